@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.22)
+project(spillway VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "A multi-GPU data-parallel runtime for matrix programs")
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Settings)
+include(Dependencies)
+include(Layers)
+
+add_subdirectory(device)
+add_subdirectory(kernels)
+add_subdirectory(scheduler)
+add_subdirectory(runtime)
+spillway_add_library(device kernels scheduler runtime)
+include(Install)
+
+if(SPILLWAY_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(SPILLWAY_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()
+if(SPILLWAY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,82 @@
+// Cell by cell, with NumPy's broadcasting and its rules for NaN, rounding and signs. Either side
+// may be a number. Comparisons give 0 or 1. `Index` arithmetic wraps around, and `mod` and
+// `floor_div` by an `Index` zero give 0. Extents that do not broadcast are a `ShapeError`.
+#pragma once
+
+#include <spillway/matrix.hpp>
+
+namespace spillway {
+
+#define SPILLWAY_BINARY(result, name, operation)                \
+  template <class A, class B>                                   \
+  [[nodiscard]] detail::result<A, B> name(A a, B b) {           \
+    return detail::combine(detail::Operation::operation, a, b); \
+  }
+
+SPILLWAY_BINARY(Result, operator+, add)
+SPILLWAY_BINARY(Result, operator-, subtract)
+SPILLWAY_BINARY(Result, operator*, multiply)
+SPILLWAY_BINARY(RealResult, operator/, divide)
+SPILLWAY_BINARY(Result, operator<, less)
+SPILLWAY_BINARY(Result, operator<=, less_equal)
+SPILLWAY_BINARY(Result, operator>, greater)
+SPILLWAY_BINARY(Result, operator>=, greater_equal)
+SPILLWAY_BINARY(Result, operator==, equal)
+SPILLWAY_BINARY(Result, operator!=, not_equal)
+SPILLWAY_BINARY(RealResult, pow, pow)
+SPILLWAY_BINARY(Result, mod, mod)  // takes the divisor's sign
+SPILLWAY_BINARY(Result, floor_div, floor_div)
+SPILLWAY_BINARY(Result, minimum, minimum)  // NaN if either side is
+SPILLWAY_BINARY(Result, maximum, maximum)
+#undef SPILLWAY_BINARY
+
+/// `if_true` where `condition` is not zero (NaN is not), else `if_false`.
+template <class C, class A, class B>
+[[nodiscard]] detail::Result<A, B> where(Matrix<C> condition, A if_true, B if_false) {
+  using T = typename detail::Result<A, B>::value_type;
+  return detail::Access::wrap<T>(
+      detail::where(detail::Access::take(condition), detail::element_type<T>,
+                    detail::to_operand<T>(if_true), detail::to_operand<T>(if_false)));
+}
+
+template <class C, Element T>
+[[nodiscard]] Matrix<T> where(Matrix<C> condition, T if_true, T if_false) {
+  return detail::Access::wrap<T>(
+      detail::where(detail::Access::take(condition), detail::element_type<T>,
+                    detail::to_operand<T>(if_true), detail::to_operand<T>(if_false)));
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `kind` is a concept's name
+#define SPILLWAY_UNARY(kind, name, operation)                                       \
+  template <kind T>                                                                 \
+  [[nodiscard]] Matrix<T> name(Matrix<T> matrix) {                                  \
+    return detail::Access::wrap<T>(                                                 \
+        detail::unary(detail::Operation::operation, detail::Access::take(matrix))); \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+SPILLWAY_UNARY(Element, operator-, negate)
+SPILLWAY_UNARY(Element, abs, abs)
+SPILLWAY_UNARY(Element, sign, sign)
+SPILLWAY_UNARY(Real, round, round)  // halves go to the even neighbour
+SPILLWAY_UNARY(Real, floor, floor)
+SPILLWAY_UNARY(Real, ceil, ceil)
+SPILLWAY_UNARY(Real, sqrt, sqrt)
+SPILLWAY_UNARY(Real, exp, exp)
+SPILLWAY_UNARY(Real, expm1, expm1)
+SPILLWAY_UNARY(Real, log, log)
+SPILLWAY_UNARY(Real, log1p, log1p)
+SPILLWAY_UNARY(Real, sin, sin)
+SPILLWAY_UNARY(Real, cos, cos)
+SPILLWAY_UNARY(Real, tan, tan)
+SPILLWAY_UNARY(Real, asin, asin)
+SPILLWAY_UNARY(Real, acos, acos)
+SPILLWAY_UNARY(Real, atan, atan)
+SPILLWAY_UNARY(Real, sinh, sinh)
+SPILLWAY_UNARY(Real, cosh, cosh)
+SPILLWAY_UNARY(Real, tanh, tanh)
+SPILLWAY_UNARY(Real, sigmoid, sigmoid)
+SPILLWAY_UNARY(Real, is_nan, is_nan)
+#undef SPILLWAY_UNARY
+
+}  // namespace spillway

@@ -1,0 +1,86 @@
+// Which mixes of matrices and numbers the cell-wise operations accept. Not for use by programs.
+#pragma once
+
+#include <bit>
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <spillway/detail/untyped.hpp>
+#include <type_traits>
+#include <utility>
+
+namespace spillway {
+
+template <Element T>
+class Matrix;
+
+namespace detail {
+
+template <class M>
+inline constexpr bool is_matrix = false;
+template <class T>
+inline constexpr bool is_matrix<Matrix<T>> = true;
+
+template <class S, class M>
+concept ScalarFor =
+    is_matrix<M> && (std::integral<S> || (std::floating_point<S> && Real<typename M::value_type>));
+
+template <class A, class B>
+concept Operands = (is_matrix<A> && std::same_as<A, B>) || ScalarFor<A, B> || ScalarFor<B, A>;
+
+template <class A, class B>
+  requires Operands<A, B>
+using Result = std::conditional_t<is_matrix<A>, A, B>;
+
+template <class A, class B>
+  requires Real<typename Result<A, B>::value_type>
+using RealResult = Result<A, B>;
+
+/// Moves between a matrix and its handle.
+struct Access {
+  template <class T>
+  static const Handle& peek(const Matrix<T>& matrix) {
+    return matrix.handle_;
+  }
+  // Taking the handle tells the planner that the program no longer holds a temporary.
+  template <class T>
+  static Handle take(Matrix<T>& matrix) {
+    return std::move(matrix.handle_);
+  }
+  template <class T>
+  static Matrix<T> wrap(Handle handle) {
+    Matrix<T> matrix;
+    matrix.handle_ = std::move(handle);
+    return matrix;
+  }
+};
+
+template <Element T>
+std::uint64_t to_bits(T value) {
+  if constexpr (sizeof(T) == sizeof(std::uint32_t)) {
+    return std::bit_cast<std::uint32_t>(value);
+  } else {
+    return std::bit_cast<std::uint64_t>(value);
+  }
+}
+
+template <Element T, class A>
+Operand to_operand(A& argument) {
+  if constexpr (is_matrix<A>) {
+    return {Access::take(argument)};
+  } else {
+    if constexpr (!Real<T> && std::unsigned_integral<A> && sizeof(A) >= sizeof(Index)) {
+      if (argument > static_cast<A>(std::numeric_limits<Index>::max())) throw_number_out_of_range();
+    }
+    return {{}, true, to_bits(static_cast<T>(argument))};
+  }
+}
+
+template <class A, class B>
+Result<A, B> combine(Operation operation, A& a, B& b) {
+  using T = typename Result<A, B>::value_type;
+  return Access::wrap<T>(binary(operation, to_operand<T>(a), to_operand<T>(b)));
+}
+
+}  // namespace detail
+}  // namespace spillway

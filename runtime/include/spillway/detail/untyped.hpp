@@ -1,0 +1,61 @@
+// The untyped entry points behind the inline API. Not for use by programs.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <spillway/detail/operations.hpp>
+#include <spillway/export.hpp>
+#include <spillway/range.hpp>
+#include <spillway/types.hpp>
+#include <string>
+#include <vector>
+
+namespace spillway::detail {
+
+class Node;
+class Engine;
+
+template <Element T>
+inline constexpr ElementType element_type = std::same_as<T, float>    ? ElementType::float32
+                                            : std::same_as<T, double> ? ElementType::float64
+                                                                      : ElementType::int64;
+
+/// A value, or its transpose.
+struct Handle {
+  std::shared_ptr<Node> node;
+  bool transposed = false;
+};
+
+/// A matrix or a number, as an argument of a cell-wise operation.
+struct Operand {
+  Handle matrix;
+  bool is_number = false;
+  std::uint64_t bits = 0;
+};
+
+SPILLWAY_API Index rows(const Handle& matrix);
+SPILLWAY_API Index cols(const Handle& matrix);
+SPILLWAY_API Handle transpose(Handle matrix);
+SPILLWAY_API Handle slice(Handle matrix, Range rows, Range cols);
+SPILLWAY_API void set(Handle& matrix, Range rows, Range cols, Handle value);
+SPILLWAY_API Handle cast(Handle matrix, ElementType type);
+SPILLWAY_API Handle stack(std::vector<Handle> parts, bool vertically);
+SPILLWAY_API Handle diag(Handle matrix);
+
+SPILLWAY_API Handle unary(Operation operation, Handle matrix);
+SPILLWAY_API Handle binary(Operation operation, Operand left, Operand right);
+SPILLWAY_API Handle where(Handle condition, ElementType type, Operand if_true, Operand if_false);
+SPILLWAY_API Handle reduce(Reduction reduction, Handle matrix, Axis axis, Index ddof = 0);
+SPILLWAY_API Handle matmul(Handle left, Handle right);
+SPILLWAY_API Handle solve(Handle a, Handle b);
+
+SPILLWAY_API void eval(const std::vector<const Handle*>& results);
+SPILLWAY_API void read_all(const Handle& matrix, void* row_major);
+SPILLWAY_API void read_item(const Handle& matrix, void* cell);
+SPILLWAY_API void read_cell(const Handle& matrix, Index row, Index col, void* cell);
+SPILLWAY_API Index count_nonzero(const Handle& matrix);
+SPILLWAY_API std::string to_string(const Handle& matrix);
+
+[[noreturn]] SPILLWAY_API void throw_number_out_of_range();
+
+}  // namespace spillway::detail

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <cstddef>
+#include <spillway/detail/operands.hpp>
+#include <spillway/range.hpp>
+#include <spillway/types.hpp>
+#include <string>
+#include <vector>
+
+namespace spillway {
+
+/// A matrix, sharded over the devices. It is a value: copies are cheap and independent.
+///
+/// Operations only describe their result; reads and `eval` compute it. Any thread may read a
+/// matrix. It keeps its runtime's state alive. Element types never mix: cast first.
+template <Element T>
+class Matrix {
+ public:
+  using value_type = T;
+
+  /// Holds nothing until assigned: its extents are 0, and any other use is an `ArgumentError`.
+  Matrix() = default;
+  Matrix(const Matrix&) = default;
+  Matrix(Matrix&&) noexcept = default;
+  Matrix& operator=(const Matrix&) & = default;  // `&`: assigning to a slice must not compile
+  Matrix& operator=(Matrix&&) & noexcept = default;
+  ~Matrix() = default;
+
+  [[nodiscard]] Index rows() const { return detail::rows(handle_); }
+  [[nodiscard]] Index cols() const { return detail::cols(handle_); }
+
+  /// The transpose. Moves no data by itself.
+  [[nodiscard]] Matrix t() const { return detail::Access::wrap<T>(detail::transpose(handle_)); }
+
+  /// @throws ShapeError if a range is reversed or out of bounds.
+  [[nodiscard]] Matrix slice(Range rows, Range cols = all) const {
+    return detail::Access::wrap<T>(detail::slice(handle_, rows, cols));
+  }
+
+  /// Replaces a rectangle with `value`, which is broadcast over it. Copies of this matrix keep
+  /// their cells, and share the blocks that the rectangle does not touch.
+  /// @throws ShapeError if the rectangle is out of bounds or `value` does not fit it.
+  void set(Range rows, Range cols, Matrix value) & {
+    detail::set(handle_, rows, cols, detail::Access::take(value));
+  }
+
+  /// Real to `Index` truncates; NaN and numbers out of range become the lowest `Index`.
+  template <Element U>
+  [[nodiscard]] Matrix<U> cast() const {
+    return detail::Access::wrap<U>(detail::cast(handle_, detail::element_type<U>));
+  }
+
+  /// Starts the pending work and keeps its result. Does not wait.
+  Matrix eval() const {  // NOLINT(modernize-use-nodiscard): also called for its effect
+    detail::eval({&handle_});
+    return *this;
+  }
+
+  /// The cell of a 1 x 1 matrix. Like every read, it waits for the value and throws its failure.
+  [[nodiscard]] T item() const {
+    T cell{};
+    detail::read_item(handle_, &cell);
+    return cell;
+  }
+
+  [[nodiscard]] T at(Index row, Index col) const {
+    T cell{};
+    detail::read_cell(handle_, row, col, &cell);
+    return cell;
+  }
+
+  /// The number of cells that are not zero.
+  [[nodiscard]] Index nnz() const { return detail::count_nonzero(handle_); }
+
+  /// Every cell, row-major.
+  [[nodiscard]] std::vector<T> to_vector() const {
+    eval();  // The devices work while the host clears the vector.
+    std::vector<T> cells(static_cast<std::size_t>(rows() * cols()));
+    detail::read_all(handle_, cells.data());
+    return cells;
+  }
+
+  /// `a += b` is `a = a + b`, so `a` may grow by broadcasting. An error leaves `a` as it was.
+  template <class B>
+    requires detail::Operands<Matrix, B>
+  Matrix& operator+=(B b) & {
+    return update(detail::Operation::add, b);
+  }
+  template <class B>
+    requires detail::Operands<Matrix, B>
+  Matrix& operator-=(B b) & {
+    return update(detail::Operation::subtract, b);
+  }
+  template <class B>
+    requires detail::Operands<Matrix, B>
+  Matrix& operator*=(B b) & {
+    return update(detail::Operation::multiply, b);
+  }
+  template <class B>
+    requires detail::Operands<Matrix, B> && Real<T>
+  Matrix& operator/=(B b) & {
+    return update(detail::Operation::divide, b);
+  }
+
+ private:
+  friend struct detail::Access;
+
+  template <class B>
+  Matrix& update(detail::Operation operation, B& b) {
+    handle_ = detail::binary(operation, {handle_}, detail::to_operand<T>(b));
+    return *this;
+  }
+
+  detail::Handle handle_;
+};
+
+/// The shape and the cells, as text. It is a read, and elides the middle of a large matrix.
+template <class T>
+[[nodiscard]] std::string to_string(const Matrix<T>& matrix) {
+  return detail::to_string(detail::Access::peek(matrix));
+}
+
+/// Starts several results together, so that they share passes over their inputs. Does not wait.
+template <class... T>
+void eval(const Matrix<T>&... results) {
+  detail::eval({&detail::Access::peek(results)...});
+}
+
+}  // namespace spillway

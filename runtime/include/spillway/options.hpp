@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <spillway/types.hpp>
+#include <string>
+#include <vector>
+
+namespace spillway {
+
+/// A runtime's settings. An unset field comes from the variable `SPILLWAY_<FIELD>` (sizes are
+/// written "8G" or "512MiB"), else from its default. Set fields by name: `{.split = 4}`.
+struct Options {
+  /// "auto" (every GPU, else the CPU), "cpu", "cuda" or a list such as "cuda:0,2".
+  std::optional<std::string> devices{};
+  /// Logical devices per physical one; 1 by default.
+  std::optional<int> split{};
+  /// The hard budget of each logical device; by default a share of what is free.
+  std::optional<Bytes> device_memory{};
+  /// The largest block that a matrix is cut into. Once set, it is never lowered.
+  std::optional<Bytes> block_size{};
+  /// Print a report to standard error at shutdown.
+  std::optional<bool> stats{};
+  /// Where compiled kernels are kept between runs. An empty path keeps them in memory only.
+  std::optional<std::filesystem::path> cache_dir{};
+  /// False runs each operation as a kernel of its own, for comparison and debugging.
+  std::optional<bool> fusion{};
+};
+
+/// This process's counts since start-up or `reset_stats()`. CPU devices count as GPUs do.
+struct Stats {
+  std::uint64_t tasks, evictions;
+  std::uint64_t bytes_to_device, bytes_to_host, bytes_between_devices, bytes_to_other_ranks;
+  std::uint64_t bytes_to_disk, bytes_from_disk;
+  std::uint64_t bytes_evicted_to_peers, bytes_evicted_to_other_ranks;
+  std::uint64_t peak_device_bytes;  ///< In use on the fullest device.
+  std::uint64_t peak_host_bytes;
+  std::vector<std::uint64_t> tasks_per_device;
+};
+
+enum class Format { csv };
+
+struct ReadOptions {
+  std::optional<Format> format{};   ///< Follows the extension when unset.
+  std::optional<char> separator{};  ///< Detected when unset.
+  std::optional<bool> header{};     ///< Detected when unset.
+};
+
+}  // namespace spillway

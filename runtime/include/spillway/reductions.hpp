@@ -1,0 +1,61 @@
+// Reductions. Sums, products and variances of `float` cells are accumulated in `double`. NaN
+// spreads, as in NumPy. Over no cells, `sum` is 0, `prod` is 1, `mean` and `var` are NaN, and the
+// others are a `ShapeError`.
+#pragma once
+
+#include <spillway/matrix.hpp>
+
+namespace spillway {
+
+template <class T>
+[[nodiscard]] Matrix<T> sum(Matrix<T> matrix, Axis axis = Axis::whole) {
+  return detail::Access::wrap<T>(
+      detail::reduce(detail::Reduction::sum, detail::Access::take(matrix), axis));
+}
+
+template <class T>
+[[nodiscard]] Matrix<T> prod(Matrix<T> matrix, Axis axis = Axis::whole) {
+  return detail::Access::wrap<T>(
+      detail::reduce(detail::Reduction::prod, detail::Access::take(matrix), axis));
+}
+
+template <Real T>
+[[nodiscard]] Matrix<T> mean(Matrix<T> matrix, Axis axis = Axis::whole) {
+  return detail::Access::wrap<T>(
+      detail::reduce(detail::Reduction::mean, detail::Access::take(matrix), axis));
+}
+
+/// The sum of squared deviations from the mean, over `n - ddof` (or over 0 if that is negative).
+template <Real T>
+[[nodiscard]] Matrix<T> var(Matrix<T> matrix, Axis axis = Axis::whole, Index ddof = 0) {
+  return detail::Access::wrap<T>(
+      detail::reduce(detail::Reduction::var, detail::Access::take(matrix), axis, ddof));
+}
+
+template <class T>
+[[nodiscard]] Matrix<T> min(Matrix<T> matrix, Axis axis = Axis::whole) {
+  return detail::Access::wrap<T>(
+      detail::reduce(detail::Reduction::min, detail::Access::take(matrix), axis));
+}
+
+template <class T>
+[[nodiscard]] Matrix<T> max(Matrix<T> matrix, Axis axis = Axis::whole) {
+  return detail::Access::wrap<T>(
+      detail::reduce(detail::Reduction::max, detail::Access::take(matrix), axis));
+}
+
+/// The position of the first NaN or else the first lowest cell; row-major for `Axis::whole`.
+template <class T>
+[[nodiscard]] Matrix<Index> argmin(Matrix<T> matrix, Axis axis = Axis::whole) {
+  return detail::Access::wrap<Index>(
+      detail::reduce(detail::Reduction::argmin, detail::Access::take(matrix), axis));
+}
+
+/// The position of the first NaN or else the first highest cell; row-major for `Axis::whole`.
+template <class T>
+[[nodiscard]] Matrix<Index> argmax(Matrix<T> matrix, Axis axis = Axis::whole) {
+  return detail::Access::wrap<Index>(
+      detail::reduce(detail::Reduction::argmax, detail::Access::take(matrix), axis));
+}
+
+}  // namespace spillway

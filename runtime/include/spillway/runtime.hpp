@@ -1,0 +1,163 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <spillway/detail/loop_results.hpp>
+#include <spillway/matrix.hpp>
+#include <spillway/options.hpp>
+#include <spillway/parfor_options.hpp>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace spillway {
+
+/// The devices, their memory and the scheduler. Its functions may be called from any thread.
+/// Matrices outlive it safely, and those of different runtimes never mix.
+class SPILLWAY_API Runtime {
+ public:
+  /// @throws ArgumentError for a bad setting, DeviceError if CUDA is asked for and cannot start.
+  explicit Runtime(Options options = {});
+  Runtime(const Runtime&) = delete;
+  Runtime(Runtime&&) noexcept;
+  Runtime& operator=(const Runtime&) = delete;
+  Runtime& operator=(Runtime&&) noexcept;
+  ~Runtime();
+
+  /// This process's place among those that share the runtime's matrices.
+  [[nodiscard]] int rank() const;
+  [[nodiscard]] int ranks() const;
+
+  /// Logical devices in this process.
+  [[nodiscard]] int device_count() const;
+  /// A name for each, such as "cuda:0 (NVIDIA H100 80GB HBM3)" or "cpu (16 threads)".
+  [[nodiscard]] std::vector<std::string> device_names() const;
+
+  /// Work is counted when it reaches a device, so call `wait` or read a value first.
+  [[nodiscard]] Stats stats() const;
+  void reset_stats();
+
+  /// Returns when all started work is done. A value's own failure is left for its read.
+  /// @throws DeviceError if a device has failed.
+  void wait();
+
+  template <Element T>
+  [[nodiscard]] Matrix<T> zeros(Index rows, Index cols) {
+    return full<T>(rows, cols, T{0});
+  }
+
+  template <Element T>
+  [[nodiscard]] Matrix<T> full(Index rows, Index cols, T value) {
+    return detail::Access::wrap<T>(
+        make_full(detail::element_type<T>, rows, cols, detail::to_bits(value)));
+  }
+
+  template <Element T>
+  [[nodiscard]] Matrix<T> identity(Index n) {
+    return detail::Access::wrap<T>(make_identity(detail::element_type<T>, n));
+  }
+
+  /// The column 0, 1, ..., n - 1.
+  template <Element T>
+  [[nodiscard]] Matrix<T> arange(Index n) {
+    return detail::Access::wrap<T>(make_arange(detail::element_type<T>, n));
+  }
+
+  /// Uniform in [0, 1). A cell depends on the seed, its row and its column alone, on every device
+  /// and in every release.
+  template <Real T>
+  [[nodiscard]] Matrix<T> random_uniform(Index rows, Index cols, std::uint64_t seed) {
+    return detail::Access::wrap<T>(
+        make_random(detail::Operation::uniform, detail::element_type<T>, rows, cols, seed));
+  }
+
+  /// Standard normal, with the same guarantee as `random_uniform`.
+  template <Real T>
+  [[nodiscard]] Matrix<T> random_normal(Index rows, Index cols, std::uint64_t seed) {
+    return detail::Access::wrap<T>(
+        make_random(detail::Operation::normal, detail::element_type<T>, rows, cols, seed));
+  }
+
+  /// Copies the cells, and is done with them when it returns.
+  /// @throws ShapeError unless there are `rows * cols` of them.
+  template <Element T>
+  [[nodiscard]] Matrix<T> from_host(Index rows, Index cols, std::span<const T> row_major) {
+    return detail::Access::wrap<T>(
+        upload(detail::element_type<T>, rows, cols, row_major.data(), row_major.size()));
+  }
+
+  /// @throws ShapeError if the rows differ in length.
+  template <Element T>
+  [[nodiscard]] Matrix<T> from_rows(std::initializer_list<std::initializer_list<T>> rows) {
+    const std::size_t width = rows.size() == 0 ? 0 : rows.begin()->size();
+    std::vector<T> cells;
+    for (const auto& row : rows) {
+      check_row_length(static_cast<std::size_t>(&row - rows.begin()), row.size(), width);
+      cells.insert(cells.end(), row.begin(), row.end());
+    }
+    return from_host<T>(std::ssize(rows), static_cast<Index>(width), cells);
+  }
+
+  /// Reads a table of numbers, converted to `T`.
+  /// @throws FileError naming the file, the line and the column.
+  template <Element T>
+  [[nodiscard]] Matrix<T> read(const std::filesystem::path& path, ReadOptions options = {}) {
+    return detail::Access::wrap<T>(read_file(detail::element_type<T>, path, options));
+  }
+
+  /// Runs `body` once for each index in [begin, end), several at a time, spread over devices and
+  /// streams. A body may read any matrix made before the loop, and must not assign to one that
+  /// another iteration uses. If bodies throw, no more start, and the exception with the lowest
+  /// index leaves the call. A nested loop runs inline.
+  void parfor(Index begin, Index end, const std::function<void(Index)>& body,
+              ParforOptions options = {});
+
+  /// The bodies' results in index order: matrices, numbers, or tuples or pairs of them.
+  template <class Body, class M = std::remove_cvref_t<std::invoke_result_t<const Body&, Index>>>
+    requires detail::is_loop_result<M>
+  [[nodiscard]] std::vector<M> parfor_map(Index begin, Index end, Body body,
+                                          ParforOptions options = {}) {
+    // Cells of a std::vector<bool> share words, so iterations write to slots of their own.
+    struct Slot {
+      M value;
+    };
+    std::vector<Slot> slots(count_iterations(begin, end));
+    const auto run = [&](Index i) {
+      M& result = slots[static_cast<std::size_t>(i - begin)].value;
+      result = std::as_const(body)(i);
+      std::vector<const detail::Handle*> matrices;
+      detail::collect_matrices(result, matrices);
+      detail::eval(matrices);
+    };
+    parfor(begin, end, run, options);
+    std::vector<M> results;
+    results.reserve(slots.size());
+    for (Slot& slot : slots) results.push_back(std::move(slot.value));
+    return results;
+  }
+
+ private:
+  using Handle = detail::Handle;
+  using ElementType = detail::ElementType;
+
+  Handle make_full(ElementType type, Index rows, Index cols, std::uint64_t bits);
+  Handle make_identity(ElementType type, Index n);
+  Handle make_arange(ElementType type, Index n);
+  Handle make_random(detail::Operation distribution, ElementType type, Index rows, Index cols,
+                     std::uint64_t seed);
+  Handle upload(ElementType type, Index rows, Index cols, const void* cells, std::size_t count);
+  Handle read_file(ElementType type, const std::filesystem::path& path, const ReadOptions& options);
+  static void check_row_length(std::size_t row, std::size_t length, std::size_t width);
+  static std::size_t count_iterations(Index begin, Index end);
+  [[nodiscard]] const std::shared_ptr<detail::Engine>& engine() const;
+
+  std::shared_ptr<detail::Engine> engine_;
+};
+
+}  // namespace spillway

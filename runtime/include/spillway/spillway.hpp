@@ -1,0 +1,12 @@
+// The whole of Spillway's interface. Names in `spillway::detail` are not part of it.
+#pragma once
+
+#include <spillway/cellwise.hpp>
+#include <spillway/errors.hpp>
+#include <spillway/linalg.hpp>
+#include <spillway/matrix.hpp>
+#include <spillway/options.hpp>
+#include <spillway/reductions.hpp>
+#include <spillway/runtime.hpp>
+#include <spillway/stacking.hpp>
+#include <spillway/types.hpp>

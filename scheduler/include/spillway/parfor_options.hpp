@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <spillway/types.hpp>
+
+namespace spillway {
+
+/// How a loop's indices are handed to its P workers.
+enum class Partitioner {
+  factoring,  ///< Waves of P tasks, each of ceil(remaining / 2P) indices.
+  fixed,      ///< Tasks of `task_size` indices.
+  even        ///< One task per worker.
+};
+
+struct ParforOptions {
+  Partitioner partitioner = Partitioner::factoring;
+  std::optional<Index> task_size{};  ///< `fixed`'s size, or `factoring`'s smallest; 1 by default.
+  std::optional<int> workers{};      ///< Iterations in flight; by default one per compute stream.
+};
+
+}  // namespace spillway
