@@ -1,0 +1,28 @@
+# Everything is found; nothing is vendored.
+find_package(Threads REQUIRED)
+find_package(TBB 2021 REQUIRED CONFIG)
+find_package(fmt REQUIRED CONFIG)
+find_package(FastFloat REQUIRED CONFIG)
+
+find_library(SPILLWAY_OPENBLAS_LIBRARY openblas REQUIRED)
+find_path(SPILLWAY_OPENBLAS_INCLUDE_DIR openblas_config.h
+          PATH_SUFFIXES openblas openblas-pthread REQUIRED)
+add_library(spillway_openblas INTERFACE IMPORTED)
+target_link_libraries(spillway_openblas INTERFACE ${SPILLWAY_OPENBLAS_LIBRARY})
+target_include_directories(spillway_openblas INTERFACE ${SPILLWAY_OPENBLAS_INCLUDE_DIR})
+
+set(spillway_has_cudnn OFF)
+if(SPILLWAY_CUDA)
+  find_package(CUDAToolkit 12.8 REQUIRED)
+  if(SPILLWAY_CUDNN)
+    find_library(SPILLWAY_CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR})
+    find_path(SPILLWAY_CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+    if(SPILLWAY_CUDNN_LIBRARY AND SPILLWAY_CUDNN_INCLUDE_DIR)
+      set(spillway_has_cudnn ON)
+      add_library(spillway_cudnn INTERFACE IMPORTED)
+      target_link_libraries(spillway_cudnn INTERFACE ${SPILLWAY_CUDNN_LIBRARY})
+      target_include_directories(spillway_cudnn INTERFACE ${SPILLWAY_CUDNN_INCLUDE_DIR})
+    endif()
+  endif()
+endif()
+message(STATUS "Spillway: CUDA ${SPILLWAY_CUDA}, cuDNN ${spillway_has_cudnn}")

@@ -1,0 +1,32 @@
+# Each layer is an object library; together they make the one shared library that is installed.
+
+# spillway_add_layer(NAME source...) makes spillway_NAME from the current folder. Private headers
+# are included by their path from the project's root, public ones as <spillway/...>.
+function(spillway_add_layer name)
+  add_library(spillway_${name} OBJECT ${ARGN})
+  spillway_set_flags(spillway_${name})
+  set_target_properties(spillway_${name} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON
+    CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
+  target_include_directories(spillway_${name} PUBLIC ${PROJECT_SOURCE_DIR}
+                                                     ${CMAKE_CURRENT_SOURCE_DIR}/include)
+  target_link_libraries(spillway_${name} PUBLIC fmt::fmt Threads::Threads)
+endfunction()
+
+# Makes spillway::spillway, and spillway_internal: the same code with its internals, for tests.
+function(spillway_add_library)
+  add_library(spillway SHARED)
+  add_library(spillway::spillway ALIAS spillway)
+  add_library(spillway_internal STATIC)
+  foreach(layer IN LISTS ARGN)
+    target_link_libraries(spillway PRIVATE $<BUILD_INTERFACE:spillway_${layer}>)
+    target_link_libraries(spillway_internal PUBLIC spillway_${layer})
+    target_include_directories(spillway
+      PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${layer}/include>)
+  endforeach()
+  target_compile_features(spillway PUBLIC cxx_std_20)
+  set_target_properties(spillway PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  set_target_properties(spillway_internal PROPERTIES EXCLUDE_FROM_ALL ON)
+  set(spillway_layers ${ARGN} PARENT_SCOPE)
+endfunction()
