@@ -1,0 +1,25 @@
+# Uses the installed package as an outside project does. Each step is a function in steps.cmake.
+function(spillway_add_package_test step)
+  add_test(NAME package.${step} COMMAND ${CMAKE_COMMAND}
+    -Dstep=${step}
+    -Dconfig=$<CONFIG>
+    -Dbuild_dir=${PROJECT_BINARY_DIR}
+    -Dwork_dir=${CMAKE_CURRENT_BINARY_DIR}/work
+    -Ddata_dir=${SPILLWAY_DATA_DIR}
+    -Dgenerator=${CMAKE_GENERATOR}
+    -Dcompiler=${CMAKE_CXX_COMPILER}
+    -Dflags=${CMAKE_CXX_FLAGS}
+    -Dreadelf=${CMAKE_READELF}
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/steps.cmake)
+  set_tests_properties(package.${step} PROPERTIES LABELS package TIMEOUT 600 ${ARGN})
+endfunction()
+
+spillway_add_package_test(install FIXTURES_SETUP package)
+spillway_add_package_test(headers FIXTURES_REQUIRED package)
+spillway_add_package_test(consumer FIXTURES_REQUIRED package)
+spillway_add_package_test(tour FIXTURES_REQUIRED package SKIP_REGULAR_EXPRESSION "Skipped: ")
+
+# Never built here: it gives clang-tidy and editors the consumer's flags.
+add_library(spillway_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp)
+target_link_libraries(spillway_consumer PRIVATE spillway::spillway)
+spillway_set_flags(spillway_consumer)
