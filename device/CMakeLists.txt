@@ -1,0 +1,19 @@
+spillway_add_layer(device
+  buffer.cpp context.cpp context_pool.cpp host.cpp process_exit.cpp sizes.cpp slab_allocator.cpp
+  stream.cpp worker.cpp cpu/cpu_context.cpp)
+target_link_libraries(spillway_device PUBLIC TBB::tbb)
+target_compile_definitions(spillway_device PUBLIC SPILLWAY_HAS_CUDA=$<BOOL:${SPILLWAY_CUDA}>
+                                                  SPILLWAY_HAS_CUDNN=$<BOOL:${spillway_has_cudnn}>)
+
+if(SPILLWAY_CUDA)
+  target_sources(spillway_device PRIVATE
+    cuda/cuda_stream.cpp cuda/current_device.cpp cuda/gpu_context.cpp cuda/library_handles.cpp
+    cuda/status.cpp)
+  target_link_libraries(spillway_device
+    PUBLIC CUDA::cudart CUDA::cublas CUDA::cusolver CUDA::cusparse)
+  if(spillway_has_cudnn)
+    target_link_libraries(spillway_device PUBLIC spillway_cudnn)
+  endif()
+else()
+  target_sources(spillway_device PRIVATE gpus_missing.cpp)
+endif()

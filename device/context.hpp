@@ -1,0 +1,77 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "device/memory_source.hpp"
+#include "device/stream.hpp"
+#include "device/worker.hpp"
+
+namespace spillway::device {
+
+/// A logical device's place in its pool.
+enum class DeviceId : int {};
+
+constexpr std::size_t to_index(DeviceId id) { return static_cast<std::size_t>(id); }
+
+enum class DeviceKind { cpu, cuda };
+
+struct DeviceProperties {
+  DeviceKind kind = DeviceKind::cpu;
+  int ordinal = 0;             ///< The physical device; logical devices may share one.
+  std::string name;            ///< Such as "cuda:0 (NVIDIA H100 80GB HBM3)".
+  int processors = 0;          ///< Multiprocessors, or host threads.
+  int compute_capability = 0;  ///< 90 for 9.0; 0 on the CPU.
+  std::size_t free_bytes = 0;  ///< Of the physical device, when the context was made.
+};
+
+/// Compute streams per device. Independent iterations of a loop use different ones.
+inline constexpr int lane_count = 4;
+
+/// One logical device: its thread, its streams and its memory.
+class DeviceContext {
+ public:
+  DeviceContext(const DeviceContext&) = delete;
+  DeviceContext& operator=(const DeviceContext&) = delete;
+  virtual ~DeviceContext() = default;
+
+  [[nodiscard]] DeviceId id() const { return id_; }
+  [[nodiscard]] const DeviceProperties& properties() const { return properties_; }
+
+  /// The thread bound to the device. Kernels are launched from it, and only it uses the vendor
+  /// libraries' handles.
+  [[nodiscard]] Worker& thread() { return thread_; }
+
+  [[nodiscard]] Stream& compute_stream(int lane) { return *streams_.at(2 + lane); }
+  [[nodiscard]] Stream& upload_stream() { return *streams_.at(0); }
+  [[nodiscard]] Stream& download_stream() { return *streams_.at(1); }
+
+  [[nodiscard]] virtual MemorySource& device_memory() = 0;
+  /// Host memory that every device of this kind can copy to and from without waiting.
+  [[nodiscard]] virtual MemorySource& host_memory() = 0;
+
+  /// Waits for the work queued so far on every stream.
+  void synchronize();
+  /// Likewise before a teardown, when a failed device is as good as an idle one.
+  void settle() noexcept;
+
+ protected:
+  static constexpr int stream_count = 2 + lane_count;
+
+  DeviceContext(DeviceId id, std::chrono::microseconds spin)
+      : id_(id), thread_("spillway-dev" + std::to_string(to_index(id)), spin) {}
+
+  void set_properties(DeviceProperties properties) { properties_ = std::move(properties); }
+  [[nodiscard]] std::vector<std::unique_ptr<Stream>>& streams() { return streams_; }
+
+ private:
+  DeviceId id_;
+  DeviceProperties properties_;
+  std::vector<std::unique_ptr<Stream>> streams_;
+  Worker thread_;
+};
+
+}  // namespace spillway::device

@@ -1,0 +1,72 @@
+#include "device/cpu/cpu_context.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <spillway/errors.hpp>
+#include <utility>
+
+namespace spillway::device {
+
+void CpuStream::enqueue(std::function<void()> work) {
+  const std::lock_guard lock(mutex_);
+  worker_.post([this, work = std::move(work)] { run(work); });
+  ++queued_;
+}
+
+void CpuStream::run(const std::function<void()>& work) {
+  if (failure_) return;  // Only this thread writes it.
+  std::exception_ptr failure;
+  try {
+    work();
+  } catch (const std::exception& error) {
+    failure = std::make_exception_ptr(DeviceError{fmt::format("CPU stream: {}", error.what())});
+  }
+  const std::lock_guard lock(mutex_);
+  if (failure) {
+    failure_ = failure;
+  } else {
+    set_reached(reached() + 1);
+  }
+  progressed_.notify_all();
+}
+
+void CpuStream::copy(void* to, const void* from, std::size_t size_bytes) {
+  enqueue([=] { std::memcpy(to, from, size_bytes); });
+}
+
+void CpuStream::zero(void* to, std::size_t size_bytes) {
+  enqueue([=] { std::memset(to, 0, size_bytes); });
+}
+
+Event CpuStream::record() {
+  const std::lock_guard lock(mutex_);
+  return {this, queued_};
+}
+
+void CpuStream::wait_for_other(Event event) {
+  enqueue([event] { event.synchronize(); });
+}
+
+bool CpuStream::poll(std::uint64_t position) {
+  const std::lock_guard lock(mutex_);
+  if (position > reached() && failure_) std::rethrow_exception(failure_);
+  return position <= reached();
+}
+
+void CpuStream::block_until(std::uint64_t position) {
+  std::unique_lock lock(mutex_);
+  progressed_.wait(lock, [&] { return position <= reached() || failure_; });
+  if (position > reached()) std::rethrow_exception(failure_);
+}
+
+CPUContext::CPUContext(DeviceId id) : DeviceContext(id, {}) {
+  const int threads = host_thread_count();
+  set_properties({.kind = DeviceKind::cpu,
+                  .name = fmt::format("cpu ({} thread{})", threads, threads == 1 ? "" : "s"),
+                  .processors = threads,
+                  .free_bytes = available_host_bytes()});
+  for (int i = 0; i < stream_count; ++i) streams().push_back(std::make_unique<CpuStream>(*this));
+}
+
+}  // namespace spillway::device

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <condition_variable>
+#include <exception>
+#include <functional>
+#include <mutex>
+
+#include "device/context.hpp"
+#include "device/host.hpp"
+
+namespace spillway::device {
+
+/// A thread that runs queued work in order, so that the CPU is as asynchronous as a GPU.
+class CpuStream final : public Stream {
+ public:
+  explicit CpuStream(DeviceContext& context) : Stream(context) {}
+
+  /// If `work` throws, the stream has failed for good, and waits for later events throw.
+  void enqueue(std::function<void()> work);
+
+  void copy(void* to, const void* from, std::size_t size_bytes) override;
+  void zero(void* to, std::size_t size_bytes) override;
+  [[nodiscard]] Event record() override;
+
+ private:
+  void wait_for_other(Event event) override;
+  bool poll(std::uint64_t position) override;
+  void block_until(std::uint64_t position) override;
+  void run(const std::function<void()>& work);
+
+  std::mutex mutex_;
+  std::condition_variable progressed_;
+  std::uint64_t queued_ = 0;
+  std::exception_ptr failure_;
+  Worker worker_{"spillway-stream"};
+};
+
+/// The host's cores as a device, with memory of its own. Its kernels spread over the cores with
+/// TBB, and call OpenBLAS on one thread each.
+class CPUContext final : public DeviceContext {
+ public:
+  explicit CPUContext(DeviceId id);
+
+  [[nodiscard]] MemorySource& device_memory() override { return pages_; }
+  [[nodiscard]] MemorySource& host_memory() override { return pages_; }
+
+ private:
+  HostPages pages_;
+};
+
+}  // namespace spillway::device

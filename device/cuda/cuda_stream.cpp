@@ -1,0 +1,96 @@
+#include "device/cuda/cuda_stream.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "device/cuda/current_device.hpp"
+
+namespace spillway::device {
+namespace {
+
+using namespace std::chrono_literals;
+
+cudaStream_t create_stream() {
+  cudaStream_t stream = nullptr;
+  SPILLWAY_CHECK(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);
+  return stream;
+}
+
+}  // namespace
+
+CudaStream::CudaStream(DeviceContext& context, CUcontext native_context)
+    : Stream(context),
+      native_context_(native_context),
+      stream_(create_stream()),
+      handles_(stream_.get()) {}
+
+void CudaStream::copy(void* to, const void* from, std::size_t size_bytes) {
+  const CurrentDevice current(native_context_);
+  SPILLWAY_CHECK(cudaMemcpyAsync, to, from, size_bytes, cudaMemcpyDefault, native());
+}
+
+void CudaStream::zero(void* to, std::size_t size_bytes) {
+  const CurrentDevice current(native_context_);
+  SPILLWAY_CHECK(cudaMemsetAsync, to, 0, size_bytes, native());
+}
+
+Event CudaStream::record() {
+  const CurrentDevice current(native_context_);
+  const std::lock_guard lock(mutex_);
+  // Catching up here keeps the pool small, and lets `Event::seen` say yes more often.
+  while (!pending_.empty() && advance_to(reached() + 1)) continue;
+  if (spare_.empty()) {
+    cudaEvent_t event = nullptr;
+    SPILLWAY_CHECK(cudaEventCreateWithFlags, &event, cudaEventDisableTiming);
+    spare_.emplace_back(event);
+  }
+  SPILLWAY_CHECK(cudaEventRecord, spare_.back().get(), native());
+  pending_.push_back(std::move(spare_.back()));
+  spare_.pop_back();
+  return {this, reached() + pending_.size()};
+}
+
+void CudaStream::wait_for_other(Event event) {
+  auto& other = static_cast<CudaStream&>(*event.stream);
+  const CurrentDevice current(native_context_);
+  const std::lock_guard lock(other.mutex_);
+  if (event.seen()) return;
+  const NativeEvent& awaited = other.pending_[event.position - other.reached() - 1];
+  SPILLWAY_CHECK(cudaStreamWaitEvent, native(), awaited.get(), cudaEventWaitDefault);
+}
+
+bool CudaStream::poll(std::uint64_t position) {
+  const CurrentDevice current(native_context_);
+  const std::lock_guard lock(mutex_);
+  return position <= reached() || advance_to(position);
+}
+
+bool CudaStream::advance_to(std::uint64_t position) {
+  const cudaError_t status = cudaEventQuery(pending_[position - reached() - 1].get());
+  if (status == cudaErrorNotReady) return false;
+  check(status, "cudaEventQuery");
+  for (std::uint64_t done = reached(); done < position; ++done) {
+    spare_.push_back(std::move(pending_.front()));
+    pending_.pop_front();
+  }
+  set_reached(position);
+  return true;
+}
+
+void CudaStream::block_until(std::uint64_t position) {
+  // A sleep overshoots by about 100 us, so only waits long enough not to notice take one.
+  const auto start = std::chrono::steady_clock::now();
+  while (!poll(position)) {
+    const auto now = std::chrono::steady_clock::now();
+    if (now - start > 20ms) {
+      std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>((now - start) / 512, 1ms));
+      continue;
+    }
+    // Polling without a pause would keep the device's thread from the stream's lock.
+    while (std::chrono::steady_clock::now() - now < 2us) std::this_thread::yield();
+  }
+}
+
+}  // namespace spillway::device

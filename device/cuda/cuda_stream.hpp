@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <deque>
+#include <mutex>
+#include <vector>
+
+#include "device/cuda/library_handles.hpp"
+#include "device/cuda/owner.hpp"
+#include "device/stream.hpp"
+
+namespace spillway::device {
+
+/// A non-blocking CUDA stream. Its timeline is a queue of pooled CUDA events, which are polled
+/// because callbacks never fire after a device fault.
+class CudaStream final : public Stream {
+ public:
+  /// Made and destroyed on the device's thread.
+  CudaStream(DeviceContext& context, CUcontext native_context);
+
+  [[nodiscard]] cudaStream_t native() const { return stream_.get(); }
+  [[nodiscard]] LibraryHandles& handles() { return handles_; }
+
+  void copy(void* to, const void* from, std::size_t size_bytes) override;
+  void zero(void* to, std::size_t size_bytes) override;
+  [[nodiscard]] Event record() override;
+
+ private:
+  using NativeEvent = Owner<cudaEvent_t, cudaEventDestroy>;
+
+  void wait_for_other(Event event) override;
+  bool poll(std::uint64_t position) override;
+  void block_until(std::uint64_t position) override;
+  bool advance_to(std::uint64_t position);
+
+  CUcontext native_context_;
+  Owner<cudaStream_t, cudaStreamDestroy> stream_;
+  LibraryHandles handles_;
+  std::mutex mutex_;
+  std::deque<NativeEvent> pending_;  ///< For the positions after `reached()`, in order.
+  std::vector<NativeEvent> spare_;
+};
+
+}  // namespace spillway::device

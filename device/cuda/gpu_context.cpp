@@ -1,0 +1,179 @@
+#include "device/cuda/gpu_context.hpp"
+
+#include <fmt/core.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <unistd.h>
+
+#include <spillway/errors.hpp>
+
+#include "device/cuda/cuda_stream.hpp"
+#include "device/cuda/current_device.hpp"
+#include "device/gpus.hpp"
+#include "device/host.hpp"
+#include "device/sizes.hpp"
+
+namespace spillway::device {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// True for success and false for a lack of memory.
+bool check_allocation(cudaError_t status, std::string_view call) {
+  if (status != cudaErrorMemoryAllocation) {
+    check(status, call);
+    return true;
+  }
+  cudaGetLastError();
+  return false;
+}
+
+void release_in(CUcontext context, cudaError_t (*release)(void*), void* data,
+                std::string_view call) noexcept {
+  if (process_is_exiting()) return;
+  try {
+    const CurrentDevice current(context);
+    report(release(data), call);
+  } catch (const DeviceError&) {
+    report(cudaErrorDeviceUninitialized, call);
+  }
+}
+
+class GpuMemory final : public MemorySource {
+ public:
+  explicit GpuMemory(CUcontext context) : context_(context) {}
+
+  std::byte* acquire(std::size_t size_bytes) override {
+    const CurrentDevice current(context_);
+    void* data = nullptr;
+    if (!check_allocation(cudaMalloc(&data, size_bytes), "cudaMalloc")) return nullptr;
+    return static_cast<std::byte*>(data);
+  }
+
+  void release(std::byte* data, std::size_t /*size_bytes*/) noexcept override {
+    release_in(context_, cudaFree, data, "cudaFree");
+  }
+
+ private:
+  CUcontext context_;
+};
+
+/// Touching huge pages in parallel and registering them is many times faster than cudaHostAlloc.
+class PinnedMemory final : public MemorySource {
+ public:
+  explicit PinnedMemory(CUcontext context) : context_(context) {}
+
+  std::byte* acquire(std::size_t size_bytes) override {
+    const CurrentDevice current(context_);
+    std::byte* data = pages_.acquire(size_bytes);
+    if (data == nullptr) return nullptr;
+    const auto page_bytes = static_cast<std::size_t>(getpagesize());
+    const tbb::blocked_range<std::size_t> pages(0, ceil_div(size_bytes, page_bytes), 2048);
+    tbb::this_task_arena::isolate([&] {
+      tbb::parallel_for(pages, [&](const auto& part) {
+        for (std::size_t page = part.begin(); page != part.end(); ++page) {
+          data[page * page_bytes] = {};
+        }
+      });
+    });
+    const cudaError_t status = cudaHostRegister(data, size_bytes, cudaHostRegisterPortable);
+    if (status != cudaSuccess) pages_.release(data, size_bytes);
+    return check_allocation(status, "cudaHostRegister") ? data : nullptr;
+  }
+
+  void release(std::byte* data, std::size_t size_bytes) noexcept override {
+    if (process_is_exiting()) return;
+    release_in(context_, cudaHostUnregister, data, "cudaHostUnregister");
+    pages_.release(data, size_bytes);
+  }
+
+ private:
+  CUcontext context_;
+  HostPages pages_;
+};
+
+int attribute(cudaDeviceAttr which, int ordinal) {
+  int value = 0;
+  SPILLWAY_CHECK(cudaDeviceGetAttribute, &value, which, ordinal);
+  return value;
+}
+
+/// Waking a thread delays a launch by tens of microseconds. Devices that have a core to spare stay
+/// awake through a typical step of a loop.
+std::chrono::microseconds spin_time(DeviceId id) {
+  return 2 * (static_cast<int>(id) + 2) <= host_thread_count() ? 5ms : 0ms;
+}
+
+}  // namespace
+
+GPUContext::GPUContext(DeviceId id, int ordinal) : DeviceContext(id, spin_time(id)) {
+  thread().call([&] { start(ordinal); });
+}
+
+GPUContext::~GPUContext() {
+  thread().call([this] { streams().clear(); });
+}
+
+void GPUContext::start(int ordinal) {
+  cudaDeviceProp native{};
+  SPILLWAY_CHECK(cudaGetDeviceProperties, &native, ordinal);
+  DeviceProperties found{.kind = DeviceKind::cuda,
+                         .ordinal = ordinal,
+                         .name = fmt::format("cuda:{} ({})", ordinal, &native.name[0]),
+                         .processors = attribute(cudaDevAttrMultiProcessorCount, ordinal),
+                         .compute_capability = 10 * native.major + native.minor};
+  require_supported(found);
+
+  CUcontext context = bind_thread_to_gpu(ordinal);
+  std::size_t total_bytes = 0;
+  SPILLWAY_CHECK(cudaMemGetInfo, &found.free_bytes, &total_bytes);
+  set_properties(std::move(found));
+  device_memory_ = std::make_unique<GpuMemory>(context);
+  host_memory_ = std::make_unique<PinnedMemory>(context);
+  std::vector<std::unique_ptr<Stream>> made(stream_count);
+  for (auto& stream : made) stream = std::make_unique<CudaStream>(*this, context);
+  streams() = std::move(made);
+}
+
+void GPUContext::require_supported(const DeviceProperties& properties) {
+  if (properties.compute_capability >= min_compute_capability) return;
+  throw DeviceError{fmt::format(
+      "{} has compute capability {}.{}, and Spillway needs {}.{}. Leave it out with "
+      "SPILLWAY_DEVICES",
+      properties.name, properties.compute_capability / 10, properties.compute_capability % 10,
+      min_compute_capability / 10, min_compute_capability % 10)};
+}
+
+GpuCensus count_gpus() {
+  int driver_version = 0;
+  SPILLWAY_CHECK(cudaDriverGetVersion, &driver_version);
+  if (driver_version == 0) return {0, "no NVIDIA driver is installed"};
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaErrorNoDevice || status == cudaErrorStubLibrary) {
+    cudaGetLastError();
+    return {0, cudaGetErrorString(status)};
+  }
+  check(status, "cudaGetDeviceCount (SPILLWAY_DEVICES=cpu runs without CUDA)");
+  return {count, {}};
+}
+
+std::unique_ptr<DeviceContext> make_gpu_context(DeviceId id, int ordinal) {
+  return std::make_unique<GPUContext>(id, ordinal);
+}
+
+void connect_gpus(DeviceContext& reader, const DeviceContext& holder) {
+  reader.thread().call([&] {
+    const int peer = holder.properties().ordinal;
+    int reachable = 0;
+    SPILLWAY_CHECK(cudaDeviceCanAccessPeer, &reachable, reader.properties().ordinal, peer);
+    if (reachable == 0) return;  // Copies then go through the host.
+    const cudaError_t status = cudaDeviceEnablePeerAccess(peer, 0);
+    if (status == cudaErrorPeerAccessAlreadyEnabled || status == cudaErrorTooManyPeers) {
+      cudaGetLastError();
+    } else {
+      check(status, "cudaDeviceEnablePeerAccess");
+    }
+  });
+}
+
+}  // namespace spillway::device

@@ -1,0 +1,25 @@
+// The way to the CUDA back end. A build without it defines these too.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "device/context.hpp"
+
+namespace spillway::device {
+
+struct GpuCensus {
+  int count = 0;
+  std::string why_none;
+};
+
+/// No driver or no card is a count of 0. @throws DeviceError if a driver is there but broken.
+GpuCensus count_gpus();
+
+/// @throws DeviceError if the GPU is too old or cannot be started.
+std::unique_ptr<DeviceContext> make_gpu_context(DeviceId id, int ordinal);
+
+/// Lets `reader` copy straight from `holder`'s memory, if the hardware can.
+void connect_gpus(DeviceContext& reader, const DeviceContext& holder);
+
+}  // namespace spillway::device

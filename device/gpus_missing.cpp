@@ -1,0 +1,20 @@
+#include <spillway/errors.hpp>
+
+#include "device/gpus.hpp"
+
+namespace spillway::device {
+namespace {
+constexpr const char* missing = "this build of Spillway has no CUDA back end";
+}
+
+GpuCensus count_gpus() { return {0, missing}; }
+
+std::unique_ptr<DeviceContext> make_gpu_context(DeviceId /*id*/, int /*ordinal*/) {
+  throw DeviceError{missing};
+}
+
+void connect_gpus(DeviceContext& /*reader*/, const DeviceContext& /*holder*/) {
+  throw DeviceError{missing};
+}
+
+}  // namespace spillway::device

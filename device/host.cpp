@@ -1,0 +1,89 @@
+#include "device/host.hpp"
+
+#include <oneapi/tbb/info.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "device/sizes.hpp"
+
+namespace spillway::device {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::optional<std::size_t> read_number(const fs::path& file) {
+  std::size_t value = 0;
+  if (std::ifstream(file) >> value) return value;
+  return std::nullopt;
+}
+
+/// The number that follows the word `key`.
+std::optional<std::size_t> read_field(const fs::path& file, std::string_view key) {
+  std::ifstream in(file);
+  std::size_t value = 0;
+  for (std::string word; in >> word;) {
+    if (word == key && in >> value) return value;
+  }
+  return std::nullopt;
+}
+
+struct CgroupFiles {
+  const char *root, *limit, *usage, *reclaimable;
+};
+constexpr CgroupFiles cgroup_v2{"/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"};
+constexpr CgroupFiles cgroup_v1{"/sys/fs/cgroup/memory", "memory.limit_in_bytes",
+                                "memory.usage_in_bytes", "total_inactive_file"};
+
+/// Each group on the way up to the root may set a limit.
+std::size_t room_in_cgroup(const CgroupFiles& files, fs::path group) {
+  std::size_t room = std::numeric_limits<std::size_t>::max();
+  for (;; group = group.parent_path()) {
+    const fs::path folder = files.root / group.relative_path();
+    if (const auto limit = read_number(folder / files.limit)) {
+      std::size_t used = read_number(folder / files.usage).value_or(0);
+      used -= std::min(used, read_field(folder / "memory.stat", files.reclaimable).value_or(0));
+      room = std::min(room, *limit - std::min(*limit, used));
+    }
+    if (!group.has_relative_path()) return room;
+  }
+}
+
+}  // namespace
+
+std::byte* HostPages::acquire(std::size_t size_bytes) {
+  void* data = mmap(nullptr, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (data == MAP_FAILED) return nullptr;
+  madvise(data, size_bytes, MADV_HUGEPAGE);  // Only advice: small pages work too.
+  return static_cast<std::byte*>(data);
+}
+
+void HostPages::release(std::byte* data, std::size_t size_bytes) noexcept {
+  munmap(data, size_bytes);
+}
+
+std::size_t available_host_bytes() {
+  const auto free_bytes = static_cast<std::size_t>(sysconf(_SC_AVPHYS_PAGES) * getpagesize());
+  std::size_t room = read_field("/proc/meminfo", "MemAvailable:").value_or(free_bytes / kib) * kib;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const fs::path group = line.substr(line.find(':', line.find(':') + 1) + 1);
+    if (line.starts_with("0::")) {
+      room = std::min(room, room_in_cgroup(cgroup_v2, group));
+    } else if (line.find(":memory:") != std::string::npos) {
+      room = std::min(room, room_in_cgroup(cgroup_v1, group));
+    }
+  }
+  return room;
+}
+
+int host_thread_count() { return tbb::info::default_concurrency(); }
+
+}  // namespace spillway::device

@@ -1,0 +1,28 @@
+// Vendor libraries tear themselves down in exit handlers, after which a call into them can crash.
+// A matrix in a global variable dies later still, and its work may be running.
+#pragma once
+
+#include <functional>
+
+namespace spillway::device {
+
+/// Once true, owners of vendor resources leave them to the operating system.
+bool process_is_exiting() noexcept;
+
+/// Calls a function when the process starts to exit, unless it is destroyed first. If the main
+/// thread is the one that exits, that is before any exit handler or static destructor runs.
+class ExitHook {
+ public:
+  /// `before_exit` must not throw.
+  explicit ExitHook(std::function<void()> before_exit);
+  ExitHook(const ExitHook&) = delete;
+  ExitHook& operator=(const ExitHook&) = delete;
+  ~ExitHook();
+
+  void run() const { before_exit_(); }
+
+ private:
+  std::function<void()> before_exit_;
+};
+
+}  // namespace spillway::device

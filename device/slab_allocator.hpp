@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "device/memory_source.hpp"
+#include "device/stream.hpp"
+
+namespace spillway::device {
+
+/// Addresses, with the events after which their earlier users are done with them.
+struct Reservation {
+  std::byte* data = nullptr;
+  std::size_t size_bytes = 0;
+  EventSet users;
+};
+
+struct AllocatorStats {
+  std::uint64_t allocations = 0;
+  std::uint64_t slabs_taken = 0;
+  std::size_t peak_bytes = 0;
+};
+
+/// Cuts ranges from large slabs, which are taken as needed and never total more than the budget.
+///
+/// A range is freed as soon as its last use is queued, and whoever gets it next makes a stream
+/// wait for `Reservation::users`. Idle ranges are handed out first, so that independent streams
+/// seldom wait for each other. Not thread-safe.
+class SlabAllocator {
+ public:
+  SlabAllocator(MemorySource& source, std::size_t budget_bytes);
+  SlabAllocator(const SlabAllocator&) = delete;
+  SlabAllocator& operator=(const SlabAllocator&) = delete;
+  /// No stream may still be using the slabs.
+  ~SlabAllocator();
+
+  /// Nothing if the budget or the source has no room.
+  [[nodiscard]] std::optional<Reservation> allocate(std::size_t size_bytes);
+  void free(Reservation range);
+
+  /// Returns the slabs that hold nothing to the source, waiting for their last users.
+  void trim();
+
+  [[nodiscard]] std::size_t budget_bytes() const { return budget_bytes_; }
+  [[nodiscard]] std::size_t used_bytes() const { return used_bytes_; }
+  [[nodiscard]] std::size_t slab_bytes() const { return slab_bytes_; }
+  [[nodiscard]] const AllocatorStats& stats() const { return stats_; }
+  void reset_stats() { stats_ = {.peak_bytes = used_bytes_}; }
+
+ private:
+  using Gaps = std::map<std::byte*, Reservation>;
+
+  std::optional<Reservation> take(std::size_t size_bytes);
+  bool grow(std::size_t size_bytes);
+  void admit_oldest();
+  void add_gap(Reservation gap);
+  Reservation remove_gap(Gaps::iterator gap);
+
+  MemorySource* source_;
+  std::size_t budget_bytes_;
+  std::size_t used_bytes_ = 0;
+  std::size_t slab_bytes_ = 0;
+  AllocatorStats stats_;
+  std::map<std::byte*, std::size_t> slabs_;
+  Gaps gaps_;
+  std::set<std::pair<std::size_t, std::byte*>> gaps_by_size_;
+  // Freed but perhaps still in use. Merging these at once would spread their events over the gaps.
+  std::deque<Reservation> cooling_;
+};
+
+}  // namespace spillway::device

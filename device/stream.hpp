@@ -1,0 +1,96 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace spillway::device {
+
+class DeviceContext;
+class Stream;
+
+/// A point in a stream's timeline. It owns nothing, and is valid as long as its stream. The
+/// default event has always happened.
+struct Event {
+  Stream* stream = nullptr;
+  std::uint64_t position = 0;
+
+  /// Asks the device. @throws DeviceError if it has failed.
+  [[nodiscard]] bool happened() const;
+  /// Answers from what the host has already seen, so it may say no too often.
+  [[nodiscard]] bool seen() const noexcept;
+  /// Blocks the calling thread. @throws DeviceError if the device has failed.
+  void synchronize() const;
+};
+
+/// Events that must all happen. It keeps only the latest of each stream, so it stays small.
+class EventSet {
+ public:
+  void add(Event event);
+  void add(const EventSet& events);
+  [[nodiscard]] bool happened() const;
+  void synchronize() const;
+
+  [[nodiscard]] auto begin() const { return events_.begin(); }
+  [[nodiscard]] auto end() const { return events_.end(); }
+
+ private:
+  std::vector<Event> events_;
+};
+
+/// An ordered queue of work on one device. Any thread may use it. Calls that queue work return
+/// without waiting, and the memory they name must stay valid until a later event has happened.
+class Stream {
+ public:
+  explicit Stream(DeviceContext& context) : context_(&context) {}
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  virtual ~Stream() = default;
+
+  [[nodiscard]] DeviceContext& context() const { return *context_; }
+
+  /// Either side may be host memory, or memory of any device of the same kind. Host memory that
+  /// is not from `DeviceContext::host_memory` may make the call wait.
+  virtual void copy(void* to, const void* from, std::size_t size_bytes) = 0;
+  virtual void zero(void* to, std::size_t size_bytes) = 0;
+
+  /// The point after everything queued so far.
+  [[nodiscard]] virtual Event record() = 0;
+
+  /// Holds later work on this stream back until `event`.
+  void wait(Event event) {
+    if (event.stream != this && !event.seen()) wait_for_other(event);
+  }
+  void wait(const EventSet& events) {
+    for (const Event event : events) wait(event);
+  }
+
+  void synchronize() { record().synchronize(); }
+
+ protected:
+  virtual void wait_for_other(Event event) = 0;
+  virtual bool poll(std::uint64_t position) = 0;
+  virtual void block_until(std::uint64_t position) = 0;
+
+  [[nodiscard]] std::uint64_t reached() const { return reached_.load(std::memory_order_acquire); }
+  void set_reached(std::uint64_t position) { reached_.store(position, std::memory_order_release); }
+
+ private:
+  friend struct Event;
+
+  DeviceContext* context_;
+  std::atomic<std::uint64_t> reached_{0};
+};
+
+inline bool Event::seen() const noexcept {
+  return stream == nullptr || position <= stream->reached();
+}
+
+inline bool Event::happened() const { return seen() || stream->poll(position); }
+
+inline void Event::synchronize() const {
+  if (!seen()) stream->block_until(position);
+}
+
+}  // namespace spillway::device

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <future>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <type_traits>
+
+namespace spillway::device {
+
+/// A thread that runs jobs in the order they were posted. It starts with the first job, and its
+/// destructor runs those that are left.
+class Worker {
+ public:
+  /// After a job it watches for the next for `spin` before it sleeps, as waking costs latency.
+  explicit Worker(std::string name, std::chrono::microseconds spin = {});
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
+
+  /// `job` must not throw.
+  void post(std::function<void()> job);
+
+  /// Runs `job` on the thread and waits for its result or its exception.
+  template <class Job>
+  std::invoke_result_t<Job> call(Job job) {
+    if (is_current()) return job();
+    const auto task = std::make_shared<std::packaged_task<std::invoke_result_t<Job>()>>(job);
+    auto result = task->get_future();
+    post([task] { (*task)(); });
+    return result.get();
+  }
+
+  [[nodiscard]] bool is_current() const;
+
+ private:
+  void run();
+
+  std::string name_;
+  std::chrono::microseconds spin_;
+  std::mutex mutex_;
+  std::condition_variable posted_;
+  std::deque<std::function<void()>> jobs_;
+  std::atomic<bool> has_news_{false};
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace spillway::device
