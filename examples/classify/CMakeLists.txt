@@ -1,0 +1,25 @@
+find_package(fmt REQUIRED CONFIG)
+find_package(ZLIB REQUIRED)
+
+add_executable(classify arguments.cpp classify.cpp dataset.cpp idx.cpp)
+target_link_libraries(classify PRIVATE spillway::spillway fmt::fmt ZLIB::ZLIB)
+spillway_set_flags(classify)
+
+if(SPILLWAY_TESTS)
+  set(here ${CMAKE_CURRENT_SOURCE_DIR})
+  add_test(NAME classify.fashion_mnist COMMAND bash ${here}/check.sh $<TARGET_FILE:classify> cpu)
+  set_tests_properties(classify.fashion_mnist PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+
+  add_test(NAME classify.inputs COMMAND bash ${here}/check_inputs.sh $<TARGET_FILE:classify>)
+
+  # The penalty and the accuracy are NumPy's, with the same folds and test rows.
+  set(digits "${SPILLWAY_DATA_DIR}/csv/digits.csv")
+  add_test(NAME classify.digits COMMAND classify ${digits})
+  set_tests_properties(classify.digits PROPERTIES
+    PASS_REGULAR_EXPRESSION "chosen penalty: 10\ntest accuracy: 0\\.9526\n")
+  if(NOT EXISTS "${digits}")
+    set_tests_properties(classify.digits PROPERTIES DISABLED ON)
+  endif()
+
+  set_tests_properties(classify.inputs classify.digits PROPERTIES ENVIRONMENT SPILLWAY_DEVICES=cpu)
+endif()
