@@ -1,0 +1,21 @@
+find_package(CLI11 REQUIRED CONFIG)
+find_package(fmt REQUIRED CONFIG)
+find_package(nlohmann_json REQUIRED CONFIG)
+find_package(Threads REQUIRED)
+
+add_executable(spillway-bench
+  command_line.cpp main.cpp measure.cpp reference.cpp report.cpp
+  workloads/loops.cpp workloads/products.cpp workloads/streaming.cpp workloads/table.cpp)
+target_include_directories(spillway-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(spillway-bench PRIVATE
+  spillway::spillway CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+spillway_set_flags(spillway-bench)
+
+# These run for the workloads' own checks. Their times mean nothing.
+if(SPILLWAY_TESTS)
+  set(quick --devices cpu --runs 5 --warm-up 0)
+  add_test(NAME bench.double COMMAND spillway-bench ${quick} --scale 0.0005)
+  add_test(NAME bench.float_ragged
+           COMMAND spillway-bench ${quick} --type float --scale 0.005 --rows 1001 --cols 17
+                   --split 3 --block-size 32KiB)
+endif()

@@ -1,0 +1,65 @@
+#include "command_line.hpp"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+
+namespace bench {
+
+std::optional<int> parse_command_line(int argc, char** argv, Settings& settings) {
+  const auto workloads = all_workloads();
+  std::vector<std::string> known;
+  std::string footer = "Workloads:\n";
+  for (const Workload& workload : workloads) {
+    known.emplace_back(workload.name);
+    footer += fmt::format("  {:<12}{}\n", workload.name, workload.summary);
+  }
+
+  std::vector<std::string> chosen;
+  std::optional<std::uint64_t> device_bytes;
+  std::optional<std::uint64_t> block_bytes;
+  const CLI::Range extent{Index{1}, Index{std::numeric_limits<std::int32_t>::max()}};
+  const CLI::AsSizeValue size{/*kb_is_1000=*/false};
+
+  CLI::App app{"Checks and times Spillway's benchmark workloads.", "spillway-bench"};
+  app.footer(footer);
+  app.add_option("workloads", chosen, "What to run; all by default")->check(CLI::IsMember(known));
+  app.add_option("--rows", settings.rows, "Rows of the main operand, or of each fit's slice")
+      ->check(extent);
+  app.add_option("--cols", settings.cols, "Columns of the main operand")->check(extent);
+  app.add_option("--scale", settings.scale, "Multiplies the data's size, or a loop's iterations");
+  app.add_option("--type", settings.type, "Element type; double by default")
+      ->check(CLI::IsMember({"float", "double"}));
+  app.add_option("--devices", settings.runtime.devices, "auto, cpu, cuda or a list like cuda:0,2");
+  app.add_option("--split", settings.runtime.split, "Logical devices per physical one");
+  app.add_option("--device-memory", device_bytes, "Each device's budget")->transform(size);
+  app.add_option("--block-size", block_bytes, "The largest block")->transform(size);
+  app.add_option("--runs", settings.runs, "Timed runs, of which the median is reported")
+      ->check(CLI::Range(5, 1'000'000));
+  app.add_option("--warm-up", settings.warm_up_seconds, "Seconds of untimed runs; 0.1 by default")
+      ->check(CLI::Range(0.0, 3600.0));
+  app.add_option("--json", settings.json_path, "Also write the results to this file");
+  app.add_flag("--dry-run", settings.dry_run, "Report the shapes, and run nothing");
+
+  try {
+    app.parse(argc, argv);
+    if (std::isnan(settings.scale) || settings.scale <= 0 || settings.scale > 1e6) {
+      throw CLI::ValidationError{"--scale", "must be above 0 and at most 1e6"};
+    }
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error);
+  }
+
+  if (device_bytes) settings.runtime.device_memory = sw::Bytes{*device_bytes};
+  if (block_bytes) settings.runtime.block_size = sw::Bytes{*block_bytes};
+  for (const std::string& name : chosen.empty() ? known : chosen) {
+    settings.workloads.push_back(&*std::ranges::find(workloads, name, &Workload::name));
+  }
+  return std::nullopt;
+}
+
+}  // namespace bench

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <spillway/options.hpp>
+#include <string>
+#include <vector>
+
+#include "workload.hpp"
+
+namespace bench {
+
+/// What the command line asks for. An unset field takes each workload's own value.
+struct Settings {
+  std::vector<const Workload*> workloads;
+  std::optional<Index> rows, cols;
+  double scale = 1;
+  std::string type = "double";
+  std::optional<int> runs;
+  double warm_up_seconds = 0.1;
+  sw::Options runtime;
+  std::string json_path;
+  bool dry_run = false;
+};
+
+}  // namespace bench

@@ -1,0 +1,62 @@
+// What a workload is. To add one, write its `Prepare` function and give it a row in
+// workloads/table.cpp.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <spillway/spillway.hpp>
+#include <string_view>
+#include <vector>
+
+namespace bench {
+
+namespace sw = spillway;
+using sw::Index;
+
+/// The extents of a workload's main operand, and the iterations of its loop if it has one.
+struct Shape {
+  Index rows = 0, cols = 0, count = 1;
+  bool operator==(const Shape&) const = default;
+};
+
+template <sw::Real T>
+using Results = std::vector<sw::Matrix<T>>;
+
+/// A workload with its inputs made.
+template <sw::Real T>
+struct Problem {
+  /// Builds the expression and starts it. This, and the wait for it, is what is timed.
+  std::function<Results<T>()> start;
+  /// The results' relative error, against a computation that does no arithmetic in Spillway.
+  std::function<double(const Results<T>&)> error;
+  /// The terms in the longest sum, from which the tolerance follows.
+  Index terms = 1;
+};
+
+/// Makes the inputs and starts their evaluation. The problem may refer to the runtime.
+template <sw::Real T>
+using Prepare = Problem<T> (*)(sw::Runtime&, Shape);
+
+/// What `--scale` multiplies: the rows, the area of the matrices, or the iterations.
+enum class Scaling { rows, area, count };
+
+/// What a workload's speed is counted in.
+enum class Unit { bytes, flops, iterations };
+
+struct Workload {
+  std::string_view name;
+  std::string_view summary;
+  Shape shape;
+  Scaling scaling;
+  int runs;
+  Unit unit;
+  /// The units in one run, given the size of a cell in bytes.
+  double (*work)(Shape, double);
+  Prepare<float> prepare_float;
+  Prepare<double> prepare_double;
+};
+
+[[nodiscard]] std::span<const Workload> all_workloads();
+
+}  // namespace bench

@@ -1,0 +1,61 @@
+#include <array>
+
+#include "workload.hpp"
+#include "workloads/loops.hpp"
+#include "workloads/products.hpp"
+#include "workloads/streaming.hpp"
+
+namespace bench {
+namespace {
+
+constexpr Index mebi = Index{1} << 20U;
+constexpr Shape tall{4 * mebi, 256};
+
+double cells(Shape shape) {
+  return static_cast<double>(shape.rows) * static_cast<double>(shape.cols);
+}
+
+// The least that must be read: each large operand, once.
+template <int operands>
+double bytes_read(Shape shape, double cell_bytes) {
+  return operands * cells(shape) * cell_bytes;
+}
+
+// Those of the full product, even where symmetry could save half.
+double product_flops(Shape shape, double /*cell_bytes*/) {
+  return 2 * cells(shape) * static_cast<double>(shape.cols);
+}
+
+double iterations(Shape shape, double /*cell_bytes*/) { return static_cast<double>(shape.count); }
+
+// clang-format off
+constexpr std::array table{
+    Workload{"ridge", "matmul(X.t(), matmul(X, p))",
+             tall, Scaling::rows, 20, Unit::bytes, bytes_read<1>, ridge<float>, ridge<double>},
+    Workload{"logistic", "matmul(X.t(), sigmoid(matmul(X, w)) - y)",
+             tall, Scaling::rows, 20, Unit::bytes, bytes_read<1>,
+             logistic<float>, logistic<double>},
+    Workload{"moments", "mean and var of each column",
+             tall, Scaling::rows, 20, Unit::bytes, bytes_read<1>, moments<float>, moments<double>},
+    Workload{"fused", "sum(exp(-A * A) * B + C)",
+             {mebi, 256}, Scaling::rows, 20, Unit::bytes, bytes_read<3>,
+             fused<float>, fused<double>},
+    Workload{"gram", "matmul(X.t(), X)",
+             tall, Scaling::rows, 20, Unit::flops, product_flops, gram<float>, gram<double>},
+    Workload{"gemm", "matmul(A, B), with B square",
+             {16384, 16384}, Scaling::area, 5, Unit::flops, product_flops,
+             gemm<float>, gemm<double>},
+    Workload{"parfor", "ridge fits in a parfor, each on its own slice",
+             {4096, 64, 1024}, Scaling::count, 7, Unit::iterations, iterations,
+             parfor<float>, parfor<double>},
+    Workload{"tiny", "x = x + 1 in a loop, then a read",
+             {32, 32, 2000}, Scaling::count, 20, Unit::iterations, iterations,
+             tiny<float>, tiny<double>},
+};
+// clang-format on
+
+}  // namespace
+
+std::span<const Workload> all_workloads() { return table; }
+
+}  // namespace bench
