@@ -1,0 +1,39 @@
+find_package(GTest REQUIRED CONFIG)
+
+set(SPILLWAY_DATA_DIR ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH
+    "Data sets for the tests, which skip without them; SPILLWAY_TEST_DATA overrides it at run time")
+
+# What needs a process of its own. spillway-tests expects to find it in the same folder.
+add_executable(spillway-test-process programs/whole_process.cpp)
+spillway_set_flags(spillway-test-process)
+target_link_libraries(spillway-test-process PRIVATE spillway::spillway)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+     support/*.cpp device/*.cpp kernels/*.cpp scheduler/*.cpp runtime/*.cpp)
+add_executable(spillway-tests ${sources})
+spillway_set_flags(spillway-tests)
+target_compile_options(spillway-tests PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)  # builds sooner
+target_link_libraries(spillway-tests PRIVATE spillway_internal GTest::gmock GTest::gtest)
+set_source_files_properties(support/data.cpp PROPERTIES
+                            COMPILE_DEFINITIONS SPILLWAY_DATA_DIR="${SPILLWAY_DATA_DIR}")
+add_dependencies(spillway-tests spillway-test-process)
+
+# A process per test would spend its time loading libraries, so ctest runs groups. Tests that need
+# a GPU or a data set have groups of their own, which show as skipped when all their tests are.
+function(spillway_add_test_group name filter)
+  add_test(NAME tests.${name} COMMAND spillway-tests --gtest_filter=${filter})
+  set_tests_properties(tests.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1200)
+endfunction()
+
+set(needs_gpu "*/cuda*:Gpu*")
+set(needs_data "*NumAcc*")
+spillway_add_test_group(gpu "${needs_gpu}")
+spillway_add_test_group(data "${needs_data}-${needs_gpu}")
+set(grouped "${needs_gpu}:${needs_data}")
+foreach(configuration cpu_split1 cpu_split3 cpu_split4 cpu_unfused)
+  spillway_add_test_group(${configuration} "*/${configuration}*-${grouped}")
+  string(APPEND grouped ":*/${configuration}*")
+endforeach()
+spillway_add_test_group(other "-${grouped}")
+
+add_subdirectory(package)

@@ -1,0 +1,93 @@
+// Scenarios that only show in a process of their own, run by tests/runtime/process_test.cpp.
+// The arguments name the scenario, and the SPILLWAY_* variables choose the devices.
+#include <unistd.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <exception>
+#include <fstream>
+#include <iostream>
+#include <memory>
+#include <spillway/spillway.hpp>
+#include <stdexcept>
+#include <string_view>
+
+namespace {
+
+namespace sw = spillway;
+using Matrix = sw::Matrix<double>;
+
+std::unique_ptr<sw::Runtime> start_before_main() {
+  if (std::getenv("SPILLWAY_TEST_GLOBAL_RUNTIME") == nullptr) return nullptr;
+  return std::make_unique<sw::Runtime>();
+}
+
+// One matrix is destroyed after the global runtime, and one before it.
+Matrix older_global;
+const std::unique_ptr<sw::Runtime> global_runtime = start_before_main();
+Matrix younger_global;
+
+Matrix describe_work(sw::Runtime& rt, std::string_view work) {
+  constexpr sw::Index n = 384;
+  Matrix x = rt.random_uniform<double>(n, n, 1);
+  if (work == "cellwise") return tanh(x) + sum(x, sw::per_col);
+  if (work == "matmul") return matmul(matmul(x, x.t()), x);
+  if (work == "solve") return solve(x + n * rt.identity<double>(n), x);
+  throw std::invalid_argument("unknown kind of work");
+}
+
+void leave_work_pending(sw::Runtime& rt, std::string_view work) {
+  older_global = describe_work(rt, work).eval();
+  younger_global = older_global + 1;  // described but never started
+}
+
+std::int64_t resident_bytes() {
+  std::int64_t total_pages = 0;
+  std::int64_t resident_pages = 0;
+  if (!(std::ifstream("/proc/self/statm") >> total_pages >> resident_pages)) {
+    throw std::runtime_error("cannot read /proc/self/statm");
+  }
+  return resident_pages * sysconf(_SC_PAGESIZE);
+}
+
+Matrix count_up(sw::Runtime& rt, int steps) {
+  Matrix x = rt.zeros<double>(2, 2);
+  for (int step = 0; step < steps; ++step) x += 1;
+  return x;
+}
+
+bool long_loop_uses_constant_memory(sw::Runtime& rt) {
+  constexpr int warm_up_steps = 50'000;
+  constexpr int steps = 1'000'000;
+  constexpr std::int64_t allowed_growth_bytes = std::int64_t{32} * steps;  // under a node per step
+
+  // The first loop takes the slabs, starts the threads and compiles the kernels.
+  if (count_up(rt, warm_up_steps).at(1, 1) != warm_up_steps) return false;
+  const std::int64_t before_bytes = resident_bytes();
+  const Matrix x = count_up(rt, steps);
+  const std::int64_t growth_bytes = resident_bytes() - before_bytes;
+  const double count = x.at(1, 1);
+  std::cout << "counted to " << count << " and grew by " << growth_bytes << " bytes\n";
+  return count == steps && growth_bytes < allowed_growth_bytes;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::unique_ptr<sw::Runtime> local_runtime =
+      global_runtime ? nullptr : std::make_unique<sw::Runtime>();
+  sw::Runtime& rt = global_runtime ? *global_runtime : *local_runtime;
+
+  const std::string_view scenario = argc > 1 ? argv[1] : "";
+  if (scenario == "long-loop") return long_loop_uses_constant_memory(rt) ? 0 : 1;
+  if ((scenario == "return" || scenario == "exit") && argc == 3) {
+    leave_work_pending(rt, argv[2]);
+    if (scenario == "exit") std::exit(0);  // leaves the local runtime running
+    return 0;
+  }
+  std::cerr << "usage: spillway-test-process long-loop | (return|exit) (cellwise|matmul|solve)\n";
+  return 2;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

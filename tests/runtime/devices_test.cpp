@@ -1,0 +1,137 @@
+// How work and memory are spread over the devices, and what the statistics say of it.
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+#include <string>
+
+#include "tests/support/fixture.hpp"
+
+namespace spillway::test {
+namespace {
+
+using Doubles = Matrix<double>;
+
+SPILLWAY_SUITE(Sharding, back_ends());
+
+TEST_P(Sharding, EveryDeviceTakesAFairShare) {
+  for (const int split : {1, 3, 8}) {
+    restart_with_split(split);
+    EXPECT_EQ(rt().device_count(), split);
+    for (const Extents extents : {Extents{6000, 7}, Extents{250, 250}}) {
+      SCOPED_TRACE(testing::Message() << extents.cols << " columns on " << split << " devices");
+      const Doubles x = upload(numbered(extents.rows, extents.cols));
+      rt().wait();
+      rt().reset_stats();
+      const Doubles doubled = (x + x).eval();
+      rt().wait();
+
+      const Stats stats = rt().stats();
+      const auto& shares = stats.tasks_per_device;
+      ASSERT_EQ(std::ssize(shares), split);
+      EXPECT_EQ(std::accumulate(shares.begin(), shares.end(), std::uint64_t{0}), stats.tasks);
+      const auto [least, most] = std::ranges::minmax(shares);
+      EXPECT_GT(least, 0U);
+      EXPECT_LE(most, 2 * least);
+      EXPECT_EQ(stats.bytes_between_devices, 0U) << "tasks run where their input lives";
+    }
+  }
+}
+
+TEST_P(Sharding, EachDeviceHoldsOnlyItsPart) {
+  Options changed = options();
+  changed.split = 4;
+  changed.block_size = 1_MiB;
+  changed.device_memory = 32_MiB;
+  restart(changed);
+  const Doubles x = rt().full<double>(1 << 20, 8, 1).eval();  // 64 MiB
+  EXPECT_EQ(sum(x).item(), 1 << 23);
+  EXPECT_GE(rt().stats().peak_device_bytes, (16_MiB).count);
+  EXPECT_LE(rt().stats().peak_device_bytes, (32_MiB).count);
+}
+
+TEST_P(Sharding, StatsCountTransfersUntilTheyAreReset) {
+  restart_with_split(4);
+  constexpr std::uint64_t size_bytes = sizeof(double) * 3001 * 7;
+  const Doubles x = upload(numbered(3001, 7)).eval();
+  rt().wait();
+  EXPECT_GE(rt().stats().bytes_to_device, size_bytes);
+  EXPECT_EQ(rt().stats().bytes_to_host, 0U);
+
+  EXPECT_TRUE(matches(sum(x), reference::sum(numbered(3001, 7))));
+  EXPECT_GT(rt().stats().bytes_between_devices, 0U);
+  EXPECT_LT(rt().stats().bytes_between_devices, size_bytes / 4) << "only partial sums move";
+  EXPECT_TRUE(matches(x, numbered(3001, 7)));
+  EXPECT_GE(rt().stats().bytes_to_host, size_bytes);
+
+  rt().wait();
+  rt().reset_stats();
+  const Stats stats = rt().stats();
+  EXPECT_EQ(stats.tasks, 0U);
+  EXPECT_EQ(stats.bytes_to_device + stats.bytes_to_host + stats.bytes_between_devices, 0U);
+  EXPECT_EQ(stats.tasks_per_device, std::vector<std::uint64_t>(4, 0));
+}
+
+class MemoryBudget : public ConfiguredTest {
+ protected:
+  static constexpr Bytes budget = 32_MiB;
+
+  void start(int split, Bytes block_size) {
+    Options tight = options();
+    tight.split = split;
+    tight.device_memory = budget;
+    tight.block_size = block_size;
+    restart(tight);
+  }
+
+  void expect_out_of_memory_at_the_read(const Doubles& too_large) {
+    const Doubles bystander = upload(numbered(301, 7));
+    EXPECT_NO_THROW(too_large.eval());
+    EXPECT_NO_THROW(rt().wait());
+    try {
+      ADD_FAILURE() << "read " << too_large.at(0, 0);
+    } catch (const OutOfMemory& error) {
+      const std::string message = error.what();
+      EXPECT_NE(message.find_first_of("123456789"), std::string::npos) << "no figures: " << message;
+    }
+    EXPECT_THROW((void)sum(too_large).item(), OutOfMemory);
+
+    EXPECT_TRUE(matches(bystander + bystander, numbered(301, 7) * scalar(2)));
+    EXPECT_EQ(sum(rt().full<double>(1 << 18, 8, 1).eval()).item(), 1 << 21) << "half the budget";
+    EXPECT_LE(rt().stats().peak_device_bytes, budget.count);
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Api, MemoryBudget, testing::ValuesIn(back_ends()),
+                         testing::PrintToStringParamName());
+
+TEST_P(MemoryBudget, ABlockLargerThanADeviceFailsAtTheRead) {
+  start(/*split=*/1, 256_MiB);
+  expect_out_of_memory_at_the_read(rt().random_uniform<double>(1 << 24, 8, 1));
+}
+
+TEST_P(MemoryBudget, ASolveLargerThanADeviceFailsAtTheRead) {
+  // The matrix is 50 MB. It fits the four devices, but not the one that has to factorise it.
+  start(/*split=*/4, 1_MiB);
+  const Doubles x = solve(rt().identity<double>(2500), rt().full<double>(2500, 1, 1));
+  expect_out_of_memory_at_the_read(x);
+}
+
+TEST_P(MemoryBudget, ALoopReusesWhatItHasDropped) {
+  start(/*split=*/1, 1_MiB);
+  Doubles x = rt().zeros<double>(1 << 17, 8).eval();  // a quarter of the budget
+  for (int step = 0; step < 50; ++step) x = (x + 1).eval();
+  EXPECT_EQ(min(x).item(), 50);
+  EXPECT_EQ(max(x).item(), 50);
+  EXPECT_LE(rt().stats().peak_device_bytes, budget.count);
+}
+
+TEST_P(MemoryBudget, AMatrixThatIsOnlyReducedNeedNotFit) {
+  start(/*split=*/1, 1_MiB);
+  constexpr Index n = Index{1} << 24U;  // 128 MiB
+  const Matrix<Index> total = sum(rt().arange<Index>(n));
+  EXPECT_EQ(total.item(), n * (n - 1) / 2);
+  EXPECT_LE(rt().stats().peak_device_bytes, budget.count);
+}
+
+}  // namespace
+}  // namespace spillway::test

@@ -1,0 +1,78 @@
+#include "tests/support/fixture.hpp"
+
+#include <ostream>
+
+#include "tests/support/gpu.hpp"
+
+namespace spillway::test {
+namespace {
+
+// Budgets are explicit so that several test processes can share a machine or a GPU.
+Options default_blocks(const char* devices, Bytes budget) {
+  return {.devices = devices, .split = 1, .device_memory = budget, .stats = false, .fusion = true};
+}
+
+Options tiny_blocks(const char* devices, int split, bool fusion = true) {
+  return {.devices = devices,
+          .split = split,
+          .device_memory = 256_MiB,
+          .block_size = tiny_block_size,
+          .stats = false,
+          .fusion = fusion};
+}
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& out, const Configuration& configuration) {
+  return out << configuration.name;
+}
+
+std::vector<Configuration> all_configurations() {
+  std::vector<Configuration> configurations = default_block_configurations();
+  configurations.insert(configurations.end(),
+                        {{"cpu_split3", tiny_blocks("cpu", 3)},
+                         {"cpu_split4", tiny_blocks("cpu", 4)},
+                         {"cpu_unfused", tiny_blocks("cpu", 2, /*fusion=*/false)},
+                         {"cuda_split4", tiny_blocks("cuda:0", 4)},
+                         {"cuda_unfused", tiny_blocks("cuda:0", 2, /*fusion=*/false)}});
+  return configurations;
+}
+
+std::vector<Configuration> default_block_configurations() {
+  return {{"cpu_split1", default_blocks("cpu", 1_GiB)},
+          {"cuda_split1", default_blocks("cuda:0", 4_GiB)}};
+}
+
+std::vector<Configuration> back_ends() {
+  return {{"cpu", tiny_blocks("cpu", 1)}, {"cuda", tiny_blocks("cuda:0", 1)}};
+}
+
+void RuntimeFixture::SetUp() {
+  if (on_gpu()) SPILLWAY_REQUIRE_GPU();
+}
+
+void RuntimeFixture::TearDown() {
+  // A late fault then fails the test that caused it.
+  if (runtime_) runtime_->wait();
+}
+
+bool RuntimeFixture::on_gpu() const { return options().devices.value_or("").starts_with("cuda"); }
+
+Runtime& RuntimeFixture::rt() {
+  if (!runtime_) restart(options());
+  return *runtime_;
+}
+
+void RuntimeFixture::restart(const Options& changed) {
+  if (runtime_) runtime_->wait();
+  runtime_.reset();
+  runtime_ = std::make_unique<Runtime>(changed);
+}
+
+void RuntimeFixture::restart_with_split(int split) {
+  Options changed = options();
+  changed.split = split;
+  restart(changed);
+}
+
+}  // namespace spillway::test

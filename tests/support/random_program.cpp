@@ -1,0 +1,353 @@
+#include "tests/support/random_program.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <random>
+#include <spillway/spillway.hpp>
+#include <sstream>
+#include <utility>
+
+#include "tests/support/compare.hpp"
+#include "tests/support/environment.hpp"
+#include "tests/support/reference.hpp"
+
+namespace spillway::test {
+namespace {
+
+// clang-format off
+enum class Kind : unsigned char {
+  input, abs, halve, tanh, sigmoid, add, subtract, multiply, maximum, less, where,
+  sum, mean, min, argmax, transpose, slice, set, hstack, vstack, matmul
+};
+constexpr std::array kind_names{
+  "input", "abs", "halve", "tanh", "sigmoid", "add", "subtract", "multiply", "maximum", "less",
+  "where", "sum", "mean", "min", "argmax", "transpose", "slice", "set", "hstack", "vstack", "matmul"
+};
+// clang-format on
+
+}  // namespace
+
+struct RandomProgram::Step {
+  Kind kind = Kind::input;
+  std::vector<std::size_t> operands{};
+  Axis axis = Axis::whole;
+  Range rows = all;
+  Range cols = all;
+
+  HostMatrix wanted{};
+  Cell magnitude = 0;
+  /// A first-order bound on any cell's error, in units of epsilon. It is 0 while the cells are
+  /// small whole numbers, and only such values reach comparisons, which would amplify an error.
+  Cell error = 0;
+
+  std::size_t last_use = 0;
+  bool is_result = false;
+  bool is_evaluated_early = false;
+};
+
+namespace {
+
+using Step = RandomProgram::Step;
+
+class Generator {
+ public:
+  explicit Generator(Seed seed) : engine_(seed.value) {}
+
+  std::vector<Step> generate(std::size_t operations) && {
+    add_input(some_extents());
+    while (operations > 0) {
+      const std::size_t size_before = steps_.size();
+      Step step = propose();
+      if (evaluate(step)) {
+        steps_.push_back(std::move(step));
+        --operations;
+      } else {
+        steps_.resize(size_before);
+      }
+    }
+    choose_lifetimes();
+    return std::move(steps_);
+  }
+
+ private:
+  static constexpr Cell largest_magnitude = 1 << 12;  // Products of two are exact in `float`.
+  static constexpr Cell largest_exact_sum = 1 << 24;
+  static constexpr Cell largest_error = 1 << 14;
+  static constexpr Index most_cells = 40'000;
+
+  Index below(Index limit) { return static_cast<Index>(engine_() >> 1U) % limit; }
+  bool one_in(Index n) { return below(n) == 0; }
+  std::size_t position_in(std::size_t size) { return engine_() % size; }
+
+  Index some_extent() {
+    constexpr std::array<Index, 9> choices{1, 2, 5, 16, 17, 33, 64, 75, 190};
+    return choices.at(position_in(choices.size()));
+  }
+
+  Extents some_extents() { return {some_extent(), some_extent()}; }
+
+  Range some_range(Index extent) {
+    if (one_in(3)) return {0, extent};
+    const Index begin = below(extent / 2 + 1) % extent;
+    return {begin, extent - below((extent - begin + 1) / 2)};
+  }
+
+  Extents broadcastable_to(Extents extents) {
+    return {one_in(4) ? 1 : extents.rows, one_in(4) ? 1 : extents.cols};
+  }
+
+  std::size_t add_input(Extents extents) {
+    Step step{.wanted = random_integers(extents.rows, extents.cols, Seed{engine_()})};
+    step.magnitude = reference::magnitude(step.wanted);
+    steps_.push_back(std::move(step));
+    return steps_.size() - 1;
+  }
+
+  // An earlier value if one has these extents, so that the graph shares nodes; else a new input.
+  std::size_t value_with(Extents extents) {
+    std::vector<std::size_t> candidates;
+    for (std::size_t i = 0; i < steps_.size(); ++i) {
+      const HostMatrix& value = steps_[i].wanted;
+      if (value.rows() == extents.rows && value.cols() == extents.cols) candidates.push_back(i);
+    }
+    if (candidates.empty() || one_in(4)) return add_input(extents);
+    return candidates[position_in(candidates.size())];
+  }
+
+  std::size_t first_operand() {
+    if (one_in(10)) return add_input(some_extents());
+    return one_in(3) ? position_in(steps_.size()) : steps_.size() - 1;
+  }
+
+  Step propose() {
+    Step step{.kind = static_cast<Kind>(1 + position_in(kind_names.size() - 1)),
+              .operands = {first_operand()}};
+    if (one_in(8)) step.kind = Kind::matmul;
+    const Index rows = steps_[step.operands[0]].wanted.rows();
+    const Index cols = steps_[step.operands[0]].wanted.cols();
+    const auto add_operand = [&](Extents extents) { step.operands.push_back(value_with(extents)); };
+    const auto add_partner = [&] {
+      const Extents grown{rows == 1 ? some_extent() : rows, cols == 1 ? some_extent() : cols};
+      add_operand(broadcastable_to(grown));
+    };
+    switch (step.kind) {
+      case Kind::add:
+      case Kind::subtract:
+      case Kind::multiply:
+      case Kind::maximum:
+      case Kind::less: add_partner(); break;
+      case Kind::where:
+        add_operand(broadcastable_to({rows, cols}));
+        add_operand(broadcastable_to({rows, cols}));
+        break;
+      case Kind::sum:
+      case Kind::mean:
+      case Kind::min:
+      case Kind::argmax: step.axis = static_cast<Axis>(below(3)); break;
+      case Kind::slice:
+      case Kind::set:
+        step.rows = some_range(rows);
+        step.cols = some_range(cols);
+        if (step.kind == Kind::slice) break;
+        add_operand(
+            broadcastable_to({step.rows.end - step.rows.begin, step.cols.end - step.cols.begin}));
+        break;
+      case Kind::hstack: add_operand({rows, one_in(2) ? cols : some_extent()}); break;
+      case Kind::vstack: add_operand({one_in(2) ? rows : some_extent(), cols}); break;
+      case Kind::matmul: add_operand({cols, one_in(2) ? 1 : some_extent()}); break;
+      default: break;
+    }
+    if (step.operands.size() == 2 && step.kind != Kind::set && step.kind != Kind::matmul &&
+        one_in(2)) {
+      std::swap(step.operands[0], step.operands[1]);
+    }
+    return step;
+  }
+
+  // Fills in the reference result and its error bound. False if the step would check too little.
+  bool evaluate(Step& step) const {
+    const Step& a = steps_[step.operands.front()];
+    const Step& b = steps_[step.operands.back()];
+    Cell inherited = 0;
+    for (const std::size_t i : step.operands) inherited = std::max(inherited, steps_[i].error);
+    const auto rounding = [&](Cell terms, Cell magnitude) {
+      return inherited == 0 && magnitude <= largest_exact_sum ? 0 : terms * magnitude;
+    };
+    const auto yield = [&](HostMatrix wanted, Cell error) {
+      step.wanted = std::move(wanted);
+      step.magnitude = reference::magnitude(step.wanted);
+      step.error = error;
+      return step.magnitude <= largest_magnitude && error <= largest_error &&
+             std::ssize(step.wanted.cells()) <= most_cells;
+    };
+    const auto n = static_cast<Cell>(reference::reduced_length(a.wanted, step.axis));
+    const Cell sum_error = a.error + b.error + rounding(1, a.magnitude + b.magnitude);
+    const Cell product_error = a.error * b.magnitude + b.error * a.magnitude;
+
+    switch (step.kind) {
+      case Kind::input: break;
+      case Kind::abs: return yield(reference::abs(a.wanted), inherited);
+      case Kind::halve: return yield(a.wanted * scalar(0.5), inherited + a.magnitude);
+      case Kind::tanh: return yield(reference::tanh(a.wanted), inherited + function_ulps);
+      case Kind::sigmoid: return yield(reference::sigmoid(a.wanted), inherited + function_ulps);
+      case Kind::add: return yield(a.wanted + b.wanted, sum_error);
+      case Kind::subtract: return yield(a.wanted - b.wanted, sum_error);
+      case Kind::multiply:
+        return yield(a.wanted * b.wanted, product_error + rounding(1, a.magnitude * b.magnitude));
+      case Kind::maximum:
+        return yield(
+            reference::zip(a.wanted, b.wanted, [](Cell x, Cell y) { return std::max(x, y); }),
+            inherited);
+      case Kind::less:
+        return inherited == 0 && yield(reference::zip(a.wanted, b.wanted, std::less<>()), 0);
+      case Kind::where:
+        return a.error == 0 &&
+               yield(reference::where(a.wanted, steps_[step.operands[1]].wanted, b.wanted),
+                     inherited);
+      case Kind::sum:
+        return yield(reference::sum(a.wanted, step.axis),
+                     n * inherited + rounding(n, n * a.magnitude));
+      case Kind::mean:
+        return yield(reference::mean(a.wanted, step.axis), inherited + n * a.magnitude);
+      case Kind::min: return yield(reference::min(a.wanted, step.axis), inherited);
+      case Kind::argmax: return inherited == 0 && yield(reference::argmax(a.wanted, step.axis), 0);
+      case Kind::transpose: return yield(reference::transpose(a.wanted), inherited);
+      case Kind::slice: return yield(reference::slice(a.wanted, step.rows, step.cols), inherited);
+      case Kind::set: {
+        HostMatrix changed = a.wanted;
+        reference::set(changed, step.rows, step.cols, b.wanted);
+        return yield(std::move(changed), inherited);
+      }
+      case Kind::hstack: return yield(reference::hstack({a.wanted, b.wanted}), inherited);
+      case Kind::vstack: return yield(reference::vstack({a.wanted, b.wanted}), inherited);
+      case Kind::matmul: {
+        const auto k = static_cast<Cell>(a.wanted.cols());
+        return yield(reference::matmul(a.wanted, b.wanted),
+                     k * product_error + rounding(k, k * a.magnitude * b.magnitude));
+      }
+    }
+    return false;
+  }
+
+  void choose_lifetimes() {
+    for (std::size_t i = 0; i < steps_.size(); ++i) {
+      for (const std::size_t operand : steps_[i].operands) steps_[operand].last_use = i;
+    }
+    for (Step& step : steps_) {
+      step.is_result = step.last_use == 0 || one_in(6);
+      step.is_evaluated_early = one_in(8);
+    }
+  }
+
+  std::mt19937_64 engine_;
+  std::vector<Step> steps_;
+};
+
+template <Real T>
+Matrix<T> apply(Runtime& runtime, const Step& step, const std::vector<Matrix<T>>& in) {
+  switch (step.kind) {
+    case Kind::input: break;
+    case Kind::abs: return abs(in[0]);
+    case Kind::halve: return in[0] * 0.5;
+    case Kind::tanh: return tanh(in[0]);
+    case Kind::sigmoid: return sigmoid(in[0]);
+    case Kind::add: return in[0] + in[1];
+    case Kind::subtract: return in[0] - in[1];
+    case Kind::multiply: return in[0] * in[1];
+    case Kind::maximum: return maximum(in[0], in[1]);
+    case Kind::less: return in[0] < in[1];
+    case Kind::where: return where(in[0], in[1], in[2]);
+    case Kind::sum: return sum(in[0], step.axis);
+    case Kind::mean: return mean(in[0], step.axis);
+    case Kind::min: return min(in[0], step.axis);
+    case Kind::argmax: return argmax(in[0], step.axis).template cast<T>();
+    case Kind::transpose: return in[0].t();
+    case Kind::slice: return in[0].slice(step.rows, step.cols);
+    case Kind::set: {
+      Matrix<T> changed = in[0];
+      changed.set(step.rows, step.cols, in[1]);
+      return changed;
+    }
+    case Kind::hstack: return hstack(in);
+    case Kind::vstack: return vstack(in);
+    case Kind::matmul: return matmul(in[0], in[1]);
+  }
+  return upload<T>(runtime, step.wanted);
+}
+
+template <Real T>
+std::vector<HostMatrix> interpret(Runtime& runtime, const std::vector<Step>& steps) {
+  std::vector<Matrix<T>> values(steps.size());
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    std::vector<Matrix<T>> operands;
+    operands.reserve(steps[i].operands.size());
+    for (const std::size_t operand : steps[i].operands) operands.push_back(values[operand]);
+    values[i] = apply(runtime, steps[i], operands);
+
+    // What the program still holds decides what is fused away and whose buffers are reused.
+    operands.clear();
+    for (const std::size_t operand : steps[i].operands) {
+      if (steps[operand].last_use == i && !steps[operand].is_result) values[operand] = {};
+    }
+    if (steps[i].is_evaluated_early) values[i].eval();
+  }
+  std::vector<HostMatrix> results;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    if (steps[i].is_result) results.push_back(download(values[i]));
+  }
+  return results;
+}
+
+bool uses_double(Seed seed) { return seed.value % 2 == 0; }
+
+}  // namespace
+
+RandomProgram::RandomProgram(Seed seed, std::size_t operations)
+    : seed_(seed), steps_(Generator(seed).generate(operations)) {}
+
+RandomProgram::~RandomProgram() = default;
+
+std::vector<HostMatrix> RandomProgram::run(Runtime& runtime) const {
+  return uses_double(seed_) ? interpret<double>(runtime, steps_)
+                            : interpret<float>(runtime, steps_);
+}
+
+testing::AssertionResult RandomProgram::check(const std::vector<HostMatrix>& results) const {
+  const Cell unit = uses_double(seed_) ? epsilon<double> : epsilon<float>;
+  std::size_t next = 0;
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    const Step& step = steps_[i];
+    if (!step.is_result) continue;
+    testing::AssertionResult outcome =
+        matches(results.at(next++), step.wanted, {.absolute = step.error * unit});
+    if (!outcome) return outcome << "\nin v" << i << " of " << listing();
+  }
+  return testing::AssertionSuccess();
+}
+
+std::string RandomProgram::listing() const {
+  constexpr std::array axis_names{"", " per_row", " per_col"};
+  std::ostringstream text;
+  text << "program " << seed_.value << (uses_double(seed_) ? " (double)" : " (float)");
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    const Step& step = steps_[i];
+    text << "\n  v" << i << " = " << kind_names.at(static_cast<std::size_t>(step.kind));
+    for (const std::size_t operand : step.operands) text << " v" << operand;
+    text << axis_names.at(static_cast<std::size_t>(step.axis));
+    if (step.kind == Kind::slice || step.kind == Kind::set) {
+      text << " {" << step.rows.begin << ", " << step.rows.end << "} {" << step.cols.begin << ", "
+           << step.cols.end << '}';
+    }
+    text << "  [" << step.wanted.rows() << " x " << step.wanted.cols()
+         << (step.is_evaluated_early ? ", eval" : "") << (step.is_result ? ", result]" : "]");
+  }
+  return text.str();
+}
+
+std::uint64_t seed_count(std::uint64_t usual) {
+  const std::optional<std::string> count = variable("SPILLWAY_TEST_SEEDS");
+  return count ? std::stoull(*count) : usual;
+}
+
+}  // namespace spillway::test
