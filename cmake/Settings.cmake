@@ -18,6 +18,9 @@ option(SPILLWAY_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(SPILLWAY_BENCHMARKS "Build spillway-bench" ${PROJECT_IS_TOP_LEVEL})
 option(SPILLWAY_WERROR "Treat compiler warnings as errors" OFF)
 
+set(SPILLWAY_DATA_DIR ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH
+    "Data sets for the tests, which skip without them; SPILLWAY_TEST_DATA overrides it at run time")
+
 if(SPILLWAY_CUDA)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
     set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-real 90)

@@ -6,10 +6,10 @@
 
 namespace spillway::device {
 
-void DeviceContext::synchronize() {
+EventSet DeviceContext::record_all() {
   EventSet ends;
   for (const auto& stream : streams_) ends.add(stream->record());
-  ends.synchronize();
+  return ends;
 }
 
 void DeviceContext::settle() noexcept {

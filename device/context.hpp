@@ -53,9 +53,9 @@ class DeviceContext {
   /// Host memory that every device of this kind can copy to and from without waiting.
   [[nodiscard]] virtual MemorySource& host_memory() = 0;
 
-  /// Waits for the work queued so far on every stream.
-  void synchronize();
-  /// Likewise before a teardown, when a failed device is as good as an idle one.
+  /// The point after the work queued so far on every stream.
+  [[nodiscard]] EventSet record_all();
+  /// Waits for that work before a teardown, when a failed device is as good as an idle one.
   void settle() noexcept;
 
  protected:

@@ -35,9 +35,10 @@ std::vector<int> select_gpus(std::string_view devices) {
   if (devices == "cpu") return {};
   const GpuCensus gpus = count_gpus();
   if (devices == "cuda" && gpus.count == 0) {
-    throw DeviceError{fmt::format("CUDA was asked for, but no GPU is available: {}. Set devices "
-                                  "(SPILLWAY_DEVICES) to cpu or auto to run without one",
-                                  gpus.why_none)};
+    throw DeviceError{
+        fmt::format("CUDA was asked for, but no GPU is available: {}. Set devices "
+                    "(SPILLWAY_DEVICES) to cpu or auto to run without one",
+                    gpus.why_none)};
   }
   if (devices == "cuda" || devices == "auto") return first_ordinals(gpus.count);
 
@@ -67,8 +68,8 @@ std::vector<int> select_gpus(std::string_view devices) {
 
 ContextPool::ContextPool(std::string_view devices, int split) {
   if (split < 1 || split > max_split) {
-    throw ArgumentError{fmt::format("split (SPILLWAY_SPLIT) is {}; valid values are 1 to {}", split,
-                                    max_split)};
+    throw ArgumentError{
+        fmt::format("split (SPILLWAY_SPLIT) is {}; valid values are 1 to {}", split, max_split)};
   }
   const auto next_id = [this] { return static_cast<DeviceId>(contexts_.size()); };
   const std::vector<int> gpus = select_gpus(devices);

@@ -1,6 +1,7 @@
 #include "device/host.hpp"
 
 #include <oneapi/tbb/info.h>
+#include <oneapi/tbb/parallel_for.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include <filesystem>
 #include <fstream>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -59,7 +61,8 @@ std::size_t room_in_cgroup(const CgroupFiles& files, fs::path group) {
 }  // namespace
 
 std::byte* HostPages::acquire(std::size_t size_bytes) {
-  void* data = mmap(nullptr, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* data =
+      mmap(nullptr, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (data == MAP_FAILED) return nullptr;
   madvise(data, size_bytes, MADV_HUGEPAGE);  // Only advice: small pages work too.
   return static_cast<std::byte*>(data);
@@ -67,6 +70,22 @@ std::byte* HostPages::acquire(std::size_t size_bytes) {
 
 void HostPages::release(std::byte* data, std::size_t size_bytes) noexcept {
   munmap(data, size_bytes);
+}
+
+void touch_pages(std::byte* data, std::size_t size_bytes) {
+  const auto page_bytes = static_cast<std::size_t>(getpagesize());
+  void* first = data;
+  if (std::align(page_bytes, page_bytes, first, size_bytes) == nullptr) return;
+  const std::size_t count = size_bytes / page_bytes;
+  madvise(first, count * page_bytes, MADV_HUGEPAGE);
+  // Isolated, since the caller may hold a lock.
+  tbb::this_task_arena::isolate([&] {
+    tbb::parallel_for(tbb::blocked_range<std::size_t>(0, count, 2048), [&](const auto& pages) {
+      for (std::size_t page = pages.begin(); page != pages.end(); ++page) {
+        static_cast<std::byte*>(first)[page * page_bytes] = {};
+      }
+    });
+  });
 }
 
 std::size_t available_host_bytes() {

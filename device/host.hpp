@@ -14,6 +14,10 @@ class HostPages final : public MemorySource {
   void release(std::byte* data, std::size_t size_bytes) noexcept override;
 };
 
+/// Takes the page faults of fresh memory on all cores, with huge pages where it can. It may
+/// overwrite any of the bytes.
+void touch_pages(std::byte* data, std::size_t size_bytes);
+
 /// RAM that this process could still take, within the limits of its control groups.
 std::size_t available_host_bytes();
 

@@ -34,7 +34,7 @@ class Kernel : public std::enable_shared_from_this<Kernel> {
   Kernel& operator=(const Kernel&) = delete;
   virtual ~Kernel() = default;
 
-  /// For reports and errors. The text is static.
+  /// For reports and errors.
   [[nodiscard]] virtual std::string_view name() const = 0;
 
   /// Queues independent problems, from the device's thread. Each gets the bits that it would get

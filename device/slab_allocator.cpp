@@ -33,7 +33,9 @@ std::optional<Reservation> SlabAllocator::allocate(std::size_t size_bytes) {
     admit_oldest();
     range = take(size_bytes);
   }
-  if (!range) {
+  if (range) {
+    ++stats_.reuses;
+  } else {
     if (!grow(size_bytes)) {
       trim();  // Empty slabs that are each too small may together pay for one that is not.
       if (!grow(size_bytes)) return std::nullopt;
@@ -95,11 +97,12 @@ bool SlabAllocator::grow(std::size_t size_bytes) {
     if (std::byte* data = source_->acquire(slab_size)) {
       slabs_.emplace(data, slab_size);
       slab_bytes_ += slab_size;
-      ++stats_.slabs_taken;
+      starved_ = false;
       add_gap({data, slab_size, {}});
       return true;
     }
   }
+  starved_ = true;
   return false;
 }
 

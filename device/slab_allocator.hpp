@@ -22,7 +22,7 @@ struct Reservation {
 
 struct AllocatorStats {
   std::uint64_t allocations = 0;
-  std::uint64_t slabs_taken = 0;
+  std::uint64_t reuses = 0;  ///< Allocations that took nothing new from the system.
   std::size_t peak_bytes = 0;
 };
 
@@ -49,6 +49,8 @@ class SlabAllocator {
   [[nodiscard]] std::size_t budget_bytes() const { return budget_bytes_; }
   [[nodiscard]] std::size_t used_bytes() const { return used_bytes_; }
   [[nodiscard]] std::size_t slab_bytes() const { return slab_bytes_; }
+  /// Whether the source refused the last slab, although the budget allowed it.
+  [[nodiscard]] bool starved() const { return starved_; }
   [[nodiscard]] const AllocatorStats& stats() const { return stats_; }
   void reset_stats() { stats_ = {.peak_bytes = used_bytes_}; }
 
@@ -65,6 +67,7 @@ class SlabAllocator {
   std::size_t budget_bytes_;
   std::size_t used_bytes_ = 0;
   std::size_t slab_bytes_ = 0;
+  bool starved_ = false;
   AllocatorStats stats_;
   std::map<std::byte*, std::size_t> slabs_;
   Gaps gaps_;

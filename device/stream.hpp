@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 #include <vector>
 
 namespace spillway::device {
@@ -39,6 +40,9 @@ class EventSet {
   std::vector<Event> events_;
 };
 
+/// Device time, added up as the timed work completes.
+using Nanoseconds = std::atomic<std::int64_t>;
+
 /// An ordered queue of work on one device. Any thread may use it. Calls that queue work return
 /// without waiting, and the memory they name must stay valid until a later event has happened.
 class Stream {
@@ -68,7 +72,20 @@ class Stream {
 
   void synchronize() { record().synchronize(); }
 
+  /// Adds the device time of what `enqueue` queues to `total`, unless that is null. The sum is
+  /// complete after `synchronize`.
+  template <class Enqueue>
+  void timed(Nanoseconds* total, const Enqueue& enqueue) {
+    if (total == nullptr) return enqueue();
+    const std::lock_guard lock(timing_mutex_);
+    start_timing();
+    enqueue();
+    stop_timing(*total);
+  }
+
  protected:
+  virtual void start_timing() = 0;
+  virtual void stop_timing(Nanoseconds& total) = 0;
   virtual void wait_for_other(Event event) = 0;
   virtual bool poll(std::uint64_t position) = 0;
   virtual void block_until(std::uint64_t position) = 0;
@@ -81,6 +98,7 @@ class Stream {
 
   DeviceContext* context_;
   std::atomic<std::uint64_t> reached_{0};
+  std::mutex timing_mutex_;
 };
 
 inline bool Event::seen() const noexcept {

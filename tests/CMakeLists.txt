@@ -1,8 +1,5 @@
 find_package(GTest REQUIRED CONFIG)
 
-set(SPILLWAY_DATA_DIR ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH
-    "Data sets for the tests, which skip without them; SPILLWAY_TEST_DATA overrides it at run time")
-
 # What needs a process of its own. spillway-tests expects to find it in the same folder.
 add_executable(spillway-test-process programs/whole_process.cpp)
 spillway_set_flags(spillway-test-process)

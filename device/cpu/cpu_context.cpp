@@ -8,6 +8,12 @@
 
 namespace spillway::device {
 
+namespace {
+std::atomic<void (*)()> before_work{nullptr};
+}
+
+void CpuStream::set_before_work(void (*hook)()) { before_work = hook; }
+
 void CpuStream::enqueue(std::function<void()> work) {
   const std::lock_guard lock(mutex_);
   worker_.post([this, work = std::move(work)] { run(work); });
@@ -18,6 +24,7 @@ void CpuStream::run(const std::function<void()>& work) {
   if (failure_) return;  // Only this thread writes it.
   std::exception_ptr failure;
   try {
+    if (const auto hook = before_work.load()) hook();
     work();
   } catch (const std::exception& error) {
     failure = std::make_exception_ptr(DeviceError{fmt::format("CPU stream: {}", error.what())});
@@ -42,6 +49,16 @@ void CpuStream::zero(void* to, std::size_t size_bytes) {
 Event CpuStream::record() {
   const std::lock_guard lock(mutex_);
   return {this, queued_};
+}
+
+void CpuStream::start_timing() {
+  enqueue([this] { timing_start_ = std::chrono::steady_clock::now(); });
+}
+
+void CpuStream::stop_timing(Nanoseconds& total) {
+  enqueue([this, &total] {
+    total += std::chrono::nanoseconds(std::chrono::steady_clock::now() - timing_start_).count();
+  });
 }
 
 void CpuStream::wait_for_other(Event event) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <functional>
@@ -18,11 +19,17 @@ class CpuStream final : public Stream {
   /// If `work` throws, the stream has failed for good, and waits for later events throw.
   void enqueue(std::function<void()> work);
 
+  /// Every CPU stream calls `hook` before each piece of work, unless it is null. Tests use it to
+  /// shake the timing.
+  static void set_before_work(void (*hook)());
+
   void copy(void* to, const void* from, std::size_t size_bytes) override;
   void zero(void* to, std::size_t size_bytes) override;
   [[nodiscard]] Event record() override;
 
  private:
+  void start_timing() override;
+  void stop_timing(Nanoseconds& total) override;
   void wait_for_other(Event event) override;
   bool poll(std::uint64_t position) override;
   void block_until(std::uint64_t position) override;
@@ -32,6 +39,7 @@ class CpuStream final : public Stream {
   std::condition_variable progressed_;
   std::uint64_t queued_ = 0;
   std::exception_ptr failure_;
+  std::chrono::steady_clock::time_point timing_start_;
   Worker worker_{"spillway-stream"};
 };
 

@@ -52,6 +52,23 @@ Event CudaStream::record() {
   return {this, reached() + pending_.size()};
 }
 
+CudaStream::NativeEvent CudaStream::record_time() {
+  const CurrentDevice current(native_context_);
+  cudaEvent_t event = nullptr;
+  SPILLWAY_CHECK(cudaEventCreate, &event);
+  NativeEvent owner(event);
+  SPILLWAY_CHECK(cudaEventRecord, event, native());
+  return owner;
+}
+
+void CudaStream::start_timing() { timing_start_ = record_time(); }
+
+void CudaStream::stop_timing(Nanoseconds& total) {
+  const std::lock_guard lock(mutex_);
+  timings_.push_back(
+      {std::move(timing_start_), record_time(), &total, reached() + pending_.size() + 1});
+}
+
 void CudaStream::wait_for_other(Event event) {
   auto& other = static_cast<CudaStream&>(*event.stream);
   const CurrentDevice current(native_context_);
@@ -71,6 +88,12 @@ bool CudaStream::advance_to(std::uint64_t position) {
   const cudaError_t status = cudaEventQuery(pending_[position - reached() - 1].get());
   if (status == cudaErrorNotReady) return false;
   check(status, "cudaEventQuery");
+  for (; !timings_.empty() && timings_.front().position <= position; timings_.pop_front()) {
+    const Timing& timing = timings_.front();
+    float milliseconds = 0;
+    SPILLWAY_CHECK(cudaEventElapsedTime, &milliseconds, timing.start.get(), timing.stop.get());
+    *timing.total += static_cast<std::int64_t>(1e6 * milliseconds);
+  }
   for (std::uint64_t done = reached(); done < position; ++done) {
     spare_.push_back(std::move(pending_.front()));
     pending_.pop_front();

@@ -29,6 +29,15 @@ class CudaStream final : public Stream {
  private:
   using NativeEvent = Owner<cudaEvent_t, cudaEventDestroy>;
 
+  struct Timing {
+    NativeEvent start, stop;
+    Nanoseconds* total;
+    std::uint64_t position;  ///< The first that comes after `stop`.
+  };
+
+  NativeEvent record_time();
+  void start_timing() override;
+  void stop_timing(Nanoseconds& total) override;
   void wait_for_other(Event event) override;
   bool poll(std::uint64_t position) override;
   void block_until(std::uint64_t position) override;
@@ -40,6 +49,8 @@ class CudaStream final : public Stream {
   std::mutex mutex_;
   std::deque<NativeEvent> pending_;  ///< For the positions after `reached()`, in order.
   std::vector<NativeEvent> spare_;
+  NativeEvent timing_start_;
+  std::deque<Timing> timings_;
 };
 
 }  // namespace spillway::device

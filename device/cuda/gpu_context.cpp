@@ -1,8 +1,6 @@
 #include "device/cuda/gpu_context.hpp"
 
 #include <fmt/core.h>
-#include <oneapi/tbb/parallel_for.h>
-#include <unistd.h>
 
 #include <spillway/errors.hpp>
 
@@ -44,6 +42,11 @@ class GpuMemory final : public MemorySource {
 
   std::byte* acquire(std::size_t size_bytes) override {
     const CurrentDevice current(context_);
+    // Other processes may have eaten into the budget. Modules and handles still need room.
+    std::size_t free_bytes = 0;
+    std::size_t total_bytes = 0;
+    SPILLWAY_CHECK(cudaMemGetInfo, &free_bytes, &total_bytes);
+    if (free_bytes < headroom_bytes || size_bytes > free_bytes - headroom_bytes) return nullptr;
     void* data = nullptr;
     if (!check_allocation(cudaMalloc(&data, size_bytes), "cudaMalloc")) return nullptr;
     return static_cast<std::byte*>(data);
@@ -54,6 +57,8 @@ class GpuMemory final : public MemorySource {
   }
 
  private:
+  static constexpr std::size_t headroom_bytes = 512 * mib;
+
   CUcontext context_;
 };
 
@@ -66,15 +71,7 @@ class PinnedMemory final : public MemorySource {
     const CurrentDevice current(context_);
     std::byte* data = pages_.acquire(size_bytes);
     if (data == nullptr) return nullptr;
-    const auto page_bytes = static_cast<std::size_t>(getpagesize());
-    const tbb::blocked_range<std::size_t> pages(0, ceil_div(size_bytes, page_bytes), 2048);
-    tbb::this_task_arena::isolate([&] {
-      tbb::parallel_for(pages, [&](const auto& part) {
-        for (std::size_t page = part.begin(); page != part.end(); ++page) {
-          data[page * page_bytes] = {};
-        }
-      });
-    });
+    touch_pages(data, size_bytes);
     const cudaError_t status = cudaHostRegister(data, size_bytes, cudaHostRegisterPortable);
     if (status != cudaSuccess) pages_.release(data, size_bytes);
     return check_allocation(status, "cudaHostRegister") ? data : nullptr;

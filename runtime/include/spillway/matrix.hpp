@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <spillway/detail/operands.hpp>
 #include <spillway/range.hpp>
 #include <spillway/types.hpp>
@@ -75,9 +76,19 @@ class Matrix {
   /// Every cell, row-major.
   [[nodiscard]] std::vector<T> to_vector() const {
     eval();  // The devices work while the host clears the vector.
-    std::vector<T> cells(static_cast<std::size_t>(rows() * cols()));
-    detail::read_all(handle_, cells.data());
+    const auto count = static_cast<std::size_t>(rows() * cols());
+    std::vector<T> cells;
+    cells.reserve(count);
+    detail::prepare_pages(cells.data(), count * sizeof(T));
+    cells.resize(count);
+    copy_to(cells);
     return cells;
+  }
+
+  /// Every cell, row-major, into the caller's memory: the fastest read of a large matrix.
+  /// @throws ShapeError unless there is room for exactly `rows() * cols()` cells.
+  void copy_to(std::span<T> row_major) const {
+    detail::read_all(handle_, row_major.data(), row_major.size());
   }
 
   /// `a += b` is `a = a + b`, so `a` may grow by broadcasting. An error leaves `a` as it was.

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <spillway/eviction.hpp>
 #include <spillway/types.hpp>
 #include <string>
 #include <vector>
@@ -18,8 +19,15 @@ struct Options {
   std::optional<int> split{};
   /// The hard budget of each logical device; by default a share of what is free.
   std::optional<Bytes> device_memory{};
+  /// The budget for blocks evicted to this process's RAM; by default a share of what is free.
+  std::optional<Bytes> host_memory{};
+  /// The budget for the spill file; 0 turns the disk tier off. By default most of what is free.
+  std::optional<Bytes> disk_space{};
+  /// The spill file's folder; by default $TMPDIR, else /var/tmp.
+  std::optional<std::filesystem::path> spill_dir{};
   /// The largest block that a matrix is cut into. Once set, it is never lowered.
   std::optional<Bytes> block_size{};
+  std::optional<Eviction> eviction{};
   /// Print a report to standard error at shutdown.
   std::optional<bool> stats{};
   /// Where compiled kernels are kept between runs. An empty path keeps them in memory only.

@@ -47,6 +47,10 @@ class SPILLWAY_API Runtime {
   /// @throws DeviceError if a device has failed.
   void wait();
 
+  /// Waits for queued tasks, drops copies that are held twice, and gives unused device memory, host
+  /// memory and disk space back to the system.
+  void release_cached_memory();
+
   template <Element T>
   [[nodiscard]] Matrix<T> zeros(Index rows, Index cols) {
     return full<T>(rows, cols, T{0});
@@ -85,7 +89,7 @@ class SPILLWAY_API Runtime {
   }
 
   /// Copies the cells, and is done with them when it returns.
-  /// @throws ShapeError unless there are `rows * cols` of them.
+  /// @throws ShapeError unless there are `rows * cols` of them, OutOfMemory if no tier has room.
   template <Element T>
   [[nodiscard]] Matrix<T> from_host(Index rows, Index cols, std::span<const T> row_major) {
     return detail::Access::wrap<T>(

@@ -7,6 +7,7 @@
 #include <spillway/matrix.hpp>
 #include <spillway/options.hpp>
 #include <spillway/reductions.hpp>
+#include <spillway/residency.hpp>
 #include <spillway/runtime.hpp>
 #include <spillway/stacking.hpp>
 #include <spillway/types.hpp>

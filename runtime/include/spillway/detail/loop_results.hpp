@@ -10,7 +10,9 @@
 namespace spillway::detail {
 
 template <class M>
-inline constexpr bool is_loop_result = is_matrix<M> || std::is_arithmetic_v<M>;
+inline constexpr bool is_loop_result = std::is_arithmetic_v<M>;
+template <class T>
+inline constexpr bool is_loop_result<Matrix<T>> = true;
 template <class... M>
 inline constexpr bool is_loop_result<std::tuple<M...>> = (is_loop_result<M> && ...);
 template <class A, class B>

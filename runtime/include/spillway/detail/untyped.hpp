@@ -1,6 +1,7 @@
 // The untyped entry points behind the inline API. Not for use by programs.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <spillway/detail/operations.hpp>
@@ -50,7 +51,8 @@ SPILLWAY_API Handle matmul(Handle left, Handle right);
 SPILLWAY_API Handle solve(Handle a, Handle b);
 
 SPILLWAY_API void eval(const std::vector<const Handle*>& results);
-SPILLWAY_API void read_all(const Handle& matrix, void* row_major);
+SPILLWAY_API void prepare_pages(void* unused, std::size_t size_bytes);
+SPILLWAY_API void read_all(const Handle& matrix, void* row_major, std::size_t count);
 SPILLWAY_API void read_item(const Handle& matrix, void* cell);
 SPILLWAY_API void read_cell(const Handle& matrix, Index row, Index col, void* cell);
 SPILLWAY_API Index count_nonzero(const Handle& matrix);

@@ -1,0 +1,30 @@
+spillway_add_layer(kernels
+  chunks.cpp elements.cpp library.cpp program.cpp
+  cpu/cpu_library.cpp cpu/linear_algebra.cpp cpu/map_loops.cpp cpu/moves.cpp cpu/reduce_loops.cpp
+  cpu/strips.cpp)
+target_link_libraries(spillway_kernels PUBLIC spillway_device spillway_openblas)
+# Neither changes a result, and both let the loops vectorise.
+set_source_files_properties(cpu/map_loops.cpp cpu/reduce_loops.cpp
+  PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math")
+
+if(NOT SPILLWAY_CUDA)
+  target_sources(spillway_kernels PRIVATE cuda/cuda_missing.cpp)
+  return()
+endif()
+
+# Generated kernels include these headers, so the library carries their text for NVRTC.
+set(entries "")
+foreach(file include/spillway/detail/operations.hpp arithmetic/portable.hpp arithmetic/cellwise.hpp
+             arithmetic/random.hpp arithmetic/reducers.hpp cuda/region_job.hpp cuda/region.cuh)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} text)
+  string(REPLACE "kernels/include/" "" name "kernels/${file}")
+  string(APPEND entries "    {\"${name}\", R\"header(${text})header\"},\n")
+endforeach()
+configure_file(cuda/embedded_headers.cpp.in embedded_headers.cpp @ONLY)
+
+target_sources(spillway_kernels PRIVATE
+  cuda/compiler.cpp cuda/cuda_library.cpp cuda/disk_cache.cpp cuda/emitter.cpp
+  cuda/generated_region.cpp cuda/geometry.cpp cuda/linear_algebra.cpp cuda/modules.cpp
+  cuda/moves.cu ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
+target_link_libraries(spillway_kernels PUBLIC CUDA::nvrtc spillway_xxhash)

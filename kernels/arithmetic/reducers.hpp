@@ -1,0 +1,137 @@
+// Every reduction, as a state that cells are added to and that merges with another. `start()`
+// merges as a no-op, so a thread or a block with no cells changes nothing.
+#pragma once
+
+#include "kernels/arithmetic/cellwise.hpp"
+
+namespace spillway::kernels {
+
+template <class T>
+struct Widened {
+  using Type = double;
+};
+template <>
+struct Widened<Int> {
+  using Type = Int;
+};
+
+/// `sum`, `prod`, `mean`, `min` and `max`: a running value.
+template <Reduction Kind, class T, class Running, Operation Combine>
+struct Fold {
+  using Cell = T;
+  using Result = T;
+  using State = Running;
+
+  static SPILLWAY_PORTABLE State start() {
+    if constexpr (Kind == Reduction::min) return highest<State>();
+    if constexpr (Kind == Reduction::max) return lowest<State>();
+    return Kind == Reduction::prod ? 1 : 0;
+  }
+  static SPILLWAY_PORTABLE State merge(State a, State b) { return apply<Combine>(a, b); }
+  static SPILLWAY_PORTABLE void add(State& state, T x, Int /*position*/) {
+    state = merge(state, static_cast<State>(x));
+  }
+  static SPILLWAY_PORTABLE Result finish(State state, double divisor) {
+    if constexpr (Kind == Reduction::mean) state /= divisor;
+    return static_cast<T>(state);
+  }
+};
+
+/// Sums of deviations from one of the cells. Unlike a running mean, that needs no division, loses
+/// nothing to a large offset, and is exact on small integers.
+template <class T>
+struct Variance {
+  using Cell = T;
+  using Result = T;
+  struct State {
+    double count, pivot, sum, squares;
+  };
+
+  static SPILLWAY_PORTABLE State start() { return {0, 0, 0, 0}; }
+  static SPILLWAY_PORTABLE void add(State& state, T x, Int /*position*/) {
+    if (state.count == 0) state.pivot = x;
+    const double deviation = x - state.pivot;
+    state.count += 1;
+    state.sum += deviation;
+    state.squares += deviation * deviation;
+  }
+  /// Keeps whichever pivot is nearer the joint mean, so that an outlier does not stay one.
+  static SPILLWAY_PORTABLE State merge(State a, State b) {
+    if (a.count == 0) return b;
+    if (b.count == 0) return a;
+    const double gap = b.pivot - a.pivot;
+    const double sums = a.sum + b.sum;
+    return fabs(sums + b.count * gap) <= fabs(sums - a.count * gap) ? absorb(a, b) : absorb(b, a);
+  }
+  static SPILLWAY_PORTABLE Result finish(State state, double divisor) {
+    const bool overflowed = state.squares == highest<double>() && fabs(state.sum) < state.squares;
+    const double spread =
+        overflowed ? state.squares : state.squares - state.sum * (state.sum / state.count);
+    return static_cast<T>((spread < 0 ? 0 : spread) / divisor);
+  }
+
+ private:
+  static SPILLWAY_PORTABLE State absorb(State kept, State other) {
+    const double gap = other.pivot - kept.pivot;
+    const double moved = other.sum + other.count * gap;
+    return {kept.count + other.count, kept.pivot, kept.sum + moved,
+            kept.squares + (other.squares + gap * (other.sum + moved))};
+  }
+};
+
+/// `argmin` and `argmax`. NaN beats every number, and the lower position wins a tie.
+template <class T, bool Highest>
+struct Position {
+  using Cell = T;
+  using Result = Int;
+  struct State {
+    T value;
+    Int position;
+  };
+
+  static SPILLWAY_PORTABLE State start() {
+    return {Highest ? lowest<T>() : highest<T>(), highest_int};
+  }
+  static SPILLWAY_PORTABLE State merge(State a, State b) {
+    const bool tie = a.value == b.value || (is_nan(a.value) && is_nan(b.value));
+    const bool beats = is_nan(b.value) || (Highest ? b.value > a.value : b.value < a.value);
+    return (tie ? b.position < a.position : beats) ? b : a;
+  }
+  static SPILLWAY_PORTABLE void add(State& state, T x, Int position) {
+    state = merge(state, {x, position});
+  }
+  static SPILLWAY_PORTABLE Result finish(State state, double /*divisor*/) { return state.position; }
+};
+
+template <Reduction Kind, class T>
+struct Reducer : Fold<Kind, T, typename Widened<T>::Type, Operation::add> {};
+template <class T>
+struct Reducer<Reduction::prod, T>
+    : Fold<Reduction::prod, T, typename Widened<T>::Type, Operation::multiply> {};
+template <class T>
+struct Reducer<Reduction::min, T> : Fold<Reduction::min, T, T, Operation::minimum> {};
+template <class T>
+struct Reducer<Reduction::max, T> : Fold<Reduction::max, T, T, Operation::maximum> {};
+template <class T>
+struct Reducer<Reduction::var, T> : Variance<T> {};
+template <class T>
+struct Reducer<Reduction::argmin, T> : Position<T, false> {};
+template <class T>
+struct Reducer<Reduction::argmax, T> : Position<T, true> {};
+
+/// Adds up partial products, whose states are ordinary cells.
+template <class T>
+struct CellSum : Fold<Reduction::sum, T, T, Operation::add> {};
+
+/// Writes a state as it is, for a later merge, or as the result that it stands for.
+template <class R>
+SPILLWAY_PORTABLE void deliver(void* to, Int cell, typename R::State state, bool finish,
+                               double divisor) {
+  if (finish) {
+    static_cast<typename R::Result*>(to)[cell] = R::finish(state, divisor);
+  } else {
+    static_cast<typename R::State*>(to)[cell] = state;
+  }
+}
+
+}  // namespace spillway::kernels

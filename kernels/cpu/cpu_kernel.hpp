@@ -1,0 +1,40 @@
+#pragma once
+
+#include <oneapi/tbb/parallel_for.h>
+
+#include <memory>
+#include <utility>
+
+#include "device/cpu/cpu_context.hpp"
+#include "device/kernel.hpp"
+
+namespace spillway::kernels::cpu {
+
+/// Runs `body(i)` for each i below `count` on the cores. A single one stays on this thread.
+template <class Body>
+void for_each_index(std::size_t count, const Body& body) {
+  if (count == 1) {
+    body(std::size_t{0});
+  } else {
+    tbb::parallel_for(std::size_t{0}, count, body);
+  }
+}
+
+/// A kernel that runs a batch's problems side by side, from its stream's thread.
+template <class Base = device::Kernel>
+class CpuKernel : public Base {
+ public:
+  void launch(device::Stream& stream, std::vector<device::Launch> batch) const final {
+    static_cast<device::CpuStream&>(stream).enqueue(
+        [this, alive = this->shared_from_this(), batch = std::move(batch)] {
+          for_each_index(batch.size(), [&](std::size_t i) { run(batch[i]); });
+        });
+  }
+
+  [[nodiscard]] std::size_t batch_limit() const final { return 16; }
+
+ private:
+  virtual void run(const device::Launch& launch) const = 0;
+};
+
+}  // namespace spillway::kernels::cpu

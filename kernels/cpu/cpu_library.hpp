@@ -1,0 +1,11 @@
+#pragma once
+
+#include <memory>
+
+#include "kernels/library.hpp"
+
+namespace spillway::kernels {
+
+std::unique_ptr<Library> make_cpu_library();
+
+}  // namespace spillway::kernels

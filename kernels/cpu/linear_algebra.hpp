@@ -1,0 +1,19 @@
+// Products and solves on OpenBLAS.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "device/kernel.hpp"
+#include "kernels/problems.hpp"
+
+namespace spillway::kernels::cpu {
+
+/// Also limits OpenBLAS, process-wide, to its caller's thread: its own threading would make
+/// results depend on the number of cores.
+std::shared_ptr<const device::Kernel> make_product_kernel();
+
+std::shared_ptr<const device::Kernel> make_solve_kernel();
+std::size_t solve_scratch_bytes(const SolveProblem& problem);
+
+}  // namespace spillway::kernels::cpu

@@ -1,0 +1,68 @@
+#include <array>
+#include <stdexcept>
+#include <utility>
+
+#include "kernels/arithmetic/random.hpp"
+#include "kernels/cpu/strip_loops.hpp"
+#include "kernels/dispatch.hpp"
+
+namespace spillway::kernels::cpu {
+namespace {
+
+constexpr bool is_random(Operation op) {
+  return op == Operation::uniform || op == Operation::normal;
+}
+
+template <Operation Op, class From, class To>
+void map_loop(void* to, const void* a, const void* b, const void* c, std::size_t count) {
+  auto* __restrict result = static_cast<To*>(to);
+  const auto* x = static_cast<const From*>(a);
+  [[maybe_unused]] const auto* y = static_cast<const From*>(b);
+  [[maybe_unused]] const auto* z = static_cast<const From*>(c);
+  for (std::size_t i = 0; i < count; ++i) {
+    if constexpr (Op == Operation::cast) {
+      result[i] = convert<To>(x[i]);
+    } else if constexpr (is_random(Op)) {
+      result[i] = draw<Op, To>(x[i], y[i], z[i]);
+    } else if constexpr (arity(Op) == 1) {
+      result[i] = apply<Op>(x[i]);
+    } else if constexpr (arity(Op) == 2) {
+      result[i] = apply<Op>(x[i], y[i]);
+    } else {
+      result[i] = apply<Op>(x[i], y[i], z[i]);
+    }
+  }
+}
+
+template <Operation Op, class From, class To>
+constexpr MapLoop loop_if_defined() {
+  constexpr bool needs_real = (Op >= Operation::round && Op <= Operation::is_nan) ||
+                              Op == Operation::divide || Op == Operation::pow;
+  constexpr bool ordinary = std::same_as<From, To> && (is_real<To> || !needs_real);
+  if constexpr (is_random(Op) ? !is_real<From> && is_real<To> : Op == Operation::cast || ordinary) {
+    return map_loop<Op, From, To>;
+  } else {
+    return nullptr;
+  }
+}
+
+template <class From, class To, std::size_t... Op>
+constexpr auto loop_table(std::index_sequence<Op...> /*operations*/) {
+  return std::array{loop_if_defined<static_cast<Operation>(Op), From, To>()...};
+}
+
+}  // namespace
+
+MapLoop find_map_loop(Operation operation, ElementType from, ElementType to) {
+  using Operations = std::make_index_sequence<static_cast<std::size_t>(Operation::normal) + 1>;
+  const MapLoop loop = with_type(from, [&]<class From>(From) {
+    return with_type(to, [&]<class To>(To) {
+      static constexpr auto table = loop_table<From, To>(Operations{});
+      return table.at(static_cast<std::size_t>(operation));
+    });
+  });
+  if (loop == nullptr) throw std::logic_error{"this operation is not defined on these types"};
+  return loop;
+}
+
+}  // namespace spillway::kernels::cpu

@@ -1,0 +1,100 @@
+#include <algorithm>
+#include <array>
+
+#include "kernels/cpu/strip_loops.hpp"
+#include "kernels/dispatch.hpp"
+
+namespace spillway::kernels::cpu {
+namespace {
+
+template <class R>
+struct Loops {
+  using State = typename R::State;
+  using Cell = typename R::Cell;
+
+  /// Interleaved states break the chain of dependent additions, in an order fixed by `count`.
+  static State reduce_run(const Cell* cells, Index count, Index first, Index step) {
+    constexpr Index ways = 8;
+    State total = R::start();
+    Index i = 0;
+    if (count >= 2 * ways) {
+      std::array<State, ways> states{};
+      states.fill(R::start());
+      for (; i + ways <= count; i += ways) {
+        for (Index way = 0; way < ways; ++way) {
+          R::add(states[way], cells[i + way], first + (i + way) * step);
+        }
+      }
+      for (const State& state : states) total = R::merge(total, state);
+    }
+    for (; i < count; ++i) R::add(total, cells[i], first + i * step);
+    return total;
+  }
+
+  static State reduce_row(const StripCells& strip, Index row) {
+    return reduce_run(static_cast<const Cell*>(strip.cells) + row * strip.cols, strip.cols,
+                      strip.first + row * strip.row_step, strip.col_step);
+  }
+
+  static void start(void* states, Index count) {
+    std::fill_n(static_cast<State*>(states), count, R::start());
+  }
+
+  static void add_whole(void* state, const StripCells& strip) {
+    State& total = *static_cast<State*>(state);
+    if (strip.row_step == strip.cols * strip.col_step) {
+      total = R::merge(total, reduce_run(static_cast<const Cell*>(strip.cells),
+                                         strip.rows * strip.cols, strip.first, strip.col_step));
+      return;
+    }
+    for (Index row = 0; row < strip.rows; ++row) total = R::merge(total, reduce_row(strip, row));
+  }
+
+  static void add_per_row(void* states, const StripCells& strip) {
+    auto* totals = static_cast<State*>(states);
+    for (Index row = 0; row < strip.rows; ++row) {
+      totals[row] = R::merge(totals[row], reduce_row(strip, row));
+    }
+  }
+
+  static void add_per_col(void* states, const StripCells& strip) {
+    auto* __restrict totals = static_cast<State*>(states);
+    const Index cols = strip.cols;
+    for (Index row = 0; row < strip.rows; ++row) {
+      const Cell* cells = static_cast<const Cell*>(strip.cells) + row * cols;
+      const Index position = strip.first + row * strip.row_step;
+      for (Index col = 0; col < cols; ++col) R::add(totals[col], cells[col], position);
+    }
+  }
+
+  static void merge(void* states, const void* others, Index count) {
+    auto* __restrict totals = static_cast<State*>(states);
+    for (Index i = 0; i < count; ++i) {
+      totals[i] = R::merge(totals[i], static_cast<const State*>(others)[i]);
+    }
+  }
+
+  static void deliver_all(void* to, Index first, const void* states, Index count, bool finish,
+                          double divisor) {
+    for (Index i = 0; i < count; ++i) {
+      deliver<R>(to, first + i, static_cast<const State*>(states)[i], finish, divisor);
+    }
+  }
+};
+
+}  // namespace
+
+ReduceLoops find_reduce_loops(PartKind kind) {
+  return with_reducer(kind, []<class R>(R) {
+    using L = Loops<R>;
+    return ReduceLoops{sizeof(typename R::State),
+                       L::start,
+                       L::add_whole,
+                       L::add_per_row,
+                       L::add_per_col,
+                       L::merge,
+                       L::deliver_all};
+  });
+}
+
+}  // namespace spillway::kernels::cpu

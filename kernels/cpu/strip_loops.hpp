@@ -1,0 +1,38 @@
+// The typed inner loops of the strip interpreter. A strip's values are dense and row-major.
+#pragma once
+
+#include <cstddef>
+#include <spillway/types.hpp>
+
+#include "kernels/elements.hpp"
+
+namespace spillway::kernels::cpu {
+
+using MapLoop = void (*)(void* to, const void* a, const void* b, const void* c, std::size_t count);
+
+/// `from` is the operands' type, and `to` the result's.
+MapLoop find_map_loop(Operation operation, ElementType from, ElementType to);
+
+/// A strip to reduce. Cell (i, j) has the position `first + i * row_step + j * col_step`.
+struct StripCells {
+  const void* cells;
+  Index rows, cols;
+  Index first, row_step, col_step;
+};
+
+struct ReduceLoops {
+  std::size_t state_bytes;
+  void (*start)(void* states, Index count);
+  /// These three add a strip to one state, to a state per row, and to a state per column.
+  void (*add_whole)(void* state, const StripCells& strip);
+  void (*add_per_row)(void* states, const StripCells& strip);
+  void (*add_per_col)(void* states, const StripCells& strip);
+  void (*merge)(void* states, const void* others, Index count);
+  /// Writes states, or their results, to the cells from `first` on.
+  void (*deliver)(void* to, Index first, const void* states, Index count, bool finish,
+                  double divisor);
+};
+
+ReduceLoops find_reduce_loops(PartKind kind);
+
+}  // namespace spillway::kernels::cpu

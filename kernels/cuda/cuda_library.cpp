@@ -1,0 +1,113 @@
+#include "kernels/cuda/cuda_library.hpp"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "device/cuda/cuda_stream.hpp"
+#include "kernels/cuda/generated_region.hpp"
+#include "kernels/cuda/linear_algebra.hpp"
+#include "kernels/cuda/moves.hpp"
+
+namespace spillway::kernels {
+namespace cuda {
+namespace {
+
+cudaStream_t native(device::Stream& stream) {
+  return static_cast<device::CudaStream&>(stream).native();
+}
+
+class MergeKernel final : public device::Kernel {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "merge"; }
+
+  void launch(device::Stream& stream, std::vector<device::Launch> batch) const override {
+    for (const device::Launch& job : batch) {
+      const auto& problem = job.arguments_as<MergeProblem>();
+      launch_merge(native(stream), problem.kind,
+                   {nullptr, job.outputs[0], problem.divisor, static_cast<int>(job.inputs.size()),
+                    static_cast<int>(problem.cells), problem.finish},
+                   job.inputs);
+    }
+  }
+};
+
+class GatherKernel final : public device::Kernel {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "gather"; }
+
+  void launch(device::Stream& stream, std::vector<device::Launch> batch) const override {
+    for (const device::Launch& job : batch) {
+      const auto& problem = job.arguments_as<GatherProblem>();
+      const std::size_t cell_bytes = size_of(problem.type);
+      std::vector<CopyJob> copies;
+      for (std::size_t i = 0; i < problem.pieces.size(); ++i) {
+        const GatherProblem::Piece& piece = problem.pieces[i];
+        if (piece.overwrites)
+          launch_copies(native(stream), problem.type, std::exchange(copies, {}));
+        copies.push_back({job.inputs[i] + piece.from.offset * cell_bytes,
+                          job.outputs[0] + piece.to_offset * cell_bytes, piece.from.row,
+                          piece.from.col, problem.output_cols, piece.rows, piece.cols});
+      }
+      launch_copies(native(stream), problem.type, copies);
+    }
+  }
+};
+
+class CudaLibrary final : public Library {
+ public:
+  CudaLibrary(device::ContextPool& pool, const std::filesystem::path& cache_dir)
+      : pool_(&pool), modules_(pool, cache_dir) {}
+
+  device::Call merge(const MergeProblem& problem) override { return make_call(merge_, problem); }
+  device::Call product(const ProductProblem& problem) override {
+    return make_call(product_, problem, product_scratch_bytes(problem));
+  }
+  device::Call gather(GatherProblem problem) override {
+    return make_call(gather_, std::move(problem));
+  }
+  device::Call solve(const SolveProblem& problem) override {
+    const std::lock_guard lock(solve_mutex_);
+    std::size_t& scratch_bytes = solve_scratch_[{problem.type, problem.n}];
+    if (scratch_bytes == 0) scratch_bytes = largest_solve_scratch(problem);
+    return make_call(solve_, problem, scratch_bytes);
+  }
+
+ private:
+  std::unique_ptr<Region> make_region(const Program& program) override {
+    return make_generated_region(program, modules_);
+  }
+
+  /// The task may be placed on any model of GPU in the pool.
+  std::size_t largest_solve_scratch(const SolveProblem& problem) {
+    std::map<std::pair<int, int>, device::DeviceContext*> models;
+    for (std::size_t i = 0; i < pool_->size(); ++i) {
+      const device::DeviceProperties& properties = (*pool_)[i].properties();
+      models.try_emplace({properties.compute_capability, properties.processors}, &(*pool_)[i]);
+    }
+    std::size_t largest = 0;
+    for (const auto& [model, context] : models) {
+      largest = std::max(largest, solve_scratch_bytes(*context, problem));
+    }
+    return largest;
+  }
+
+  device::ContextPool* pool_;
+  Modules modules_;
+  std::shared_ptr<const device::Kernel> merge_ = std::make_shared<MergeKernel>();
+  std::shared_ptr<const device::Kernel> gather_ = std::make_shared<GatherKernel>();
+  std::shared_ptr<const device::Kernel> product_ = make_product_kernel();
+  std::shared_ptr<const device::Kernel> solve_ = make_solve_kernel();
+  std::mutex solve_mutex_;
+  std::map<std::pair<ElementType, int>, std::size_t> solve_scratch_;
+};
+
+}  // namespace
+}  // namespace cuda
+
+std::unique_ptr<Library> make_cuda_library(device::ContextPool& pool,
+                                           const std::filesystem::path& cache_dir) {
+  return std::make_unique<cuda::CudaLibrary>(pool, cache_dir);
+}
+
+}  // namespace spillway::kernels

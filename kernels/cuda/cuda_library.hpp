@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "kernels/library.hpp"
+
+namespace spillway::kernels {
+
+std::unique_ptr<Library> make_cuda_library(device::ContextPool& pool,
+                                           const std::filesystem::path& cache_dir);
+
+}  // namespace spillway::kernels

@@ -1,0 +1,65 @@
+#include "kernels/cuda/disk_cache.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <iterator>
+
+namespace spillway::kernels::cuda {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t digest_length = 32;
+
+std::string digest(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+/// What the folder holds is run on the GPU, so nobody else may be able to put it there.
+bool make_private_folder(const fs::path& folder) {
+  std::error_code error;
+  if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
+  struct stat status{};
+  return stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+         status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+}  // namespace
+
+DiskCache::DiskCache(fs::path folder) {
+  if (!folder.empty() && make_private_folder(folder)) folder_ = std::move(folder);
+}
+
+fs::path DiskCache::file_for(std::string_view key) const { return folder_ / digest(key); }
+
+std::optional<std::string> DiskCache::find(std::string_view key) const {
+  std::error_code error;
+  if (folder_.empty() || !fs::is_regular_file(file_for(key), error)) return std::nullopt;
+  std::ifstream file(file_for(key), std::ios::binary);
+  const std::string entry{std::istreambuf_iterator<char>(file), {}};
+  if (entry.size() < digest_length) return std::nullopt;
+  std::string code = entry.substr(digest_length);
+  if (!entry.starts_with(digest(code))) return std::nullopt;
+  return code;
+}
+
+void DiskCache::store(std::string_view key, std::string_view code) const {
+  if (folder_.empty()) return;
+  std::string draft = folder_ / "draft-XXXXXX";
+  const int file = mkstemp(draft.data());
+  if (file < 0) return;
+  const std::string entry = digest(code).append(code);
+  const bool written = write(file, entry.data(), entry.size()) == std::ssize(entry);
+  if (close(file) != 0 || !written || std::rename(draft.c_str(), file_for(key).c_str()) != 0) {
+    unlink(draft.c_str());
+  }
+}
+
+}  // namespace spillway::kernels::cuda

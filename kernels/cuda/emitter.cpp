@@ -1,0 +1,208 @@
+#include "kernels/cuda/emitter.hpp"
+
+#include <fmt/core.h>
+
+#include <iterator>
+
+namespace spillway::kernels::cuda {
+namespace {
+
+/// Value i is the variable `v<i>`: an array over the thread's cells if it is wide. Loads that vary
+/// are first made into `in<i>`, for all unrolled rows.
+class Emitter {
+ public:
+  Emitter(const Program& program, const Variant& variant) : program_(program), variant_(variant) {}
+
+  std::string emit() {
+    open_kernel();
+    depth_ = 1;
+    compute(false);
+    for_each_output(&Emitter::start);
+    line("for (int base = at.first_row; base < at.end_row; base += At::step) {{");
+    ++depth_;
+    load_rows();
+    line("EACH(turn, At::unroll) {{");
+    ++depth_;
+    line("const int row = at.row(base, turn);");
+    compute(true);
+    for_each_output(&Emitter::consume);
+    close_brace();
+    close_brace();
+    for_each_output(&Emitter::close);
+    close_brace();
+    line("}}");
+    return std::move(text_);
+  }
+
+ private:
+  template <class... Args>
+  void line(fmt::format_string<Args...> format, Args&&... args) {
+    text_.append(2 * depth_, ' ');
+    fmt::format_to(std::back_inserter(text_), format, std::forward<Args>(args)...);
+    text_ += '\n';
+  }
+
+  void close_brace() {
+    --depth_;
+    line("}}");
+  }
+
+  void for_each_output(void (Emitter::*write)(std::size_t, const Output&)) {
+    for (std::size_t i = 0; i < program_.outputs.size(); ++i)
+      (this->*write)(i, program_.outputs[i]);
+  }
+
+  void open_kernel() {
+    const Geometry& shape = variant_.geometry;
+    line("#include \"kernels/cuda/region.cuh\"");
+    line("namespace spillway::kernels::cuda {{");
+    line("using At = Place<{}, {}, {}, {}>;", shape.lanes, shape.slots, shape.width, shape.unroll);
+    line("struct Job {{");
+    line("  RegionFrame frame;");
+    if (program_.input_count > 0) line("  RegionInput inputs[{}];", program_.input_count);
+    line("  void* outputs[{}];", program_.outputs.size());
+    if (program_.scalar_count > 0) line("  Word scalars[{}];", program_.scalar_count);
+    line("}};");
+    line("static_assert(sizeof(Job) == {});", job_bytes(program_));
+    line("struct Table {{ Job jobs[{}]; }};", jobs_per_launch(program_));
+    line("extern \"C\" __global__ void __launch_bounds__(region_threads)");
+    line("{}(const __grid_constant__ Table table) {{", region_entry);
+    line("  const Job& job = table.jobs[blockIdx.y];");
+    line("  if (blockIdx.x >= job.frame.chunks) return;");
+    line("  const At at(job.frame);");
+  }
+
+  [[nodiscard]] const Instruction& step(ValueId value) const {
+    return program_.instructions[value];
+  }
+
+  /// A value, within a loop over `cell` if it is wide.
+  [[nodiscard]] std::string cell(ValueId value) const {
+    return fmt::format("v{}{}", value, step(value).wide ? "[cell]" : "");
+  }
+
+  static std::string scalar(std::string_view type, int slot) {
+    return fmt::format("from_bits<{}>(job.scalars[{}])", type, slot);
+  }
+
+  static std::string divisor(Reduction reduction, int slot) {
+    return has_divisor(reduction) ? scalar("double", slot) : "1.0";
+  }
+
+  [[nodiscard]] std::string reducer(Reduction reduction, ValueId value) const {
+    return fmt::format("Reducer<Reduction::{}, {}>", name_of(reduction), name_of(step(value).type));
+  }
+
+  [[nodiscard]] std::string_view access(int slot) const {
+    if ((variant_.packed_inputs >> slot & 1U) != 0) return "packed";
+    return (variant_.strided_inputs >> slot & 1U) != 0 ? "strided" : "unit_stride";
+  }
+
+  void load_rows() {
+    for (std::size_t i = 0; i < program_.instructions.size(); ++i) {
+      const Instruction& load = program_.instructions[i];
+      if (load.code != Code::load || !load.varies) continue;
+      const std::string from = fmt::format("job.inputs[{}], at.safe_row(base, turn)", load.slot);
+      line("{} in{}[At::unroll]{};", name_of(load.type), i, load.wide ? "[At::cells]" : "");
+      if (load.wide) {
+        line("EACH(turn, At::unroll) at.load<Access::{}>(in{}[turn], {});", access(load.slot), i,
+             from);
+      } else {
+        line("EACH(turn, At::unroll) in{}[turn] = at.load<{}>({});", i, name_of(load.type), from);
+      }
+    }
+  }
+
+  void compute(bool varying) {
+    for (std::size_t i = 0; i < program_.instructions.size(); ++i) {
+      const Instruction& value = program_.instructions[i];
+      if (value.varies != varying) continue;
+      if (value.code == Code::load && varying) {
+        line("const auto& v{0} = in{0}[turn];", i);
+      } else if (!value.wide) {
+        line("const {} v{} = {};", name_of(value.type), i, expression(value));
+      } else if (value.code == Code::load) {
+        line("{0} v{1}[At::cells]; at.load<Access::strided>(v{1}, job.inputs[{2}], 0);",
+             name_of(value.type), i, value.slot);
+      } else {
+        line("{0} v{1}[At::cells]; EACH(cell, At::cells) v{1}[cell] = {2};", name_of(value.type), i,
+             expression(value));
+      }
+    }
+  }
+
+  [[nodiscard]] std::string expression(const Instruction& value) const {
+    const std::string_view type = name_of(value.type);
+    switch (value.code) {
+      case Code::load: return fmt::format("at.load<{}>(job.inputs[{}], 0)", type, value.slot);
+      case Code::scalar: return scalar(type, value.slot);
+      case Code::row_position: return scalar(type, value.slot) + " + job.frame.row_origin + row";
+      case Code::col_position:
+        return scalar(type, value.slot) + " + job.frame.col_origin + at.col(cell)";
+      case Code::spread: return cell(value.operands[0]);
+      case Code::reduce_row:
+        return fmt::format("{0}::finish(at.reduce_row<{0}>(v{1}), {2})",
+                           reducer(value.reduction, value.operands[0]), value.operands[0],
+                           divisor(value.reduction, value.slot));
+      case Code::map: break;
+    }
+    std::string operands = cell(value.operands[0]);
+    for (int i = 1; i < arity(value.operation); ++i) operands += ", " + cell(value.operands.at(i));
+    if (value.operation == Operation::cast) return fmt::format("convert<{}>({})", type, operands);
+    const bool random = value.operation >= Operation::uniform;
+    return fmt::format("{}<Operation::{}, {}>({})", random ? "draw" : "apply",
+                       name_of(value.operation), type, operands);
+  }
+
+  void start(std::size_t i, const Output& output) {
+    if (output.sink == Sink::store) return;
+    line("using R{} = {};", i, reducer(output.reduction, output.value));
+    if (output.sink == Sink::whole) line("R{0}::State s{0} = R{0}::start();", i);
+    if (output.sink == Sink::per_col) {
+      line("R{0}::State s{0}[At::cells]; EACH(cell, At::cells) s{0}[cell] = R{0}::start();", i);
+    }
+  }
+
+  void consume(std::size_t i, const Output& output) {
+    if (output.sink == Sink::store) {
+      line("at.store(job.outputs[{}], row, v{});", i, output.value);
+      return;
+    }
+    if (output.sink == Sink::per_row) {
+      line("at.close_row<R{0}>(job.outputs[{0}], {0}, row, at.reduce_row<R{0}>(v{1}), {2});", i,
+           output.value, divisor(output.reduction, output.slot));
+      return;
+    }
+    const bool wide = step(output.value).wide;
+    const std::string position =
+        !finds_position(output.reduction)
+            ? "0"
+            : fmt::format("at.position(row, {}, {}, {})", wide ? "at.col(cell)" : "0",
+                          scalar("Index", output.slot), scalar("Index", output.slot + 1));
+    // A column past the edge has a state of its own, which is never delivered.
+    const bool per_col = output.sink == Sink::per_col;
+    const char* owner = wide ? " && at.has(cell)" : " && at.lane == 0";
+    line("{0}if (row < at.end_row{1}) R{2}::add(s{2}{3}, {4}, {5});",
+         wide ? "EACH(cell, At::cells) " : "", per_col ? "" : owner, i, per_col ? "[cell]" : "",
+         cell(output.value), position);
+  }
+
+  void close(std::size_t i, const Output& output) {
+    if (output.sink != Sink::whole && output.sink != Sink::per_col) return;
+    line("at.close_{0}<R{1}>(job.outputs[{1}], {1}, s{1}, {2});",
+         output.sink == Sink::whole ? "whole" : "cols", i, divisor(output.reduction, output.slot));
+  }
+
+  const Program& program_;
+  const Variant& variant_;
+  std::string text_;
+  std::size_t depth_ = 0;
+};
+
+}  // namespace
+
+std::string emit_region(const Program& program, const Variant& variant) {
+  return Emitter(program, variant).emit();
+}
+
+}  // namespace spillway::kernels::cuda

@@ -1,0 +1,20 @@
+// Products on cuBLAS and solves on cuSOLVER. Their workspaces are scratch, within the budget.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "device/context.hpp"
+#include "device/kernel.hpp"
+#include "kernels/problems.hpp"
+
+namespace spillway::kernels::cuda {
+
+std::shared_ptr<const device::Kernel> make_product_kernel();
+std::size_t product_scratch_bytes(const ProductProblem& problem);
+
+std::shared_ptr<const device::Kernel> make_solve_kernel();
+/// Asks cuSOLVER, so it waits for a turn on the device's thread.
+std::size_t solve_scratch_bytes(device::DeviceContext& context, const SolveProblem& problem);
+
+}  // namespace spillway::kernels::cuda

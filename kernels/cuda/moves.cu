@@ -1,0 +1,179 @@
+#include <algorithm>
+
+#include "device/cuda/status.hpp"
+#include "kernels/cuda/moves.hpp"
+#include "kernels/dispatch.hpp"
+
+namespace spillway::kernels::cuda {
+namespace {
+
+constexpr int threads = 256;
+constexpr std::size_t table_size = 64;
+
+struct MergeTable {
+  MergeJob jobs[table_size];
+  const std::byte* listed[table_size];
+};
+
+struct CopyTable {
+  CopyJob jobs[table_size];
+};
+
+template <class... Args>
+void launch(const char* name, void (*kernel)(Args...), dim3 grid, cudaStream_t stream,
+            Args... args) {
+  void* arguments[] = {&args...};
+  device::check(cudaLaunchKernel(kernel, grid, threads, arguments, 0, stream), name);
+}
+
+/// How many neighbouring cells a thread block takes. Its other threads share out the parts.
+__host__ __device__ int merge_lanes(const MergeJob& job) {
+  const int most = job.cells >= 65536 || job.count < 8 ? threads : job.count < 64 ? 32 : 8;
+  int lanes = 1;
+  while (lanes < most && lanes < job.cells) lanes *= 2;
+  return lanes;
+}
+
+template <class R>
+__global__ void merge_parts(const __grid_constant__ MergeTable table) {
+  using State = typename R::State;
+  __shared__ State states[threads];
+  const MergeJob& job = table.jobs[blockIdx.y];
+  const int lanes = merge_lanes(job);
+  const long first = long{blockIdx.x} * lanes;
+  if (first >= job.cells) return;
+  const long cell = first + threadIdx.x % lanes;
+
+  State state = R::start();
+  if (cell < job.cells) {
+#pragma unroll 8
+    for (int part = threadIdx.x / lanes; part < job.count; part += threads / lanes) {
+      const State* cells = job.parts != nullptr
+                               ? reinterpret_cast<const State*>(job.parts) + long{part} * job.cells
+                               : reinterpret_cast<const State*>(table.listed[part]);
+      state = R::merge(state, cells[cell]);
+    }
+  }
+  for (int distance = threads / 2; distance >= lanes; distance /= 2) {
+    if (threadIdx.x >= distance && threadIdx.x < 2 * distance) states[threadIdx.x] = state;
+    __syncthreads();
+    if (threadIdx.x < distance) state = R::merge(state, states[threadIdx.x + distance]);
+  }
+  if (threadIdx.x < lanes && cell < job.cells) {
+    deliver<R>(job.to, cell, state, job.finish, job.divisor);
+  }
+}
+
+void launch_table(cudaStream_t stream, PartKind kind, const MergeTable& table, std::size_t count) {
+  dim3 grid(1, count);
+  for (std::size_t i = 0; i < count; ++i) {
+    const MergeJob& job = table.jobs[i];
+    grid.x = std::max<unsigned>(grid.x, (job.cells - 1) / merge_lanes(job) + 1);
+  }
+  with_reducer(kind, [&](auto reducer) {
+    launch("launching a merge", merge_parts<decltype(reducer)>, grid, stream, table);
+  });
+}
+
+constexpr int tile_side = 32;
+constexpr int tile_cells = tile_side * tile_side;
+
+/// A transposed source is read down its columns and turned in shared memory, so that both sides of
+/// the copy are coalesced.
+template <class Cell>
+__device__ void copy_turned(const CopyJob& job, const Cell* from, Cell* to) {
+  __shared__ Cell tile[tile_side][tile_side + 1];
+  const int lane = threadIdx.x % tile_side;
+  const long across = (job.cols - 1) / tile_side + 1;
+  const long tiles = across * ((job.rows - 1) / tile_side + 1);
+  for (long index = blockIdx.x; index < tiles; index += gridDim.x) {
+    const long row = index / across * tile_side;
+    const long col = index % across * tile_side;
+    for (int i = threadIdx.x / tile_side; i < tile_side; i += threads / tile_side) {
+      if (row + lane >= job.rows || col + i >= job.cols) continue;
+      tile[lane][i] = from[row + lane + (col + i) * job.col_stride];
+    }
+    __syncthreads();
+    for (int i = threadIdx.x / tile_side; i < tile_side; i += threads / tile_side) {
+      if (row + i >= job.rows || col + lane >= job.cols) continue;
+      to[(row + i) * job.to_stride + col + lane] = tile[i][lane];
+    }
+    __syncthreads();
+  }
+}
+
+template <class Cell>
+__global__ void copy_cells(const __grid_constant__ CopyTable table) {
+  const CopyJob& job = table.jobs[blockIdx.y];
+  const auto* __restrict__ from = reinterpret_cast<const Cell*>(job.from);
+  auto* __restrict__ to = reinterpret_cast<Cell*>(job.to);
+  if (job.row_stride == 1 && job.col_stride > 1 && job.rows >= 8 && job.cols >= 8) {
+    copy_turned(job, from, to);
+    return;
+  }
+  const unsigned cols = job.cols;
+  const unsigned count = job.rows * cols;
+#pragma unroll 4
+  for (unsigned i = blockIdx.x * threads + threadIdx.x; i < count; i += gridDim.x * threads) {
+    const unsigned row = i / cols;
+    const unsigned col = i % cols;
+    to[row * job.to_stride + col] = from[row * job.row_stride + col * job.col_stride];
+  }
+}
+
+template <class T>
+__global__ void check_finite(T* cells, long count, int* flag) {
+  for (long i = blockIdx.x * threads + threadIdx.x; i < count; i += gridDim.x * threads) {
+    if (isfinite(cells[i])) continue;
+    cells[i] = 0;
+    *flag = 1;
+  }
+}
+
+unsigned blocks_for(long cells) { return std::min<long>((cells - 1) / tile_cells + 1, 4096); }
+
+}  // namespace
+
+void launch_merges(cudaStream_t stream, PartKind kind, const std::vector<MergeJob>& jobs) {
+  for (std::size_t first = 0; first < jobs.size(); first += table_size) {
+    const std::size_t count = std::min(table_size, jobs.size() - first);
+    MergeTable table{};
+    std::copy_n(&jobs[first], count, table.jobs);
+    launch_table(stream, kind, table, count);
+  }
+}
+
+void launch_merge(cudaStream_t stream, PartKind kind, MergeJob job,
+                  const std::vector<std::byte*>& parts) {
+  MergeTable table{{job}, {}};
+  std::copy(parts.begin(), parts.end(), table.listed);
+  launch_table(stream, kind, table, 1);
+}
+
+void launch_copies(cudaStream_t stream, ElementType type, const std::vector<CopyJob>& jobs) {
+  for (std::size_t first = 0; first < jobs.size(); first += table_size) {
+    dim3 grid(1, std::min(table_size, jobs.size() - first));
+    CopyTable table{};
+    for (unsigned i = 0; i < grid.y; ++i) {
+      table.jobs[i] = jobs[first + i];
+      grid.x = std::max(grid.x, blocks_for(long{table.jobs[i].rows} * table.jobs[i].cols));
+    }
+    launch("launching a copy", size_of(type) == 4 ? copy_cells<unsigned> : copy_cells<Word>, grid,
+           stream, table);
+  }
+}
+
+void launch_finite_check(cudaStream_t stream, ElementType type, std::byte* cells, long count,
+                         int* flag) {
+  const auto check = [&](auto* typed) {
+    launch("launching a check", check_finite<std::remove_pointer_t<decltype(typed)>>,
+           blocks_for(count), stream, typed, count, flag);
+  };
+  if (type == ElementType::float32) {
+    check(reinterpret_cast<float*>(cells));
+  } else {
+    check(reinterpret_cast<double*>(cells));
+  }
+}
+
+}  // namespace spillway::kernels::cuda

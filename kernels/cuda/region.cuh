@@ -1,0 +1,164 @@
+// What generated kernels are built from. NVRTC compiles this; see `Geometry` for the layout.
+#pragma once
+
+#include "kernels/arithmetic/random.hpp"
+#include "kernels/arithmetic/reducers.hpp"
+#include "kernels/cuda/region_job.hpp"
+
+#define EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); ++i)
+
+namespace spillway::kernels::cuda {
+
+using Index = Int;
+
+enum class Access { packed, unit_stride, strided };
+
+template <class T, int Count>
+struct alignas(sizeof(T) * Count) Pack {
+  T cells[Count];
+};
+
+template <class T>
+__device__ __forceinline__ T* in_global_memory(T* address) {
+  __builtin_assume(__isGlobal(address));
+  return address;
+}
+
+template <class State>
+__device__ __forceinline__ State exchange(State state, int distance) {
+  int words[sizeof(State) / 4];
+  memcpy(words, &state, sizeof(State));
+  EACH(i, sizeof(State) / 4) words[i] = __shfl_xor_sync(~0U, words[i], distance);
+  memcpy(&state, words, sizeof(State));
+  return state;
+}
+
+/// Merges the states of the threads whose indices differ only in the bits from `Low` up to `High`.
+/// All of them get the same result, because the lower thread is always the left operand.
+template <class R, int Low, int High>
+__device__ __forceinline__ typename R::State fold(typename R::State state) {
+  using State = typename R::State;
+#pragma unroll
+  for (int distance = Low; distance < High && distance < 32; distance *= 2) {
+    const State other = exchange(state, distance);
+    const bool upper = (threadIdx.x & distance) != 0;
+    state = R::merge(upper ? other : state, upper ? state : other);
+  }
+  constexpr int stride = Low < 32 ? 32 : Low;
+  if constexpr (stride < High) {
+    extern __shared__ double4 shared_memory[];
+    auto* states = reinterpret_cast<State*>(shared_memory);
+    states[threadIdx.x] = state;
+    __syncthreads();
+    const int first = threadIdx.x / High * High + threadIdx.x % stride;
+    state = states[first];
+    EACH(i, High / stride - 1) state = R::merge(state, states[first + (i + 1) * stride]);
+    __syncthreads();
+  }
+  return state;
+}
+
+/// A thread's share of its chunk. Rows and columns past the edge read valid cells again, so loads
+/// need no branches; only what is kept is masked.
+template <int Lanes, int Slots, int Width, int Unroll>
+struct Place {
+  static constexpr int cells = Slots * Width;
+  static constexpr int unroll = Unroll;
+  static constexpr int groups = region_threads / Lanes;
+  static constexpr int step = groups * Unroll;
+
+  const RegionFrame& frame;
+  int lane, group, row_chunk, col_chunk, first_row, end_row;
+
+  __device__ explicit Place(const RegionFrame& job)
+      : frame(job),
+        lane(threadIdx.x % Lanes),
+        group(threadIdx.x / Lanes),
+        row_chunk(blockIdx.x / job.col_chunks),
+        col_chunk(blockIdx.x % job.col_chunks),
+        first_row(row_chunk * job.chunk_rows),
+        end_row(min(job.rows, first_row + job.chunk_rows)) {}
+
+  __device__ int row(int base, int turn) const { return base + turn * groups + group; }
+  __device__ int safe_row(int base, int turn) const { return min(row(base, turn), end_row - 1); }
+  __device__ int col(int cell) const {
+    return ((col_chunk * Slots + cell / Width) * Lanes + lane) * Width + cell % Width;
+  }
+  __device__ bool has(int cell) const { return col(cell / Width * Width) < frame.cols; }
+
+  template <class T>
+  __device__ T load(const RegionInput& input, int row) const {
+    return in_global_memory(static_cast<const T*>(input.cells))[Int{row} * input.row_stride];
+  }
+
+  template <Access How, class T>
+  __device__ void load(T (&to)[cells], const RegionInput& input, int row) const {
+    const T* from = static_cast<const T*>(input.cells) + Int{row} * input.row_stride;
+    EACH(slot, Slots) {
+      const int first = has(slot * Width) ? col(slot * Width) : 0;
+      if constexpr (How == Access::packed) {
+        const auto pack = *in_global_memory(reinterpret_cast<const Pack<T, Width>*>(from + first));
+        EACH(i, Width) to[slot * Width + i] = pack.cells[i];
+      } else {
+        const Int stride = How == Access::unit_stride ? 1 : input.col_stride;
+        EACH(i, Width) to[slot * Width + i] = *in_global_memory(from + (first + i) * stride);
+      }
+    }
+  }
+
+  template <class T>
+  __device__ void store(void* block, int row, T value) const {
+    if (row < end_row && lane == 0) in_global_memory(static_cast<T*>(block))[row] = value;
+  }
+
+  template <class T>
+  __device__ void store(void* block, int row, const T (&values)[cells]) const {
+    T* to = static_cast<T*>(block) + Int{row} * frame.cols;
+    EACH(slot, Slots) {
+      if (row >= end_row || !has(slot * Width)) continue;
+      Pack<T, Width> pack;
+      EACH(i, Width) pack.cells[i] = values[slot * Width + i];
+      *in_global_memory(reinterpret_cast<Pack<T, Width>*>(to + col(slot * Width))) = pack;
+    }
+  }
+
+  __device__ Int position(int row, int column, Int row_step, Int col_step) const {
+    return (frame.row_origin + row) * row_step + (frame.col_origin + column) * col_step;
+  }
+
+  template <class R, class T>
+  __device__ typename R::State reduce_row(const T (&values)[cells]) const {
+    typename R::State state = R::start();
+    EACH(cell, cells) {
+      if (has(cell)) R::add(state, values[cell], frame.col_origin + col(cell));
+    }
+    return fold<R, 1, Lanes>(state);
+  }
+
+  template <class R>
+  __device__ void close_row(void* to, int output, int row, typename R::State state,
+                            double divisor) const {
+    if (row >= end_row || lane != 0) return;
+    deliver<R>(to, Int{col_chunk} * frame.rows + row, state, finishes(output), divisor);
+  }
+
+  template <class R>
+  __device__ void close_cols(void* to, int output, const typename R::State (&states)[cells],
+                             double divisor) const {
+    EACH(cell, cells) {
+      const typename R::State state = fold<R, Lanes, region_threads>(states[cell]);
+      if (group != 0 || !has(cell)) continue;
+      deliver<R>(to, Int{row_chunk} * frame.cols + col(cell), state, finishes(output), divisor);
+    }
+  }
+
+  template <class R>
+  __device__ void close_whole(void* to, int output, typename R::State state, double divisor) const {
+    state = fold<R, 1, region_threads>(state);
+    if (threadIdx.x == 0) deliver<R>(to, blockIdx.x, state, finishes(output), divisor);
+  }
+
+  __device__ bool finishes(int output) const { return (frame.finished >> output & 1U) != 0; }
+};
+
+}  // namespace spillway::kernels::cuda

@@ -1,0 +1,134 @@
+// The operations' entry points: each checks its arguments, builds its nodes and bounds the graph.
+#include <fmt/core.h>
+
+#include <spillway/errors.hpp>
+#include <utility>
+
+#include "runtime/api/checks.hpp"
+#include "runtime/evaluate.hpp"
+#include "runtime/graph/build.hpp"
+
+namespace spillway::detail {
+
+using namespace runtime;
+
+namespace {
+
+/// An operand as a matrix of the same runtime as `peer`.
+Handle to_matrix(std::string_view operation, Operand operand, const Handle& peer,
+                 ElementType type) {
+  if (operand.is_number) return make_number(peer.node->engine(), type, operand.bits);
+  check_together(operation, peer, operand.matrix);
+  return std::move(operand.matrix);
+}
+
+/// The caller's handles are gone by the time the graph is bounded, so only real ones count as held.
+Handle build_binary(Operation operation, Operand left, Operand right) {
+  const std::string_view name = kernels::name_of(operation);
+  const Handle peer = left.is_number ? right.matrix : left.matrix;
+  check_assigned(name, peer);
+  const ElementType type = peer.node->type();
+  if (operation == Operation::pow && right.is_number && right.bits == bits_of(type, 2)) {
+    return make_map(Operation::multiply, type, {peer, peer});
+  }
+  return make_map(operation, type,
+                  {to_matrix(name, std::move(left), peer, type),
+                   to_matrix(name, std::move(right), peer, type)});
+}
+
+}  // namespace
+
+Index rows(const Handle& matrix) {
+  if (!matrix.node) return 0;
+  const Layout& layout = matrix.node->layout();
+  return (matrix.transposed ? layout.cols : layout.rows).extent();
+}
+
+Index cols(const Handle& matrix) {
+  if (!matrix.node) return 0;
+  const Layout& layout = matrix.node->layout();
+  return (matrix.transposed ? layout.rows : layout.cols).extent();
+}
+
+Handle transpose(Handle matrix) {
+  check_assigned("t", matrix);
+  return make_transpose(std::move(matrix));
+}
+
+Handle slice(Handle matrix, Range rows, Range cols) {
+  const Rect rect = checked_rect("slice", matrix, rows, cols);
+  return bounded(make_slice(std::move(matrix), rect));
+}
+
+void set(Handle& matrix, Range rows, Range cols, Handle value) {
+  check_together("set", matrix, value);
+  const Rect rect = checked_rect("set", matrix, rows, cols);
+  matrix = bounded(make_set(matrix, rect, std::move(value)));
+}
+
+Handle cast(Handle matrix, ElementType type) {
+  check_assigned("cast", matrix);
+  return bounded(make_cast(std::move(matrix), type));
+}
+
+Handle stack(std::vector<Handle> parts, bool vertically) {
+  const char* const name = vertically ? "vstack" : "hstack";
+  if (parts.empty()) throw ArgumentError{fmt::format("{}: there are no parts", name)};
+  for (const Handle& part : parts) check_together(name, parts.front(), part);
+  return bounded(make_stack(std::move(parts), vertically));
+}
+
+Handle diag(Handle matrix) {
+  check_assigned("diag", matrix);
+  return bounded(make_diag(std::move(matrix)));
+}
+
+Handle unary(Operation operation, Handle matrix) {
+  check_assigned(kernels::name_of(operation), matrix);
+  const ElementType type = matrix.node->type();
+  Handle result = make_map(operation, type, {std::move(matrix)});
+  return bounded(std::move(result));
+}
+
+Handle binary(Operation operation, Operand left, Operand right) {
+  Handle result = build_binary(operation, std::move(left), std::move(right));
+  return bounded(std::move(result));
+}
+
+Handle where(Handle condition, ElementType type, Operand if_true, Operand if_false) {
+  check_assigned("where", condition);
+  Handle yes = to_matrix("where", std::move(if_true), condition, type);
+  Handle no = to_matrix("where", std::move(if_false), condition, type);
+  return bounded(make_where(std::move(condition), std::move(yes), std::move(no)));
+}
+
+Handle reduce(Reduction reduction, Handle matrix, Axis axis, Index ddof) {
+  const std::string_view name = kernels::name_of(reduction);
+  check_assigned(name, matrix);
+  if (axis != Axis::whole && axis != per_row && axis != per_col) {
+    throw ArgumentError{fmt::format("{}: valid axes are whole, per_row and per_col", name)};
+  }
+  if (ddof < 0) throw ArgumentError{fmt::format("var: ddof is {}; it must not be negative", ddof)};
+  return bounded(make_reduce(reduction, std::move(matrix), axis, ddof));
+}
+
+Handle matmul(Handle left, Handle right) {
+  check_together("matmul", left, right);
+  return bounded(make_product(std::move(left), std::move(right)));
+}
+
+Handle solve(Handle a, Handle b) {
+  check_together("solve", a, b);
+  return bounded(make_solve(std::move(a), std::move(b)));
+}
+
+void eval(const std::vector<const Handle*>& results) {
+  for (const Handle* result : results) check_together("eval", *results.front(), *result);
+  evaluate(results);
+}
+
+void throw_number_out_of_range() {
+  throw ArgumentError{"an unsigned number above 2^63 - 1 cannot be an operand of an Index matrix"};
+}
+
+}  // namespace spillway::detail

@@ -1,0 +1,124 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <spillway/errors.hpp>
+
+#include "device/host.hpp"
+#include "device/sizes.hpp"
+#include "kernels/dispatch.hpp"
+#include "runtime/api/checks.hpp"
+#include "runtime/evaluate.hpp"
+#include "runtime/host_transfer.hpp"
+
+namespace spillway::detail {
+
+using namespace runtime;
+
+namespace {
+
+/// Computes no more of a large pending matrix than it must.
+void read_rect(const Handle& matrix, const Rect& rect, void* to) {
+  if (matrix.node->depth() == 0) return download(matrix, rect, to);
+  const Handle part = make_slice(matrix, rect);
+  download(part, layout_of(part).whole(), to);
+}
+
+/// All of a short extent, or the two ends of a long one.
+std::vector<Span> shown_spans(Index extent) {
+  constexpr Index most = 10;
+  constexpr Index each_end = 3;
+  if (extent <= most) return {{0, extent}};
+  return {{0, each_end}, {extent - each_end, extent}};
+}
+
+using TextRows = std::vector<std::vector<std::string>>;
+
+void append_cells(const Handle& matrix, const Rect& rect, TextRows& text) {
+  kernels::with_type(matrix.node->type(), [&]<class T>(T) {
+    std::vector<T> cells(rect.cells());
+    read_rect(matrix, rect, cells.data());
+    for (Index i = 0; i < rect.cells(); ++i) {
+      std::vector<std::string>& row = text[i / rect.cols.size()];
+      if constexpr (Real<T>) {
+        row.push_back(fmt::format("{:.6g}", cells[i]));
+      } else {
+        row.push_back(fmt::format("{}", cells[i]));
+      }
+    }
+  });
+}
+
+TextRows shown_cells(const Handle& matrix) {
+  TextRows text;
+  for (const Span some_rows : shown_spans(rows(matrix))) {
+    if (!text.empty()) text.emplace_back(text[0].size(), "...");
+    TextRows band(some_rows.size());
+    for (const Span some_cols : shown_spans(cols(matrix))) {
+      if (some_cols.begin > 0) {
+        for (auto& row : band) row.emplace_back("...");
+      }
+      append_cells(matrix, {some_rows, some_cols}, band);
+    }
+    text.insert(text.end(), band.begin(), band.end());
+  }
+  return text;
+}
+
+}  // namespace
+
+void prepare_pages(void* unused, std::size_t size_bytes) {
+  if (size_bytes >= 16 * device::mib)
+    device::touch_pages(static_cast<std::byte*>(unused), size_bytes);
+}
+
+void read_all(const Handle& matrix, void* row_major, std::size_t count) {
+  check_assigned("copy_to", matrix);
+  check_cell_count("copy_to", layout_of(matrix), count);
+  download(matrix, layout_of(matrix).whole(), row_major);
+}
+
+void read_item(const Handle& matrix, void* cell) {
+  check_assigned("item", matrix);
+  if (matrix.node->layout().cells() != 1) {
+    throw ShapeError{fmt::format("item: the matrix is {}, not 1 x 1", shape_of(matrix))};
+  }
+  download(matrix, matrix.node->layout().whole(), cell);
+}
+
+void read_cell(const Handle& matrix, Index row, Index col, void* cell) {
+  check_assigned("at", matrix);
+  if (row < 0 || row >= rows(matrix) || col < 0 || col >= cols(matrix)) {
+    throw ShapeError{
+        fmt::format("at: ({}, {}) is not within a {} matrix", row, col, shape_of(matrix))};
+  }
+  read_rect(matrix, {{row, row + 1}, {col, col + 1}}, cell);
+}
+
+Index count_nonzero(const Handle& matrix) {
+  check_assigned("nnz", matrix);
+  const ElementType type = matrix.node->type();
+  Handle total =
+      make_map(Operation::not_equal, type, {matrix, make_number(matrix.node->engine(), type, 0)});
+  total = make_reduce(Reduction::sum, make_cast(std::move(total), ElementType::int64), Axis::whole);
+  Index count = 0;
+  read_item(total, &count);
+  return count;
+}
+
+std::string to_string(const Handle& matrix) {
+  check_assigned("to_string", matrix);
+  std::string text = fmt::format("{} {}", shape_of(matrix), kernels::name_of(matrix.node->type()));
+  if (matrix.node->layout().cells() == 0) return text;
+  const TextRows cells = shown_cells(matrix);
+  std::vector<std::size_t> widths(cells[0].size());
+  for (const auto& row : cells) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const auto& row : cells) {
+    text += '\n';
+    for (std::size_t i = 0; i < row.size(); ++i) text += fmt::format("  {:>{}}", row[i], widths[i]);
+  }
+  return text;
+}
+
+}  // namespace spillway::detail

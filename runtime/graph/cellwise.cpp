@@ -1,0 +1,107 @@
+#include <fmt/format.h>
+
+#include <spillway/detail/operands.hpp>
+#include <spillway/errors.hpp>
+#include <utility>
+
+#include "runtime/graph/build.hpp"
+
+namespace spillway::runtime {
+namespace {
+
+Index broadcast(Operation operation, const std::vector<Handle>& inputs,
+                Index (*extent_of)(const Handle&)) {
+  Index extent = 1;
+  for (const Handle& input : inputs) {
+    const Index its = extent_of(input);
+    if (its == 1 || its == extent) continue;
+    if (extent != 1) {
+      std::vector<std::string> shapes(inputs.size());
+      std::ranges::transform(inputs, shapes.begin(), shape_of);
+      throw ShapeError{fmt::format("{}: the shapes {} do not broadcast",
+                                   kernels::name_of(operation), fmt::join(shapes, " and "))};
+    }
+    extent = its;
+  }
+  return extent;
+}
+
+/// The input whose cuts the result takes. Among those of full size the most finely cut wins, since
+/// the others' blocks then need no re-cutting.
+const Handle* find_leader(const std::vector<Handle>& inputs, Index cells) {
+  const Handle* leader = nullptr;
+  for (const Handle& input : inputs) {
+    const Layout& layout = input.node->layout();
+    if (layout.cells() != cells) continue;
+    if (leader == nullptr || layout.block_count() > leader->node->layout().block_count()) {
+      leader = &input;
+    }
+  }
+  return leader;
+}
+
+}  // namespace
+
+std::uint64_t bits_of(ElementType type, double value) {
+  if (type == ElementType::float32) return detail::to_bits(static_cast<float>(value));
+  if (type == ElementType::float64) return detail::to_bits(value);
+  return detail::to_bits(static_cast<Index>(value));
+}
+
+Handle make_constant(const EnginePtr& engine, ElementType type, const Layout& layout,
+                     std::uint64_t bits) {
+  return make_node(engine, type, layout, {{.kind = Kind::constant, .bits = bits}});
+}
+
+Handle make_number(const EnginePtr& engine, ElementType type, std::uint64_t bits) {
+  return make_constant(engine, type, {Cuts(1), Cuts(1)}, bits);
+}
+
+Handle make_iota(const EnginePtr& engine, Index rows) {
+  return make_node(engine, ElementType::int64,
+                   new_layout("arange", *engine, ElementType::int64, rows, 1),
+                   {{.kind = Kind::iota}});
+}
+
+Handle make_map(Operation operation, ElementType type, std::vector<Handle> inputs) {
+  const Index rows = broadcast(operation, inputs, detail::rows);
+  const Index cols = broadcast(operation, inputs, detail::cols);
+  const EnginePtr engine = inputs.front().node->engine();
+  const Layout fresh = new_layout(kernels::name_of(operation), *engine, type, rows, cols);
+  const Handle* leader = fresh.cells() == 0 ? nullptr : find_leader(inputs, fresh.cells());
+  // Working along the leader's own rows keeps its loads contiguous.
+  const bool flipped = leader != nullptr && leader->transposed && rows > 1 && cols > 1;
+  if (flipped) {
+    for (Handle& input : inputs) input = make_transpose(std::move(input));
+  }
+  const Layout layout = leader == nullptr ? fresh : fitted(*engine, type, layout_of(*leader));
+  Handle result = make_node(engine, type, layout,
+                            {{.kind = Kind::map, .operation = operation}, std::move(inputs)});
+  result.transposed = flipped;
+  return result;
+}
+
+Handle make_cast(Handle matrix, ElementType type) {
+  if (matrix.node->type() == type) return matrix;
+  return make_map(Operation::cast, type, {std::move(matrix)});
+}
+
+Handle make_where(Handle condition, Handle if_true, Handle if_false) {
+  const ElementType type = if_true.node->type();
+  const ElementType tested = condition.node->type();
+  if (tested != type) {
+    // A plain cast could turn a small number into zero.
+    Handle zero = make_number(condition.node->engine(), tested, 0);
+    condition = make_cast(
+        make_map(Operation::not_equal, tested, {std::move(condition), std::move(zero)}), type);
+  }
+  return make_map(Operation::where, type,
+                  {std::move(condition), std::move(if_true), std::move(if_false)});
+}
+
+Handle make_diagonal_mask(const EnginePtr& engine, Index n) {
+  const Handle positions = make_iota(engine, n);
+  return make_map(Operation::equal, ElementType::int64, {positions, make_transpose(positions)});
+}
+
+}  // namespace spillway::runtime

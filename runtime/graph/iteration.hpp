@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <unordered_map>
+
+#include "runtime/graph/node.hpp"
+
+namespace spillway::runtime {
+
+/// The private graph of one `parfor` iteration, current on its thread while this lives.
+class Iteration {
+ public:
+  Iteration();
+  Iteration(const Iteration&) = delete;
+  Iteration& operator=(const Iteration&) = delete;
+  ~Iteration();
+
+  /// 0 outside any iteration.
+  [[nodiscard]] static std::uint64_t current_id();
+
+  /// A node's state for this thread: within an iteration, that includes its own results for nodes
+  /// that are frozen.
+  [[nodiscard]] static Node::State state_of(const std::shared_ptr<Node>& node);
+  static void store(const std::shared_ptr<Node>& node, BlocksPtr blocks);
+
+ private:
+  struct Result {
+    std::shared_ptr<Node> node;  // Keeps the key unique, and the engine alive for the blocks.
+    BlocksPtr blocks;
+  };
+
+  std::uint64_t id_;
+  std::unordered_map<const Node*, Result> results_;
+};
+
+}  // namespace spillway::runtime

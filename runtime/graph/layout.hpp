@@ -1,0 +1,103 @@
+// How a matrix is cut into blocks. Cuts follow from shapes and the block size, never from devices.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <spillway/types.hpp>
+
+namespace spillway::runtime {
+
+struct Span {
+  Index begin = 0, end = 0;
+
+  [[nodiscard]] Index size() const { return end - begin; }
+  [[nodiscard]] Span shifted(Index by) const { return {begin + by, end + by}; }
+  /// Has no size, or a negative one, if they do not meet.
+  [[nodiscard]] Span overlap(Span other) const {
+    return {std::max(begin, other.begin), std::min(end, other.end)};
+  }
+  bool operator==(const Span&) const = default;
+};
+
+struct Rect {
+  Span rows, cols;
+
+  [[nodiscard]] bool empty() const { return rows.size() <= 0 || cols.size() <= 0; }
+  [[nodiscard]] Index cells() const { return rows.size() * cols.size(); }
+  [[nodiscard]] Rect transposed() const { return {cols, rows}; }
+  [[nodiscard]] Rect overlap(const Rect& other) const {
+    return {rows.overlap(other.rows), cols.overlap(other.cols)};
+  }
+  /// The same cells, counted from the corner of `outer`.
+  [[nodiscard]] Rect within(const Rect& outer) const {
+    return {rows.shifted(-outer.rows.begin), cols.shifted(-outer.cols.begin)};
+  }
+  bool operator==(const Rect&) const = default;
+};
+
+/// One extent, cut every `step` cells. Steps are powers of two, so that cuts of different matrices
+/// nest. A slice keeps its parent's cuts, which makes its first part `phase` cells short.
+class Cuts {
+ public:
+  /// In one piece.
+  explicit Cuts(Index extent = 0);
+  Cuts(Index extent, Index step, Index phase = 0);
+
+  [[nodiscard]] Index extent() const { return extent_; }
+  [[nodiscard]] Index count() const { return extent_ == 0 ? 0 : find(extent_ - 1) + 1; }
+  /// No part is longer than this.
+  [[nodiscard]] Index longest() const { return std::min(step_, extent_); }
+  /// The part that holds a position.
+  [[nodiscard]] Index find(Index position) const { return (position + phase_) / step_; }
+  [[nodiscard]] Span operator[](Index part) const {
+    return Span{part * step_, (part + 1) * step_}.shifted(-phase_).overlap({0, extent_});
+  }
+
+  [[nodiscard]] Cuts slice(Span span) const { return {span.size(), step_, phase_ + span.begin}; }
+  [[nodiscard]] Cuts halved() const { return {extent_, step_ / 2, phase_}; }
+  /// Cuts that include these, and those of `other` too where the two nest.
+  [[nodiscard]] Cuts refined_by(const Cuts& other) const;
+
+  bool operator==(const Cuts&) const = default;
+
+ private:
+  Index extent_, step_, phase_;
+};
+
+struct Layout {
+  Cuts rows, cols;
+
+  [[nodiscard]] Index block_count() const { return rows.count() * cols.count(); }
+  [[nodiscard]] Index cells() const { return rows.extent() * cols.extent(); }
+  [[nodiscard]] Rect whole() const { return {{0, rows.extent()}, {0, cols.extent()}}; }
+  [[nodiscard]] Layout transposed() const { return {cols, rows}; }
+  /// Blocks are numbered in row-major order.
+  [[nodiscard]] Rect block(Index index) const {
+    return {rows[index / cols.count()], cols[index % cols.count()]};
+  }
+  /// The block that holds a rectangle's first cell.
+  [[nodiscard]] Index find(const Rect& rect) const {
+    return rows.find(rect.rows.begin) * cols.count() + cols.find(rect.cols.begin);
+  }
+
+  /// Calls `visit(index, part)` for each block that a non-empty rectangle meets.
+  template <class Visit>
+  void for_each_part(const Rect& rect, Visit visit) const {
+    for (Index i = rows.find(rect.rows.begin); i <= rows.find(rect.rows.end - 1); ++i) {
+      for (Index j = cols.find(rect.cols.begin); j <= cols.find(rect.cols.end - 1); ++j) {
+        visit(i * cols.count() + j, rect.overlap({rows[i], cols[j]}));
+      }
+    }
+  }
+
+  bool operator==(const Layout&) const = default;
+};
+
+/// The cuts of a new matrix: full-width row panels if it is tall, tiles if it is wide or large and
+/// square. One of middling size is still cut finely enough to spread over eight devices.
+Layout choose_layout(Index rows, Index cols, std::size_t cell_bytes, std::size_t block_bytes);
+
+/// `layout`, cut further if its blocks are larger than `block_bytes`.
+Layout fit_layout(Layout layout, std::size_t cell_bytes, std::size_t block_bytes);
+
+}  // namespace spillway::runtime

@@ -1,0 +1,47 @@
+#include "runtime/graph/node.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/graph/iteration.hpp"
+
+namespace spillway::detail {
+
+Node::Node(std::shared_ptr<Engine> engine, ElementType type, runtime::Layout layout, State state)
+    : engine_(std::move(engine)),
+      type_(type),
+      layout_(layout),
+      iteration_(runtime::Iteration::current_id()),
+      state_(std::move(state)) {
+  refresh_depth();
+}
+
+bool Node::frozen() const {
+  const std::uint64_t current = runtime::Iteration::current_id();
+  return current != 0 && current != iteration_;
+}
+
+Node::State Node::state() const {
+  const std::lock_guard lock(mutex_);
+  return state_;
+}
+
+void Node::store(runtime::BlocksPtr blocks) {
+  State old{nullptr, std::move(blocks)};  // Released after the lock.
+  const std::lock_guard lock(mutex_);
+  if (state_.blocks) return;
+  std::swap(state_, old);
+  depth_ = 0;
+}
+
+void Node::refresh_depth() {
+  const std::lock_guard lock(mutex_);
+  if (!state_.expression) return;
+  int deepest = 0;
+  for (const Handle& input : state_.expression->inputs) {
+    deepest = std::max(deepest, input.node->depth());
+  }
+  depth_.store(deepest + 1, std::memory_order_relaxed);
+}
+
+}  // namespace spillway::detail

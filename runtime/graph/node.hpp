@@ -1,0 +1,119 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <spillway/detail/untyped.hpp>
+#include <vector>
+
+#include "kernels/elements.hpp"
+#include "runtime/graph/layout.hpp"
+#include "scheduler/block.hpp"
+
+namespace spillway::runtime {
+
+using detail::ElementType;
+using detail::Engine;
+using detail::Handle;
+using detail::Node;
+using detail::Operation;
+using detail::Reduction;
+using kernels::size_of;
+
+/// The blocks of a value whose tasks have been submitted, in its layout's order.
+using Blocks = std::vector<scheduler::BlockPtr>;
+using BlocksPtr = std::shared_ptr<const Blocks>;
+
+enum class Kind : std::uint8_t {
+  // Recipes: any cell is cheap to make again from the inputs.
+  constant,  ///< Every cell is `bits`.
+  iota,      ///< A column of its row numbers.
+  map,       ///< `operation`, cell by cell, with broadcasting.
+  slice,     ///< The input from cell (`row`, `col`) on.
+  // The rest do real work.
+  reduce,    ///< `reduction` on `axis`. A position is i * `row` + j * `col`; `bits` is a divisor.
+  product,   ///< Of two matrices, neither of them a vector.
+  solve,     ///< The transpose of the solution.
+  assemble,  ///< Each input, broadcast over its place.
+  diagonal
+};
+
+constexpr bool is_recipe(Kind kind) { return kind <= Kind::slice; }
+
+/// What a node computes, apart from its inputs.
+struct Formula {
+  Kind kind = Kind::constant;
+  Operation operation = Operation::negate;
+  Reduction reduction = Reduction::sum;
+  Axis axis = Axis::whole;
+  std::uint64_t bits = 0;
+  Index row = 0, col = 0;
+
+  bool operator==(const Formula&) const = default;
+};
+
+struct Place {
+  Rect rect;
+  bool overwrites = false;  ///< It may overlap earlier places, and then wins.
+};
+
+/// Transposes are flags on the inputs, not nodes.
+struct Expression {
+  Formula formula;
+  std::vector<Handle> inputs{};
+  std::vector<Place> places{};
+};
+
+}  // namespace spillway::runtime
+
+/// A value in the graph: an expression until it is stored, and only blocks from then on, so a chain
+/// of stored values does not keep its past alive. Thread-safe.
+class spillway::detail::Node {
+ public:
+  struct State {
+    std::shared_ptr<const runtime::Expression> expression;
+    runtime::BlocksPtr blocks;
+  };
+
+  Node(std::shared_ptr<Engine> engine, ElementType type, runtime::Layout layout, State state);
+
+  [[nodiscard]] const std::shared_ptr<Engine>& engine() const { return engine_; }
+  [[nodiscard]] ElementType type() const { return type_; }
+  [[nodiscard]] const runtime::Layout& layout() const { return layout_; }
+  [[nodiscard]] std::size_t size_bytes() const { return layout_.cells() * kernels::size_of(type_); }
+
+  /// Whether the calling thread is running a `parfor` iteration that did not make this node. It
+  /// must then leave the node as it is, or other iterations' bits would depend on timing.
+  [[nodiscard]] bool frozen() const;
+
+  [[nodiscard]] State state() const;
+  /// Does nothing if another thread has stored it first.
+  void store(runtime::BlocksPtr blocks);
+
+  /// At least the length of the longest chain of expressions below it; 0 once it is stored.
+  [[nodiscard]] int depth() const { return depth_.load(std::memory_order_relaxed); }
+  void refresh_depth();
+
+  /// Notes that it has been computed without being stored, and says whether it had been before.
+  bool note_fused() { return fused_.exchange(true, std::memory_order_relaxed); }
+
+ private:
+  std::shared_ptr<Engine> engine_;  // First, so that it outlives the blocks.
+  ElementType type_;
+  runtime::Layout layout_;
+  std::uint64_t iteration_;
+  std::atomic<int> depth_{0};
+  std::atomic<bool> fused_{false};
+  mutable std::mutex mutex_;
+  State state_;
+};
+
+namespace spillway::runtime {
+
+/// A handle's cuts, as its holder sees them.
+inline Layout layout_of(const Handle& handle) {
+  return handle.transposed ? handle.node->layout().transposed() : handle.node->layout();
+}
+
+}  // namespace spillway::runtime

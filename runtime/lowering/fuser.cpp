@@ -1,0 +1,212 @@
+#include "runtime/lowering/fuser.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+namespace spillway::runtime {
+namespace {
+
+using kernels::Code;
+using kernels::Instruction;
+using kernels::Program;
+using kernels::Sink;
+using Follows = View::Follows;
+
+/// The width of a row reduction that a column can be fused with; 1 if there is none.
+Index reduced_width(const Plan& plan, TermId id, std::set<TermId>& seen) {
+  const Term& term = plan.terms[id];
+  if (term.blocks || term.cols() != 1 || !seen.insert(id).second) return 1;
+  if (term.kind() == Kind::reduce) {
+    return term.is_barrier ? 1 : plan.terms[term.inputs[0].term].cols();
+  }
+  if (term.kind() != Kind::map) return 1;
+  for (const Edge input : term.inputs) {
+    if (input.transposed || plan.terms[input.term].layout.rows != term.layout.rows) continue;
+    if (const Index width = reduced_width(plan, input.term, seen); width > 1) return width;
+  }
+  return 1;
+}
+
+/// Whether a term is a reduction that ends a kernel, as opposed to a value within one.
+bool closes(const Term& term) { return term.kind() == Kind::reduce && term.is_barrier; }
+
+}  // namespace
+
+Layout domain_of(const Plan& plan, TermId sink) {
+  const Term& term = plan.terms[sink];
+  const TermId cells = closes(term) ? term.inputs[0].term : sink;
+  Layout domain = plan.terms[cells].layout;
+  if (domain.cols.extent() == 1 && !(closes(term) && term.formula.axis == per_row)) {
+    std::set<TermId> seen;
+    domain.cols = Cuts(reduced_width(plan, cells, seen));
+  }
+  return domain;
+}
+
+std::optional<TermId> Fuser::add(TermId sink) {
+  const Term& term = plan_->terms[sink];
+  const Formula& formula = term.formula;
+  const TermId cells = closes(term) ? term.inputs[0].term : sink;
+  kernels::Output output;
+  if (closes(term)) {
+    output.reduction = formula.reduction;
+    output.sink = formula.axis == per_row   ? Sink::per_row
+                  : formula.axis == per_col ? Sink::per_col
+                                            : Sink::whole;
+    if (kernels::has_divisor(formula.reduction)) output.slot = scalar(formula.bits);
+    if (kernels::finds_position(formula.reduction)) {
+      output.slot = scalar(formula.row);
+      scalar(formula.col);
+    }
+  }
+  output.value = visit(cells, {});
+  if (!obstacle_ && (plan_->terms[cells].cols() > 1 || output.sink == Sink::per_row)) {
+    output.value = spread(output.value);
+  }
+  if (!obstacle_ && fusion_.outputs.size() == Program::max_outputs) {
+    full_ = true;
+    obstacle_ = sink;
+  }
+  if (obstacle_) return obstacle_;
+  fusion_.program.outputs.push_back(output);
+  fusion_.outputs.push_back({sink, sources_[output.value]});
+  return std::nullopt;
+}
+
+kernels::ValueId Fuser::visit(Edge edge, View view) {
+  return visit(edge.term, edge.transposed ? view.transposed() : view);
+}
+
+kernels::ValueId Fuser::visit(TermId id, View view) {
+  if (obstacle_) return 0;
+  const Term& term = plan_->terms[id];
+  // Each use of a number gets its own, so that a kernel does not depend on which ones are equal.
+  if (!term.blocks && term.kind() == Kind::constant) {
+    return emit({.code = Code::scalar, .type = term.type, .slot = scalar(term.formula.bits)});
+  }
+  view = view.broadcast_from(term.layout);
+  for (auto [known, end] = values_.equal_range(id); known != end; ++known) {
+    if (known->second.first == view) return known->second.second;
+  }
+  const ValueId value = compute(id, view);
+  if (obstacle_) return 0;
+  values_.emplace(id, std::pair(view, value));
+  if (height(id) > (tallest_ ? height(*tallest_) : 0)) tallest_ = id;
+  return value;
+}
+
+kernels::ValueId Fuser::compute(TermId id, const View& view) {
+  const Term& term = plan_->terms[id];
+  Instruction instruction{.type = term.type,
+                          .wide = view.follows(Follows::cols),
+                          .varies = view.follows(Follows::rows)};
+  if (term.blocks || term.kind() == Kind::product) {
+    instruction.slot = fusion_.program.input_count++;
+    fusion_.inputs.push_back({id, view});
+    return emit(instruction, std::uint64_t{1} << instruction.slot);
+  }
+  switch (term.kind()) {
+    case Kind::iota:
+      instruction.code = instruction.wide     ? Code::col_position
+                         : instruction.varies ? Code::row_position
+                                              : Code::scalar;
+      instruction.slot = scalar(view.row.offset);
+      return emit(instruction);
+    case Kind::slice:
+      return visit(term.inputs[0], {{view.row.follows, view.row.offset + term.formula.row},
+                                    {view.col.follows, view.col.offset + term.formula.col}});
+    case Kind::map: return map(term, view);
+    default: return reduce_row(id, view);
+  }
+}
+
+kernels::ValueId Fuser::map(const Term& term, const View& view) {
+  // The tallest operand first: whenever the kernel fills up, a large part is then complete.
+  std::vector<std::size_t> operands(term.inputs.size());
+  std::iota(operands.begin(), operands.end(), 0);
+  std::ranges::sort(operands, {},
+                    [&](std::size_t i) { return std::pair(-height(term.inputs[i].term), i); });
+  Instruction instruction{
+      .code = Code::map, .type = term.type, .operation = term.formula.operation};
+  std::uint64_t sources = 0;
+  for (const std::size_t i : operands) {
+    const ValueId operand = instruction.operands.at(i) = visit(term.inputs[i], view);
+    if (obstacle_) return 0;
+    instruction.wide = instruction.wide || at(operand).wide;
+    instruction.varies = instruction.varies || at(operand).varies;
+    sources |= sources_[operand];
+  }
+  if (instruction.wide) {
+    for (const std::size_t i : operands) {
+      instruction.operands.at(i) = spread(instruction.operands.at(i));
+    }
+  }
+  return emit(instruction, sources);
+}
+
+kernels::ValueId Fuser::reduce_row(TermId id, const View& view) {
+  const Term& term = plan_->terms[id];
+  if (term.is_barrier || view.row != View{}.row ||
+      plan_->terms[term.inputs[0].term].layout != fusion_.domain) {
+    obstacle_ = id;
+    return 0;
+  }
+  const ValueId cells = visit(term.inputs[0], {});
+  if (obstacle_) return 0;
+  const ValueId row = spread(cells);
+  const Reduction reduction = term.formula.reduction;
+  return emit(
+      {.code = Code::reduce_row,
+       .type = term.type,
+       .varies = at(row).varies,
+       .reduction = reduction,
+       .slot = kernels::has_divisor(reduction) ? scalar(term.formula.bits) : std::uint16_t{0},
+       .operands = {row}},
+      sources_[row]);
+}
+
+kernels::ValueId Fuser::spread(ValueId value) {
+  if (at(value).wide) return value;
+  const auto [known, is_new] = spreads_.try_emplace(value);
+  if (is_new) {
+    known->second = emit({.code = Code::spread,
+                          .type = at(value).type,
+                          .wide = true,
+                          .varies = at(value).varies,
+                          .operands = {value}},
+                         sources_[value]);
+  }
+  return known->second;
+}
+
+kernels::ValueId Fuser::emit(const Instruction& instruction, std::uint64_t sources) {
+  std::vector<Instruction>& instructions = fusion_.program.instructions;
+  instructions.push_back(instruction);
+  sources_.push_back(sources);
+  // Spreads may pass the limit, so that a term that was complete can always become an output.
+  const bool too_long =
+      instructions.size() > Program::max_instructions && instruction.code != Code::spread;
+  if (!obstacle_ && (too_long || fusion_.inputs.size() > Program::max_inputs)) {
+    full_ = true;
+    obstacle_ = tallest_.value_or(0);
+  }
+  return static_cast<ValueId>(instructions.size() - 1);
+}
+
+std::uint16_t Fuser::scalar(std::uint64_t bits) {
+  fusion_.scalars.push_back(bits);
+  return fusion_.program.scalar_count++;
+}
+
+/// The longest chain of operations that computing a term takes here. Slices are none.
+int Fuser::height(TermId id) {
+  const Term& term = plan_->terms[id];
+  if (term.blocks || term.inputs.empty() || term.kind() == Kind::product) return 0;
+  if (const auto known = heights_.find(id); known != heights_.end()) return known->second;
+  int below = 0;
+  for (const Edge input : term.inputs) below = std::max(below, height(input.term));
+  return heights_[id] = below + (term.kind() == Kind::slice ? 0 : 1);
+}
+
+}  // namespace spillway::runtime

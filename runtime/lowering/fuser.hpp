@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "kernels/program.hpp"
+#include "runtime/lowering/view.hpp"
+#include "runtime/plan/plan.hpp"
+
+namespace spillway::runtime {
+
+/// A kernel's program, and the terms that its inputs and outputs stand for.
+struct Fusion {
+  struct Input {
+    TermId term;
+    View view;
+  };
+  struct Output {
+    TermId term;
+    std::uint64_t sources;  ///< Bit i: it is computed from input i.
+  };
+
+  Layout domain;
+  kernels::Program program{};
+  std::vector<std::uint64_t> scalars{};
+  std::vector<Input> inputs{};
+  std::vector<Output> outputs{};
+};
+
+/// The cells that a kernel for `sink` runs over. For a column that comes from row reductions, those
+/// are the rows that are reduced.
+Layout domain_of(const Plan& plan, TermId sink);
+
+/// Builds one fused program from the terms that have no blocks yet.
+class Fuser {
+ public:
+  Fuser(const Plan& plan, const Layout& domain) : plan_(&plan), fusion_{domain} {}
+
+  /// Adds a term as an output. If it cannot, this is spoiled, and it names a term to store first:
+  /// one that has no place in this domain, or the largest part that did fit in a kernel.
+  [[nodiscard]] std::optional<TermId> add(TermId sink);
+
+  /// Whether the last `add` failed only because the kernel was full.
+  [[nodiscard]] bool is_full() const { return full_; }
+  [[nodiscard]] const Fusion& fusion() const { return fusion_; }
+
+ private:
+  using ValueId = kernels::ValueId;
+
+  ValueId visit(TermId id, View view);
+  ValueId visit(Edge edge, View view);
+  ValueId compute(TermId id, const View& view);
+  ValueId map(const Term& term, const View& view);
+  ValueId reduce_row(TermId id, const View& view);
+  ValueId spread(ValueId value);
+  ValueId emit(const kernels::Instruction& instruction, std::uint64_t sources = 0);
+  std::uint16_t scalar(std::uint64_t bits);
+  [[nodiscard]] int height(TermId id);
+  [[nodiscard]] const kernels::Instruction& at(ValueId value) const {
+    return fusion_.program.instructions[value];
+  }
+
+  const Plan* plan_;
+  Fusion fusion_;
+  std::multimap<TermId, std::pair<View, ValueId>> values_;
+  std::map<ValueId, ValueId> spreads_;
+  std::map<TermId, int> heights_;
+  std::vector<std::uint64_t> sources_;
+  std::optional<TermId> obstacle_;
+  std::optional<TermId> tallest_;  ///< Of the terms that have been computed in full.
+  bool full_ = false;
+};
+
+}  // namespace spillway::runtime

@@ -1,0 +1,161 @@
+// Matrix products and solves. The shapes alone choose how a product's sums are grouped; the budget
+// only chooses the order of tiles, which changes no bits.
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "runtime/lowering/lowering.hpp"
+
+namespace spillway::runtime {
+namespace {
+
+Index longest_block_cells(const Cuts& rows, const Cuts& cols) {
+  return rows.longest() * cols.longest();
+}
+
+/// The side of the largest square of result tiles that fits a device together with two rounds of
+/// their operands: one in use and one loading. Each round loads 2 x side tiles for side^2 products.
+Index group_side(std::size_t budget_bytes, std::size_t result_bytes, std::size_t operand_bytes) {
+  const auto fits = [&](std::size_t side) {
+    return side * side * result_bytes + 4 * side * operand_bytes <= budget_bytes / 4 * 3;
+  };
+  Index side = 1;
+  while (side < 32 && fits(side + 1)) ++side;
+  return side;
+}
+
+/// Groups of at most `most`, as even as they can be.
+Index even_share(Index count, Index most) {
+  return device::ceil_div(count, device::ceil_div(count, most));
+}
+
+}  // namespace
+
+Cuts Lowering::inner_cuts(const Term& product) const {
+  const Cuts left = plan_->layout_of(product.inputs[0]).cols;
+  const Cuts right = plan_->layout_of(product.inputs[1]).rows;
+  return product.rows() >= product.cols() ? left.refined_by(right) : right.refined_by(left);
+}
+
+/// Adds one inner part's product to `total`, in place, or makes it the first.
+void Lowering::multiply(const Term& product, const Rect& rect, Span inner, Step& step,
+                        BlockPtr& total) const {
+  Tile left = fetch(product.inputs[0], {rect.rows, inner}, step);
+  Tile right = fetch(product.inputs[1], {inner, rect.cols}, step);
+  const bool continues = total != nullptr;
+  const kernels::ProductProblem problem{product.type,
+                                        static_cast<int>(rect.rows.size()),
+                                        static_cast<int>(rect.cols.size()),
+                                        static_cast<int>(inner.size()),
+                                        left.strides,
+                                        right.strides,
+                                        continues};
+  Blocks inputs{std::move(left.block), std::move(right.block)};
+  if (continues) inputs.push_back(std::move(total));
+  total = step.make_block(product.type, rect.cells());
+  scheduler::Task& task = step.add(engine_->kernels().product(problem), std::move(inputs), total);
+  task.in_place = continues;
+  // A grid of tiles shares each operand among many, so following them would crowd a few devices.
+  task.follows_inputs = product.layout.rows.count() == 1 || product.layout.cols.count() == 1;
+}
+
+BlockPtr Lowering::multiply(const Term& product, const Rect& rect, Step& step) const {
+  const Cuts inner = inner_cuts(product);
+  BlockPtr total;
+  for (Index k = 0; k < inner.count(); ++k) multiply(product, rect, inner[k], step, total);
+  return total;
+}
+
+Blocks Lowering::store_product(const Term& product) {
+  const Layout& layout = product.layout;
+  const Cuts inner = inner_cuts(product);
+  const bool is_grid = layout.rows.count() > 1 && layout.cols.count() > 1;
+  const Index shorter_side = std::min(layout.rows.longest(), layout.cols.longest());
+  if (inner.count() > 1 && !is_grid &&
+      (layout.block_count() == 1 || 8 * shorter_side <= inner.longest())) {
+    return store_by_partial_products(product);
+  }
+  if (is_grid || inner.count() > 1) return store_by_tile_groups(product);
+  return make_each_block(
+      layout, [&](const Rect& rect, Step& step) { return multiply(product, rect, step); });
+}
+
+/// For a result that is small beside its operands: each part is multiplied where it lives.
+Blocks Lowering::store_by_partial_products(const Term& product) {
+  const Layout& layout = product.layout;
+  const Cuts inner = inner_cuts(product);
+  Blocks blocks(layout.block_count());
+  Blocks parts(blocks.size() * inner.count());
+  std::optional<MergeTree> tree;
+  const auto build = [&](Index index, scheduler::TaskList& tasks) {
+    Step step(*engine_, tasks, index, std::ssize(parts));
+    multiply(product, layout.block(index / inner.count()), inner[index % inner.count()], step,
+             parts[index]);
+  };
+  const auto collect = [&](Index index, scheduler::TaskList& tasks) {
+    const Index block = index / inner.count();
+    if (!tree) {
+      const kernels::MergeProblem merge{{Reduction::sum, product.type, true},
+                                        layout.block(block).cells()};
+      tree.emplace(merge, product.type, inner.count());
+    }
+    Step step(*engine_, tasks, block, layout.block_count());
+    blocks[block] = tree->add(step, std::move(parts[index]));
+    if (blocks[block]) tree.reset();
+  };
+  engine_->scheduler().sweep(parts.size(), build, collect);
+  return blocks;
+}
+
+/// Each tile accumulates in place in ascending k, and a group of tiles does so together.
+Blocks Lowering::store_by_tile_groups(const Term& product) {
+  const Layout& layout = product.layout;
+  const Cuts inner = inner_cuts(product);
+  const Index operand_cells =
+      std::max(longest_block_cells(layout.rows, inner), longest_block_cells(inner, layout.cols));
+  const Index side =
+      group_side(engine_->settings().memory.device_bytes,
+                 longest_block_cells(layout.rows, layout.cols) * size_of(product.type),
+                 operand_cells * size_of(product.type));
+  const Index down = layout.rows.count();
+  const Index across = layout.cols.count();
+  const Index height = even_share(down, side);
+  const Index width = even_share(across, side);
+
+  Blocks blocks(layout.block_count());
+  scheduler::TaskList tasks;
+  const auto add_round = [&](Index top, Index left, Span part) {
+    for (Index i = top; i < std::min(down, top + height); ++i) {
+      for (Index j = left; j < std::min(across, left + width); ++j) {
+        const Index index = i * across + j;
+        Step step(*engine_, tasks, index, layout.block_count());
+        multiply(product, layout.block(index), part, step, blocks[index]);
+      }
+    }
+    // In large lots, so that eviction sees far ahead.
+    if (tasks.size() >= 1024) engine_->scheduler().submit(std::exchange(tasks, {}));
+  };
+  for (Index top = 0; top < down; top += height) {
+    for (Index left = 0; left < across; left += width) {
+      for (Index k = 0; k < inner.count(); ++k) add_round(top, left, inner[k]);
+    }
+  }
+  engine_->scheduler().submit(std::move(tasks));
+  return blocks;
+}
+
+Blocks Lowering::store_solve(const Term& solve) {
+  return make_each_block(solve.layout, [&](const Rect& transposed, Step& step) {
+    const Span all_rows = transposed.cols;
+    Tile a = fetch(solve.inputs[0], {all_rows, all_rows}, step);
+    Tile b = fetch(solve.inputs[1], transposed.transposed(), step);
+    BlockPtr x = step.make_block(solve.type, transposed.cells());
+    const kernels::SolveProblem problem{solve.type, static_cast<int>(solve.cols()),
+                                        static_cast<int>(solve.rows()), a.strides, b.strides};
+    step.add(engine_->kernels().solve(problem), {std::move(a.block), std::move(b.block)}, x)
+        .follows_inputs = false;
+    return x;
+  });
+}
+
+}  // namespace spillway::runtime

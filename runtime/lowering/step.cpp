@@ -1,0 +1,92 @@
+#include "runtime/lowering/step.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+namespace spillway::runtime {
+namespace {
+
+/// A gather or a merge reads at most this many blocks' worth at once, so it fits any device.
+constexpr std::size_t most_input_blocks = 2;
+
+}  // namespace
+
+scheduler::Task& Step::add(device::Call call, std::vector<BlockPtr> inputs, BlockPtr output) {
+  scheduler::Task& task = tasks_->emplace_back();
+  task.call = std::move(call);
+  task.inputs = std::move(inputs);
+  if (output) task.outputs.push_back({std::move(output)});
+  task.shard = shard_;
+  return task;
+}
+
+BlockPtr Step::gather(ElementType type, const Rect& rect, std::vector<Piece> pieces) {
+  const Index width = rect.cols.size();
+  if (pieces.size() == 1) {
+    const auto& [block, strides] = pieces[0].tile;
+    const bool dense =
+        (width == 1 || strides.col == 1) && (rect.rows.size() == 1 || strides.row == width);
+    if (dense && block->size_bytes == rect.cells() * size_of(type)) return block;
+  }
+  const std::size_t most_bytes = most_input_blocks * engine_->settings().block_bytes;
+  BlockPtr filled;
+  for (auto piece = pieces.begin(); piece != pieces.end();) {
+    kernels::GatherProblem problem{type, width, {}};
+    std::vector<BlockPtr> inputs;
+    for (std::size_t bytes = 0; piece != pieces.end(); ++piece) {
+      bytes += device::aligned(piece->tile.block->size_bytes);
+      if (bytes > most_bytes && !inputs.empty()) break;
+      const Rect to = piece->place.rect.within(rect);
+      problem.pieces.push_back({piece->tile.strides, to.rows.begin * width + to.cols.begin,
+                                static_cast<int>(to.rows.size()), static_cast<int>(to.cols.size()),
+                                piece->place.overwrites});
+      inputs.push_back(std::move(piece->tile.block));
+    }
+    const bool continues = filled != nullptr;
+    if (continues) inputs.push_back(std::move(filled));
+    filled = make_block(type, rect.cells());
+    add(engine_->kernels().gather(std::move(problem)), std::move(inputs), filled).in_place =
+        continues;
+  }
+  return filled;
+}
+
+const Tile* Step::recall(TermId term, const Rect& rect) const {
+  // What is wanted again was made a moment ago; a step with many pieces must not search them all.
+  for (const Made& made : made_ | std::views::reverse | std::views::take(32)) {
+    if (made.term == term && made.rect == rect) return &made.tile;
+  }
+  return nullptr;
+}
+
+BlockPtr MergeTree::add(Step& step, BlockPtr part) {
+  push(step, 0, std::move(part));
+  if (--parts_left_ > 0) return nullptr;
+  for (std::size_t level = 0; level + 1 < levels_.size(); ++level) {
+    push(step, level + 1, merge(step, level, false));
+  }
+  return merge(step, levels_.size() - 1, true);
+}
+
+void MergeTree::push(Step& step, std::size_t level, BlockPtr part) {
+  const std::size_t fan_in = std::clamp<std::size_t>(
+      most_input_blocks * step.engine().settings().block_bytes / device::aligned(part->size_bytes),
+      2, kernels::MergeProblem::max_parts);
+  if (level == levels_.size()) levels_.emplace_back();
+  if (levels_[level].size() == fan_in) push(step, level + 1, merge(step, level, false));
+  levels_[level].push_back(std::move(part));
+}
+
+BlockPtr MergeTree::merge(Step& step, std::size_t level, bool finish) {
+  std::vector<BlockPtr> parts = std::exchange(levels_[level], {});
+  if (!finish && parts.size() == 1) return parts[0];
+  problem_.finish = finish;
+  BlockPtr merged = finish ? step.make_block(result_type_, problem_.cells)
+                           : step.engine().scheduler().make_block(parts[0]->size_bytes, false);
+  step.add(step.engine().kernels().merge(problem_), std::move(parts), merged).follows_inputs =
+      false;
+  return merged;
+}
+
+}  // namespace spillway::runtime

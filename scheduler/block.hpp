@@ -1,0 +1,100 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <exception>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "device/context.hpp"
+#include "device/slab_allocator.hpp"
+#include "scheduler/memory/spill_file.hpp"
+
+namespace spillway::scheduler {
+
+class Memory;
+
+/// A device's memory, by its id, or the host's, which comes after the last device.
+using TierId = std::size_t;
+
+/// A block's bytes in one tier.
+struct Copy {
+  TierId tier = 0;
+  device::Reservation range;
+  device::Event ready;    ///< The bytes are valid after this.
+  std::size_t place = 0;  ///< In the tier's list of blocks.
+  int leases = 0;         ///< It stays put while there are any.
+  bool loading = false;   ///< Being read from disk, so `ready` means nothing yet.
+};
+
+/// The serial numbers of the queued tasks that read a block.
+class PlannedUses {
+ public:
+  static constexpr std::uint64_t never = std::numeric_limits<std::uint64_t>::max();
+
+  [[nodiscard]] std::uint64_t next() const { return first_ < uses_.size() ? uses_[first_] : never; }
+
+  /// Serials only grow.
+  void add(std::uint64_t serial) { uses_.push_back(serial); }
+
+  /// Cheap near the front, where nearly all removals are.
+  void remove(std::uint64_t serial) {
+    const auto first = uses_.begin() + static_cast<std::ptrdiff_t>(first_);
+    const auto use = std::lower_bound(first, uses_.end(), serial);
+    std::move_backward(first, use, use + 1);
+    if (2 * ++first_ < uses_.size()) return;
+    uses_.erase(uses_.begin(), first + 1);
+    first_ = 0;
+  }
+
+ private:
+  std::vector<std::uint64_t> uses_;
+  std::size_t first_ = 0;
+};
+
+/// Opaque bytes that are written once and never change, so every copy of them is valid. Its memory
+/// is freed, in stream order, when the last reference dies.
+///
+/// Only the scheduler touches the fields that are not constant, and only under `Memory::lock`. For
+/// that reason no reference may be dropped while that lock is held.
+struct Block : std::enable_shared_from_this<Block> {
+  enum class State : std::uint8_t {
+    planned,  ///< Its producer has not reached a stream.
+    issued,   ///< It has copies, each valid after its event.
+    failed
+  };
+
+  Block(Memory& owner, std::size_t size, bool one_of_several)
+      : memory(&owner), size_bytes(size), sharded(one_of_several) {}
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+  ~Block();
+
+  [[nodiscard]] Copy* copy_in(TierId tier) {
+    const auto copy = std::ranges::find(copies, tier, &Copy::tier);
+    return copy == copies.end() ? nullptr : &*copy;
+  }
+
+  Memory* const memory;
+  const std::size_t size_bytes;
+  /// Part of a matrix of several blocks. Tasks go to such blocks; others are brought to tasks.
+  const bool sharded;
+
+  State state = State::planned;
+  std::exception_ptr error;
+  device::DeviceId home{};
+  std::vector<Copy> copies;
+  std::optional<SpillFile::Record> on_disk;
+  bool saving = false;  ///< Being written to disk.
+  int wanted = 0;       ///< By tasks that are reserving now: its host copy must stay too.
+
+  PlannedUses planned_uses;
+  std::uint64_t last_use = 0;
+  std::uint64_t use_count = 0;
+};
+
+using BlockPtr = std::shared_ptr<Block>;
+
+}  // namespace spillway::scheduler

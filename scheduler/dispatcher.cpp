@@ -1,0 +1,309 @@
+#include "scheduler/dispatcher.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <spillway/errors.hpp>
+#include <utility>
+
+#include "scheduler/ordering.hpp"
+
+namespace spillway::scheduler {
+namespace {
+
+/// Launches that a stream may hold. It bounds the host's memory in a loop that never reads.
+constexpr std::size_t most_in_flight = 128;
+/// Launches before the thread is offered to other callers.
+constexpr int launches_per_turn = 16;
+constexpr int disk_prefetch_tasks = 8;
+
+bool producers_issued(const Task& task) {
+  return std::ranges::none_of(
+      task.inputs, [](const BlockPtr& input) { return input->state == Block::State::planned; });
+}
+
+bool is_doomed(const Task& task) {
+  return !task.outputs.empty() && std::ranges::all_of(task.outputs, [&](const auto& output) {
+    return inherited_failure(task, output) != nullptr;
+  });
+}
+
+std::ptrdiff_t new_bytes(const Task& task) {
+  std::size_t total = 0;
+  for (const Task::Output& output : task.outputs) total += output.block->size_bytes;
+  return task.in_place ? 0 : static_cast<std::ptrdiff_t>(total);
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(device::DeviceContext& context, Memory& memory, bool timed, Hooks hooks)
+    : context_(&context),
+      memory_(&memory),
+      tier_(to_index(context.id())),
+      timed_(timed),
+      hooks_(std::move(hooks)) {}
+
+void Dispatcher::enqueue(int lane, TaskList& tasks) {
+  const Task& task = tasks.front();
+  for (const BlockPtr& input : task.inputs) input->planned_uses.add(task.serial);
+  for (const Task::Output& output : task.outputs) output.block->home = context_->id();
+  memory_->expect(tier_, new_bytes(task));
+  TaskList& queue = lanes_.at(lane).queue;
+  queue.splice(queue.end(), tasks, tasks.begin());
+}
+
+void Dispatcher::wake() {
+  const auto has_work = [](const Lane& lane) { return !lane.paused && !lane.queue.empty(); };
+  if (running_ || std::ranges::none_of(lanes_, has_work)) return;
+  running_ = true;
+  context_->thread().post([this] { run(); });
+}
+
+bool Dispatcher::active() const { return running_ || std::ranges::any_of(lanes_, &Lane::paused); }
+
+std::optional<std::uint64_t> Dispatcher::oldest_starved() const {
+  std::optional<std::uint64_t> oldest;
+  for (const Lane& lane : lanes_) {
+    if (lane.starved && (!oldest || lane.queue.front().serial < *oldest)) {
+      oldest = lane.queue.front().serial;
+    }
+  }
+  return oldest;
+}
+
+void Dispatcher::give_up_on_starved() {
+  const auto oldest = oldest_starved();
+  for (Lane& lane : lanes_) {
+    if (!lane.starved || lane.queue.front().serial != oldest) continue;
+    const Task& task = lane.queue.front();
+    const std::string_view name = task.call.kernel ? task.call.kernel->name() : "prefetch";
+    lane.refusal =
+        memory_->out_of_memory(fmt::format("a task ({})", name), footprint_bytes(task), tier_);
+  }
+  wake();
+}
+
+void Dispatcher::run() {
+  Lock lock = memory_->lock();
+  for (int turn = 0; turn < launches_per_turn; ++turn) {
+    if (advance_any(lock)) continue;
+    running_ = false;
+    hooks_.stalled();
+    return;
+  }
+  context_->thread().post([this] { run(); });
+}
+
+bool Dispatcher::advance_any(Lock& lock) {
+  std::map<std::uint64_t, int> oldest_first;
+  for (int i = 0; i < device::lane_count; ++i) {
+    Lane& lane = lanes_.at(i);
+    lane.starved = false;
+    if (lane.paused || lane.queue.empty() || !producers_issued(lane.queue.front())) continue;
+    oldest_first.emplace(lane.queue.front().serial, i);
+  }
+  for (const auto& [serial, i] : oldest_first) {
+    const Room room = advance(lock, i);
+    if (room == Room::ready) return true;
+    // Nothing overtakes a task whose memory is on its way. One that found none at all must let
+    // others by, since they may free some.
+    if (room == Room::later) return false;
+    lanes_.at(i).starved = true;
+  }
+  return false;
+}
+
+Room Dispatcher::advance(Lock& lock, int lane_index) {
+  Lane& lane = lanes_.at(lane_index);
+  TaskList& queue = lane.queue;
+  std::exception_ptr error = std::exchange(lane.refusal, nullptr);
+  if (cancelled_) error = std::make_exception_ptr(Error{"the runtime has shut down"});
+  if (!error && queue.front().step != 0 && !queue.front().ordered &&
+      waits_for_link(queue.front(), memory_->host())) {
+    run_resident_steps_first(queue, tier_);
+  }
+  Task& head = queue.front();
+  std::deque<Claim> claims;
+  try {
+    if (!error && !is_doomed(head)) {
+      // A batch starts when its last upload ends, so a task that needs one goes alone.
+      const bool alone = !head.call.kernel || head.call.kernel->gives_verdict() ||
+                         waits_for_link(head, memory_->host());
+      const Room room = claims.emplace_back(*memory_, tier_, head).reserve(Effort::evict);
+      if (room == Room::later) prefetch_from_disk(queue);
+      if (room != Room::ready) return room;
+      const std::size_t limit = alone ? 1 : head.call.kernel->batch_limit();
+      for (auto next = std::next(queue.begin()); claims.size() < limit; ++next) {
+        if (next == queue.end() || next->call.kernel != head.call.kernel ||
+            !producers_issued(*next) || is_doomed(*next)) {
+          break;
+        }
+        if (claims.emplace_back(*memory_, tier_, *next).reserve(Effort::free_room) != Room::ready) {
+          claims.pop_back();
+          break;
+        }
+      }
+    }
+  } catch (const std::exception&) {
+    error = std::current_exception();
+    claims.clear();
+  }
+  if (claims.empty()) {
+    retire(lock, dequeue(lane, 1), error);
+  } else {
+    launch(lock, lane_index, claims);
+  }
+  return Room::ready;
+}
+
+// Only while the head's own blocks are loading: before that, the room is the head's. A prefetched
+// copy is clean, so it is simply dropped again if the head turns out to need its room.
+void Dispatcher::prefetch_from_disk(const TaskList& queue) {
+  const auto is_loading = [&](const BlockPtr& input) {
+    const Copy* copy = input->copy_in(tier_);
+    return copy != nullptr && copy->loading;
+  };
+  if (std::ranges::none_of(queue.front().inputs, is_loading)) return;
+  Leases leases(*memory_, tier_);
+  std::size_t total_bytes = 0;
+  int count = 0;
+  for (const Task& task : queue) {
+    total_bytes += footprint_bytes(task);
+    if (count++ > disk_prefetch_tasks || total_bytes > memory_->budget_bytes(tier_) / 3) return;
+    if (leases.take(task, Effort::evict) == Room::none) return;
+  }
+}
+
+void Dispatcher::launch(Lock& lock, int lane_index, std::deque<Claim>& claims) {
+  Lane& lane = lanes_.at(lane_index);
+  device::Stream& stream = context_->compute_stream(lane_index);
+  TaskList tasks = dequeue(lane, claims.size());
+  const device::Kernel* kernel = tasks.front().call.kernel.get();
+  device::EventSet after;
+  std::vector<device::Launch> batch;
+  batch.reserve(claims.size());
+  for (const Claim& claim : claims) batch.push_back(claim.bind(after));
+  device::Nanoseconds* time = nullptr;
+  if (timed_ && kernel != nullptr) {
+    KernelTime& entry = kernel_times_[std::string(kernel->name())];
+    entry.tasks += tasks.size();
+    time = &entry.time;
+  }
+
+  std::exception_ptr error;
+  const auto attempt = [&](const auto& action) {
+    try {
+      action();
+    } catch (const std::exception&) {
+      if (!error) error = std::current_exception();
+    }
+  };
+  const bool gives_verdict = kernel != nullptr && kernel->gives_verdict();
+  device::Event done;
+  launching_ = true;
+  lock.unlock();
+  if (kernel != nullptr) {
+    attempt([&] {
+      stream.wait(after);
+      if (gives_verdict) batch.front().verdict = verdict_of(lane_index);
+      stream.timed(time, [&] { kernel->launch(stream, std::move(batch)); });
+    });
+    attempt([&] { done = stream.record(); });  // Even a failed launch may have queued something.
+  }
+  lock.lock();
+  launching_ = false;
+  for (Claim& claim : claims) claim.commit(done);
+
+  if (gives_verdict && !error) {
+    const auto judged = std::make_shared<TaskList>(std::move(tasks));
+    watch(lane, done, [this, judged, lane_index](Lock& held, std::exception_ptr failure) {
+      try {
+        if (!failure) judged->front().call.kernel->check(*verdict_of(lane_index));
+      } catch (const Error&) {
+        failure = std::current_exception();
+      }
+      retire(held, std::move(*judged), failure);
+    });
+    return;
+  }
+  lane.in_flight.push_back(done);
+  while (!lane.in_flight.empty() && lane.in_flight.front().seen()) lane.in_flight.pop_front();
+  if (lane.in_flight.size() >= most_in_flight && !error) {
+    watch(lane, lane.in_flight[most_in_flight / 4], [](Lock&, const std::exception_ptr&) {});
+  }
+  retire(lock, std::move(tasks), error);
+}
+
+TaskList Dispatcher::dequeue(Lane& lane, std::size_t count) {
+  TaskList tasks;
+  tasks.splice(tasks.end(), lane.queue, lane.queue.begin(),
+               std::next(lane.queue.begin(), static_cast<std::ptrdiff_t>(count)));
+  for (const Task& task : tasks) {
+    for (const BlockPtr& input : task.inputs) input->planned_uses.remove(task.serial);
+    memory_->expect(tier_, -new_bytes(task));
+  }
+  return tasks;
+}
+
+void Dispatcher::retire(Lock& lock, TaskList tasks, const std::exception_ptr& error) {
+  std::map<std::uint64_t, std::size_t> generations;
+  for (const Task& task : tasks) {
+    ++generations[task.generation];
+    for (const Task::Output& output : task.outputs) {
+      const std::exception_ptr inherited = inherited_failure(task, output);
+      if (inherited || error) {
+        memory_->fail(*output.block, inherited ? inherited : error);
+      } else {
+        output.block->state = Block::State::issued;
+      }
+    }
+  }
+  lock.unlock();
+  tasks.clear();
+  lock.lock();
+  for (const auto& [generation, count] : generations) hooks_.retired(generation, count);
+  memory_->announce_progress();
+}
+
+void Dispatcher::watch(Lane& lane, device::Event event,
+                       std::function<void(Lock&, std::exception_ptr)> then) {
+  lane.paused = true;
+  lane.watcher.post([this, &lane, event, then = std::move(then)] {
+    std::exception_ptr error;
+    try {
+      event.synchronize();
+    } catch (const std::exception&) {
+      error = std::current_exception();
+    }
+    Lock lock = memory_->lock();
+    then(lock, error);
+    lane.paused = false;
+    wake();
+    if (!running_) hooks_.stalled();
+  });
+}
+
+std::int64_t* Dispatcher::verdict_of(int lane) {
+  if (verdicts_.data() == nullptr) {
+    verdicts_ = device::Storage(context_->host_memory(), device::lane_count * sizeof(std::int64_t));
+  }
+  return reinterpret_cast<std::int64_t*>(verdicts_.data()) + lane;
+}
+
+void Dispatcher::add_kernel_counters(std::map<std::string, KernelCounters>& totals) const {
+  for (const auto& [name, entry] : kernel_times_) {
+    if (entry.tasks == 0) continue;
+    totals[name].tasks += entry.tasks;
+    totals[name].nanoseconds += entry.time;
+  }
+}
+
+void Dispatcher::reset_kernel_counters() {
+  // The entries stay, since streams may still add to them.
+  for (auto& [name, entry] : kernel_times_) {
+    entry.tasks = 0;
+    entry.time = 0;
+  }
+}
+
+}  // namespace spillway::scheduler

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "device/buffer.hpp"
+#include "device/context.hpp"
+#include "scheduler/claim.hpp"
+#include "scheduler/task.hpp"
+
+namespace spillway::scheduler {
+
+/// Puts one device's tasks on its streams, from the device's own thread.
+///
+/// Each lane is a queue that feeds one compute stream, in order. The task at its head goes once its
+/// producers are on their streams and its memory is reserved, together with as many like tasks
+/// behind it as its kernel takes in one launch. Calls need the memory's lock.
+class Dispatcher {
+ public:
+  struct Hooks {
+    /// Tasks have left the queues, and their blocks are released.
+    std::function<void(std::uint64_t generation, std::size_t count)> retired;
+    /// The dispatcher has found nothing more that it can do.
+    std::function<void()> stalled;
+  };
+
+  Dispatcher(device::DeviceContext& context, Memory& memory, bool timed, Hooks hooks);
+
+  /// Moves the first of `tasks` to the end of a lane.
+  void enqueue(int lane, TaskList& tasks);
+  /// Makes it look at its queues again.
+  void wake();
+  /// From now on, tasks fail instead of running.
+  void cancel() { cancelled_ = true; }
+
+  /// Whether it is running, or will be again without anyone's help.
+  [[nodiscard]] bool active() const;
+  /// Whether it holds memory that it is about to give back. It then announces progress.
+  [[nodiscard]] bool launching() const { return launching_; }
+  /// The serial of its oldest task that found no memory, if there is one.
+  [[nodiscard]] std::optional<std::uint64_t> oldest_starved() const;
+  /// Fails that task with `OutOfMemory`.
+  void give_up_on_starved();
+
+  void add_kernel_counters(std::map<std::string, KernelCounters>& totals) const;
+  void reset_kernel_counters();
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  struct Lane {
+    TaskList queue;
+    std::deque<device::Event> in_flight;
+    bool paused = false;         ///< Until `watcher` sees an event.
+    bool starved = false;        ///< Its head found no memory.
+    std::exception_ptr refusal;  ///< For its head to fail with.
+    device::Worker watcher{"spillway-watch"};
+  };
+  struct KernelTime {
+    std::uint64_t tasks = 0;
+    device::Nanoseconds time{0};
+  };
+
+  void run();
+  bool advance_any(Lock& lock);
+  Room advance(Lock& lock, int lane);
+  void prefetch_from_disk(const TaskList& queue);
+  void launch(Lock& lock, int lane, std::deque<Claim>& claims);
+  TaskList dequeue(Lane& lane, std::size_t count);
+  void retire(Lock& lock, TaskList tasks, const std::exception_ptr& error);
+  void watch(Lane& lane, device::Event event, std::function<void(Lock&, std::exception_ptr)> then);
+  std::int64_t* verdict_of(int lane);
+
+  device::DeviceContext* context_;
+  Memory* memory_;
+  TierId tier_;
+  bool timed_;
+  Hooks hooks_;
+  bool running_ = false;
+  bool launching_ = false;
+  bool cancelled_ = false;
+  device::Storage verdicts_;
+  std::map<std::string, KernelTime, std::less<>> kernel_times_;
+  std::array<Lane, device::lane_count> lanes_;
+};
+
+}  // namespace spillway::scheduler

@@ -1,0 +1,203 @@
+// Making room in a full tier: who leaves, and where to.
+#include <algorithm>
+#include <utility>
+
+#include "scheduler/memory/memory.hpp"
+
+namespace spillway::scheduler {
+namespace {
+
+/// A search weighs at most this many blocks, so that a tier of tiny ones stays cheap to evict from.
+constexpr std::size_t search_width = 512;
+
+/// An upload into a range waits for the range's last user. Sparing the blocks of the last few tasks
+/// lets it start that many tasks early.
+constexpr std::uint64_t prefetch_depth = 8;
+
+/// Its last reference has died, and its destructor is waiting for the lock.
+bool is_dead(const Block& block) { return block.weak_from_this().expired(); }
+
+}  // namespace
+
+/// Some of a tier's blocks, handed out in the order in which they should leave.
+class Memory::Victims {
+ public:
+  /// Looks at the next `count` blocks of the tier.
+  Victims(Memory& memory, TierId tier, std::size_t count, std::size_t size_bytes)
+      : memory_(&memory), tier_(tier), demand_{size_bytes, memory.now_, memory.loop_length_} {
+    Tier& from = memory.tiers_[tier];
+    std::size_t crumb_bytes = 0;
+    for (std::size_t i = 0; i < count; ++i) {
+      Block* block = from.blocks[from.cursor++ % from.blocks.size()];
+      if (!may_leave(*block)) continue;
+      blocks_.push_back(block);
+      if (is_crumb(*block)) crumb_bytes += block->size_bytes;
+    }
+    crumbs_suffice_ = crumb_bytes >= size_bytes;
+  }
+
+  /// Null when none is left.
+  Block* next() {
+    std::erase_if(blocks_, [&](Block* block) { return !may_leave(*block); });
+    if (blocks_.empty()) return nullptr;
+    std::vector<Candidate> candidates;
+    std::vector<std::size_t> places;
+    Rank best = Rank::crumb;
+    for (std::size_t i = 0; i < blocks_.size(); ++i) {
+      const Rank its = rank(*blocks_[i]);
+      if (its < best) {
+        best = its;
+        candidates.clear();
+        places.clear();
+      }
+      if (its != best) continue;
+      candidates.push_back(describe(*blocks_[i]));
+      places.push_back(i);
+    }
+    std::swap(blocks_[places[memory_->policy_->choose(candidates, demand_)]], blocks_.back());
+    Block* victim = blocks_.back();
+    blocks_.pop_back();
+    return victim;
+  }
+
+  /// There is nowhere to put a block of this size.
+  void rule_out_dirty(std::size_t size_bytes) { too_large_bytes_ = size_bytes; }
+
+ private:
+  /// The policy chooses within the first of these classes that has any block.
+  enum class Rank : std::uint8_t { spare, ordinary, in_use, crumb };
+
+  [[nodiscard]] bool is_crumb(const Block& block) const {
+    return block.size_bytes < demand_.size_bytes / 8;
+  }
+
+  [[nodiscard]] Candidate describe(const Block& block) const {
+    const std::uint64_t next = block.planned_uses.next();
+    return {block.size_bytes, block.last_use, block.use_count,
+            next == PlannedUses::never ? std::nullopt : std::optional(next),
+            has_other_copy(block, tier_)};
+  }
+
+  [[nodiscard]] bool may_leave(Block& block) const {
+    const Copy* copy = block.copy_in(tier_);
+    if (copy == nullptr || copy->leases > 0) return false;
+    if (has_other_copy(block, tier_) || is_dead(block)) return true;
+    if (block.size_bytes >= too_large_bytes_) return false;
+    // Pushing part of a loop's data to the disk, to admit another part, gains nothing.
+    return tier_ != memory_->host() ||
+           (block.wanted == 0 && demand_.loop_length > 0 && demand_.finds_stale(describe(block)));
+  }
+
+  [[nodiscard]] Rank rank(Block& block) const {
+    if (is_dead(block)) return Rank::spare;
+    if (is_crumb(block) && !crumbs_suffice_) return Rank::crumb;
+    if (tier_ == memory_->host())
+      return has_other_copy(block, tier_) ? Rank::spare : Rank::ordinary;
+    if (demand_.now - block.last_use < prefetch_depth * memory_->devices_.size() &&
+        !std::ranges::all_of(block.copy_in(tier_)->range.users, &device::Event::seen)) {
+      return Rank::in_use;
+    }
+    const bool is_replica = nearest_copy(block)->tier != tier_;
+    return is_replica && block.planned_uses.next() == PlannedUses::never ? Rank::spare
+                                                                         : Rank::ordinary;
+  }
+
+  Memory* memory_;
+  TierId tier_;
+  Demand demand_;
+  std::vector<Block*> blocks_;
+  bool crumbs_suffice_ = false;
+  std::size_t too_large_bytes_ = std::numeric_limits<std::size_t>::max();
+};
+
+Room Memory::make_room(TierId tier, std::size_t size_bytes, device::Reservation& range) {
+  Tier& from = tiers_[tier];
+  for (std::size_t unseen = from.blocks.size(); unseen > 0 && from.leaving_bytes < size_bytes;) {
+    const std::size_t count = std::min(unseen, search_width);
+    unseen -= count;
+    Victims victims(*this, tier, count, size_bytes);
+    while (Block* victim = victims.next()) {
+      const bool dirty = !has_other_copy(*victim, tier) && !is_dead(*victim);
+      const Room left = evict(*victim, tier);
+      if (left == Room::none) {
+        victims.rule_out_dirty(victim->size_bytes);
+        continue;
+      }
+      if (left == Room::later) {
+        // Either the host is making room for the victim, or the victim is on its way to the disk.
+        if (!victim->saving) return Room::later;
+        if (from.leaving_bytes < size_bytes) continue;
+        write_ahead(tier, victims);
+        return Room::later;
+      }
+      unseen = from.blocks.size();
+      if (auto found = from.allocator.allocate(size_bytes)) {
+        range = std::move(*found);
+        if (dirty && tier != host() && victim->copy_in(host()) != nullptr)
+          write_ahead(tier, victims);
+        return Room::ready;
+      }
+    }
+  }
+  return busy() ? Room::later : Room::none;
+}
+
+Room Memory::evict(Block& block, TierId tier) {
+  if (!has_other_copy(block, tier) && !is_dead(block) && !copy_to_peer(block, tier)) {
+    const Room room = copy_down(block, tier, true);
+    if (room != Room::ready) return room;
+  }
+  drop(block, tier);
+  ++tiers_[tier].traffic.evictions;
+  return Room::ready;
+}
+
+bool Memory::copy_to_peer(Block& block, TierId from) {
+  if (from == host()) return false;
+  // A peer keeps a quarter of its budget for its own work, or it would only pass the block on.
+  const auto room_in = [&](TierId peer) {
+    const device::SlabAllocator& allocator = tiers_[peer].allocator;
+    return static_cast<std::ptrdiff_t>(allocator.budget_bytes() / 4 * 3 - allocator.used_bytes()) -
+           tiers_[peer].expected;
+  };
+  std::optional<TierId> best;
+  for (TierId peer = 0; peer < host(); ++peer) {
+    if (peer != from && (!best || room_in(peer) > room_in(*best))) best = peer;
+  }
+  device::Reservation range;
+  if (!best || room_in(*best) < static_cast<std::ptrdiff_t>(block.size_bytes) ||
+      allocate(*best, block.size_bytes, Effort::free_room, range) != Room::ready) {
+    return false;
+  }
+  replicate(block, from, *best, std::move(range));
+  block.home = devices_[*best]->id();
+  tiers_[from].traffic.bytes_evicted_to_peers += block.size_bytes;
+  return true;
+}
+
+Room Memory::copy_down(Block& block, TierId from, bool leaving) {
+  if (from != host()) {
+    device::Reservation range;
+    const Room room = allocate(host(), block.size_bytes, Effort::evict, range);
+    if (room == Room::ready) replicate(block, from, host(), std::move(range));
+    if (room == Room::ready || tiers_[host()].leaving_bytes > 0) return room;
+  }
+  if (start_save(block, from, leaving)) return Room::later;
+  return Room::none;
+}
+
+// A tier that had to write one block out will soon need to write the next.
+void Memory::write_ahead(TierId tier, Victims& victims) {
+  if (tier == host()) return;
+  Block* next = victims.next();
+  if (next == nullptr || has_other_copy(*next, tier) || is_dead(*next)) return;
+  device::Reservation range;
+  if (allocate(host(), next->size_bytes, Effort::free_room, range) == Room::ready) {
+    replicate(*next, tier, host(), std::move(range));
+  } else if (tiers_[tier].leaving_bytes > 0 &&
+             file_.budget_bytes() - file_.used_bytes() >= next->size_bytes) {
+    start_save(*next, tier, false);
+  }
+}
+
+}  // namespace spillway::scheduler

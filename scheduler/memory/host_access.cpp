@@ -1,0 +1,106 @@
+// The program's own reads and writes of blocks. They run on its thread and on TBB's, because one
+// core cannot fill or drain staging buffers as fast as the link moves them.
+#include <oneapi/tbb/parallel_for.h>
+
+#include <algorithm>
+#include <spillway/errors.hpp>
+#include <utility>
+
+#include "device/sizes.hpp"
+#include "scheduler/memory/memory.hpp"
+
+namespace spillway::scheduler {
+namespace {
+
+constexpr std::size_t chunk_bytes = Staging::buffer_bytes;
+
+/// Visits the parts of [offset, offset + size_bytes) that lie in one chunk, with the lock dropped.
+/// Returns the failure, if any, with the lock held again.
+template <class Visit>
+std::exception_ptr visit_chunks(std::unique_lock<std::mutex>& lock, const device::EventSet& after,
+                                std::size_t offset, std::size_t size_bytes, Visit visit) {
+  const std::size_t first = offset / chunk_bytes;
+  const std::size_t last = device::ceil_div(offset + size_bytes, chunk_bytes);
+  const auto visit_chunk = [&](std::size_t chunk) {
+    const std::size_t begin = std::max(offset, chunk * chunk_bytes);
+    visit(begin, std::min(offset + size_bytes, (chunk + 1) * chunk_bytes) - begin);
+  };
+  std::exception_ptr error;
+  lock.unlock();
+  try {
+    after.synchronize();
+    if (last - first == 1) {
+      visit_chunk(first);
+    } else {
+      tbb::this_task_arena::isolate([&] { tbb::parallel_for(first, last, visit_chunk); });
+    }
+  } catch (const std::exception&) {
+    error = std::current_exception();
+  }
+  lock.lock();
+  return error;
+}
+
+}  // namespace
+
+void Memory::read(std::unique_lock<std::mutex>& lock, Block& block, std::size_t offset,
+                  std::size_t size_bytes, const Reader& reader) {
+  Copy* source = nearest_copy(block);
+  if (Copy* on_host = block.copy_in(host()); on_host != nullptr && on_host->ready.seen()) {
+    source = on_host;
+  }
+  std::exception_ptr error;
+  ++activities_;
+  if (source != nullptr) {
+    const TierId tier = source->tier;
+    const std::byte* data = source->range.data;
+    device::EventSet ready;
+    ready.add(source->ready);
+    ++source->leases;
+    error = visit_chunks(lock, ready, offset, size_bytes, [&](std::size_t at, std::size_t count) {
+      if (tier == host()) return reader(at, {data + at, count});
+      staging_.download(devices_[tier]->download_stream(), timer(tiers_[tier].traffic.out),
+                        data + at, count, [&](auto bytes) { reader(at, bytes); });
+    });
+    --block.copy_in(tier)->leases;
+    if (tier != host()) tiers_[tier].traffic.out.bytes += size_bytes;
+  } else {
+    const SpillFile::Record record = block.on_disk.value();  // NOLINT(*-optional-access)
+    ++block.wanted;
+    error = visit_chunks(lock, {}, offset, size_bytes, [&](std::size_t at, std::size_t count) {
+      const std::size_t start = at / chunk_bytes * chunk_bytes;  // A checksum covers it whole.
+      staging_.borrow(std::min(chunk_bytes, block.size_bytes - start), [&](auto bytes) {
+        file_.read(record, at / chunk_bytes, bytes);
+        reader(at, bytes.subspan(at - start, count));
+      });
+    });
+    --block.wanted;
+    disk_traffic_.out.bytes += size_bytes;
+  }
+  --activities_;
+  announce_progress();
+  if (error) std::rethrow_exception(error);
+}
+
+void Memory::write(std::unique_lock<std::mutex>& lock, Block& block, TierId tier,
+                   device::Reservation range, const Writer& writer) {
+  device::Stream* stream = tier == host() ? nullptr : &devices_[tier]->upload_stream();
+  if (stream != nullptr) stream->wait(range.users);
+  ++activities_;
+  const std::exception_ptr error =
+      visit_chunks(lock, stream == nullptr ? range.users : device::EventSet{}, 0, block.size_bytes,
+                   [&](std::size_t at, std::size_t count) {
+                     if (stream == nullptr) return writer(at, {range.data + at, count});
+                     staging_.upload(*stream, timer(tiers_[tier].traffic.in), range.data + at,
+                                     count, [&](auto bytes) { writer(at, bytes); });
+                   });
+  --activities_;
+  announce_progress();
+  attach(block, tier, std::move(range), stream == nullptr ? device::Event{} : stream->record());
+  if (error) std::rethrow_exception(error);
+  block.state = Block::State::issued;
+  note_use(block);
+  if (stream != nullptr) tiers_[tier].traffic.in.bytes += block.size_bytes;
+}
+
+}  // namespace spillway::scheduler

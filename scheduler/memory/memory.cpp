@@ -1,0 +1,251 @@
+// Which copies exist, and how one is made from another.
+#include "scheduler/memory/memory.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <spillway/errors.hpp>
+#include <utility>
+
+#include "device/host.hpp"
+#include "device/sizes.hpp"
+
+namespace spillway::scheduler {
+
+using device::format_bytes;
+using device::Reservation;
+
+Block::~Block() { memory->forget(*this); }
+
+Memory::Memory(std::vector<device::DeviceContext*> devices, const MemorySettings& settings,
+               std::function<void()> on_progress)
+    : on_progress_(std::move(on_progress)),
+      devices_(std::move(devices)),
+      policy_(make_policy(settings.eviction)),
+      timed_(settings.timed),
+      staging_(devices_.front()->host_memory(), std::clamp(2 * device::host_thread_count(), 4, 32)),
+      file_(settings.spill_dir, settings.disk_bytes) {
+  for (device::DeviceContext* context : devices_) {
+    tiers_.emplace_back(context->device_memory(), settings.device_bytes);
+  }
+  tiers_.emplace_back(devices_.front()->host_memory(), settings.host_bytes);
+  for (int i = 0; i < 4; ++i) disk_threads_.emplace_back("spillway-disk");
+}
+
+Memory::~Memory() = default;
+
+void Memory::announce_progress() {
+  progressed_.notify_all();
+  on_progress_();
+}
+
+std::size_t Memory::budget_bytes(TierId tier) const {
+  return tiers_[tier].allocator.budget_bytes();
+}
+
+Room Memory::allocate(TierId tier, std::size_t size_bytes, Effort effort, Reservation& range) {
+  if (auto found = tiers_[tier].allocator.allocate(size_bytes)) {
+    range = std::move(*found);
+    return Room::ready;
+  }
+  if (effort == Effort::free_room || size_bytes > budget_bytes(tier)) return Room::none;
+  return make_room(tier, size_bytes, range);
+}
+
+void Memory::free(TierId tier, Reservation range) { tiers_[tier].allocator.free(std::move(range)); }
+
+Copy& Memory::attach(Block& block, TierId tier, Reservation range, device::Event ready) {
+  range.users.add(ready);
+  std::vector<Block*>& blocks = tiers_[tier].blocks;
+  blocks.push_back(&block);
+  return block.copies.emplace_back(Copy{tier, std::move(range), ready, blocks.size() - 1});
+}
+
+Reservation Memory::detach(Block& block, TierId tier) {
+  const auto copy = std::ranges::find(block.copies, tier, &Copy::tier);
+  std::vector<Block*>& blocks = tiers_[tier].blocks;
+  blocks.back()->copy_in(tier)->place = copy->place;
+  blocks[copy->place] = blocks.back();
+  blocks.pop_back();
+  Reservation range = std::move(copy->range);
+  block.copies.erase(copy);
+  return range;
+}
+
+void Memory::fail(Block& block, std::exception_ptr cause) {
+  block.state = Block::State::failed;
+  block.error = std::move(cause);
+  for (std::size_t i = block.copies.size(); i-- > 0;) {
+    if (block.copies[i].leases == 0) drop(block, block.copies[i].tier);
+  }
+  if (block.on_disk) drop_from_disk(block);
+}
+
+Copy* Memory::nearest_copy(Block& block) {
+  Copy* nearest = nullptr;
+  for (Copy& copy : block.copies) {
+    if (copy.loading) continue;
+    if (copy.tier == to_index(block.home)) return &copy;
+    if (nearest == nullptr || copy.tier < nearest->tier) nearest = &copy;
+  }
+  return nearest;
+}
+
+bool Memory::has_other_copy(const Block& block, TierId tier) {
+  return block.on_disk || std::ranges::any_of(block.copies, [&](const Copy& copy) {
+           return copy.tier != tier && !copy.loading;
+         });
+}
+
+void Memory::replicate(Block& block, TierId from, TierId to, Reservation range) {
+  Copy& source = *block.copy_in(from);
+  device::Stream& stream =
+      to == host() ? devices_[from]->download_stream() : devices_[to]->upload_stream();
+  TimedFlow& flow = to == host()     ? tiers_[from].traffic.out
+                    : from == host() ? tiers_[to].traffic.in
+                                     : tiers_[to].traffic.from_peers;
+  stream.wait(source.ready);
+  stream.wait(range.users);
+  stream.timed(timer(flow), [&] { stream.copy(range.data, source.range.data, block.size_bytes); });
+  const device::Event done = stream.record();
+  flow.bytes += block.size_bytes;
+  source.range.users.add(done);
+  attach(block, to, std::move(range), done);
+}
+
+Room Memory::fetch(Block& block, TierId device, Effort effort) {
+  if (const Copy* here = block.copy_in(device)) return here->loading ? Room::later : Room::ready;
+  const auto is_far = [&](const Copy* copy) { return copy == nullptr || copy->tier == host(); };
+  if (is_far(nearest_copy(block))) {
+    if (effort == Effort::free_room) return Room::none;
+    // Another device's load from the disk will serve this one too.
+    if (std::ranges::any_of(block.copies, &Copy::loading)) return Room::later;
+    loop_length_ =
+        std::max(now_ - block.last_use, loop_length_ - device::ceil_div(loop_length_, 8UL));
+  }
+  Reservation range;
+  ++block.wanted;
+  const Room room = allocate(device, block.size_bytes, effort, range);
+  --block.wanted;
+  if (room != Room::ready) return room;
+  // Making room may have changed which copies there are.
+  if (const Copy* source = nearest_copy(block)) {
+    replicate(block, source->tier, device, std::move(range));
+    return Room::ready;
+  }
+  start_load(block, device, std::move(range));
+  return Room::later;
+}
+
+Room Memory::offload(Block& block) {
+  if (block.saving || std::ranges::any_of(block.copies, &Copy::loading)) return Room::later;
+  if (block.copy_in(host()) == nullptr && !block.on_disk) {
+    const Room room = copy_down(block, nearest_copy(block)->tier, false);
+    if (room != Room::ready) return room;
+  }
+  for (TierId tier = 0; tier < host(); ++tier) {
+    const Copy* copy = block.copy_in(tier);
+    if (copy != nullptr && copy->leases == 0) drop(block, tier);
+  }
+  return Room::ready;
+}
+
+void Memory::count_task(TierId device) {
+  ++now_;
+  ++tiers_[device].traffic.tasks;
+}
+
+void Memory::note_use(Block& block) const {
+  block.last_use = now_;
+  ++block.use_count;
+}
+
+void Memory::release_cached() {
+  // From the far end, so that what is left of each block is its nearest copy.
+  const auto twins = std::exchange(disk_twins_, {});
+  for (Block* block : twins) {
+    if (nearest_copy(*block) != nullptr && block->wanted == 0) drop_from_disk(*block);
+  }
+  for (TierId tier = tiers_.size(); tier-- > 0;) {
+    for (Block* block : std::vector(tiers_[tier].blocks)) {
+      const Copy* copy = block->copy_in(tier);
+      if (copy->leases == 0 && copy != nearest_copy(*block)) drop(*block, tier);
+    }
+    tiers_[tier].allocator.trim();
+  }
+  file_.trim();
+}
+
+void Memory::forget(Block& block) noexcept {
+  const std::lock_guard lock(mutex_);
+  while (!block.copies.empty()) drop(block, block.copies.back().tier);
+  if (block.on_disk) drop_from_disk(block);
+}
+
+std::exception_ptr Memory::out_of_memory(std::string_view what, std::size_t size_bytes,
+                                         TierId tier) {
+  const auto usage = [](std::uint64_t used, std::uint64_t budget) {
+    return fmt::format("{} of {}", format_bytes(used), format_bytes(budget));
+  };
+  const device::SlabAllocator& in_tier = tiers_[tier].allocator;
+  const device::SlabAllocator& in_host = tiers_[host()].allocator;
+  const bool on_device = tier != host();
+  std::string advice = "Drop matrices, or raise ";
+  if (on_device) advice += "device_memory (SPILLWAY_DEVICE_MEMORY), ";
+  advice += "host_memory (SPILLWAY_HOST_MEMORY) or disk_space (SPILLWAY_DISK_SPACE)";
+  if (on_device && size_bytes > in_tier.budget_bytes()) {
+    advice =
+        "One task must fit one device: raise device_memory (SPILLWAY_DEVICE_MEMORY) or lower "
+        "block_size (SPILLWAY_BLOCK_SIZE)";
+  } else if (on_device && in_tier.starved()) {
+    advice += ". The device has less free memory than its budget: is another process using it?";
+  }
+  if (!disk_failure_.empty()) advice += ". Also, " + std::exchange(disk_failure_, {});
+  return std::make_exception_ptr(OutOfMemory{fmt::format(
+      "{} needs {} {}. In use: {}host {}, disk {}. {}", what, format_bytes(size_bytes),
+      on_device ? fmt::format("on device {}", tier) : "off the devices",
+      on_device ? fmt::format("device {}, ", usage(in_tier.used_bytes(), in_tier.budget_bytes()))
+                : "",
+      usage(in_host.used_bytes(), in_host.budget_bytes()),
+      usage(file_.used_bytes(), file_.budget_bytes()), advice)});
+}
+
+TierCounters Memory::Traffic::snapshot() const {
+  const auto plain = [](const TimedFlow& flow) { return Flow{flow.bytes, flow.time}; };
+  return {
+      0, {}, tasks, evictions, bytes_evicted_to_peers, plain(in), plain(out), plain(from_peers)};
+}
+
+void Memory::Traffic::reset() {
+  tasks = evictions = bytes_evicted_to_peers = 0;
+  for (TimedFlow* flow : {&in, &out, &from_peers}) {
+    flow->bytes = 0;
+    flow->time = 0;
+  }
+}
+
+Counters Memory::counters() const {
+  Counters counters;
+  for (const Tier& tier : tiers_) {
+    TierCounters& entry = counters.devices.emplace_back(tier.traffic.snapshot());
+    entry.budget_bytes = tier.allocator.budget_bytes();
+    entry.allocator = tier.allocator.stats();
+  }
+  counters.host = counters.devices.back();
+  counters.devices.pop_back();
+  counters.disk = disk_traffic_.snapshot();
+  counters.disk.budget_bytes = file_.budget_bytes();
+  counters.disk.allocator = disk_allocations_;
+  return counters;
+}
+
+void Memory::reset_counters() {
+  for (Tier& tier : tiers_) {
+    tier.traffic.reset();
+    tier.allocator.reset_stats();
+  }
+  disk_traffic_.reset();
+  disk_allocations_ = {.peak_bytes = file_.used_bytes()};
+}
+
+}  // namespace spillway::scheduler

@@ -1,0 +1,190 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "device/context.hpp"
+#include "device/slab_allocator.hpp"
+#include "scheduler/block.hpp"
+#include "scheduler/counters.hpp"
+#include "scheduler/memory/policies.hpp"
+#include "scheduler/memory/spill_file.hpp"
+#include "scheduler/memory/staging.hpp"
+
+namespace spillway::scheduler {
+
+struct MemorySettings {
+  std::size_t device_bytes = 0;  ///< For each device.
+  std::size_t host_bytes = 0;
+  std::uint64_t disk_bytes = 0;
+  std::filesystem::path spill_dir{};
+  Eviction eviction = Eviction::planned;
+  bool timed = false;  ///< Measure copies and kernels for a report.
+};
+
+/// The answer to a request for memory.
+enum class Room : std::uint8_t {
+  ready,
+  later,  ///< After disk traffic or a host access that is under way. Progress is then announced.
+  none    ///< Not until blocks die.
+};
+
+/// How far a request may go.
+enum class Effort : std::uint8_t {
+  free_room,  ///< It evicts nothing, and brings nothing from the host or the disk.
+  evict
+};
+
+/// The copies of all blocks, in the devices, the host and the disk, each under a hard budget.
+///
+/// Moves between devices and the host are queued on streams and take effect here at once: a range
+/// is free as soon as the copy out of it is queued, and carries that copy's event. So the caller
+/// runs far ahead of the devices, and uploads, downloads and kernels overlap by themselves. Only
+/// the disk is waited for, because its writes and reads can fail.
+///
+/// One lock guards this and the whole scheduler. Calls need it held unless they say otherwise.
+class Memory {
+ public:
+  /// `on_progress` is called under the lock whenever a refused request might now succeed.
+  Memory(std::vector<device::DeviceContext*> devices, const MemorySettings& settings,
+         std::function<void()> on_progress);
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+  /// Not under the lock. The streams must be idle.
+  ~Memory();
+
+  [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
+  void announce_progress();
+  /// Sleeps until the next announcement.
+  void await_progress(std::unique_lock<std::mutex>& lock) { progressed_.wait(lock); }
+
+  [[nodiscard]] TierId host() const { return devices_.size(); }
+  [[nodiscard]] std::size_t budget_bytes(TierId tier) const;
+  /// Whether disk traffic or a host access is under way.
+  [[nodiscard]] bool busy() const { return activities_ > 0; }
+
+  /// A range that belongs to no block yet.
+  [[nodiscard]] Room allocate(TierId tier, std::size_t size_bytes, Effort effort,
+                              device::Reservation& range);
+  void free(TierId tier, device::Reservation range);
+  /// Makes `range` a copy of `block`.
+  Copy& attach(Block& block, TierId tier, device::Reservation range, device::Event ready);
+  /// Takes a copy's range away from its block.
+  device::Reservation detach(Block& block, TierId tier);
+
+  /// Marks a block as failed for good, and frees what it can of it.
+  void fail(Block& block, std::exception_ptr cause);
+
+  /// Sees that an issued block has a copy on a device.
+  [[nodiscard]] Room fetch(Block& block, TierId device, Effort effort);
+  /// Leaves an issued block with no copy on a device, except those that are leased.
+  [[nodiscard]] Room offload(Block& block);
+
+  /// Counts a task as issued. That is the clock by which uses are dated.
+  void count_task(TierId device);
+  void note_use(Block& block) const;
+  /// Notes the bytes that queued tasks will add to a device, so that peers leave room for them.
+  void expect(TierId device, std::ptrdiff_t size_bytes) { tiers_[device].expected += size_bytes; }
+
+  /// Drops redundant copies, and returns unused slabs and file space to the system.
+  void release_cached();
+  /// Takes the lock itself.
+  void forget(Block& block) noexcept;
+
+  /// The error for a request that got `Room::none`. It also lets a disk that was full be retried.
+  [[nodiscard]] std::exception_ptr out_of_memory(std::string_view what, std::size_t size_bytes,
+                                                 TierId tier);
+
+  [[nodiscard]] Counters counters() const;
+  void reset_counters();
+
+  // Host access. `offset` counts bytes from the block's start, and the callbacks run on several
+  // threads at once. Both calls take the lock as held, and drop it while they work.
+  using Reader = std::function<void(std::size_t offset, std::span<const std::byte>)>;
+  using Writer = std::function<void(std::size_t offset, std::span<std::byte>)>;
+
+  /// Shows bytes of an issued block from its nearest copy. It moves nothing and needs no room.
+  void read(std::unique_lock<std::mutex>& lock, Block& block, std::size_t offset,
+            std::size_t size_bytes, const Reader& reader);
+  /// Fills `range` and makes it the first copy of `block`.
+  void write(std::unique_lock<std::mutex>& lock, Block& block, TierId tier,
+             device::Reservation range, const Writer& writer);
+
+ private:
+  struct TimedFlow {
+    std::uint64_t bytes = 0;
+    device::Nanoseconds time{0};
+  };
+  struct Traffic {
+    std::uint64_t tasks = 0, evictions = 0, bytes_evicted_to_peers = 0;
+    TimedFlow in, out, from_peers;
+
+    [[nodiscard]] TierCounters snapshot() const;
+    void reset();
+  };
+  struct Tier {
+    Tier(device::MemorySource& source, std::size_t budget) : allocator(source, budget) {}
+
+    device::SlabAllocator allocator;
+    std::vector<Block*> blocks;
+    std::size_t cursor = 0;         ///< Where the next search for victims starts.
+    std::size_t leaving_bytes = 0;  ///< To be freed when disk writes end.
+    std::ptrdiff_t expected = 0;
+    Traffic traffic;
+  };
+  class Victims;
+
+  [[nodiscard]] device::Nanoseconds* timer(TimedFlow& flow) const {
+    return timed_ ? &flow.time : nullptr;
+  }
+  [[nodiscard]] static Copy* nearest_copy(Block& block);
+  [[nodiscard]] static bool has_other_copy(const Block& block, TierId tier);
+  void replicate(Block& block, TierId from, TierId to, device::Reservation range);
+  void drop(Block& block, TierId tier) { free(tier, detach(block, tier)); }
+
+  // eviction.cpp
+  Room make_room(TierId tier, std::size_t size_bytes, device::Reservation& range);
+  Room evict(Block& block, TierId tier);
+  bool copy_to_peer(Block& block, TierId from);
+  Room copy_down(Block& block, TierId from, bool leaving);
+  void write_ahead(TierId tier, Victims& victims);
+
+  // disk_tier.cpp
+  std::optional<SpillFile::Record> reserve_disk(std::size_t size_bytes);
+  void drop_from_disk(Block& block);
+  bool start_save(Block& block, TierId from, bool leaving);
+  void start_load(Block& block, TierId device, device::Reservation range);
+  void run_on_disk_thread(TimedFlow& flow, std::function<void()> work,
+                          std::function<void(std::exception_ptr)> finish);
+
+  std::mutex mutex_;
+  std::condition_variable progressed_;
+  std::function<void()> on_progress_;
+  std::vector<device::DeviceContext*> devices_;
+  std::deque<Tier> tiers_;
+  std::unique_ptr<Policy> policy_;
+  bool timed_;
+  std::uint64_t now_ = 1;
+  std::uint64_t loop_length_ = 0;
+  int activities_ = 0;
+  Staging staging_;
+
+  SpillFile file_;
+  std::unordered_set<Block*>
+      disk_twins_;  ///< Loaded from disk or saved ahead, so perhaps held twice.
+  Traffic disk_traffic_;
+  device::AllocatorStats disk_allocations_;
+  std::string disk_failure_;  ///< Why the last write failed; no more are tried while it is set.
+  std::size_t disk_jobs_ = 0;
+  std::deque<device::Worker> disk_threads_;
+};
+
+}  // namespace spillway::scheduler

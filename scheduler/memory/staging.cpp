@@ -1,0 +1,67 @@
+#include "scheduler/memory/staging.hpp"
+
+#include <utility>
+
+namespace spillway::scheduler {
+
+/// A thread holds one at a time, so waiting for one cannot deadlock.
+class Staging::Loan {
+ public:
+  explicit Loan(Staging& staging) : staging_(&staging) {
+    std::unique_lock lock(staging.mutex_);
+    std::deque<Buffer>& free = staging.free_;
+    staging.returned_.wait(lock, [&] { return !free.empty() || staging.unmade_ > 0; });
+    if (staging.unmade_ > 0 && (free.empty() || !free.front().idle.happened())) {
+      buffer_.storage = device::Storage(*staging.source_, buffer_bytes);
+      --staging.unmade_;
+    } else {
+      buffer_ = std::move(free.front());
+      free.pop_front();
+    }
+  }
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan() {
+    const std::lock_guard lock(staging_->mutex_);
+    staging_->free_.push_back(std::move(buffer_));
+    staging_->returned_.notify_one();
+  }
+
+  /// Waits for the last copy that used the buffer.
+  [[nodiscard]] std::span<std::byte> bytes(std::size_t size_bytes) const {
+    buffer_.idle.synchronize();
+    return {buffer_.storage.data(), size_bytes};
+  }
+
+  void copy(device::Stream& stream, device::Nanoseconds* time, std::byte* to, const std::byte* from,
+            std::size_t size_bytes) {
+    stream.timed(time, [&] { stream.copy(to, from, size_bytes); });
+    buffer_.idle = stream.record();
+  }
+
+ private:
+  Staging* staging_;
+  Buffer buffer_;
+};
+
+void Staging::upload(device::Stream& stream, device::Nanoseconds* time, std::byte* to,
+                     std::size_t size_bytes, const Fill& fill) {
+  Loan loan(*this);
+  const std::span<std::byte> bytes = loan.bytes(size_bytes);
+  fill(bytes);
+  loan.copy(stream, time, to, bytes.data(), size_bytes);
+}
+
+void Staging::download(device::Stream& stream, device::Nanoseconds* time, const std::byte* from,
+                       std::size_t size_bytes, const Drain& drain) {
+  Loan loan(*this);
+  loan.copy(stream, time, loan.bytes(size_bytes).data(), from, size_bytes);
+  drain(loan.bytes(size_bytes));
+}
+
+void Staging::borrow(std::size_t size_bytes, const Fill& use) {
+  const Loan loan(*this);
+  use(loan.bytes(size_bytes));
+}
+
+}  // namespace spillway::scheduler

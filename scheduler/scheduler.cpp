@@ -1,0 +1,166 @@
+#include "scheduler/scheduler.hpp"
+
+#include <oneapi/tbb/parallel_for.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "scheduler/loop.hpp"
+
+namespace spillway::scheduler {
+namespace {
+
+/// Tasks that may be planned ahead of the devices: the future that eviction can see.
+constexpr std::size_t window_tasks = 8192;
+constexpr std::size_t steps_per_wave = 1024;
+/// Fewer steps than this are built faster than another thread wakes up.
+constexpr std::size_t steps_per_thread = 128;
+
+std::vector<device::ContextPool::Lease> reserve_all(device::ContextPool& pool) {
+  std::vector<device::ContextPool::Lease> contexts(pool.size());
+  for (auto& context : contexts) context = pool.reserve();
+  return contexts;
+}
+
+std::vector<device::DeviceContext*> borrow(const std::vector<device::ContextPool::Lease>& leases) {
+  std::vector<device::DeviceContext*> contexts(leases.size());
+  std::ranges::transform(leases, contexts.begin(), [](const auto& lease) { return lease.get(); });
+  return contexts;
+}
+
+}  // namespace
+
+Scheduler::Scheduler(device::ContextPool& pool, const MemorySettings& settings)
+    : contexts_(reserve_all(pool)), memory_(borrow(contexts_), settings, [this] {
+        for (Dispatcher& dispatcher : dispatchers_) dispatcher.wake();
+      }) {
+  const Dispatcher::Hooks hooks{
+      [this](std::uint64_t generation, std::size_t count) { note_retired(generation, count); },
+      [this] { check_for_starvation(); }};
+  for (const auto& context : contexts_) {
+    dispatchers_.emplace_back(*context, memory_, settings.timed, hooks);
+  }
+}
+
+Scheduler::~Scheduler() {
+  Lock lock = memory_.lock();
+  closing_ = true;
+  for (Dispatcher& dispatcher : dispatchers_) dispatcher.cancel();
+  memory_.announce_progress();
+  while (queued_ > 0 || memory_.busy() || std::ranges::any_of(dispatchers_, &Dispatcher::active)) {
+    memory_.await_progress(lock);
+  }
+  lock.unlock();
+  for (const auto& context : contexts_) context->settle();
+}
+
+std::size_t Scheduler::place(const Task& task) const {
+  if (task.in_place) return to_index(task.inputs.back()->home);
+  const Block* largest = nullptr;
+  for (const BlockPtr& input : task.inputs) {
+    if (input->sharded && (largest == nullptr || input->size_bytes > largest->size_bytes)) {
+      largest = input.get();
+    }
+  }
+  // A large result of small inputs is spread like any new matrix.
+  const std::size_t output_bytes = task.outputs.empty() ? 0 : task.outputs[0].block->size_bytes;
+  if (task.follows_inputs && largest != nullptr && 4 * largest->size_bytes >= output_bytes) {
+    return to_index(largest->home);
+  }
+  return task.shard.value_or(current_home().device) % device_count();
+}
+
+void Scheduler::submit(TaskList tasks) {
+  if (tasks.empty()) return;
+  const int lane = current_home().lane;
+  Lock lock = memory_.lock();
+  while (queued_ >= window_tasks) memory_.await_progress(lock);
+  queued_ += tasks.size();
+  queued_by_generation_[generation_] += tasks.size();
+  while (!tasks.empty()) {
+    Task& task = tasks.front();
+    task.serial = ++serials_;
+    task.generation = generation_;
+    dispatchers_[place(task)].enqueue(lane, tasks);
+  }
+  for (Dispatcher& dispatcher : dispatchers_) dispatcher.wake();
+}
+
+void Scheduler::sweep(std::size_t count, const StepBuilder& build, const StepBuilder& follow) {
+  const std::uint64_t sweep = ++sweeps_;
+  for (std::size_t first = 0; first < count; first += steps_per_wave) {
+    std::vector<TaskList> steps(std::min(steps_per_wave, count - first));
+    const auto build_some = [&](const tbb::blocked_range<std::size_t>& some) {
+      for (std::size_t i = some.begin(); i != some.end(); ++i) {
+        build(first + i, steps[i]);
+        for (Task& task : steps[i]) task.step = first + i + 1;
+      }
+    };
+    const tbb::blocked_range<std::size_t> all(0, steps.size(), steps_per_thread);
+    if (all.is_divisible()) {
+      tbb::this_task_arena::isolate([&] { tbb::parallel_for(all, build_some); });
+    } else {
+      build_some(all);
+    }
+    TaskList wave;
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      wave.splice(wave.end(), steps[i]);
+      if (follow) follow(first + i, wave);
+    }
+    for (Task& task : wave) task.sweep = sweep;
+    submit(std::move(wave));
+  }
+}
+
+void Scheduler::note_retired(std::uint64_t generation, std::size_t count) {
+  queued_ -= count;
+  const auto entry = queued_by_generation_.find(generation);
+  entry->second -= count;
+  if (entry->second == 0) queued_by_generation_.erase(entry);
+}
+
+// While anything at all is moving, blocks may yet die. Once nothing is, waiting would be a hang.
+void Scheduler::check_for_starvation() {
+  if (std::ranges::any_of(dispatchers_, &Dispatcher::active)) return;
+  if (closing_) memory_.announce_progress();
+  if (memory_.busy()) return;
+  Dispatcher* oldest = nullptr;
+  for (Dispatcher& dispatcher : dispatchers_) {
+    const auto serial = dispatcher.oldest_starved();
+    if (serial && (oldest == nullptr || serial < oldest->oldest_starved())) oldest = &dispatcher;
+  }
+  if (oldest != nullptr) oldest->give_up_on_starved();
+}
+
+void Scheduler::await_queued_tasks(Lock& lock) {
+  const std::uint64_t mine = generation_++;
+  while (!queued_by_generation_.empty() && queued_by_generation_.begin()->first <= mine) {
+    memory_.await_progress(lock);
+  }
+}
+
+void Scheduler::wait() {
+  {
+    Lock lock = memory_.lock();
+    await_queued_tasks(lock);
+  }
+  device::EventSet ends;
+  for (const auto& context : contexts_) ends.add(context->record_all());
+  ends.synchronize();
+}
+
+Counters Scheduler::counters() {
+  const Lock lock = memory_.lock();
+  Counters counters = memory_.counters();
+  for (const Dispatcher& dispatcher : dispatchers_)
+    dispatcher.add_kernel_counters(counters.kernels);
+  return counters;
+}
+
+void Scheduler::reset_counters() {
+  const Lock lock = memory_.lock();
+  memory_.reset_counters();
+  for (Dispatcher& dispatcher : dispatchers_) dispatcher.reset_kernel_counters();
+}
+
+}  // namespace spillway::scheduler

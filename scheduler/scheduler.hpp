@@ -1,0 +1,97 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "device/context_pool.hpp"
+#include "scheduler/counters.hpp"
+#include "scheduler/dispatcher.hpp"
+#include "scheduler/memory/memory.hpp"
+#include "scheduler/task.hpp"
+
+namespace spillway::scheduler {
+
+/// Where a block's copies are.
+struct Whereabouts {
+  std::vector<int> devices;
+  bool on_host = false;
+  bool on_disk = false;
+};
+
+/// Runs tasks on the devices of a pool, within the memory budgets. Thread-safe.
+///
+/// A task's failure, a lack of memory included, goes to its outputs and to whatever is computed
+/// from them, and is thrown when one of those is read.
+class Scheduler {
+ public:
+  using StepBuilder = std::function<void(std::size_t step, TaskList& tasks)>;
+
+  /// Reserves all of the pool's contexts.
+  Scheduler(device::ContextPool& pool, const MemorySettings& settings);
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
+  /// Abandons the queued tasks. Every block that they do not hold must be dead.
+  ~Scheduler();
+
+  [[nodiscard]] std::size_t device_count() const { return dispatchers_.size(); }
+
+  /// A block for a task to write, or for `write`.
+  [[nodiscard]] BlockPtr make_block(std::size_t size_bytes, bool sharded) {
+    return std::make_shared<Block>(memory_, size_bytes, sharded);
+  }
+
+  /// Queues tasks, each after the producers of its inputs. Waits only if the window is full.
+  void submit(TaskList tasks);
+
+  /// Shards an operation into `count` steps that do not depend on each other, and queues them.
+  /// `build` makes a step's tasks, on any of TBB's threads. Then `follow`, if given, may add tasks
+  /// that read those of several steps; it is called in order, on this thread.
+  void sweep(std::size_t count, const StepBuilder& build, const StepBuilder& follow = {});
+
+  /// Until the tasks submitted so far are done. @throws DeviceError if a device has failed.
+  void wait();
+
+  /// Fills a new block from the host. @throws OutOfMemory
+  void write(Block& block, std::optional<std::size_t> shard, const Memory::Writer& writer);
+  /// Waits for a block and shows some of its bytes, or throws its failure.
+  void read(Block& block, std::size_t offset, std::size_t size_bytes, const Memory::Reader& reader);
+
+  /// Starts to bring blocks to their devices, as many as fit there.
+  void prefetch(const std::vector<BlockPtr>& blocks);
+  /// Brings a block to its device and holds it there until `unpin`. @throws OutOfMemory
+  [[nodiscard]] TierId pin(Block& block);
+  void unpin(Block& block, TierId device);
+  /// Moves a block off the devices, unless it is pinned. @throws OutOfMemory
+  void offload(Block& block);
+  void release_cached();
+  /// Waits until the block's producer is on a stream.
+  [[nodiscard]] Whereabouts locate(Block& block);
+
+  [[nodiscard]] Counters counters();
+  void reset_counters();
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  [[nodiscard]] std::size_t place(const Task& task) const;
+  void await_issue(Lock& lock, const Block& block);
+  void await_queued_tasks(Lock& lock);
+  void insist(Lock& lock, const char* what, const Block& block, TierId tier,
+              const std::function<Room()>& request);
+  void note_retired(std::uint64_t generation, std::size_t count);
+  void check_for_starvation();
+
+  std::vector<device::ContextPool::Lease> contexts_;
+  Memory memory_;
+  std::deque<Dispatcher> dispatchers_;
+  std::uint64_t serials_ = 0;
+  std::atomic<std::uint64_t> sweeps_{0};
+  std::uint64_t generation_ = 0;
+  std::map<std::uint64_t, std::size_t> queued_by_generation_;
+  std::size_t queued_ = 0;
+  bool closing_ = false;
+};
+
+}  // namespace spillway::scheduler
