@@ -5,7 +5,8 @@ find_package(Threads REQUIRED)
 
 add_executable(spillway-bench
   command_line.cpp main.cpp measure.cpp reference.cpp report.cpp
-  workloads/loops.cpp workloads/products.cpp workloads/streaming.cpp workloads/table.cpp)
+  workloads/loops.cpp workloads/products.cpp workloads/streaming.cpp workloads/table.cpp
+  workloads/tiers.cpp)
 target_include_directories(spillway-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(spillway-bench PRIVATE
   spillway::spillway CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
@@ -18,4 +19,10 @@ if(SPILLWAY_TESTS)
   add_test(NAME bench.float_ragged
            COMMAND spillway-bench ${quick} --type float --scale 0.005 --rows 1001 --cols 17
                    --split 3 --block-size 32KiB)
+  foreach(workload ridge gemm)
+    add_test(NAME bench.spill_${workload}_evicts
+             COMMAND spillway-bench spill-${workload} ${quick} --scale 0.0005)
+    set_tests_properties(bench.spill_${workload}_evicts PROPERTIES
+      PASS_REGULAR_EXPRESSION " [1-9][0-9]* evictions" ENVIRONMENT SPILLWAY_SPLIT=1)
+  endforeach()
 endif()

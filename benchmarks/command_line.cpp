@@ -31,12 +31,16 @@ std::optional<int> parse_command_line(int argc, char** argv, Settings& settings)
   app.add_option("--rows", settings.rows, "Rows of the main operand, or of each fit's slice")
       ->check(extent);
   app.add_option("--cols", settings.cols, "Columns of the main operand")->check(extent);
-  app.add_option("--scale", settings.scale, "Multiplies the data's size, or a loop's iterations");
+  app.add_option(
+      "--scale", settings.scale,
+      "Multiplies the data's size and a spill workload's budget, or a loop's iterations");
   app.add_option("--type", settings.type, "Element type; double by default")
       ->check(CLI::IsMember({"float", "double"}));
   app.add_option("--devices", settings.runtime.devices, "auto, cpu, cuda or a list like cuda:0,2");
   app.add_option("--split", settings.runtime.split, "Logical devices per physical one");
-  app.add_option("--device-memory", device_bytes, "Each device's budget")->transform(size);
+  app.add_option("--device-memory", device_bytes,
+                 "Each device's budget; 8 GiB for the spill workloads, or 4 with float")
+      ->transform(size);
   app.add_option("--block-size", block_bytes, "The largest block")->transform(size);
   app.add_option("--runs", settings.runs, "Timed runs, of which the median is reported")
       ->check(CLI::Range(5, 1'000'000));

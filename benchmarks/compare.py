@@ -12,21 +12,32 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 Record = dict[str, Any]
 
+
+@dataclass(frozen=True)
+class Peer:
+    command: tuple[str, ...]
+    workloads: tuple[str, ...]  # Those that it has a form for.
+    devices: tuple[str, ...] = ("cuda", "cpu")
+
+
 OURS = "spillway"
+RESIDENT = ("ridge", "logistic", "moments", "fused", "gram", "gemm", "parfor", "tiny")
 PEERS = {
-    "torch": ["torch_peer.py"],
-    "torch-compile": ["torch_peer.py", "--compile"],
-    "jax": ["jax_peer.py"],
-    "cupy": ["cupy_peer.py"],
+    "torch": Peer(("torch_peer.py",), RESIDENT),
+    "torch-compile": Peer(("torch_peer.py", "--compile"), RESIDENT),
+    "jax": Peer(("jax_peer.py",), RESIDENT),
+    "cupy": Peer(("cupy_peer.py",), RESIDENT),
+    "baselines": Peer(("baseline_peer.py",), ("spill-ridge", "spill-gemm", "transfer"), ("cuda",)),
 }
 
-# For each workload's standard shape and type.
-REQUIRED = {
+# For each workload's standard shape, type and budget. None means that it is only reported.
+REQUIRED: dict[str, float | None] = {
     "ridge": 1.7,
     "logistic": 1.7,
     "moments": 0.95,
@@ -35,6 +46,9 @@ REQUIRED = {
     "gemm": 0.95,
     "parfor": 4.0,
     "tiny": 3.0,
+    "spill-ridge": 3.5,
+    "spill-gemm": 1.2,
+    "transfer": None,
 }
 REQUIRED_FOR_OTHER_SHAPES = 0.9
 
@@ -50,7 +64,8 @@ def peer_list(text: str) -> list[str]:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", help="what to run; all by default")
+    parser.add_argument("workloads", nargs="*",
+                        help="what to run; by default, all that the peers have a form for")
     parser.add_argument("--bench", default="build/bin/spillway-bench", help="default: %(default)s")
     parser.add_argument("--peers", type=peer_list, default=",".join(PEERS),
                         help="default: %(default)s")
@@ -93,34 +108,48 @@ def result_of(report: Record, workload: str) -> Record:
 
 
 def make_row(case: Record, reports: dict[str, Record]) -> Record:
-    results = {name: result_of(report, case["name"]) for name, report in reports.items()}
+    results = {name: result_of(report, case["name"]) for name, report in reports.items()
+               if name == OURS or case["name"] in PEERS[name].workloads}
     times = {name: result["seconds"] for name, result in results.items() if "seconds" in result}
     ours = times.pop(OURS, None)
     ratio = min(times.values()) / ours if ours and times else None
-    required = REQUIRED[case["name"]] if case["standard"] else REQUIRED_FOR_OTHER_SHAPES
+    required = REQUIRED[case["name"]]
+    if required is not None and not case["standard"]:
+        required = REQUIRED_FOR_OTHER_SHAPES
     # A form that failed might have been the fastest.
     complete = not any(
         "failure" in part and part.get("ranked", True)
         for result in results.values()
         for part in [result, *result.get("forms", [])]
     )
-    if ratio is not None and ratio < required:
+    if required is None:
+        met = "-" if complete else "unknown"
+    elif ratio is not None and ratio < required:
         met = "no"
     else:
-        met = "yes" if complete else "unknown"
+        met = "yes" if complete and ratio is not None else "unknown"
     return {**case, "results": results, "ratio": ratio, "required": required, "met": met}
 
 
 def milliseconds(result: Record) -> str:
-    return f"{1e3 * result['seconds']:.3f} ms" if "seconds" in result else "failed"
+    if "seconds" in result:
+        return f"{1e3 * result['seconds']:.3f} ms"
+    return "failed" if "failure" in result else "-"
 
 
 def notes_on(row: Record, titles: dict[str, str]) -> list[str]:
     notes = []
+    if list(row["results"]) == [OURS]:
+        notes.append(f"- `{row['name']}`: no chosen peer has a form for it on this device")
     for name, result in row["results"].items():
         start = f"- `{row['name']}`, {titles[name]}"
         if "failure" in result:
             notes.append(f"{start}: {result['failure']}")
+        if result.get("evictions"):
+            notes.append(f"{start}: each run moves {result['bytes_to_device'] / 2**20:.1f} MiB to "
+                         f"the device and {result['bytes_to_host'] / 2**20:.1f} MiB to the host")
+        for stage in result.get("stages", []):
+            notes.append(f"{start}, {stage['name']}: {stage['rate']:.1f} {stage['unit']}")
         for form in result.get("forms", []):
             if "failure" in form:
                 notes.append(f"{start}, {form['name']}: {form['failure']}")
@@ -140,9 +169,9 @@ def markdown(rows: list[Record], reports: dict[str, Record]) -> str:
         table.append([
             f"`{row['name']}`",
             f"{row['rows']} x {row['cols']} {row['type']}{loop}",
-            *map(milliseconds, row["results"].values()),
+            *(milliseconds(row["results"].get(name, {})) for name in titles),
             "-" if row["ratio"] is None else f"{row['ratio']:.3f}",
-            f"{row['required']:g}",
+            "-" if row["required"] is None else f"{row['required']:g}",
             row["met"],
         ])
 
@@ -158,20 +187,29 @@ def markdown(rows: list[Record], reports: dict[str, Record]) -> str:
 
 def main() -> int:
     arguments = parse_arguments()
-    bench = [arguments.bench, *dict.fromkeys(arguments.workloads)]
+    peers = {name: PEERS[name] for name in arguments.peers
+             if arguments.device in PEERS[name].devices}
+    workloads = arguments.workloads or [each for peer in peers.values() for each in peer.workloads]
+    if not workloads:
+        sys.exit(f"compare.py: none of the chosen peers runs on {arguments.device}")
+    bench = [arguments.bench, *dict.fromkeys(workloads)]
     bench += ["--devices", "cuda:0" if arguments.device == "cuda" else "cpu"]
     for option in BENCH_OPTIONS:
         if (value := getattr(arguments, option)) is not None:
             bench += [f"--{option}", value]
 
     with tempfile.TemporaryDirectory() as folder:
-        plan_path = Path(folder, "plan.json")
-        plan = run_process([*bench, "--dry-run"], plan_path, arguments.timeout)
+        plan = run_process([*bench, "--dry-run"], Path(folder, "plan.json"), arguments.timeout)
         if "failure" in plan:
             sys.exit(f"compare.py: {arguments.bench}: {plan['failure']}")
         commands = {OURS: bench}
-        for name in arguments.peers:
-            script, *flags = PEERS[name]
+        for name, peer in peers.items():
+            cases = [case for case in plan["workloads"] if case["name"] in peer.workloads]
+            if not cases:
+                continue
+            plan_path = Path(folder, f"{name}.plan.json")
+            plan_path.write_text(json.dumps({"workloads": cases}))
+            script, *flags = peer.command
             path = Path(__file__).resolve().parent / "peers" / script
             commands[name] = [sys.executable, str(path), str(plan_path), *flags,
                               "--device", arguments.device]
@@ -186,7 +224,7 @@ def main() -> int:
         everything = {"command": shlex.join(sys.argv), "programs": programs, "workloads": rows}
         arguments.json.write_text(json.dumps(everything, indent=2) + "\n")
     ended_well = not any("failure" in report for report in reports.values())
-    return 0 if ended_well and all(row["met"] == "yes" for row in rows) else 1
+    return 0 if ended_well and all(row["met"] in ("yes", "-") for row in rows) else 1
 
 
 if __name__ == "__main__":

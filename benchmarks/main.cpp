@@ -22,7 +22,7 @@ bool run(const Settings& settings) {
     if (settings.dry_run) {
       measurements.push_back({.subject = subject});
     } else {
-      sw::Runtime rt{settings.runtime};  // One each, so that no workload inherits another's memory.
+      sw::Runtime rt{subject.runtime};  // One each, so that no workload inherits another's memory.
       if (devices.empty()) {
         devices = rt.device_names();
         print_heading(devices, settings);

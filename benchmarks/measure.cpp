@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <cmath>
 #include <exception>
@@ -19,6 +20,27 @@ Index scaled(Index extent, double factor) {
   return std::max<Index>(1, std::llround(static_cast<double>(extent) * factor));
 }
 
+// The budget follows the data's size, and the blocks follow the budget, so that a small case
+// evicts the same share of its blocks as the standard one.
+sw::Options runtime_options(const Workload& workload, const Settings& settings) {
+  constexpr std::uint64_t blocks_per_budget = 64;
+  constexpr std::uint64_t least_budget_bytes = std::uint64_t{64} << 10U;
+  constexpr std::uint64_t largest_block_bytes = std::uint64_t{128} << 20U;
+
+  sw::Options options = settings.runtime;
+  if (workload.budget_bytes == 0) return options;
+  if (!options.device_memory) {
+    const double factor = settings.scale * (settings.type == "float" ? 0.5 : 1);
+    const std::uint64_t bytes = scaled(static_cast<Index>(workload.budget_bytes), factor);
+    options.device_memory = sw::Bytes{std::max(bytes, least_budget_bytes)};
+  }
+  if (!options.block_size) {
+    const std::uint64_t bytes = std::bit_floor(options.device_memory->count / blocks_per_budget);
+    options.block_size = sw::Bytes{std::min(bytes, largest_block_bytes)};
+  }
+  return options;
+}
+
 // Rounding errors of random terms grow with the square root of their number.
 template <sw::Real T>
 double tolerance(Index terms) {
@@ -26,21 +48,34 @@ double tolerance(Index terms) {
 }
 
 template <sw::Real T>
-double time_once(sw::Runtime& rt, const Problem<T>& problem) {
+void reset(sw::Runtime& rt, const Problem<T>& problem) {
+  if (problem.reset) problem.reset();
+  rt.wait();
+}
+
+template <sw::Real T>
+Run time_once(sw::Runtime& rt, const Problem<T>& problem) {
+  reset(rt, problem);
+  const sw::Stats before = rt.stats();
   const auto start = std::chrono::steady_clock::now();
   const Results<T> results = problem.start();
   rt.wait();
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  const sw::Stats after = rt.stats();
   // A value's failure shows only when it is read, and a failed run must not pass for a fast one.
   for (const auto& result : results) std::ignore = result.at(0, 0);
-  return elapsed.count();
+  return {.seconds = elapsed.count(),
+          .bytes_to_device = after.bytes_to_device - before.bytes_to_device,
+          .bytes_to_host = after.bytes_to_host - before.bytes_to_host,
+          .evictions = after.evictions - before.evictions,
+          .stages = problem.stages ? problem.stages() : std::vector<Stage>{}};
 }
 
 template <sw::Real T>
 Measurement check_and_time(sw::Runtime& rt, Prepare<T> prepare, const Case& subject,
                            double warm_up_seconds) {
   const Problem<T> problem = prepare(rt, subject.shape);
-  rt.wait();
+  reset(rt, problem);
 
   Measurement measurement{.subject = subject,
                           .error = problem.error(problem.start()),
@@ -52,9 +87,9 @@ Measurement check_and_time(sw::Runtime& rt, Prepare<T> prepare, const Case& subj
 
   // A GPU's clocks fall while the host checks.
   double spent = 0;
-  while (spent < warm_up_seconds) spent += time_once(rt, problem);
-  measurement.seconds.resize(subject.runs);
-  for (double& seconds : measurement.seconds) seconds = time_once(rt, problem);
+  while (spent < warm_up_seconds) spent += time_once(rt, problem).seconds;
+  measurement.runs.resize(subject.runs);
+  for (Run& run : measurement.runs) run = time_once(rt, problem);
   return measurement;
 }
 
@@ -72,7 +107,11 @@ Case make_case(const Workload& workload, const Settings& settings) {
   }
   shape.rows = settings.rows.value_or(shape.rows);
   shape.cols = settings.cols.value_or(shape.cols);
-  return {&workload, shape, settings.runs.value_or(workload.runs)};
+  const sw::Options runtime = runtime_options(workload, settings);
+  const bool own_budget =
+      workload.budget_bytes == 0 || runtime.device_memory->count == workload.budget_bytes;
+  return {&workload, shape, settings.runs.value_or(workload.runs), runtime,
+          shape == workload.shape && settings.type == "double" && own_budget};
 }
 
 Measurement measure(sw::Runtime& rt, const Case& subject, const Settings& settings) {

@@ -1,6 +1,7 @@
 // Checking and timing one workload.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -14,11 +15,20 @@ struct Case {
   const Workload* workload = nullptr;
   Shape shape;
   int runs = 0;
+  sw::Options runtime{};
+  bool standard = false;  ///< Whether it has the workload's own shape, type and budget.
+};
+
+/// One timed run, and what the runtime counted during it.
+struct Run {
+  double seconds = 0;
+  std::uint64_t bytes_to_device = 0, bytes_to_host = 0, evictions = 0;
+  std::vector<Stage> stages{};
 };
 
 struct Measurement {
   Case subject;
-  std::vector<double> seconds{};  ///< Of each run. Empty after a failure or a dry run.
+  std::vector<Run> runs{};  ///< Empty after a failure or a dry run.
   double error = 0, tolerance = 0;
   std::string failure{};
 };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <spillway/spillway.hpp>
@@ -23,6 +24,12 @@ struct Shape {
 template <sw::Real T>
 using Results = std::vector<sw::Matrix<T>>;
 
+/// A part of a run that is reported by itself. A run's stages do equal shares of its work.
+struct Stage {
+  std::string_view name;
+  double seconds = 0;
+};
+
 /// A workload with its inputs made.
 template <sw::Real T>
 struct Problem {
@@ -32,6 +39,10 @@ struct Problem {
   std::function<double(const Results<T>&)> error;
   /// The terms in the longest sum, from which the tolerance follows.
   Index terms = 1;
+  /// If set, it is called and waited for before each run, off the clock.
+  std::function<void()> reset{};
+  /// If set, it gives the stages of the latest run.
+  std::function<std::vector<Stage>()> stages{};
 };
 
 /// Makes the inputs and starts their evaluation. The problem may refer to the runtime.
@@ -55,6 +66,8 @@ struct Workload {
   double (*work)(Shape, double);
   Prepare<float> prepare_float;
   Prepare<double> prepare_double;
+  /// Each device's budget for `double` cells at a scale of 1; 0 leaves it to the runtime.
+  std::uint64_t budget_bytes = 0;
 };
 
 [[nodiscard]] std::span<const Workload> all_workloads();

@@ -1,1 +1,2 @@
 add_subdirectory(classify)
+add_subdirectory(conjugate_gradients)

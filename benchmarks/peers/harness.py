@@ -14,10 +14,11 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from workloads import Array, Case, Form, Forms, make_inputs
+from workloads import Array, Case, Forms, make_inputs
 
 Record = dict[str, Any]
 
@@ -65,11 +66,11 @@ def check_agreement(got: list[float], expected: list[float], tolerance: float) -
         raise ArithmeticError("its result differs from that of the first form")
 
 
-def median_seconds(peer: Peer, form: Form, inputs: tuple[Array, ...], case: Case) -> float:
+def median_seconds(work: Callable[[], Any], wait: Callable[[Any], object], case: Case) -> float:
     def time_once() -> float:
         start = time.perf_counter()
-        result = form.run(*inputs)
-        peer.wait(result)
+        result = work()
+        wait(result)
         return time.perf_counter() - start
 
     spent = 0.0
@@ -94,7 +95,7 @@ def measure(peer: Peer, case: Case) -> Record:
                 check_agreement(cells, expected, TOLERANCE[case.type])
             else:
                 expected = cells
-            record["seconds"] = median_seconds(peer, form, inputs, case)
+            record["seconds"] = median_seconds(partial(form.run, *inputs), peer.wait, case)
         except Exception as error:
             record["failure"] = describe(error)
         outcome = record.get("failure") or f"{1e3 * record['seconds']:.3f} ms"
@@ -109,19 +110,29 @@ def measure(peer: Peer, case: Case) -> Record:
 
 
 def run(peer: Peer, arguments: argparse.Namespace) -> int:
+    return run_plan(peer.library, peer.device, partial(measure, peer), peer.release, arguments)
+
+
+def run_plan(
+    library: str,
+    device: str,
+    measure_case: Callable[[Case], Record],
+    release: Callable[[], object],
+    arguments: argparse.Namespace,
+) -> int:
     """Measures every case of the plan, and returns the status to exit with."""
     results: list[Record] = []
-    report = {"library": peer.library, "devices": [peer.device], "workloads": results}
+    report = {"library": library, "devices": [device], "workloads": results}
     for entry in json.loads(arguments.plan.read_text())["workloads"]:
         case = Case.from_json(entry)
         try:
-            results.append({"name": case.name, **measure(peer, case)})
+            results.append({"name": case.name, **measure_case(case)})
         except Exception as error:
             results.append({"name": case.name, "failure": describe(error)})
         if arguments.json:  # After each case, so that a crash loses only the rest.
             arguments.json.write_text(json.dumps(report, indent=2) + "\n")
         gc.collect()
-        peer.release()
+        release()
     if not arguments.json:
         print(json.dumps(report, indent=2))
     return int(any("failure" in result for result in results))

@@ -4,12 +4,14 @@
 #include "workloads/loops.hpp"
 #include "workloads/products.hpp"
 #include "workloads/streaming.hpp"
+#include "workloads/tiers.hpp"
 
 namespace bench {
 namespace {
 
 constexpr Index mebi = Index{1} << 20U;
 constexpr Shape tall{4 * mebi, 256};
+constexpr std::uint64_t spill_budget_bytes = std::uint64_t{8} << 30U;
 
 double cells(Shape shape) {
   return static_cast<double>(shape.rows) * static_cast<double>(shape.cols);
@@ -51,6 +53,15 @@ constexpr std::array table{
     Workload{"tiny", "x = x + 1 in a loop, then a read",
              {32, 32, 2000}, Scaling::count, 20, Unit::iterations, iterations,
              tiny<float>, tiny<double>},
+    Workload{"spill-ridge", "ridge, on an X a quarter larger than the budget",
+             {5 * mebi, 256}, Scaling::rows, 20, Unit::bytes, bytes_read<1>,
+             ridge<float>, ridge<double>, spill_budget_bytes},
+    Workload{"spill-gemm", "gemm from host to host, each matrix as large as the budget",
+             {32768, 32768}, Scaling::area, 5, Unit::flops, product_flops,
+             spill_gemm<float>, spill_gemm<double>, spill_budget_bytes},
+    Workload{"transfer", "from_host, copy_to and to_vector, with pageable memory",
+             {2 * mebi, 256}, Scaling::rows, 5, Unit::bytes, bytes_read<3>,
+             transfer<float>, transfer<double>},
 };
 // clang-format on
 

@@ -8,7 +8,10 @@ spillway_set_flags(classify)
 if(SPILLWAY_TESTS)
   set(here ${CMAKE_CURRENT_SOURCE_DIR})
   add_test(NAME classify.fashion_mnist COMMAND bash ${here}/check.sh $<TARGET_FILE:classify> cpu)
-  set_tests_properties(classify.fashion_mnist PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+  add_test(NAME classify.tenth_of_memory
+           COMMAND bash ${here}/check_memory.sh $<TARGET_FILE:classify> cpu)
+  set_tests_properties(classify.fashion_mnist classify.tenth_of_memory PROPERTIES
+    SKIP_RETURN_CODE 77 TIMEOUT 900)
 
   add_test(NAME classify.inputs COMMAND bash ${here}/check_inputs.sh $<TARGET_FILE:classify>)
 

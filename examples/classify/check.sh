@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
 # Checks classify on Fashion-MNIST: NumPy's accuracies, and the same bits for every split.
 #   check.sh PROGRAM [DEVICES [FOLDER]]
-# DEVICES is cpu by default. FOLDER is $FASHION_MNIST_DIR, or else where Debian puts the data.
+# DEVICES is cpu by default. FOLDER is $SPILLWAY_FASHION_MNIST, or else where Debian puts the data.
 # The status is 77 if the folder is missing.
 set -euo pipefail
 
 program=${1:?usage: check.sh PROGRAM [DEVICES [FOLDER]]}
 export SPILLWAY_DEVICES=${2:-cpu}
-data=${3:-${FASHION_MNIST_DIR:-/usr/share/datasets/fashion-mnist}}
+data=${3:-${SPILLWAY_FASHION_MNIST:-/usr/share/datasets/fashion-mnist}}
 
 if [[ ! -d $data ]]; then
   echo "SKIPPED: $data is missing; install dataset-fashion-mnist"
@@ -40,7 +40,7 @@ for split in 1 2 3 8; do
   expect 'chosen penalty: 10'
   expect 'test accuracy: 0\.8112'
   expect 'weights hash: [0-9a-f]{16}'
-  results=$(grep -vE '^(devices|time):' <<<"$output")
+  results=$(grep -vE '^(devices|time|memory):' <<<"$output")
   [[ $results == "${first:=$results}" ]] || fail "split $split differs from split 1"
 done
 echo "PASSED on $SPILLWAY_DEVICES"

@@ -101,6 +101,10 @@ void run(const Arguments& arguments) {
   using Seconds = std::chrono::duration<double>;
   fmt::print("time: {:.2f} s to load, {:.2f} s to train and test\n",
              Seconds(loaded - start).count(), Seconds(Clock::now() - loaded).count());
+  const sw::Stats stats = rt.stats();
+  fmt::print("memory: peaks of {} bytes on a device and {} on the host, {} to disk and {} back\n",
+             stats.peak_device_bytes, stats.peak_host_bytes, stats.bytes_to_disk,
+             stats.bytes_from_disk);
 }
 
 }  // namespace

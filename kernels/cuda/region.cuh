@@ -46,7 +46,7 @@ __device__ __forceinline__ typename R::State fold(typename R::State state) {
   }
   constexpr int stride = Low < 32 ? 32 : Low;
   if constexpr (stride < High) {
-    extern __shared__ double4 shared_memory[];
+    extern __shared__ Pack<Word, 2> shared_memory[];
     auto* states = reinterpret_cast<State*>(shared_memory);
     states[threadIdx.x] = state;
     __syncthreads();

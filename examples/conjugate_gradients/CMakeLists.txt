@@ -1,0 +1,13 @@
+find_package(fmt REQUIRED CONFIG)
+
+add_executable(conjugate_gradients conjugate_gradients.cpp)
+target_link_libraries(conjugate_gradients PRIVATE spillway::spillway fmt::fmt)
+spillway_set_flags(conjugate_gradients)
+
+if(SPILLWAY_TESTS)
+  # A 64 MiB matrix in 48 MiB, so every step must bring blocks in.
+  add_test(NAME conjugate_gradients.spills COMMAND conjugate_gradients 0.0625)
+  set_tests_properties(conjugate_gradients.spills PROPERTIES
+    ENVIRONMENT "SPILLWAY_DEVICES=cpu;SPILLWAY_SPLIT=1;SPILLWAY_DEVICE_MEMORY=48MiB"
+    FAIL_REGULAR_EXPRESSION " 0\\.000 GB to the device")
+endif()
