@@ -76,12 +76,16 @@ void SlabAllocator::trim() {
 std::optional<Reservation> SlabAllocator::take(std::size_t size_bytes) {
   const auto best = gaps_by_size_.lower_bound({size_bytes, nullptr});
   if (best == gaps_by_size_.end()) return std::nullopt;
-  Reservation gap = remove_gap(gaps_.find(best->second));
-  Reservation range{gap.data, size_bytes, {}};
+  const auto place = gaps_.find(best->second);
+  if (best->first == size_bytes) return remove_gap(place);
+  // From the gap's end, so that it keeps its address and its nodes.
+  Reservation& gap = place->second;
+  gap.size_bytes -= size_bytes;
+  auto entry = gaps_by_size_.extract(best);
+  entry.value().first = gap.size_bytes;
+  gaps_by_size_.insert(std::move(entry));
+  Reservation range{gap.data + gap.size_bytes, size_bytes, {}};
   range.users.add(gap.users);
-  if (gap.size_bytes > size_bytes) {
-    add_gap({gap.data + size_bytes, gap.size_bytes - size_bytes, range.users});
-  }
   return range;
 }
 

@@ -86,10 +86,20 @@ void Scheduler::submit(TaskList tasks) {
   for (Dispatcher& dispatcher : dispatchers_) dispatcher.wake();
 }
 
+// A short first wave keeps the devices busy while the rest is planned. But once blocks have been
+// evicted it matters more that the dispatchers see the whole pass before they choose victims.
+std::size_t Scheduler::first_wave_size(std::size_t count) {
+  constexpr std::size_t share = 8;
+  if (count < share) return count;
+  const Lock lock = memory_.lock();
+  if (memory_.holds_evicted_blocks()) return std::min(count, steps_per_wave);
+  return std::min(count / share, steps_per_thread);
+}
+
 void Scheduler::sweep(std::size_t count, const StepBuilder& build, const StepBuilder& follow) {
   const std::uint64_t sweep = ++sweeps_;
-  for (std::size_t first = 0; first < count; first += steps_per_wave) {
-    std::vector<TaskList> steps(std::min(steps_per_wave, count - first));
+  std::vector<TaskList> steps(first_wave_size(count));
+  for (std::size_t first = 0; first < count;) {
     const auto build_some = [&](const tbb::blocked_range<std::size_t>& some) {
       for (std::size_t i = some.begin(); i != some.end(); ++i) {
         build(first + i, steps[i]);
@@ -109,6 +119,8 @@ void Scheduler::sweep(std::size_t count, const StepBuilder& build, const StepBui
     }
     for (Task& task : wave) task.sweep = sweep;
     submit(std::move(wave));
+    first += steps.size();
+    steps.resize(std::min(steps_per_wave, count - first));
   }
 }
 

@@ -76,6 +76,7 @@ class Scheduler {
   using Lock = std::unique_lock<std::mutex>;
 
   [[nodiscard]] std::size_t place(const Task& task) const;
+  [[nodiscard]] std::size_t first_wave_size(std::size_t count);
   void await_issue(Lock& lock, const Block& block);
   void await_queued_tasks(Lock& lock);
   void insist(Lock& lock, const char* what, const Block& block, TierId tier,

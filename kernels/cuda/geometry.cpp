@@ -113,7 +113,7 @@ int GeometryPlanner::chunk_rows(const Geometry& geometry, const RegionProblem& p
   const Index row_pieces = Index{problem.rows} * ceil_div(problem.cols, geometry.chunk_cols());
   Index rows = ceil_div(row_pieces, chunks_per_block);
   // Partial results should cost well under 1% of the traffic, unless that starves the GPU.
-  rows = std::max(rows, std::min(Index{32} * col_state_bytes_, row_pieces / 64));
+  rows = std::max(rows, std::min<Index>(std::bit_floor(64U * col_state_bytes_), row_pieces / 128));
   // A small problem in one chunk needs no second kernel.
   if (closes_) rows = std::max<Index>(rows, 8192 / geometry.chunk_cols());
   const Index step = Index{region_threads} / geometry.lanes * geometry.unroll;

@@ -70,6 +70,9 @@ class Memory {
   [[nodiscard]] std::size_t budget_bytes(TierId tier) const;
   /// Whether disk traffic or a host access is under way.
   [[nodiscard]] bool busy() const { return activities_ > 0; }
+  [[nodiscard]] bool holds_evicted_blocks() const {
+    return !tiers_.back().blocks.empty() || file_.used_bytes() > 0;
+  }
 
   /// A range that belongs to no block yet.
   [[nodiscard]] Room allocate(TierId tier, std::size_t size_bytes, Effort effort,
