@@ -1,0 +1,326 @@
+// Generated CUDA kernels: their text, their geometry and their cache. Only the last test needs a
+// GPU.
+#if SPILLWAY_HAS_CUDA
+
+#include <gmock/gmock.h>
+
+#include <array>
+#include <bit>
+#include <filesystem>
+#include <fstream>
+#include <spillway/spillway.hpp>
+#include <string>
+#include <vector>
+
+#include "kernels/cuda/compiler.hpp"
+#include "kernels/cuda/disk_cache.hpp"
+#include "kernels/cuda/emitter.hpp"
+#include "kernels/cuda/region_job.hpp"
+#include "tests/support/failure.hpp"
+#include "tests/support/gpu.hpp"
+#include "tests/support/scratch_folder.hpp"
+
+namespace spillway::kernels::cuda {
+namespace {
+
+namespace fs = std::filesystem;
+using test::ScratchFolder;
+using testing::HasSubstr;
+
+constexpr ElementType float32 = ElementType::float32;
+constexpr ElementType float64 = ElementType::float64;
+constexpr ElementType int64 = ElementType::int64;
+
+constexpr std::array all_reductions{Reduction::sum,    Reduction::prod,  Reduction::mean,
+                                    Reduction::var,    Reduction::min,   Reduction::max,
+                                    Reduction::argmin, Reduction::argmax};
+
+/// Writes a program by hand, working out what is wide and what varies.
+class Builder {
+ public:
+  [[nodiscard]] const Program& program() const { return program_; }
+
+  ValueId load(ElementType type, bool wide = true, bool varies = true) {
+    return add({.type = type, .wide = wide, .varies = varies, .slot = program_.input_count++});
+  }
+
+  /// A scalar or a position.
+  ValueId leaf(Code code, ElementType type = int64) {
+    return add({.code = code,
+                .type = type,
+                .wide = code == Code::col_position,
+                .varies = code == Code::row_position,
+                .slot = program_.scalar_count++});
+  }
+
+  ValueId spread(ValueId value) {
+    return add({.code = Code::spread,
+                .type = at(value).type,
+                .wide = true,
+                .varies = at(value).varies,
+                .operands = {value}});
+  }
+
+  ValueId map(Operation operation, ElementType type, std::array<ValueId, 3> operands) {
+    bool varies = false;
+    for (int i = 0; i < arity(operation); ++i) varies = varies || at(operands.at(i)).varies;
+    return add({Code::map, type, at(operands[0]).wide, varies, operation, {}, 0, operands});
+  }
+
+  ValueId reduce_row(Reduction reduction, ValueId value) {
+    return add({.code = Code::reduce_row,
+                .type = result_type(reduction, at(value).type),
+                .varies = true,
+                .reduction = reduction,
+                .slot = program_.scalar_count++,
+                .operands = {value}});
+  }
+
+  void output(ValueId value, Sink sink = Sink::store, Reduction reduction = Reduction::sum) {
+    program_.outputs.push_back({sink, reduction, value, program_.scalar_count});
+    program_.scalar_count += 2;
+  }
+
+ private:
+  [[nodiscard]] const Instruction& at(ValueId value) const { return program_.instructions[value]; }
+
+  ValueId add(const Instruction& step) {
+    program_.instructions.push_back(step);
+    return static_cast<ValueId>(program_.instructions.size() - 1);
+  }
+
+  Program program_;
+};
+
+/// Its inputs take turns to be aligned, misaligned and transposed.
+RegionProblem problem_for(const Program& program, int cols) {
+  RegionProblem problem;
+  problem.rows = 1000;
+  problem.cols = cols;
+  const std::array<Strides, 3> kinds{{{0, cols, 1}, {1, cols + 1, 1}, {0, 1, problem.rows}}};
+  for (std::size_t i = 0; i < program.input_count; ++i) problem.inputs.push_back(kinds.at(i % 3));
+  return problem;
+}
+
+void expect_compiles(const Builder& builder, int cols) {
+  const Program& program = builder.program();
+  SCOPED_TRACE(program.describe() + ", " + std::to_string(cols) + " wide");
+  const Variant variant = GeometryPlanner(program).variant(problem_for(program, cols));
+  const std::string source = emit_region(program, variant);
+  for (const int capability : {80, 90}) {
+    const std::string cubin = compile_to_cubin(source, capability);
+    EXPECT_TRUE(cubin.starts_with("\177ELF"));
+    EXPECT_NE(cubin.find(region_entry), std::string::npos);
+  }
+}
+
+bool takes_indices(Operation operation) {
+  return operation <= Operation::sign ||
+         (operation >= Operation::add && operation != Operation::divide &&
+          operation != Operation::pow);
+}
+
+TEST(GeneratedKernels, EveryOperationCompiles) {
+  for (const ElementType type : {float32, float64, int64}) {
+    Builder builder;
+    const ValueId first = builder.load(type);
+    const ValueId second = builder.load(type);
+    ValueId value = builder.load(type);
+    for (int i = 0; i <= static_cast<int>(Operation::where); ++i) {
+      const auto operation = static_cast<Operation>(i);
+      if (type == int64 && !takes_indices(operation)) continue;
+      value = builder.map(operation, type, {value, first, second});
+    }
+    for (const ElementType to : {float32, float64, int64}) {
+      builder.output(to == type ? value : builder.map(Operation::cast, to, {value}));
+    }
+    expect_compiles(builder, type == int64 ? 2 : 7);
+  }
+}
+
+TEST(GeneratedKernels, PositionsAndRandomCellsCompile) {
+  Builder builder;
+  const std::array operands{builder.spread(builder.leaf(Code::scalar)),
+                            builder.spread(builder.leaf(Code::row_position)),
+                            builder.leaf(Code::col_position)};
+  for (const ElementType type : {float32, float64}) {
+    builder.output(builder.map(Operation::uniform, type, operands));
+    builder.output(builder.map(Operation::normal, type, operands));
+  }
+  expect_compiles(builder, 1000);
+}
+
+TEST(GeneratedKernels, EveryKindOfLoadCompilesAtSeveralWidths) {
+  Builder builder;
+  ValueId total = builder.spread(builder.leaf(Code::scalar, float32));
+  const ValueId column = builder.load(float32, /*wide=*/false);
+  for (const ValueId term :
+       {builder.load(float32), builder.load(float32), builder.load(float32),
+        builder.load(float32, /*wide=*/true, /*varies=*/false), builder.spread(column),
+        builder.spread(builder.load(float32, /*wide=*/false, /*varies=*/false))}) {
+    total = builder.map(Operation::add, float32, {total, term});
+  }
+  builder.output(total);
+  builder.output(column);
+  builder.output(column, Sink::whole, Reduction::argmax);
+  for (const int cols : {1, 100, 5000}) expect_compiles(builder, cols);
+}
+
+TEST(GeneratedKernels, EveryReductionCompilesInEverySink) {
+  struct Case {
+    ElementType type;
+    int cols;
+  };
+  const std::array<Case, 4> cases{{{int64, 3}, {float32, 64}, {float64, 300}, {float32, 17}}};
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    Builder builder;
+    const ValueId cells = builder.load(cases.at(i).type);
+    for (const Sink sink : {Sink::whole, Sink::per_row, Sink::per_col}) {
+      builder.output(cells, sink, all_reductions.at(2 * i));
+      builder.output(cells, sink, all_reductions.at(2 * i + 1));
+    }
+    expect_compiles(builder, cases.at(i).cols);
+  }
+}
+
+TEST(GeneratedKernels, EveryReductionCompilesWithinARow) {
+  Builder builder;
+  ValueId cells = builder.load(float64);
+  for (const Reduction reduction : all_reductions) {
+    ValueId result = builder.reduce_row(reduction, cells);
+    if (finds_position(reduction)) result = builder.map(Operation::cast, float64, {result});
+    cells = builder.map(Operation::subtract, float64, {cells, builder.spread(result)});
+  }
+  builder.output(cells);
+  expect_compiles(builder, 10);
+}
+
+/// One step of gradient descent has this form.
+Builder row_then_column_sums(ElementType type) {
+  Builder builder;
+  const ValueId cells = builder.load(type);
+  const ValueId sums = builder.spread(builder.reduce_row(Reduction::sum, cells));
+  builder.output(builder.map(Operation::multiply, type, {cells, sums}), Sink::per_col);
+  return builder;
+}
+
+TEST(GeneratedKernels, TheWidestRowCompiles) {
+  expect_compiles(row_then_column_sums(float32), Program::max_row_width);
+}
+
+TEST(GeneratedKernels, ACompileErrorCarriesTheLogAndTheSource) {
+  const std::string source = "// the first line\n__global__ void f() { no_such_name(); }";
+  EXPECT_THAT(test::failure_of<DeviceError>([&] { return compile_to_cubin(source, 90); }),
+              testing::AllOf(HasSubstr("nvrtcCompileProgram"),
+                             HasSubstr("\"no_such_name\" is undefined"), HasSubstr(source)));
+}
+
+TEST(GeneratedKernels, OneChunkHoldsAnyRowThatIsReduced) {
+  for (const ElementType type : {float32, float64}) {
+    const Program program = row_then_column_sums(type).program();
+    const GeometryPlanner planner(program);
+    for (int cols = 1; cols <= Program::max_row_width; ++cols) {
+      const RegionProblem problem = problem_for(program, cols);
+      const Geometry geometry = planner.variant(problem).geometry;
+      ASSERT_GE(geometry.chunk_cols(), cols);
+      ASSERT_EQ(cols % geometry.width, 0) << cols;
+      ASSERT_TRUE(std::has_single_bit(static_cast<unsigned>(geometry.lanes))) << cols;
+      ASSERT_LE(geometry.lanes, region_threads) << cols;
+      ASSERT_LE(geometry.slots * geometry.width, Program::max_row_width / region_threads) << cols;
+      ASSERT_GT(planner.chunk_rows(geometry, problem), 0) << cols;
+    }
+  }
+}
+
+TEST(GeneratedKernels, OnlyAlignedInputsAreLoadedInPacks) {
+  Builder builder;
+  for (int i = 0; i < 3; ++i) builder.output(builder.load(float32));
+  const Program& program = builder.program();
+  const Variant variant = GeometryPlanner(program).variant(problem_for(program, 64));
+  EXPECT_EQ(variant.geometry.width, 4);
+  EXPECT_EQ(variant.packed_inputs, 0b001U);
+  EXPECT_EQ(variant.strided_inputs, 0b100U);
+}
+
+TEST(KernelCache, TheKeyCoversSourceArchitectureCompilerAndHeaders) {
+  EXPECT_EQ(compilation_key("a", 90), compilation_key("a", 90));
+  EXPECT_NE(compilation_key("a", 90), compilation_key("b", 90));
+  EXPECT_NE(compilation_key("a", 90), compilation_key("a", 80));
+  EXPECT_THAT(compilation_key("a", 90), testing::AllOf(HasSubstr("NVRTC "), HasSubstr("philox")));
+}
+
+TEST(KernelCache, FindsWhatAnEarlierOneStored) {
+  const ScratchFolder scratch;
+  const fs::path folder = scratch.path() / "made" / "on demand";
+  const std::string code("with\0zero", 9);
+  EXPECT_EQ(DiskCache(folder).find("key"), std::nullopt);
+  DiskCache(folder).store("key", code);
+  EXPECT_EQ(DiskCache(folder).find("key"), code);
+  EXPECT_EQ(DiskCache(folder).find("another key"), std::nullopt);
+  EXPECT_EQ(scratch.files().size(), 1U);
+  EXPECT_EQ(fs::status(folder).permissions(), fs::perms::owner_all);
+}
+
+TEST(KernelCache, ADamagedEntryIsAMissAndIsReplaced) {
+  const ScratchFolder scratch;
+  const DiskCache cache(scratch.path());
+  cache.store("key", "the code");
+  const fs::path entry = scratch.files().at(0);
+  const std::uintmax_t size = fs::file_size(entry);
+  test::damage(entry, static_cast<std::int64_t>(size - 1));
+  EXPECT_EQ(cache.find("key"), std::nullopt);
+  for (const std::uintmax_t length : {size - 1, std::uintmax_t{5}, std::uintmax_t{0}}) {
+    cache.store("key", "the code");
+    ASSERT_EQ(cache.find("key"), "the code");
+    fs::resize_file(entry, length);
+    EXPECT_EQ(cache.find("key"), std::nullopt);
+  }
+}
+
+TEST(KernelCache, AFolderThatCannotBeMadeKeepsNothing) {
+  const ScratchFolder scratch;
+  std::ofstream(scratch.path() / "file") << "in the way";
+  for (const fs::path& folder :
+       {fs::path(), scratch.path() / "file", scratch.path() / "file/under"}) {
+    const DiskCache cache(folder);
+    cache.store("key", "code");
+    EXPECT_EQ(cache.find("key"), std::nullopt) << folder;
+  }
+}
+
+TEST(KernelCache, AFolderThatOthersCanWriteIsNotUsed) {
+  const ScratchFolder scratch;
+  DiskCache(scratch.path()).store("key", "code");
+  for (const fs::perms shared : {fs::perms::group_write, fs::perms::others_write}) {
+    fs::permissions(scratch.path(), fs::perms::owner_all | shared);
+    const DiskCache cache(scratch.path());
+    EXPECT_EQ(cache.find("key"), std::nullopt);
+    cache.store("another key", "code");
+    EXPECT_EQ(scratch.files().size(), 1U);
+  }
+}
+
+TEST(GpuKernelCache, ASecondRuntimeCompilesNothing) {
+  SPILLWAY_REQUIRE_GPU();
+  const ScratchFolder scratch;
+  const auto run = [&](double factor) {
+    Runtime runtime(
+        {.devices = "cuda:0", .split = 1, .device_memory = 64_MiB, .cache_dir = scratch.path()});
+    EXPECT_EQ(sum(runtime.from_rows<double>({{1, 2}, {3, 4}}) * factor).item(), 10 * factor);
+  };
+  run(3);
+  const std::vector<fs::path> files = scratch.files();
+  ASSERT_FALSE(files.empty());
+  const fs::file_time_type written = fs::last_write_time(files[0]);
+  run(5);
+  EXPECT_EQ(scratch.files(), files);
+  EXPECT_TRUE(fs::last_write_time(files[0]) == written);
+
+  test::damage(files[0], 100);
+  run(7);
+}
+
+}  // namespace
+}  // namespace spillway::kernels::cuda
+
+#endif
