@@ -81,7 +81,8 @@ void Scheduler::submit(TaskList tasks) {
     Task& task = tasks.front();
     task.serial = ++serials_;
     task.generation = generation_;
-    dispatchers_[place(task)].enqueue(lane, tasks);
+    dispatchers_[place(task)].enqueue((lane + (task.on_side_stream ? 1 : 0)) % device::lane_count,
+                                      tasks);
   }
   for (Dispatcher& dispatcher : dispatchers_) dispatcher.wake();
 }

@@ -29,6 +29,9 @@ struct Task {
   /// follow a large input. A task that is no shard runs on its thread's home device.
   std::optional<std::size_t> shard;
   bool follows_inputs = true;
+  /// It goes to the stream after its thread's own. Long kernels that alternate between two streams
+  /// fill the device while each other's last wave drains.
+  bool on_side_stream = false;
 
   // The scheduler's own.
   std::uint64_t serial = 0;

@@ -12,7 +12,7 @@
 
 namespace spillway::detail {
 
-using namespace runtime;
+using namespace runtime;  // NOLINT(google-build-using-namespace): these are its entry points
 
 namespace {
 

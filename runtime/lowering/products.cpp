@@ -89,6 +89,7 @@ Blocks Lowering::store_by_partial_products(const Term& product) {
   std::optional<MergeTree> tree;
   const auto build = [&](Index index, scheduler::TaskList& tasks) {
     Step step(*engine_, tasks, index, std::ssize(parts));
+    step.alternate_streams();
     multiply(product, layout.block(index / inner.count()), inner[index % inner.count()], step,
              parts[index]);
   };
@@ -129,6 +130,7 @@ Blocks Lowering::store_by_tile_groups(const Term& product) {
       for (Index j = left; j < std::min(across, left + width); ++j) {
         const Index index = i * across + j;
         Step step(*engine_, tasks, index, layout.block_count());
+        step.alternate_streams();
         multiply(product, layout.block(index), part, step, blocks[index]);
       }
     }

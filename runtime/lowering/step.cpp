@@ -18,6 +18,7 @@ scheduler::Task& Step::add(device::Call call, std::vector<BlockPtr> inputs, Bloc
   task.inputs = std::move(inputs);
   if (output) task.outputs.push_back({std::move(output)});
   task.shard = shard_;
+  task.on_side_stream = on_side_stream_;
   return task;
 }
 

@@ -44,6 +44,11 @@ class Step {
 
   [[nodiscard]] Engine& engine() const { return *engine_; }
 
+  /// For long kernels: each device's shards take turns on two streams.
+  void alternate_streams() {
+    on_side_stream_ = shard_.value_or(0) / engine_->scheduler().device_count() % 2 == 1;
+  }
+
   [[nodiscard]] BlockPtr make_block(ElementType type, Index cells) const {
     return engine_->scheduler().make_block(cells * size_of(type), shard_.has_value());
   }
@@ -69,6 +74,7 @@ class Step {
   Engine* engine_;
   scheduler::TaskList* tasks_;
   std::optional<std::size_t> shard_;
+  bool on_side_stream_ = false;
   std::vector<Made> made_;
 };
 

@@ -14,7 +14,8 @@ inline constexpr bool is_loop_result = std::is_arithmetic_v<M>;
 template <class T>
 inline constexpr bool is_loop_result<Matrix<T>> = true;
 template <class... M>
-inline constexpr bool is_loop_result<std::tuple<M...>> = (is_loop_result<M> && ...);
+inline constexpr bool is_loop_result<std::tuple<M...>> =
+    std::conjunction_v<std::bool_constant<is_loop_result<M>>...>;
 template <class A, class B>
 inline constexpr bool is_loop_result<std::pair<A, B>> = is_loop_result<std::tuple<A, B>>;
 
