@@ -16,6 +16,8 @@ class Storage {
   Storage() = default;
   /// @throws OutOfMemory if the source has no room.
   Storage(MemorySource& source, std::size_t size_bytes);
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
   Storage(Storage&& other) noexcept;
   Storage& operator=(Storage&& other) noexcept;
   ~Storage();

@@ -57,6 +57,14 @@ void SlabAllocator::free(Reservation range) {
   }
 }
 
+std::optional<Reservation> SlabAllocator::take_gap_below(std::byte* data, std::size_t least_bytes) {
+  while (!cooling_.empty()) admit_oldest();
+  const auto gap = gap_below(data);
+  if (gap == gaps_.end() || gap->second.size_bytes < least_bytes) return std::nullopt;
+  used_bytes_ += gap->second.size_bytes;
+  return remove_gap(gap);
+}
+
 void SlabAllocator::trim() {
   while (!cooling_.empty()) admit_oldest();
   for (auto slab = slabs_.begin(); slab != slabs_.end();) {
@@ -110,6 +118,13 @@ bool SlabAllocator::grow(std::size_t size_bytes) {
   return false;
 }
 
+SlabAllocator::Gaps::iterator SlabAllocator::gap_below(std::byte* data) {
+  const auto above = gaps_.lower_bound(data);
+  if (above == gaps_.begin() || slabs_.contains(data)) return gaps_.end();
+  const auto below = std::prev(above);
+  return below->first + below->second.size_bytes == data ? below : gaps_.end();
+}
+
 void SlabAllocator::admit_oldest() {
   add_gap(std::move(cooling_.front()));
   cooling_.pop_front();
@@ -123,15 +138,11 @@ void SlabAllocator::add_gap(Reservation gap) {
     gap.size_bytes += next.size_bytes;
     gap.users.add(next.users);
   }
-  const auto place = gaps_.lower_bound(gap.data);
-  if (place != gaps_.begin() && !slabs_.contains(gap.data)) {
-    const auto before = std::prev(place);
-    if (before->first + before->second.size_bytes == gap.data) {
-      const Reservation previous = remove_gap(before);
-      gap.data = previous.data;
-      gap.size_bytes += previous.size_bytes;
-      gap.users.add(previous.users);
-    }
+  if (const auto before = gap_below(gap.data); before != gaps_.end()) {
+    const Reservation previous = remove_gap(before);
+    gap.data = previous.data;
+    gap.size_bytes += previous.size_bytes;
+    gap.users.add(previous.users);
   }
   std::byte* const data = gap.data;
   gaps_by_size_.emplace(gap.size_bytes, data);

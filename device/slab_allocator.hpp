@@ -43,6 +43,10 @@ class SlabAllocator {
   [[nodiscard]] std::optional<Reservation> allocate(std::size_t size_bytes);
   void free(Reservation range);
 
+  /// Reserves the whole gap that ends at `data`, if there is one of at least `least_bytes`, so that
+  /// the range there can slide down. The caller then frees as much as it took.
+  [[nodiscard]] std::optional<Reservation> take_gap_below(std::byte* data, std::size_t least_bytes);
+
   /// Returns the slabs that hold nothing to the source, waiting for their last users.
   void trim();
 
@@ -59,6 +63,7 @@ class SlabAllocator {
 
   std::optional<Reservation> take(std::size_t size_bytes);
   bool grow(std::size_t size_bytes);
+  [[nodiscard]] Gaps::iterator gap_below(std::byte* data);
   void admit_oldest();
   void add_gap(Reservation gap);
   Reservation remove_gap(Gaps::iterator gap);

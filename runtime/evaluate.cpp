@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <ranges>
+#include <unordered_map>
 
 #include "runtime/graph/iteration.hpp"
 #include "runtime/lowering/lowering.hpp"
@@ -36,6 +38,37 @@ std::vector<std::shared_ptr<Node>> deepest_chain(std::shared_ptr<Node> node) {
   return chain;
 }
 
+/// The bytes that storing `node` would free: those of the stored values that only it refers to.
+std::size_t bytes_held_only_by(const Node& node) {
+  std::unordered_map<const Node*, long> references;
+  std::vector<std::shared_ptr<const Expression>> expressions{node.state().expression};
+  std::size_t total = 0;
+  for (std::size_t next = 0; next < expressions.size(); ++next) {
+    if (!expressions[next]) continue;
+    for (const Handle& input : expressions[next]->inputs) {
+      if (input.node->frozen() || input.node->retained_bytes() == 0) continue;
+      if (++references[input.node.get()] < input.node.use_count()) continue;
+      expressions.push_back(input.node->state().expression);
+      if (!expressions.back()) total += input.node->size_bytes();
+    }
+  }
+  return total;
+}
+
+/// Evaluates a value that keeps far more memory alive than it would take, as the total does in
+/// `for (...) total += sum(load_batch())`.
+void shed_inputs(const Handle& value) {
+  const Node& node = *value.node;
+  const std::size_t allowance = 4 * node.engine()->settings().block_bytes;
+  const auto is_excessive = [&](std::size_t bytes) {
+    return bytes > allowance && (bytes - allowance) / 3 > node.size_bytes();
+  };
+  if (is_excessive(node.retained_bytes()) && !node.frozen() &&
+      is_excessive(bytes_held_only_by(node))) {
+    evaluate(std::array{&value});
+  }
+}
+
 }  // namespace
 
 void evaluate(std::span<const Handle* const> matrices) {
@@ -50,26 +83,39 @@ BlocksPtr blocks_of(const Handle& matrix) {
   return Iteration::state_of(matrix.node).blocks;
 }
 
-void evaluate_before_loop(Engine& engine) {
-  std::vector<Handle> pending = engine.pending().of_this_thread();
-  std::vector<const Handle*> handles(pending.size());
-  std::ranges::transform(pending, handles.begin(), [](const Handle& handle) { return &handle; });
-  Plan plan = capture(handles);
-  pending.clear();
-  mark_exposed_roots(plan);
-  run(engine, plan);
+void evaluate_reachable(PendingNodes& candidates) {
+  std::map<Engine*, std::vector<Handle>> by_engine;
+  for (Handle& handle : candidates.of_this_thread()) {
+    by_engine[handle.node->engine().get()].push_back(std::move(handle));
+  }
+  for (auto& [engine, pending] : by_engine) {
+    const std::shared_ptr<Engine> alive = pending.front().node->engine();
+    std::vector<const Handle*> handles(pending.size());
+    std::ranges::transform(pending, handles.begin(), [](const Handle& handle) { return &handle; });
+    Plan plan = capture(handles);
+    pending.clear();
+    mark_exposed_roots(plan);
+    run(*engine, plan);
+  }
 }
 
 Handle bounded(Handle result) {
   while (result.node->depth() > max_depth && !result.node->frozen()) {
     std::vector<std::shared_ptr<Node>> chain = deepest_chain(result.node);
     // Depths are upper bounds, and may date from before something below was stored.
-    for (const auto& node : chain | std::views::reverse) node->refresh_depth();
+    for (const auto& node : chain | std::views::reverse) node->refresh_bounds();
     if (result.node->depth() <= max_depth) break;
     // The smallest is most likely a loop's state, rather than a large value between its steps.
     const Handle cut{*std::ranges::min_element(chain, {}, &Node::size_bytes)};
     chain.clear();  // These references would pass for the program's own.
     evaluate(std::array{&cut});
+  }
+  if (result.node->retained_bytes() > result.node->engine()->settings().block_bytes) {
+    // A loop's state is an input here, since the program holds it until the step is over.
+    if (const auto expression = result.node->state().expression) {
+      for (const Handle& input : expression->inputs) shed_inputs(input);
+    }
+    shed_inputs(result);
   }
   return result;
 }

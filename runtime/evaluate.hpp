@@ -4,6 +4,7 @@
 #include <span>
 
 #include "runtime/graph/node.hpp"
+#include "runtime/graph/pending.hpp"
 
 namespace spillway::runtime {
 
@@ -13,10 +14,12 @@ void evaluate(std::span<const Handle* const> matrices);
 /// Evaluates a matrix, and returns the blocks of its node.
 BlocksPtr blocks_of(const Handle& matrix);
 
-/// Evaluates the costly values that this thread's program can still reach. Recipes stay recipes.
-void evaluate_before_loop(Engine& engine);
+/// Evaluates those of this thread's candidates that the program can reach without passing through
+/// another. Recipes stay recipes.
+void evaluate_reachable(PendingNodes& candidates);
 
-/// Passes a new result on, after evaluating enough of its graph to keep that within its bound.
+/// Passes a new result on, after evaluating enough of its graph to keep that within its bounds: on
+/// its depth, and on the memory that it alone keeps alive.
 Handle bounded(Handle result);
 
 }  // namespace spillway::runtime

@@ -1,5 +1,7 @@
 #include "runtime/host_transfer.hpp"
 
+#include <oneapi/tbb/parallel_for.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -45,7 +47,7 @@ void download(const Handle& matrix, const Rect& rect, void* to) {
   const Index row_stride = turned ? 1 : wanted.cols.size();
   const Index col_stride = turned ? wanted.rows.size() : 1;
 
-  node.layout().for_each_part(wanted, [&](Index index, const Rect& part) {
+  const auto read_part = [&](Index index, const Rect& part) {
     const Rect block = node.layout().block(index);
     const Rect local = part.within(block);
     const Index first = local.rows.begin * block.cols.size() + local.cols.begin;
@@ -67,6 +69,17 @@ void download(const Handle& matrix, const Rect& rect, void* to) {
     };
     node.engine()->scheduler().read(*(*blocks)[index], first * cell_bytes,
                                     (end - first) * cell_bytes, reader);
+  };
+
+  std::vector<std::pair<Index, Rect>> parts;
+  node.layout().for_each_part(wanted,
+                              [&](Index i, const Rect& part) { parts.emplace_back(i, part); });
+  if (parts.size() == 1) return read_part(parts[0].first, parts[0].second);
+  // Several blocks at once keep the link busy. TBB's threads must not wait for producers, though.
+  for (const auto& [index, part] : parts) node.engine()->scheduler().await(*(*blocks)[index]);
+  tbb::this_task_arena::isolate([&] {
+    tbb::parallel_for(std::size_t{0}, parts.size(),
+                      [&](std::size_t i) { read_part(parts[i].first, parts[i].second); });
   });
 }
 

@@ -26,7 +26,10 @@ struct Copy {
   device::Event ready;    ///< The bytes are valid after this.
   std::size_t place = 0;  ///< In the tier's list of blocks.
   int leases = 0;         ///< It stays put while there are any.
+  int pins = 0;           ///< It stays in its tier while there are any.
   bool loading = false;   ///< Being read from disk, so `ready` means nothing yet.
+
+  [[nodiscard]] bool may_be_dropped() const { return leases == 0 && pins == 0; }
 };
 
 /// The serial numbers of the queued tasks that read a block.
@@ -85,6 +88,7 @@ struct Block : std::enable_shared_from_this<Block> {
   State state = State::planned;
   std::exception_ptr error;
   device::DeviceId home{};
+  std::uint64_t serial = 0;  ///< Its producer's.
   std::vector<Copy> copies;
   std::optional<SpillFile::Record> on_disk;
   bool saving = false;  ///< Being written to disk.

@@ -46,6 +46,21 @@ void Scheduler::write(Block& block, std::optional<std::size_t> shard,
   memory_.write(lock, block, tier, std::move(range), writer);
 }
 
+std::exception_ptr Scheduler::outcome(const Block& block) {
+  Lock lock = memory_.lock();
+  await_issue(lock, block);
+  return block.error;
+}
+
+void Scheduler::await(Block& block) {
+  Lock lock = memory_.lock();
+  await_issue(lock, block);
+  if (block.error) std::rethrow_exception(block.error);
+  const device::Event ready = block.copies.empty() ? device::Event{} : block.copies[0].ready;
+  lock.unlock();
+  ready.synchronize();
+}
+
 void Scheduler::read(Block& block, std::size_t offset, std::size_t size_bytes,
                      const Memory::Reader& reader) {
   Lock lock = memory_.lock();
@@ -80,23 +95,29 @@ TierId Scheduler::pin(Block& block) {
     if (block.error) std::rethrow_exception(block.error);
     return memory_.fetch(block, home, Effort::evict);
   });
-  ++block.copy_in(home)->leases;
+  ++block.copy_in(home)->pins;
   return home;
 }
 
 void Scheduler::unpin(Block& block, TierId device) {
   const Lock lock = memory_.lock();
-  --block.copy_in(device)->leases;
+  --block.copy_in(device)->pins;
   memory_.announce_progress();
 }
 
-void Scheduler::offload(Block& block) {
+void Scheduler::offload(const std::vector<BlockPtr>& blocks) {
   Lock lock = memory_.lock();
-  await_issue(lock, block);
-  // Queued readers would bring it straight back.
-  if (block.planned_uses.next() != PlannedUses::never) await_queued_tasks(lock);
-  insist(lock, "offload: a block", block, memory_.host(),
-         [&] { return block.error ? Room::ready : memory_.offload(block); });
+  // In the order that they are made, so that no copy waits behind a block that is not ready.
+  std::multimap<std::uint64_t, Block*> ordered;
+  for (const BlockPtr& block : blocks) ordered.emplace(block->serial, block.get());
+  for (const auto& entry : ordered) {
+    Block& block = *entry.second;
+    await_issue(lock, block);
+    // Queued readers would bring it straight back.
+    if (block.planned_uses.next() != PlannedUses::never) await_queued_tasks(lock);
+    insist(lock, "offload: a block", block, memory_.host(),
+           [&] { return block.error ? Room::ready : memory_.offload(block); });
+  }
 }
 
 void Scheduler::release_cached() {

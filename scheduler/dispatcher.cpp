@@ -46,7 +46,10 @@ Dispatcher::Dispatcher(device::DeviceContext& context, Memory& memory, bool time
 void Dispatcher::enqueue(int lane, TaskList& tasks) {
   const Task& task = tasks.front();
   for (const BlockPtr& input : task.inputs) input->planned_uses.add(task.serial);
-  for (const Task::Output& output : task.outputs) output.block->home = context_->id();
+  for (const Task::Output& output : task.outputs) {
+    output.block->home = context_->id();
+    output.block->serial = task.serial;
+  }
   memory_->expect(tier_, new_bytes(task));
   TaskList& queue = lanes_.at(lane).queue;
   queue.splice(queue.end(), tasks, tasks.begin());
@@ -77,8 +80,9 @@ void Dispatcher::give_up_on_starved() {
     if (!lane.starved || lane.queue.front().serial != oldest) continue;
     const Task& task = lane.queue.front();
     const std::string_view name = task.call.kernel ? task.call.kernel->name() : "prefetch";
-    lane.refusal =
-        memory_->out_of_memory(fmt::format("a task ({})", name), footprint_bytes(task), tier_);
+    lane.refusal = {
+        memory_->out_of_memory(fmt::format("a task ({})", name), footprint_bytes(task), tier_),
+        task.serial, task.sweep};
   }
   wake();
 }
@@ -116,7 +120,7 @@ bool Dispatcher::advance_any(Lock& lock) {
 Room Dispatcher::advance(Lock& lock, int lane_index) {
   Lane& lane = lanes_.at(lane_index);
   TaskList& queue = lane.queue;
-  std::exception_ptr error = std::exchange(lane.refusal, nullptr);
+  std::exception_ptr error = lane.refusal.covers(queue.front()) ? lane.refusal.error : nullptr;
   if (cancelled_) error = std::make_exception_ptr(Error{"the runtime has shut down"});
   if (!error && queue.front().step != 0 && !queue.front().ordered &&
       waits_for_link(queue.front(), memory_->host())) {

@@ -52,12 +52,21 @@ class Dispatcher {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
+  /// A sweep's results are lost with one of its tasks, so the others do not each search for room.
+  struct Refusal {
+    std::exception_ptr error;
+    std::uint64_t serial = 0, sweep = 0;
+
+    [[nodiscard]] bool covers(const Task& task) const {
+      return task.serial == serial || (sweep != 0 && task.sweep == sweep);
+    }
+  };
   struct Lane {
     TaskList queue;
     std::deque<device::Event> in_flight;
-    bool paused = false;         ///< Until `watcher` sees an event.
-    bool starved = false;        ///< Its head found no memory.
-    std::exception_ptr refusal;  ///< For its head to fail with.
+    bool paused = false;   ///< Until `watcher` sees an event.
+    bool starved = false;  ///< Its head found no memory.
+    Refusal refusal;
     device::Worker watcher{"spillway-watch"};
   };
   struct KernelTime {

@@ -54,6 +54,17 @@ Scheduler::~Scheduler() {
   for (const auto& context : contexts_) context->settle();
 }
 
+Scheduler::Planning::Planning(Scheduler& scheduler) : scheduler_(&scheduler) {
+  const Lock lock = scheduler_->memory_.lock();
+  ++scheduler_->planners_;
+}
+
+Scheduler::Planning::~Planning() {
+  const Lock lock = scheduler_->memory_.lock();
+  --scheduler_->planners_;
+  for (Dispatcher& dispatcher : scheduler_->dispatchers_) dispatcher.wake();
+}
+
 std::size_t Scheduler::place(const Task& task) const {
   if (task.in_place) return to_index(task.inputs.back()->home);
   const Block* largest = nullptr;
@@ -74,7 +85,12 @@ void Scheduler::submit(TaskList tasks) {
   if (tasks.empty()) return;
   const int lane = current_home().lane;
   Lock lock = memory_.lock();
-  while (queued_ >= window_tasks) memory_.await_progress(lock);
+  if (queued_ >= window_tasks) {
+    ++blocked_submitters_;
+    for (Dispatcher& dispatcher : dispatchers_) dispatcher.wake();
+    while (queued_ >= window_tasks) memory_.await_progress(lock);
+    --blocked_submitters_;
+  }
   queued_ += tasks.size();
   queued_by_generation_[generation_] += tasks.size();
   while (!tasks.empty()) {
@@ -136,7 +152,7 @@ void Scheduler::note_retired(std::uint64_t generation, std::size_t count) {
 void Scheduler::check_for_starvation() {
   if (std::ranges::any_of(dispatchers_, &Dispatcher::active)) return;
   if (closing_) memory_.announce_progress();
-  if (memory_.busy()) return;
+  if (memory_.busy() || planners_ > blocked_submitters_) return;
   Dispatcher* oldest = nullptr;
   for (Dispatcher& dispatcher : dispatchers_) {
     const auto serial = dispatcher.oldest_starved();

@@ -28,6 +28,19 @@ class Scheduler {
  public:
   using StepBuilder = std::function<void(std::size_t step, TaskList& tasks)>;
 
+  /// Held around `submit` and `sweep` by a thread that may let go of blocks afterwards. No task is
+  /// refused for lack of memory until it has, so whether a program fits does not depend on timing.
+  class Planning {
+   public:
+    explicit Planning(Scheduler& scheduler);
+    Planning(const Planning&) = delete;
+    Planning& operator=(const Planning&) = delete;
+    ~Planning();
+
+   private:
+    Scheduler* scheduler_;
+  };
+
   /// Reserves all of the pool's contexts.
   Scheduler(device::ContextPool& pool, const MemorySettings& settings);
   Scheduler(const Scheduler&) = delete;
@@ -55,6 +68,10 @@ class Scheduler {
 
   /// Fills a new block from the host. @throws OutOfMemory
   void write(Block& block, std::optional<std::size_t> shard, const Memory::Writer& writer);
+  /// Waits until a block's producer is on a stream, and returns the block's failure, if any.
+  [[nodiscard]] std::exception_ptr outcome(const Block& block);
+  /// Waits until a block's bytes are there, or throws its failure.
+  void await(Block& block);
   /// Waits for a block and shows some of its bytes, or throws its failure.
   void read(Block& block, std::size_t offset, std::size_t size_bytes, const Memory::Reader& reader);
 
@@ -63,8 +80,8 @@ class Scheduler {
   /// Brings a block to its device and holds it there until `unpin`. @throws OutOfMemory
   [[nodiscard]] TierId pin(Block& block);
   void unpin(Block& block, TierId device);
-  /// Moves a block off the devices, unless it is pinned. @throws OutOfMemory
-  void offload(Block& block);
+  /// Moves blocks off the devices, except those that are pinned. @throws OutOfMemory
+  void offload(const std::vector<BlockPtr>& blocks);
   void release_cached();
   /// Waits until the block's producer is on a stream.
   [[nodiscard]] Whereabouts locate(Block& block);
@@ -92,6 +109,8 @@ class Scheduler {
   std::uint64_t generation_ = 0;
   std::map<std::uint64_t, std::size_t> queued_by_generation_;
   std::size_t queued_ = 0;
+  int planners_ = 0;
+  int blocked_submitters_ = 0;
   bool closing_ = false;
 };
 

@@ -30,7 +30,7 @@ Matrix least_squares(sw::Runtime& rt, const Matrix& X, const Matrix& y) {
   const double goal = 1e-24 * norm;
   std::vector<double> times;
   do {
-    const auto bytes_before = rt.stats().bytes_to_device;
+    rt.reset_stats();
     const auto start = Clock::now();
 
     const Matrix q = matmul(X.t(), matmul(X, direction));  // one pass over X
@@ -42,10 +42,11 @@ Matrix least_squares(sw::Runtime& rt, const Matrix& X, const Matrix& y) {
     norm = next;
 
     const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
-    const double moved_gb = static_cast<double>(rt.stats().bytes_to_device - bytes_before) / 1e9;
+    const double moved_gb = static_cast<double>(rt.stats().bytes_to_device) / 1e9;
+    const double back_gb = static_cast<double>(rt.stats().bytes_to_host) / 1e9;
     times.push_back(seconds);
-    fmt::print("step {:>2}: {:9.2f} ms, {:7.3f} GB to the device ({:.1f} GB/s)\n", times.size(),
-               1e3 * seconds, moved_gb, moved_gb / seconds);
+    fmt::print("step {:>2}: {:9.2f} ms, {:7.3f} GB to the device ({:.1f} GB/s), {:.3f} GB back\n",
+               times.size(), 1e3 * seconds, moved_gb, moved_gb / seconds, back_gb);
     std::fflush(stdout);
   } while (norm > goal && times.size() < 100);
 

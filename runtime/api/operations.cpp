@@ -63,7 +63,8 @@ Handle slice(Handle matrix, Range rows, Range cols) {
 void set(Handle& matrix, Range rows, Range cols, Handle value) {
   check_together("set", matrix, value);
   const Rect rect = checked_rect("set", matrix, rows, cols);
-  matrix = bounded(make_set(matrix, rect, std::move(value)));
+  matrix = make_set(matrix, rect, std::move(value));  // The old node must not count as a holder.
+  matrix = bounded(matrix);
 }
 
 Handle cast(Handle matrix, ElementType type) {

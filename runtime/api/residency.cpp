@@ -31,7 +31,7 @@ class Pins {
 
   void pin_all() {
     // Held blocks would take the room that the tasks for the later ones need.
-    for (const auto& block : *blocks_) std::ignore = engine_->scheduler().locate(*block);
+    for (const auto& block : *blocks_) std::ignore = engine_->scheduler().outcome(*block);
     for (const auto& block : *blocks_) devices_.push_back(engine_->scheduler().pin(*block));
   }
 
@@ -57,7 +57,7 @@ std::shared_ptr<void> pin(const Handle& matrix) {
 
 void offload(const Handle& matrix) {
   const BlocksPtr blocks = checked_blocks("offload", matrix);
-  for (const auto& block : *blocks) matrix.node->engine()->scheduler().offload(*block);
+  matrix.node->engine()->scheduler().offload(*blocks);
 }
 
 std::vector<BlockLocation> locate(const Handle& matrix) {

@@ -123,10 +123,11 @@ void Runtime::parfor(Index begin, Index end, const std::function<void(Index)>& b
     return;
   }
   if (begin == end) return;
-  runtime::evaluate_before_loop(state);
+  runtime::evaluate_reachable(state.pending());
   const auto run_privately = [&body](Index i) {
-    const runtime::Iteration iteration;
+    runtime::Iteration iteration;
     body(i);
+    runtime::evaluate_reachable(iteration.pending());
   };
   scheduler::run_loop(begin, end, run_privately, options, state.pool().size());
 }

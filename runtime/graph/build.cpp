@@ -50,7 +50,10 @@ Handle make_node(const EnginePtr& engine, ElementType type, const Layout& layout
   auto node = std::make_shared<Node>(
       engine, type, layout,
       Node::State{std::make_shared<const Expression>(std::move(expression)), nullptr});
-  if (costly && Iteration::current_id() == 0) engine->pending().add(node);
+  if (costly) {
+    Iteration* iteration = Iteration::current();
+    (iteration != nullptr ? iteration->pending() : engine->pending()).add(node);
+  }
   return {std::move(node)};
 }
 

@@ -7,27 +7,29 @@ namespace spillway::runtime {
 namespace {
 
 std::atomic<std::uint64_t> iterations{0};
-thread_local Iteration* current = nullptr;
+thread_local Iteration* running = nullptr;
 
 }  // namespace
 
-Iteration::Iteration() : id_(++iterations) { current = this; }
+Iteration::Iteration() : id_(++iterations) { running = this; }
 
-Iteration::~Iteration() { current = nullptr; }
+Iteration::~Iteration() { running = nullptr; }
 
-std::uint64_t Iteration::current_id() { return current == nullptr ? 0 : current->id_; }
+std::uint64_t Iteration::current_id() { return running == nullptr ? 0 : running->id_; }
+
+Iteration* Iteration::current() { return running; }
 
 Node::State Iteration::state_of(const std::shared_ptr<Node>& node) {
-  if (current != nullptr) {
-    const auto own = current->results_.find(node.get());
-    if (own != current->results_.end()) return {nullptr, own->second.blocks};
+  if (running != nullptr) {
+    const auto own = running->results_.find(node.get());
+    if (own != running->results_.end()) return {nullptr, own->second.blocks};
   }
   return node->state();
 }
 
 void Iteration::store(const std::shared_ptr<Node>& node, BlocksPtr blocks) {
   if (node->frozen()) {
-    current->results_.try_emplace(node.get(), Result{node, std::move(blocks)});
+    running->results_.try_emplace(node.get(), Result{node, std::move(blocks)});
   } else {
     node->store(std::move(blocks));
   }

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "runtime/graph/node.hpp"
+#include "runtime/graph/pending.hpp"
 
 namespace spillway::runtime {
 
@@ -19,6 +20,12 @@ class Iteration {
   /// 0 outside any iteration.
   [[nodiscard]] static std::uint64_t current_id();
 
+  /// Null outside any iteration.
+  [[nodiscard]] static Iteration* current();
+
+  /// What the body leaves pending is started when it ends, while its home is still current.
+  [[nodiscard]] PendingNodes& pending() { return pending_; }
+
   /// A node's state for this thread: within an iteration, that includes its own results for nodes
   /// that are frozen.
   [[nodiscard]] static Node::State state_of(const std::shared_ptr<Node>& node);
@@ -31,6 +38,7 @@ class Iteration {
   };
 
   std::uint64_t id_;
+  PendingNodes pending_;
   std::unordered_map<const Node*, Result> results_;
 };
 

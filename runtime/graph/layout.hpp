@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <compare>
 #include <cstddef>
 #include <spillway/types.hpp>
 
@@ -16,7 +17,7 @@ struct Span {
   [[nodiscard]] Span overlap(Span other) const {
     return {std::max(begin, other.begin), std::min(end, other.end)};
   }
-  bool operator==(const Span&) const = default;
+  auto operator<=>(const Span&) const = default;
 };
 
 struct Rect {
@@ -32,7 +33,7 @@ struct Rect {
   [[nodiscard]] Rect within(const Rect& outer) const {
     return {rows.shifted(-outer.rows.begin), cols.shifted(-outer.cols.begin)};
   }
-  bool operator==(const Rect&) const = default;
+  auto operator<=>(const Rect&) const = default;
 };
 
 /// One extent, cut every `step` cells. Steps are powers of two, so that cuts of different matrices
@@ -58,7 +59,7 @@ class Cuts {
   /// Cuts that include these, and those of `other` too where the two nest.
   [[nodiscard]] Cuts refined_by(const Cuts& other) const;
 
-  bool operator==(const Cuts&) const = default;
+  auto operator<=>(const Cuts&) const = default;
 
  private:
   Index extent_, step_, phase_;
@@ -90,7 +91,7 @@ struct Layout {
     }
   }
 
-  bool operator==(const Layout&) const = default;
+  auto operator<=>(const Layout&) const = default;
 };
 
 /// The cuts of a new matrix: full-width row panels if it is tall, tiles if it is wide or large and

@@ -13,7 +13,7 @@ Node::Node(std::shared_ptr<Engine> engine, ElementType type, runtime::Layout lay
       layout_(layout),
       iteration_(runtime::Iteration::current_id()),
       state_(std::move(state)) {
-  refresh_depth();
+  refresh_bounds();
 }
 
 bool Node::frozen() const {
@@ -32,16 +32,25 @@ void Node::store(runtime::BlocksPtr blocks) {
   if (state_.blocks) return;
   std::swap(state_, old);
   depth_ = 0;
+  retained_bytes_ = size_bytes();
 }
 
-void Node::refresh_depth() {
+void Node::refresh_bounds() {
   const std::lock_guard lock(mutex_);
-  if (!state_.expression) return;
+  if (!state_.expression) {
+    retained_bytes_ = size_bytes();
+    return;
+  }
+  constexpr std::size_t ceiling = std::size_t{1} << 62U;  // Shared inputs are counted many times.
   int deepest = 0;
+  std::size_t retained = 0;
   for (const Handle& input : state_.expression->inputs) {
     deepest = std::max(deepest, input.node->depth());
+    if (!input.node->frozen())
+      retained = std::min(retained + input.node->retained_bytes(), ceiling);
   }
   depth_.store(deepest + 1, std::memory_order_relaxed);
+  retained_bytes_.store(retained, std::memory_order_relaxed);
 }
 
 }  // namespace spillway::detail

@@ -93,7 +93,12 @@ class spillway::detail::Node {
 
   /// At least the length of the longest chain of expressions below it; 0 once it is stored.
   [[nodiscard]] int depth() const { return depth_.load(std::memory_order_relaxed); }
-  void refresh_depth();
+  /// At least the bytes of the stored values that it keeps alive: its own once it is stored.
+  [[nodiscard]] std::size_t retained_bytes() const {
+    return retained_bytes_.load(std::memory_order_relaxed);
+  }
+  /// Works both bounds out again from the inputs'.
+  void refresh_bounds();
 
   /// Notes that it has been computed without being stored, and says whether it had been before.
   bool note_fused() { return fused_.exchange(true, std::memory_order_relaxed); }
@@ -104,6 +109,7 @@ class spillway::detail::Node {
   runtime::Layout layout_;
   std::uint64_t iteration_;
   std::atomic<int> depth_{0};
+  std::atomic<std::size_t> retained_bytes_{0};
   std::atomic<bool> fused_{false};
   mutable std::mutex mutex_;
   State state_;

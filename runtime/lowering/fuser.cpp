@@ -65,7 +65,6 @@ std::optional<TermId> Fuser::add(TermId sink) {
     output.value = spread(output.value);
   }
   if (!obstacle_ && fusion_.outputs.size() == Program::max_outputs) {
-    full_ = true;
     obstacle_ = sink;
   }
   if (obstacle_) return obstacle_;
@@ -188,7 +187,6 @@ kernels::ValueId Fuser::emit(const Instruction& instruction, std::uint64_t sourc
   const bool too_long =
       instructions.size() > Program::max_instructions && instruction.code != Code::spread;
   if (!obstacle_ && (too_long || fusion_.inputs.size() > Program::max_inputs)) {
-    full_ = true;
     obstacle_ = tallest_.value_or(0);
   }
   return static_cast<ValueId>(instructions.size() - 1);

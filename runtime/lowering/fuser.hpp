@@ -41,8 +41,6 @@ class Fuser {
   /// one that has no place in this domain, or the largest part that did fit in a kernel.
   [[nodiscard]] std::optional<TermId> add(TermId sink);
 
-  /// Whether the last `add` failed only because the kernel was full.
-  [[nodiscard]] bool is_full() const { return full_; }
   [[nodiscard]] const Fusion& fusion() const { return fusion_; }
 
  private:
@@ -69,7 +67,6 @@ class Fuser {
   std::vector<std::uint64_t> sources_;
   std::optional<TermId> obstacle_;
   std::optional<TermId> tallest_;  ///< Of the terms that have been computed in full.
-  bool full_ = false;
 };
 
 }  // namespace spillway::runtime

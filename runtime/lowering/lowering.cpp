@@ -1,50 +1,110 @@
 #include "runtime/lowering/lowering.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <map>
+#include <set>
 
 #include "runtime/graph/iteration.hpp"
 
 namespace spillway::runtime {
+namespace {
+
+bool has_round(const Term& term) {
+  return term.keep == Keep::in_round || term.keep == Keep::as_cache;
+}
+
+}  // namespace
 
 void Lowering::run() {
-  struct Round {
-    std::vector<TermId> sinks, last_used;
-  };
-  std::map<int, Round> rounds;
+  count_users();
+  std::map<int, std::vector<TermId>> rounds;
   for (TermId id = 0; id < plan_->terms.size(); ++id) {
-    if (term(id).is_kept) rounds[term(id).level].sinks.push_back(id);
-    if (term(id).is_root || term(id).used_in == 0) continue;
-    rounds[static_cast<int>(std::bit_width(term(id).used_in)) - 1].last_used.push_back(id);
+    if (has_round(term(id))) rounds[term(id).level].push_back(id);
   }
-  for (const auto& [level, round] : rounds) {
-    run_round(round.sinks);
-    recipes_.clear();
-    // From here the tasks alone hold these blocks, so each is freed after its last reader.
-    for (const TermId id : round.last_used) term(id).blocks = nullptr;
+  {
+    const scheduler::Scheduler::Planning planning(engine_->scheduler());
+    for (const auto& [level, sinks] : rounds) run_round(sinks);
+  }
+  // A value that the program could read before must not be lost to a store that it never asked for.
+  for (const auto& [id, blocks] : caches_) {
+    const auto failed = [&](const BlockPtr& block) {
+      return engine_->scheduler().outcome(*block) != nullptr;
+    };
+    if (std::ranges::none_of(*blocks, failed)) publish(id, blocks);
+  }
+}
+
+void Lowering::count_users() {
+  users_.resize(plan_->terms.size());
+  for (auto id = static_cast<TermId>(users_.size()); id-- > 0;) {
+    if (has_round(term(id))) ++users_[id];
+    if (users_[id] == 0) continue;
+    has_temporaries_ = has_temporaries_ || term(id).keep == Keep::on_demand;
+    for (const Edge input : term(id).inputs) ++users_[input.term];
   }
 }
 
 void Lowering::run_round(const std::vector<TermId>& sinks) {
-  struct Group {
-    Layout domain;
-    std::vector<TermId> sinks;
-  };
-  std::vector<Group> groups;
+  // Small domains first, so that large sweeps load their values instead of computing them again.
+  std::map<std::pair<Index, Layout>, std::vector<TermId>> groups;
   for (const TermId id : sinks) {
-    if (!is_fused(id)) continue;
+    if (term(id).blocks || users_[id] == 0 || !is_fused(id)) continue;
     const Layout domain = domain_of(*plan_, id);
-    auto group = std::ranges::find(groups, domain, &Group::domain);
-    if (group == groups.end()) group = groups.insert(group, {domain, {}});
-    group->sinks.push_back(id);
+    groups[{domain.cells(), domain}].push_back(id);
   }
-  // Small values first, so that large sweeps load them instead of computing them again.
-  std::ranges::sort(groups, {}, [](const Group& group) {
-    return std::pair(group.domain.cells(), group.sinks.front());
-  });
-  for (const Group& group : groups) store_fused(group.sinks);
-  for (const TermId id : sinks) store(id);
+  for (const auto& [domain, group] : groups) store_together(group);
+  store_together(sinks);
+}
+
+void Lowering::store_together(std::span<const TermId> sinks) {
+  const auto is_done = [&](TermId id) { return term(id).blocks || users_[id] == 0; };
+  while (!sinks.empty()) {
+    std::size_t taken = 1;
+    if (!is_done(sinks[0])) store_together(missing_temporaries(sinks[0]));
+    if (!is_done(sinks[0])) {
+      if (is_fused(sinks[0])) {
+        taken = store_fused(sinks);
+      } else {
+        store(sinks[0]);
+      }
+      release_stored();
+    }
+    sinks = sinks.subspan(taken);
+  }
+}
+
+std::vector<TermId> Lowering::missing_temporaries(TermId sink) const {
+  std::vector<TermId> missing;
+  if (!has_temporaries_) return missing;
+  std::set<TermId> seen;
+  for (std::vector<TermId> open{sink}; !open.empty();) {
+    const Term& user = term(open.back());
+    open.pop_back();
+    for (const Edge input : user.inputs) {
+      if (term(input.term).blocks || !seen.insert(input.term).second) continue;
+      (term(input.term).keep == Keep::on_demand ? missing : open).push_back(input.term);
+    }
+  }
+  std::ranges::sort(missing);
+  return missing;
+}
+
+/// Leaves blocks that no other term needs to the tasks alone, which free each after its last
+/// reader.
+void Lowering::release_stored() {
+  recipes_.clear();
+  for (const TermId id : std::exchange(just_stored_, {})) {
+    release_inputs(id);
+    if (has_round(term(id)) && --users_[id] == 0) term(id).blocks = nullptr;
+  }
+}
+
+void Lowering::release_inputs(TermId id) {
+  for (const Edge input : std::exchange(term(id).inputs, {})) {
+    if (--users_[input.term] > 0) continue;
+    term(input.term).blocks = nullptr;
+    release_inputs(input.term);
+  }
 }
 
 bool Lowering::is_fused(TermId id) const {
@@ -53,7 +113,10 @@ bool Lowering::is_fused(TermId id) const {
 
 void Lowering::store(TermId id) {
   if (term(id).blocks) return;
-  if (is_fused(id)) return store_fused({id});
+  if (is_fused(id)) {
+    store_fused({&id, 1});
+    return;
+  }
   for (const Edge input : term(id).inputs) prepare(input.term);
   switch (term(id).kind()) {
     case Kind::product: return finish(id, store_product(term(id)));
@@ -63,13 +126,22 @@ void Lowering::store(TermId id) {
 }
 
 void Lowering::finish(TermId id, Blocks blocks) {
-  Term& stored = term(id);
-  stored.blocks = std::make_shared<const Blocks>(std::move(blocks));
+  term(id).blocks = std::make_shared<const Blocks>(std::move(blocks));
+  just_stored_.push_back(id);
+  if (term(id).keep == Keep::as_cache) {
+    caches_.emplace_back(id, term(id).blocks);
+  } else {
+    publish(id, term(id).blocks);
+  }
+}
+
+void Lowering::publish(TermId id, const BlocksPtr& blocks) const {
+  const Term& stored = term(id);
   for (const auto& origin : stored.origins) {
     const auto node = origin.lock();
     // An iteration has no use for its own lasting copy of a recipe that it did not ask for.
     if (node && (!node->frozen() || stored.is_root || !is_recipe(stored.kind()))) {
-      Iteration::store(node, stored.blocks);
+      Iteration::store(node, blocks);
     }
   }
 }

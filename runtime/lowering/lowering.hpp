@@ -2,7 +2,9 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "kernels/library.hpp"
@@ -34,7 +36,13 @@ class Lowering {
   [[nodiscard]] Term& term(TermId id) const { return plan_->terms[id]; }
 
   // lowering.cpp
+  void count_users();
   void run_round(const std::vector<TermId>& sinks);
+  void store_together(std::span<const TermId> sinks);
+  [[nodiscard]] std::vector<TermId> missing_temporaries(TermId sink) const;
+  void release_stored();
+  void release_inputs(TermId id);
+  void publish(TermId id, const BlocksPtr& blocks) const;
   [[nodiscard]] bool is_fused(TermId id) const;
   void store(TermId id);
   void finish(TermId id, Blocks blocks);
@@ -48,7 +56,8 @@ class Lowering {
 
   // regions.cpp
   [[nodiscard]] Fuser fuse_alone(TermId sink);
-  void store_fused(const std::vector<TermId>& sinks);
+  /// Stores the first sink, and those after it that fit the same kernel. Returns how many.
+  std::size_t store_fused(std::span<const TermId> sinks);
   [[nodiscard]] Kernel link(Fusion fusion);
   void sweep(const Kernel& kernel);
   /// Adds the task for a rectangle of the domain. Returns its outputs.
@@ -77,8 +86,13 @@ class Lowering {
 
   Engine* engine_;
   Plan* plan_;
-  /// For the recipes that this round pulls rectangles from.
+  /// For the recipes that the current sink pulls rectangles from.
   std::unordered_map<TermId, Kernel> recipes_;
+  /// For each term, the terms that may yet read it, and itself while it waits for its round.
+  std::vector<int> users_;
+  std::vector<TermId> just_stored_;
+  std::vector<std::pair<TermId, BlocksPtr>> caches_;
+  bool has_temporaries_ = false;
 };
 
 }  // namespace spillway::runtime

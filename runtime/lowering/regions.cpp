@@ -51,19 +51,22 @@ Fuser Lowering::fuse_alone(TermId sink) {
   }
 }
 
-void Lowering::store_fused(const std::vector<TermId>& sinks) {
-  for (std::size_t next = 0; next < sinks.size();) {
-    const TermId first = sinks[next++];
-    if (term(first).blocks) continue;
-    Fuser fuser = fuse_alone(first);
-    for (; next < sinks.size(); ++next) {
-      if (term(sinks[next]).blocks) continue;
-      Fuser joined = fuser;
-      if (domain_of(*plan_, sinks[next]) != fuser.fusion().domain || joined.add(sinks[next])) break;
-      fuser = std::move(joined);
+std::size_t Lowering::store_fused(std::span<const TermId> sinks) {
+  Fuser fuser = fuse_alone(sinks[0]);
+  std::size_t taken = 1;
+  for (; taken < sinks.size(); ++taken) {
+    const TermId next = sinks[taken];
+    if (term(next).blocks || users_[next] == 0) continue;
+    if (!is_fused(next) || domain_of(*plan_, next) != fuser.fusion().domain ||
+        !missing_temporaries(next).empty()) {
+      break;
     }
-    sweep(link(fuser.fusion()));
+    Fuser joined = fuser;
+    if (joined.add(next)) break;
+    fuser = std::move(joined);
   }
+  sweep(link(fuser.fusion()));
+  return taken;
 }
 
 Lowering::Kernel Lowering::link(Fusion fusion) {

@@ -1,7 +1,6 @@
 #include "runtime/lowering/step.hpp"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 namespace spillway::runtime {
@@ -54,11 +53,8 @@ BlockPtr Step::gather(ElementType type, const Rect& rect, std::vector<Piece> pie
 }
 
 const Tile* Step::recall(TermId term, const Rect& rect) const {
-  // What is wanted again was made a moment ago; a step with many pieces must not search them all.
-  for (const Made& made : made_ | std::views::reverse | std::views::take(32)) {
-    if (made.term == term && made.rect == rect) return &made.tile;
-  }
-  return nullptr;
+  const auto made = made_.find({term, rect});
+  return made == made_.end() ? nullptr : &made->second;
 }
 
 BlockPtr MergeTree::add(Step& step, BlockPtr part) {

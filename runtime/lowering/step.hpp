@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "device/sizes.hpp"
@@ -61,21 +63,15 @@ class Step {
   /// What this step has already made of a term, so that it is made once.
   [[nodiscard]] const Tile* recall(TermId term, const Rect& rect) const;
   void remember(TermId term, const Rect& rect, const Tile& tile) {
-    made_.push_back({term, rect, tile});
+    made_.emplace(std::pair(term, rect), tile);
   }
 
  private:
-  struct Made {
-    TermId term;
-    Rect rect;
-    Tile tile;
-  };
-
   Engine* engine_;
   scheduler::TaskList* tasks_;
   std::optional<std::size_t> shard_;
   bool on_side_stream_ = false;
-  std::vector<Made> made_;
+  std::map<std::pair<TermId, Rect>, Tile> made_;
 };
 
 /// Merges partial results as they come, in a tree that their number and size alone fix.

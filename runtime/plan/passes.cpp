@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <tuple>
+#include <utility>
 
 #include "kernels/program.hpp"
 #include "runtime/plan/plan.hpp"
@@ -28,9 +30,11 @@ struct Use {
   static constexpr TermId none = std::numeric_limits<TermId>::max();
   static constexpr TermId several = none - 1;
 
-  TermId sink = none;     ///< The kept term that would compute it.
-  bool mostly = false;    ///< Some user reads at least half of its cells.
-  bool repeated = false;  ///< A product reads each of its blocks several times.
+  TermId sink = none;      ///< The kept term that would compute it.
+  bool mostly = false;     ///< Some user reads at least half of its cells.
+  bool shifted = false;    ///< The sink reads it at several offsets.
+  bool repeated = false;   ///< A product reads each of its blocks several times.
+  Index row = 0, col = 0;  ///< The offset at which the sink reads it.
 };
 
 class Keeper {
@@ -42,25 +46,31 @@ class Keeper {
     for (auto id = static_cast<TermId>(plan_->terms.size()); id-- > 0;) {
       Term& term = plan_->terms[id];
       if (term.is_leaf || (!term.is_root && term.used_in == 0)) continue;
-      term.is_kept = term.is_root || should_keep(term, uses_[id]);
+      term.keep = decide(term, uses_[id]);
       pass_on(id, term);
     }
   }
 
  private:
-  [[nodiscard]] bool should_keep(const Term& term, const Use& use) const {
+  [[nodiscard]] Keep decide(const Term& term, const Use& use) const {
+    if (term.is_root) return Keep::in_round;
     const bool small = term.size_bytes() <= settings_->block_bytes / 4;
-    const int rounds = std::popcount(term.used_in);
-    if (use.repeated && !is_free(*plan_, term)) return true;
-    if (term.kind() == Kind::product) {
-      // Otherwise it is made block by block for its one user, and never exists whole.
-      return small || term.is_held || use.sink == Use::several || !settings_->fusion;
+    const bool unfusable = term.is_barrier && (term.kind() != Kind::product || !settings_->fusion);
+    // A product with one reader is made block by block for it, and never exists whole.
+    const bool shared_product = term.kind() == Kind::product &&
+                                (small || term.is_held || use.sink == Use::several || use.shifted);
+    if (unfusable || shared_product || (use.repeated && !is_free(*plan_, term))) {
+      const bool temporary = !small && !term.is_held && term.kind() != Kind::reduce;
+      return temporary ? Keep::on_demand : Keep::in_round;
     }
-    if (term.is_barrier) return true;
-    if (term.kind() == Kind::reduce) return term.is_held || rounds > 1;
-    if (is_free(*plan_, term)) return false;
-    if (small) return term.is_held || rounds > 1;
-    return use.mostly && (rounds > 2 || (term.is_held && was_fused_before(term)));
+    if (term.kind() == Kind::product || is_free(*plan_, term)) return Keep::no;
+    const int rounds = std::popcount(term.used_in);
+    if (small || term.kind() == Kind::reduce) {
+      return term.is_held || rounds > 1 ? Keep::in_round : Keep::no;
+    }
+    if (!use.mostly) return Keep::no;
+    if (term.is_held && (was_fused_before(term) || rounds > 2)) return Keep::as_cache;
+    return rounds > 2 ? Keep::in_round : Keep::no;
   }
 
   static bool was_fused_before(const Term& term) {
@@ -73,12 +83,22 @@ class Keeper {
   }
 
   void pass_on(TermId id, const Term& term) {
-    const Use own = term.is_kept ? Use{id, true} : uses_[id];
-    const std::uint64_t rounds = term.is_kept ? std::uint64_t{1} << term.level : term.used_in;
+    const bool kept = term.keep != Keep::no;
+    Use own = kept ? Use{id, true} : uses_[id];
+    if (term.kind() == Kind::slice) {
+      own.row += term.formula.row;
+      own.col += term.formula.col;
+    }
+    const std::uint64_t rounds = kept ? std::uint64_t{1} << term.level : term.used_in;
     for (std::size_t i = 0; i < term.inputs.size(); ++i) {
       Term& input = plan_->terms[term.inputs[i].term];
       Use& use = uses_[term.inputs[i].term];
       input.used_in |= rounds;
+      const auto offset =
+          term.inputs[i].transposed ? std::pair(own.col, own.row) : std::pair(own.row, own.col);
+      use.shifted = use.shifted || own.shifted ||
+                    (use.sink != Use::none && offset != std::pair(use.row, use.col));
+      std::tie(use.row, use.col) = offset;
       use.sink = use.sink == Use::none || use.sink == own.sink ? own.sink : Use::several;
       const bool glimpse =
           term.kind() == Kind::diagonal ||

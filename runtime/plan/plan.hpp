@@ -21,6 +21,14 @@ struct Edge {
   bool operator==(const Edge&) const = default;
 };
 
+/// Whether and when a term's value is stored.
+enum class Keep : std::uint8_t {
+  no,         ///< It is computed within its users.
+  in_round,   ///< In round `level`, where it can share a pass with others.
+  on_demand,  ///< A large temporary: just before its first user, so that few exist at once.
+  as_cache    ///< In its round, although nothing requires it: the program keeps using it.
+};
+
 /// One node, or several that compute the same thing.
 struct Term {
   Formula formula;
@@ -36,8 +44,7 @@ struct Term {
   bool is_root = false;  ///< It was asked for.
   bool is_held = false;  ///< Something outside the plan refers to it, and it is not frozen.
 
-  /// Its value is stored, in round `level`. Other terms are computed within their users.
-  bool is_kept = false;
+  Keep keep = Keep::no;
   /// No user can be fused with it: they come in a later round.
   bool is_barrier = false;
   int level = 0;

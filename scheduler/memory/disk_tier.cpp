@@ -37,6 +37,10 @@ std::string message_of(const std::exception_ptr& error) {
 
 }  // namespace
 
+bool Memory::disk_has_room(std::size_t size_bytes) const {
+  return disk_failure_.empty() && file_.budget_bytes() - file_.used_bytes() >= size_bytes;
+}
+
 std::optional<SpillFile::Record> Memory::reserve_disk(std::size_t size_bytes) {
   if (!disk_failure_.empty() || size_bytes > file_.budget_bytes()) return std::nullopt;
   const std::uint64_t length = file_.length_bytes();
@@ -94,7 +98,7 @@ bool Memory::start_save(Block& block, TierId from, bool leaving) {
   run_on_disk_thread(
       disk_traffic_.in, write,
       [this, saved = std::move(alive), from, leaving, record](const std::exception_ptr& error) {
-        const int leases = --saved->copy_in(from)->leases;
+        --saved->copy_in(from)->leases;
         saved->saving = false;
         if (leaving) tiers_[from].leaving_bytes -= saved->size_bytes;
         if (error) {
@@ -106,7 +110,7 @@ bool Memory::start_save(Block& block, TierId from, bool leaving) {
         saved->on_disk = std::move(*record);
         disk_traffic_.in.bytes += saved->size_bytes;
         if (from != host()) tiers_[from].traffic.out.bytes += saved->size_bytes;
-        if (leaving && leases == 0) evict(*saved, from);
+        if (leaving && saved->copy_in(from)->may_be_dropped()) evict(*saved, from);
         if (!saved->copies.empty()) disk_twins_.insert(saved.get());
       });
   return true;

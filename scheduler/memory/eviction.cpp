@@ -2,13 +2,16 @@
 #include <algorithm>
 #include <utility>
 
+#include "device/sizes.hpp"
 #include "scheduler/memory/memory.hpp"
 
 namespace spillway::scheduler {
 namespace {
 
-/// A search weighs at most this many blocks, so that a tier of tiny ones stays cheap to evict from.
-constexpr std::size_t search_width = 512;
+/// How many blocks one search weighs: few enough to cost little beside moving `size_bytes`.
+std::size_t search_width(std::size_t size_bytes) {
+  return std::clamp<std::size_t>(size_bytes / (16 * device::kib), 128, 8192);
+}
 
 /// An upload into a range waits for the range's last user. Sparing the blocks of the last few tasks
 /// lets it start that many tasks early.
@@ -22,10 +25,13 @@ bool is_dead(const Block& block) { return block.weak_from_this().expired(); }
 /// Some of a tier's blocks, handed out in the order in which they should leave.
 class Memory::Victims {
  public:
-  /// Looks at the next `count` blocks of the tier.
-  Victims(Memory& memory, TierId tier, std::size_t count, std::size_t size_bytes)
-      : memory_(&memory), tier_(tier), demand_{size_bytes, memory.now_, memory.loop_length_} {
-    Tier& from = memory.tiers_[tier];
+  Victims(Memory& memory, TierId tier, std::size_t size_bytes)
+      : memory_(&memory), tier_(tier), demand_{size_bytes, memory.now_, memory.loop_length_} {}
+
+  /// Turns to the next `count` blocks of the tier.
+  void look_at(std::size_t count) {
+    Tier& from = memory_->tiers_[tier_];
+    blocks_.clear();
     std::size_t crumb_bytes = 0;
     for (std::size_t i = 0; i < count; ++i) {
       Block* block = from.blocks[from.cursor++ % from.blocks.size()];
@@ -33,7 +39,7 @@ class Memory::Victims {
       blocks_.push_back(block);
       if (is_crumb(*block)) crumb_bytes += block->size_bytes;
     }
-    crumbs_suffice_ = crumb_bytes >= size_bytes;
+    crumbs_suffice_ = crumb_bytes >= demand_.size_bytes;
   }
 
   /// Null when none is left.
@@ -80,7 +86,7 @@ class Memory::Victims {
 
   [[nodiscard]] bool may_leave(Block& block) const {
     const Copy* copy = block.copy_in(tier_);
-    if (copy == nullptr || copy->leases > 0) return false;
+    if (copy == nullptr || !copy->may_be_dropped()) return false;
     if (has_other_copy(block, tier_) || is_dead(block)) return true;
     if (block.size_bytes >= too_large_bytes_) return false;
     // Pushing part of a loop's data to the disk, to admit another part, gains nothing.
@@ -112,10 +118,16 @@ class Memory::Victims {
 
 Room Memory::make_room(TierId tier, std::size_t size_bytes, device::Reservation& range) {
   Tier& from = tiers_[tier];
-  for (std::size_t unseen = from.blocks.size(); unseen > 0 && from.leaving_bytes < size_bytes;) {
-    const std::size_t count = std::min(unseen, search_width);
+  Victims victims(*this, tier, size_bytes);
+  // While the disk can take the block instead, room on the host is not worth a long search.
+  const bool thorough = tier != host() || !disk_has_room(size_bytes);
+  const auto to_search = [&] {
+    return thorough ? from.blocks.size() : std::min(from.blocks.size(), search_width(size_bytes));
+  };
+  for (std::size_t unseen = to_search(); unseen > 0 && from.leaving_bytes < size_bytes;) {
+    const std::size_t count = std::min(unseen, search_width(size_bytes));
     unseen -= count;
-    Victims victims(*this, tier, count, size_bytes);
+    victims.look_at(count);
     while (Block* victim = victims.next()) {
       const bool dirty = !has_other_copy(*victim, tier) && !is_dead(*victim);
       const Room left = evict(*victim, tier);
@@ -130,7 +142,7 @@ Room Memory::make_room(TierId tier, std::size_t size_bytes, device::Reservation&
         write_ahead(tier, victims);
         return Room::later;
       }
-      unseen = from.blocks.size();
+      unseen = to_search();
       if (auto found = from.allocator.allocate(size_bytes)) {
         range = std::move(*found);
         if (dirty && tier != host() && victim->copy_in(host()) != nullptr)
@@ -139,26 +151,60 @@ Room Memory::make_room(TierId tier, std::size_t size_bytes, device::Reservation&
       }
     }
   }
-  return busy() ? Room::later : Room::none;
+  if (busy()) return Room::later;
+  return tier != host() && compact(tier, size_bytes, range) ? Room::ready : Room::none;
+}
+
+// The last resort, when the room is there but in scattered gaps and no block has anywhere to go.
+bool Memory::compact(TierId device, std::size_t size_bytes, device::Reservation& range) {
+  constexpr std::size_t most_copies_per_block = 64;
+  device::SlabAllocator& allocator = tiers_[device].allocator;
+  if (allocator.budget_bytes() - allocator.used_bytes() < size_bytes) return false;
+  std::vector<Copy*> copies;
+  for (Block* block : tiers_[device].blocks) {
+    if (Copy* copy = block->copy_in(device); copy->leases == 0) copies.push_back(copy);
+  }
+  std::ranges::sort(copies, {}, [](const Copy* copy) { return copy->range.data; });
+  device::Stream& stream = devices_[device]->upload_stream();
+  for (Copy* copy : copies) {
+    const std::size_t length = copy->range.size_bytes;
+    const auto gap = allocator.take_gap_below(copy->range.data, length / most_copies_per_block);
+    if (!gap) continue;
+    stream.wait(gap->users);
+    stream.wait(copy->range.users);
+    // In pieces no longer than the gap, so that no copy overlaps its source.
+    for (std::size_t done = 0; done < length; done += gap->size_bytes) {
+      stream.copy(gap->data + done, copy->range.data + done,
+                  std::min(gap->size_bytes, length - done));
+    }
+    copy->ready = stream.record();
+    copy->range = {gap->data, length, {}};
+    copy->range.users.add(copy->ready);
+    allocator.free({gap->data + length, gap->size_bytes, copy->range.users});
+    if (allocate(device, size_bytes, Effort::free_room, range) == Room::ready) return true;
+  }
+  return false;
 }
 
 Room Memory::evict(Block& block, TierId tier) {
-  if (!has_other_copy(block, tier) && !is_dead(block) && !copy_to_peer(block, tier)) {
+  // While it can, a peer keeps a quarter of its budget for its own work, or it would only pass the
+  // block on.
+  if (!has_other_copy(block, tier) && !is_dead(block) &&
+      !copy_to_peer(block, tier, budget_bytes(0) / 4)) {
     const Room room = copy_down(block, tier, true);
-    if (room != Room::ready) return room;
+    if (room == Room::later || (room == Room::none && !copy_to_peer(block, tier, 0))) return room;
   }
   drop(block, tier);
   ++tiers_[tier].traffic.evictions;
   return Room::ready;
 }
 
-bool Memory::copy_to_peer(Block& block, TierId from) {
+bool Memory::copy_to_peer(Block& block, TierId from, std::size_t spare_bytes) {
   if (from == host()) return false;
-  // A peer keeps a quarter of its budget for its own work, or it would only pass the block on.
   const auto room_in = [&](TierId peer) {
     const device::SlabAllocator& allocator = tiers_[peer].allocator;
-    return static_cast<std::ptrdiff_t>(allocator.budget_bytes() / 4 * 3 - allocator.used_bytes()) -
-           tiers_[peer].expected;
+    return static_cast<std::ptrdiff_t>(allocator.budget_bytes() - allocator.used_bytes()) -
+           static_cast<std::ptrdiff_t>(spare_bytes) - tiers_[peer].expected;
   };
   std::optional<TierId> best;
   for (TierId peer = 0; peer < host(); ++peer) {
@@ -194,8 +240,7 @@ void Memory::write_ahead(TierId tier, Victims& victims) {
   device::Reservation range;
   if (allocate(host(), next->size_bytes, Effort::free_room, range) == Room::ready) {
     replicate(*next, tier, host(), std::move(range));
-  } else if (tiers_[tier].leaving_bytes > 0 &&
-             file_.budget_bytes() - file_.used_bytes() >= next->size_bytes) {
+  } else if (tiers_[tier].leaving_bytes > 0 && disk_has_room(next->size_bytes)) {
     start_save(*next, tier, false);
   }
 }

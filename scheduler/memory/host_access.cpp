@@ -12,13 +12,16 @@
 namespace spillway::scheduler {
 namespace {
 
-constexpr std::size_t chunk_bytes = Staging::buffer_bytes;
+constexpr std::size_t read_chunk_bytes = Staging::buffer_bytes;
+/// Small enough that the link takes the staged bytes from the host's cache and not from its RAM.
+constexpr std::size_t write_chunk_bytes = device::mib;
 
 /// Visits the parts of [offset, offset + size_bytes) that lie in one chunk, with the lock dropped.
 /// Returns the failure, if any, with the lock held again.
 template <class Visit>
 std::exception_ptr visit_chunks(std::unique_lock<std::mutex>& lock, const device::EventSet& after,
-                                std::size_t offset, std::size_t size_bytes, Visit visit) {
+                                std::size_t offset, std::size_t size_bytes, std::size_t chunk_bytes,
+                                Visit visit) {
   const std::size_t first = offset / chunk_bytes;
   const std::size_t last = device::ceil_div(offset + size_bytes, chunk_bytes);
   const auto visit_chunk = [&](std::size_t chunk) {
@@ -57,23 +60,26 @@ void Memory::read(std::unique_lock<std::mutex>& lock, Block& block, std::size_t 
     device::EventSet ready;
     ready.add(source->ready);
     ++source->leases;
-    error = visit_chunks(lock, ready, offset, size_bytes, [&](std::size_t at, std::size_t count) {
-      if (tier == host()) return reader(at, {data + at, count});
-      staging_.download(devices_[tier]->download_stream(), timer(tiers_[tier].traffic.out),
-                        data + at, count, [&](auto bytes) { reader(at, bytes); });
-    });
+    error = visit_chunks(
+        lock, ready, offset, size_bytes, read_chunk_bytes, [&](std::size_t at, std::size_t count) {
+          if (tier == host()) return reader(at, {data + at, count});
+          staging_.download(devices_[tier]->download_stream(), timer(tiers_[tier].traffic.out),
+                            data + at, count, [&](auto bytes) { reader(at, bytes); });
+        });
     --block.copy_in(tier)->leases;
     if (tier != host()) tiers_[tier].traffic.out.bytes += size_bytes;
   } else {
     const SpillFile::Record record = block.on_disk.value();  // NOLINT(*-optional-access)
     ++block.wanted;
-    error = visit_chunks(lock, {}, offset, size_bytes, [&](std::size_t at, std::size_t count) {
-      const std::size_t start = at / chunk_bytes * chunk_bytes;  // A checksum covers it whole.
-      staging_.borrow(std::min(chunk_bytes, block.size_bytes - start), [&](auto bytes) {
-        file_.read(record, at / chunk_bytes, bytes);
-        reader(at, bytes.subspan(at - start, count));
-      });
-    });
+    error = visit_chunks(
+        lock, {}, offset, size_bytes, read_chunk_bytes, [&](std::size_t at, std::size_t count) {
+          const std::size_t start =
+              at / read_chunk_bytes * read_chunk_bytes;  // A checksum covers it whole.
+          staging_.borrow(std::min(read_chunk_bytes, block.size_bytes - start), [&](auto bytes) {
+            file_.read(record, at / read_chunk_bytes, bytes);
+            reader(at, bytes.subspan(at - start, count));
+          });
+        });
     --block.wanted;
     disk_traffic_.out.bytes += size_bytes;
   }
@@ -89,7 +95,7 @@ void Memory::write(std::unique_lock<std::mutex>& lock, Block& block, TierId tier
   ++activities_;
   const std::exception_ptr error =
       visit_chunks(lock, stream == nullptr ? range.users : device::EventSet{}, 0, block.size_bytes,
-                   [&](std::size_t at, std::size_t count) {
+                   write_chunk_bytes, [&](std::size_t at, std::size_t count) {
                      if (stream == nullptr) return writer(at, {range.data + at, count});
                      staging_.upload(*stream, timer(tiers_[tier].traffic.in), range.data + at,
                                      count, [&](auto bytes) { writer(at, bytes); });

@@ -76,7 +76,7 @@ void Memory::fail(Block& block, std::exception_ptr cause) {
   block.state = Block::State::failed;
   block.error = std::move(cause);
   for (std::size_t i = block.copies.size(); i-- > 0;) {
-    if (block.copies[i].leases == 0) drop(block, block.copies[i].tier);
+    if (block.copies[i].may_be_dropped()) drop(block, block.copies[i].tier);
   }
   if (block.on_disk) drop_from_disk(block);
 }
@@ -145,7 +145,7 @@ Room Memory::offload(Block& block) {
   }
   for (TierId tier = 0; tier < host(); ++tier) {
     const Copy* copy = block.copy_in(tier);
-    if (copy != nullptr && copy->leases == 0) drop(block, tier);
+    if (copy != nullptr && copy->may_be_dropped()) drop(block, tier);
   }
   return Room::ready;
 }
@@ -169,7 +169,7 @@ void Memory::release_cached() {
   for (TierId tier = tiers_.size(); tier-- > 0;) {
     for (Block* block : std::vector(tiers_[tier].blocks)) {
       const Copy* copy = block->copy_in(tier);
-      if (copy->leases == 0 && copy != nearest_copy(*block)) drop(*block, tier);
+      if (copy->may_be_dropped() && copy != nearest_copy(*block)) drop(*block, tier);
     }
     tiers_[tier].allocator.trim();
   }

@@ -88,7 +88,7 @@ class Memory {
 
   /// Sees that an issued block has a copy on a device.
   [[nodiscard]] Room fetch(Block& block, TierId device, Effort effort);
-  /// Leaves an issued block with no copy on a device, except those that are leased.
+  /// Leaves an issued block with no copy on a device, except those that are leased or pinned.
   [[nodiscard]] Room offload(Block& block);
 
   /// Counts a task as issued. That is the clock by which uses are dated.
@@ -156,11 +156,13 @@ class Memory {
   // eviction.cpp
   Room make_room(TierId tier, std::size_t size_bytes, device::Reservation& range);
   Room evict(Block& block, TierId tier);
-  bool copy_to_peer(Block& block, TierId from);
+  bool compact(TierId device, std::size_t size_bytes, device::Reservation& range);
+  bool copy_to_peer(Block& block, TierId from, std::size_t spare_bytes);
   Room copy_down(Block& block, TierId from, bool leaving);
   void write_ahead(TierId tier, Victims& victims);
 
   // disk_tier.cpp
+  [[nodiscard]] bool disk_has_room(std::size_t size_bytes) const;
   std::optional<SpillFile::Record> reserve_disk(std::size_t size_bytes);
   void drop_from_disk(Block& block);
   bool start_save(Block& block, TierId from, bool leaving);

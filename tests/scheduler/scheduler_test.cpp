@@ -96,7 +96,7 @@ class StepOrder : public testing::Test {
 
   BlockPtr evicted() {
     BlockPtr block = resident();
-    scheduler_.offload(*block);
+    scheduler_.offload({block});
     return block;
   }
 

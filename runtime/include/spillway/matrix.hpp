@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <span>
 #include <spillway/detail/operands.hpp>
+#include <spillway/detail/uncleared.hpp>
 #include <spillway/range.hpp>
 #include <spillway/types.hpp>
 #include <string>
@@ -75,17 +76,13 @@ class Matrix {
 
   /// Every cell, row-major.
   [[nodiscard]] std::vector<T> to_vector() const {
-    eval();  // The devices work while the host clears the vector.
-    const auto count = static_cast<std::size_t>(rows() * cols());
-    std::vector<T> cells;
-    cells.reserve(count);
-    detail::prepare_pages(cells.data(), count * sizeof(T));
-    cells.resize(count);
+    eval();  // The devices work while the host finds the pages.
+    std::vector<T> cells = detail::Uncleared<T>::make(static_cast<std::size_t>(rows() * cols()));
     copy_to(cells);
     return cells;
   }
 
-  /// Every cell, row-major, into the caller's memory: the fastest read of a large matrix.
+  /// Every cell, row-major, into the caller's memory, which saves the page faults of a new vector.
   /// @throws ShapeError unless there is room for exactly `rows() * cols()` cells.
   void copy_to(std::span<T> row_major) const {
     detail::read_all(handle_, row_major.data(), row_major.size());

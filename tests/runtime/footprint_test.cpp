@@ -1,0 +1,101 @@
+// Plain programs cost the memory and the work that their author would expect.
+#include <vector>
+
+#include "tests/support/pressure.hpp"
+
+namespace spillway::test {
+namespace {
+
+using Doubles = Matrix<double>;
+
+SPILLWAY_PRESSURE_SUITE(Footprint);
+
+constexpr Index batch_panels = 4;
+constexpr Index batch_cells = batch_panels * panel_rows * panel_cols;
+
+TEST_P(Footprint, ALoopOverBatchesHoldsOnlyAFew) {
+  start({.device = 32});
+  Doubles total = rt().zeros<double>(1, 1);
+  Doubles sums = rt().zeros<double>(100, 1);
+  for (Index i = 0; i < 100; ++i) {
+    const Doubles batch = panels(batch_panels).matrix;
+    total += sum(batch);
+    sums.set({i, i + 1}, all, sum(panels(batch_panels).matrix));
+  }
+  const double each = 0.5 * batch_cells * (batch_cells - 1);
+  EXPECT_EQ(total.item(), 100 * each);
+  EXPECT_EQ(sums.to_vector(), std::vector<double>(100, each));
+}
+
+TEST_P(Footprint, TemporariesOfSuccessiveStepsDoNotPileUp) {
+  start({.device = 32});
+  const Doubles x = rt().full<double>(batch_panels * panel_rows, panel_cols, 1).eval();
+  Doubles total = rt().zeros<double>(1, 1);
+  for (int i = 0; i < 16; ++i) total += sum(hstack({x, x * i}));
+  EXPECT_EQ(total.item(), batch_cells * (16.0 + 120));
+  EXPECT_LE(settled_stats().peak_device_bytes, 32 * panel_size.count);
+}
+
+TEST_P(Footprint, AValueSurvivesWhenThereIsNoRoomToCacheIt) {
+  start({.device = 32});
+  const Doubles twos = rt().full<double>(12 * panel_rows, panel_cols, 1).eval() * 2;
+  const double wanted = 2.0 * 12 * panel_rows * panel_cols;
+  EXPECT_EQ(sum(twos).item(), wanted);
+  {
+    const Counting ballast = panels(16);
+    EXPECT_THROW(std::ignore = max(twos).item(), OutOfMemory);
+  }
+  EXPECT_EQ(sum(twos).item(), wanted);
+}
+
+TEST_P(Footprint, ScatteredRoomIsGatheredWhenNoTierIsBelow) {
+  start({.device = 16});
+  std::vector<Counting> kept;
+  {
+    std::vector<Counting> small;
+    small.reserve(500);
+    for (int i = 0; i < 500; ++i) small.push_back(upload_counting(rt(), {16, 64}, i));
+    for (int i = 0; i < 500; i += 4) kept.push_back(small[i]);
+  }
+  const Counting large = panels(10);
+  EXPECT_TRUE(large.reads_back());
+  for (const Counting& each : kept) ASSERT_TRUE(each.reads_back());
+}
+
+TEST_P(Footprint, AnIdlePeerIsFilledBeforeAnythingIsRefused) {
+  start({.device = 2, .split = 2, .block_size = 1_MiB});
+  std::vector<Counting> kept;
+  kept.reserve(126);
+  for (int i = 0; i < 126; ++i) kept.push_back(upload_counting(rt(), {64, 64}, i));
+  for (const Counting& each : kept) ASSERT_TRUE(each.reads_back());
+}
+
+TEST_P(Footprint, ProductsReadAtSeveralOffsetsAreComputedOnce) {
+  start({.device = 256});
+  const Doubles half = (0.5 * rt().identity<double>(panel_cols)).eval();
+  const auto tasks_for = [&](int steps) {
+    Doubles x = rt().full<double>(8 * panel_rows, panel_cols, 3).eval();
+    reset_stats();
+    for (int i = 0; i < steps; ++i) {
+      x = matmul(x.slice({0, x.rows() - 1}), half) + matmul(x.slice({1, x.rows()}), half);
+    }
+    EXPECT_EQ(mean(x).item(), 3);
+    return settled_stats().tasks;
+  };
+  EXPECT_LE(tasks_for(10), 3 * tasks_for(5));
+}
+
+TEST_P(Footprint, AProductLeftByALoopIsNotRepeatedByTheNext) {
+  start({.device = 64});
+  const Doubles x = rt().full<double>(8 * panel_rows, panel_cols, 1).eval();
+  std::vector<Doubles> grams(1);
+  rt().parfor(0, 1, [&](Index i) { grams[i] = matmul(x.t(), x); });
+  reset_stats();
+  for (const double cell : rt().parfor_map(0, 20, [&](Index i) { return grams[0].at(i, 0); })) {
+    EXPECT_EQ(cell, 8 * panel_rows);
+  }
+  EXPECT_EQ(settled_stats().tasks, 0U);
+}
+
+}  // namespace
+}  // namespace spillway::test
