@@ -5,7 +5,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include <algorithm>
+#include <cstdint>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <limits>
@@ -64,7 +70,7 @@ std::byte* HostPages::acquire(std::size_t size_bytes) {
   void* data =
       mmap(nullptr, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (data == MAP_FAILED) return nullptr;
-  madvise(data, size_bytes, MADV_HUGEPAGE);  // Only advice: small pages work too.
+  prefer_huge_pages(static_cast<std::byte*>(data), size_bytes);
   return static_cast<std::byte*>(data);
 }
 
@@ -72,20 +78,41 @@ void HostPages::release(std::byte* data, std::size_t size_bytes) noexcept {
   munmap(data, size_bytes);
 }
 
-void touch_pages(std::byte* data, std::size_t size_bytes) {
+void prefer_huge_pages(std::byte* data, std::size_t size_bytes) {
   const auto page_bytes = static_cast<std::size_t>(getpagesize());
   void* first = data;
   if (std::align(page_bytes, page_bytes, first, size_bytes) == nullptr) return;
-  const std::size_t count = size_bytes / page_bytes;
-  madvise(first, count * page_bytes, MADV_HUGEPAGE);
+  madvise(first, size_bytes / page_bytes * page_bytes, MADV_HUGEPAGE);  // Small pages work too.
+}
+
+void touch_pages(std::byte* data, std::size_t size_bytes) {
+  const auto page_bytes = static_cast<std::size_t>(getpagesize());
+  const tbb::blocked_range<std::size_t> all(0, ceil_div(size_bytes, page_bytes), 2048);
   // Isolated, since the caller may hold a lock.
   tbb::this_task_arena::isolate([&] {
-    tbb::parallel_for(tbb::blocked_range<std::size_t>(0, count, 2048), [&](const auto& pages) {
+    tbb::parallel_for(all, [&](const auto& pages) {
       for (std::size_t page = pages.begin(); page != pages.end(); ++page) {
-        static_cast<std::byte*>(first)[page * page_bytes] = {};
+        data[page * page_bytes] = {};
       }
     });
   });
+}
+
+void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size_bytes) {
+  std::size_t done = 0;
+#ifdef __SSE2__
+  if (size_bytes >= mib) {
+    constexpr std::size_t width = sizeof(__m128i);
+    done = -reinterpret_cast<std::uintptr_t>(to) % width;
+    std::memcpy(to, from, done);
+    for (; done + width <= size_bytes; done += width) {
+      _mm_stream_si128(reinterpret_cast<__m128i*>(to + done),
+                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + done)));
+    }
+    _mm_sfence();
+  }
+#endif
+  std::memcpy(to + done, from + done, size_bytes - done);
 }
 
 std::size_t available_host_bytes() {

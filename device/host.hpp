@@ -14,9 +14,15 @@ class HostPages final : public MemorySource {
   void release(std::byte* data, std::size_t size_bytes) noexcept override;
 };
 
-/// Takes the page faults of fresh memory on all cores, with huge pages where it can. It may
-/// overwrite any of the bytes.
+/// Asks for fresh memory to be backed by huge pages, which take far fewer faults to fill.
+void prefer_huge_pages(std::byte* data, std::size_t size_bytes);
+
+/// Takes the page faults of memory from `HostPages` on all cores.
 void touch_pages(std::byte* data, std::size_t size_bytes);
+
+/// `memcpy` for one part of a copy far larger than the caches. It does not read the destination
+/// in before overwriting it, which saves a third of the memory traffic.
+void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size_bytes);
 
 /// RAM that this process could still take, within the limits of its control groups.
 std::size_t available_host_bytes();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "device/host.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/evaluate.hpp"
 
@@ -61,7 +62,7 @@ void download(const Handle& matrix, const Rect& rect, void* to) {
         if (turned) {
           (cell_bytes == 4 ? scatter<4> : scatter<8>)(target, col_stride, source, length);
         } else {
-          std::memcpy(target, source, length * cell_bytes);
+          device::copy_past_cache(target, source, length * cell_bytes);
         }
       };
       for_each_run(block, wanted, !turned, offset / cell_bytes, std::ssize(bytes) / cell_bytes,

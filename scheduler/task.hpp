@@ -29,8 +29,7 @@ struct Task {
   /// follow a large input. A task that is no shard runs on its thread's home device.
   std::optional<std::size_t> shard;
   bool follows_inputs = true;
-  /// It goes to the stream after its thread's own. Long kernels that alternate between two streams
-  /// fill the device while each other's last wave drains.
+  /// It goes to the stream after its thread's own, where it can overlap with its neighbours.
   bool on_side_stream = false;
 
   // The scheduler's own.

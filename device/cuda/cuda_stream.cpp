@@ -40,7 +40,7 @@ Event CudaStream::record() {
   const CurrentDevice current(native_context_);
   const std::lock_guard lock(mutex_);
   // Catching up here keeps the pool small, and lets `Event::seen` say yes more often.
-  while (!pending_.empty() && advance_to(reached() + 1)) continue;
+  if (const std::unique_lock polling(polling_mutex_, std::try_to_lock); polling) catch_up();
   if (spare_.empty()) {
     cudaEvent_t event = nullptr;
     SPILLWAY_CHECK(cudaEventCreateWithFlags, &event, cudaEventDisableTiming);
@@ -102,17 +102,29 @@ bool CudaStream::advance_to(std::uint64_t position) {
   return true;
 }
 
+void CudaStream::catch_up() {
+  while (!pending_.empty() && advance_to(reached() + 1)) continue;
+}
+
 void CudaStream::block_until(std::uint64_t position) {
-  // A sleep overshoots by about 100 us, so only waits long enough not to notice take one.
   const auto start = std::chrono::steady_clock::now();
-  while (!poll(position)) {
-    const auto now = std::chrono::steady_clock::now();
-    if (now - start > 20ms) {
-      std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>((now - start) / 512, 1ms));
-      continue;
+  while (position > reached()) {
+    // One waiter asks the driver for all. More would only keep its lock from those with work.
+    std::unique_lock polling(polling_mutex_, std::try_to_lock);
+    if (polling) {
+      const CurrentDevice current(native_context_);
+      const std::lock_guard lock(mutex_);
+      catch_up();
     }
-    // Polling without a pause would keep the device's thread from the stream's lock.
-    while (std::chrono::steady_clock::now() - now < 2us) std::this_thread::yield();
+    const auto now = std::chrono::steady_clock::now();
+    while (position > reached() && std::chrono::steady_clock::now() - now < 2us) {
+      std::this_thread::yield();
+    }
+    // A sleep overshoots by about 100 us, so only waits long enough not to notice take one.
+    if (position > reached() && now - start > 20ms) {
+      polling = {};
+      std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>((now - start) / 512, 1ms));
+    }
   }
 }
 

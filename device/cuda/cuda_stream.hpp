@@ -42,11 +42,13 @@ class CudaStream final : public Stream {
   bool poll(std::uint64_t position) override;
   void block_until(std::uint64_t position) override;
   bool advance_to(std::uint64_t position);
+  void catch_up();
 
   CUcontext native_context_;
   Owner<cudaStream_t, cudaStreamDestroy> stream_;
   LibraryHandles handles_;
   std::mutex mutex_;
+  std::mutex polling_mutex_;         ///< Only ever tried, never waited for.
   std::deque<NativeEvent> pending_;  ///< For the positions after `reached()`, in order.
   std::vector<NativeEvent> spare_;
   NativeEvent timing_start_;

@@ -14,6 +14,8 @@ using device::ceil_div;
 constexpr int warp = 32;
 /// Loads that a thread keeps in flight: enough to cover the memory's latency at low occupancy.
 constexpr int bytes_in_flight = 128;
+/// Column states that a thread can hold without spilling registers.
+constexpr int most_state_bytes = 160;
 /// Enough for one block to fill a large GPU by itself.
 constexpr Index chunks_per_block = 512;
 
@@ -84,6 +86,10 @@ Geometry GeometryPlanner::geometry(int cols) const {
   } else {
     // Narrow, tall chunks write few partial results per column.
     tile_row(geometry, cols / geometry.width, col_state_bytes_ > 0 ? warp : region_threads);
+    if (geometry.slots * geometry.width * col_state_bytes_ > most_state_bytes) {
+      geometry.lanes = std::min(geometry.lanes * next_power_of_two(geometry.slots), warp);
+      geometry.slots = 1;
+    }
   }
   const int cells = geometry.slots * geometry.width;
   const int row_bytes = std::max(8, cells * wide_load_bytes_ + narrow_load_bytes_);

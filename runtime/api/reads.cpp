@@ -68,11 +68,11 @@ TextRows shown_cells(const Handle& matrix) {
 
 void prepare_pages(void* unused, std::size_t size_bytes) {
   if (size_bytes >= 16 * device::mib)
-    device::touch_pages(static_cast<std::byte*>(unused), size_bytes);
+    device::prefer_huge_pages(static_cast<std::byte*>(unused), size_bytes);
 }
 
 void read_all(const Handle& matrix, void* row_major, std::size_t count) {
-  check_assigned("copy_to", matrix);
+  check_assigned("a read", matrix);
   check_cell_count("copy_to", layout_of(matrix), count);
   download(matrix, layout_of(matrix).whole(), row_major);
 }

@@ -130,7 +130,6 @@ Blocks Lowering::store_by_tile_groups(const Term& product) {
       for (Index j = left; j < std::min(across, left + width); ++j) {
         const Index index = i * across + j;
         Step step(*engine_, tasks, index, layout.block_count());
-        step.alternate_streams();
         multiply(product, layout.block(index), part, step, blocks[index]);
       }
     }

@@ -46,7 +46,7 @@ class Step {
 
   [[nodiscard]] Engine& engine() const { return *engine_; }
 
-  /// For long kernels: each device's shards take turns on two streams.
+  /// For kernels too narrow to fill a device: each device's shards take turns on two streams.
   void alternate_streams() {
     on_side_stream_ = shard_.value_or(0) / engine_->scheduler().device_count() % 2 == 1;
   }

@@ -14,14 +14,14 @@ namespace {
 
 constexpr std::size_t read_chunk_bytes = Staging::buffer_bytes;
 /// Small enough that the link takes the staged bytes from the host's cache and not from its RAM.
-constexpr std::size_t write_chunk_bytes = device::mib;
+constexpr std::size_t write_chunk_bytes = 2 * device::mib;
 
 /// Visits the parts of [offset, offset + size_bytes) that lie in one chunk, with the lock dropped.
-/// Returns the failure, if any, with the lock held again.
+/// It runs in `arena`, else in the caller's. Returns the failure, if any, with the lock held again.
 template <class Visit>
-std::exception_ptr visit_chunks(std::unique_lock<std::mutex>& lock, const device::EventSet& after,
-                                std::size_t offset, std::size_t size_bytes, std::size_t chunk_bytes,
-                                Visit visit) {
+std::exception_ptr visit_chunks(std::unique_lock<std::mutex>& lock, tbb::task_arena* arena,
+                                const device::EventSet& after, std::size_t offset,
+                                std::size_t size_bytes, std::size_t chunk_bytes, Visit visit) {
   const std::size_t first = offset / chunk_bytes;
   const std::size_t last = device::ceil_div(offset + size_bytes, chunk_bytes);
   const auto visit_chunk = [&](std::size_t chunk) {
@@ -35,7 +35,8 @@ std::exception_ptr visit_chunks(std::unique_lock<std::mutex>& lock, const device
     if (last - first == 1) {
       visit_chunk(first);
     } else {
-      tbb::this_task_arena::isolate([&] { tbb::parallel_for(first, last, visit_chunk); });
+      const auto visit_all = [&] { tbb::parallel_for(first, last, visit_chunk); };
+      arena != nullptr ? arena->execute(visit_all) : tbb::this_task_arena::isolate(visit_all);
     }
   } catch (const std::exception&) {
     error = std::current_exception();
@@ -60,19 +61,21 @@ void Memory::read(std::unique_lock<std::mutex>& lock, Block& block, std::size_t 
     device::EventSet ready;
     ready.add(source->ready);
     ++source->leases;
-    error = visit_chunks(
-        lock, ready, offset, size_bytes, read_chunk_bytes, [&](std::size_t at, std::size_t count) {
-          if (tier == host()) return reader(at, {data + at, count});
-          staging_.download(devices_[tier]->download_stream(), timer(tiers_[tier].traffic.out),
-                            data + at, count, [&](auto bytes) { reader(at, bytes); });
-        });
+    error = visit_chunks(lock, nullptr, ready, offset, size_bytes, read_chunk_bytes,
+                         [&](std::size_t at, std::size_t count) {
+                           if (tier == host()) return reader(at, {data + at, count});
+                           staging_.download(devices_[tier]->download_stream(),
+                                             timer(tiers_[tier].traffic.out), data + at, count,
+                                             [&](auto bytes) { reader(at, bytes); });
+                         });
     --block.copy_in(tier)->leases;
     if (tier != host()) tiers_[tier].traffic.out.bytes += size_bytes;
   } else {
     const SpillFile::Record record = block.on_disk.value();  // NOLINT(*-optional-access)
     ++block.wanted;
     error = visit_chunks(
-        lock, {}, offset, size_bytes, read_chunk_bytes, [&](std::size_t at, std::size_t count) {
+        lock, nullptr, {}, offset, size_bytes, read_chunk_bytes,
+        [&](std::size_t at, std::size_t count) {
           const std::size_t start =
               at / read_chunk_bytes * read_chunk_bytes;  // A checksum covers it whole.
           staging_.borrow(std::min(read_chunk_bytes, block.size_bytes - start), [&](auto bytes) {
@@ -94,8 +97,8 @@ void Memory::write(std::unique_lock<std::mutex>& lock, Block& block, TierId tier
   if (stream != nullptr) stream->wait(range.users);
   ++activities_;
   const std::exception_ptr error =
-      visit_chunks(lock, stream == nullptr ? range.users : device::EventSet{}, 0, block.size_bytes,
-                   write_chunk_bytes, [&](std::size_t at, std::size_t count) {
+      visit_chunks(lock, &upload_threads_, stream == nullptr ? range.users : device::EventSet{}, 0,
+                   block.size_bytes, write_chunk_bytes, [&](std::size_t at, std::size_t count) {
                      if (stream == nullptr) return writer(at, {range.data + at, count});
                      staging_.upload(*stream, timer(tiers_[tier].traffic.in), range.data + at,
                                      count, [&](auto bytes) { writer(at, bytes); });

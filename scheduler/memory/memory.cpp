@@ -15,6 +15,16 @@ namespace spillway::scheduler {
 using device::format_bytes;
 using device::Reservation;
 
+namespace {
+
+/// On a large host two cores are left to the driver: with all of them copying, uploads slow down.
+int upload_thread_count() {
+  const int threads = device::host_thread_count();
+  return threads > 4 ? std::min(threads - 2, 14) : threads;
+}
+
+}  // namespace
+
 Block::~Block() { memory->forget(*this); }
 
 Memory::Memory(std::vector<device::DeviceContext*> devices, const MemorySettings& settings,
@@ -23,7 +33,8 @@ Memory::Memory(std::vector<device::DeviceContext*> devices, const MemorySettings
       devices_(std::move(devices)),
       policy_(make_policy(settings.eviction)),
       timed_(settings.timed),
-      staging_(devices_.front()->host_memory(), std::clamp(2 * device::host_thread_count(), 4, 32)),
+      staging_(devices_.front()->host_memory(), std::min(2 * device::host_thread_count() + 4, 36)),
+      upload_threads_(upload_thread_count()),
       file_(settings.spill_dir, settings.disk_bytes) {
   for (device::DeviceContext* context : devices_) {
     tiers_.emplace_back(context->device_memory(), settings.device_bytes);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <oneapi/tbb/task_arena.h>
+
 #include <condition_variable>
 #include <deque>
 #include <filesystem>
@@ -181,6 +183,7 @@ class Memory {
   std::uint64_t loop_length_ = 0;
   int activities_ = 0;
   Staging staging_;
+  tbb::task_arena upload_threads_;
 
   SpillFile file_;
   std::unordered_set<Block*>

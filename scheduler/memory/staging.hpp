@@ -6,6 +6,7 @@
 #include <functional>
 #include <mutex>
 #include <span>
+#include <thread>
 
 #include "device/buffer.hpp"
 #include "device/stream.hpp"
@@ -38,6 +39,7 @@ class Staging {
   struct Buffer {
     device::Storage storage;
     device::Event idle;
+    std::thread::id user;
   };
   class Loan;
 

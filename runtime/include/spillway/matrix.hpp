@@ -76,7 +76,6 @@ class Matrix {
 
   /// Every cell, row-major.
   [[nodiscard]] std::vector<T> to_vector() const {
-    eval();  // The devices work while the host finds the pages.
     std::vector<T> cells = detail::Uncleared<T>::make(static_cast<std::size_t>(rows() * cols()));
     copy_to(cells);
     return cells;
