@@ -44,17 +44,17 @@ std::optional<std::size_t> read_field(const fs::path& file, std::string_view key
 }
 
 struct CgroupFiles {
-  const char *root, *limit, *usage, *reclaimable;
+  const char *mount, *limit, *usage, *reclaimable;
 };
-constexpr CgroupFiles cgroup_v2{"/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"};
-constexpr CgroupFiles cgroup_v1{"/sys/fs/cgroup/memory", "memory.limit_in_bytes",
+constexpr CgroupFiles cgroup_v2{"sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"};
+constexpr CgroupFiles cgroup_v1{"sys/fs/cgroup/memory", "memory.limit_in_bytes",
                                 "memory.usage_in_bytes", "total_inactive_file"};
 
 /// Each group on the way up to the root may set a limit.
-std::size_t room_in_cgroup(const CgroupFiles& files, fs::path group) {
+std::size_t room_in_cgroup(const fs::path& root, const CgroupFiles& files, fs::path group) {
   std::size_t room = std::numeric_limits<std::size_t>::max();
   for (;; group = group.parent_path()) {
-    const fs::path folder = files.root / group.relative_path();
+    const fs::path folder = root / files.mount / group.relative_path();
     if (const auto limit = read_number(folder / files.limit)) {
       std::size_t used = read_number(folder / files.usage).value_or(0);
       used -= std::min(used, read_field(folder / "memory.stat", files.reclaimable).value_or(0));
@@ -115,16 +115,17 @@ void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size_byte
   std::memcpy(to + done, from + done, size_bytes - done);
 }
 
-std::size_t available_host_bytes() {
+std::size_t available_host_bytes(const fs::path& root) {
   const auto free_bytes = static_cast<std::size_t>(sysconf(_SC_AVPHYS_PAGES) * getpagesize());
-  std::size_t room = read_field("/proc/meminfo", "MemAvailable:").value_or(free_bytes / kib) * kib;
-  std::ifstream groups("/proc/self/cgroup");
+  std::size_t room =
+      read_field(root / "proc/meminfo", "MemAvailable:").value_or(free_bytes / kib) * kib;
+  std::ifstream groups(root / "proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
     const fs::path group = line.substr(line.find(':', line.find(':') + 1) + 1);
     if (line.starts_with("0::")) {
-      room = std::min(room, room_in_cgroup(cgroup_v2, group));
+      room = std::min(room, room_in_cgroup(root, cgroup_v2, group));
     } else if (line.find(":memory:") != std::string::npos) {
-      room = std::min(room, room_in_cgroup(cgroup_v1, group));
+      room = std::min(room, room_in_cgroup(root, cgroup_v1, group));
     }
   }
   return room;

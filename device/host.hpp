@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 
 #include "device/memory_source.hpp"
 
@@ -24,8 +25,9 @@ void touch_pages(std::byte* data, std::size_t size_bytes);
 /// in before overwriting it, which saves a third of the memory traffic.
 void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size_bytes);
 
-/// RAM that this process could still take, within the limits of its control groups.
-std::size_t available_host_bytes();
+/// RAM that this process could still take, within the limits of its control groups. `root` is
+/// where proc/ and sys/ are.
+std::size_t available_host_bytes(const std::filesystem::path& root = "/");
 
 /// The cores that this process may run on.
 int host_thread_count();

@@ -37,6 +37,9 @@ void begin_exit() {
 /// those of libraries that started later, as cuBLAS does on its first use.
 bool watch_main_thread() noexcept {
   struct Sentinel {
+    Sentinel() = default;
+    Sentinel(const Sentinel&) = delete;
+    Sentinel& operator=(const Sentinel&) = delete;
     ~Sentinel() { begin_exit(); }
   };
   if (gettid() != getpid()) return false;

@@ -14,6 +14,7 @@ bool has_failed(const BlockPtr& block) { return block->state == Block::State::fa
 
 std::size_t footprint_bytes(const Task& task) {
   std::vector<const Block*> blocks;
+  blocks.reserve(task.inputs.size() + task.outputs.size());
   for (const BlockPtr& input : task.inputs) blocks.push_back(input.get());
   if (task.in_place) blocks.pop_back();
   for (const Task::Output& output : task.outputs) blocks.push_back(output.block.get());

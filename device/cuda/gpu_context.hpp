@@ -16,6 +16,8 @@ class GPUContext final : public DeviceContext {
 
   /// @throws DeviceError if the GPU is too old or cannot be started.
   GPUContext(DeviceId id, int ordinal);
+  GPUContext(const GPUContext&) = delete;
+  GPUContext& operator=(const GPUContext&) = delete;
   ~GPUContext() override;
 
   [[nodiscard]] MemorySource& device_memory() override { return *device_memory_; }

@@ -37,7 +37,7 @@ Layout domain_of(const Plan& plan, TermId sink) {
   const Term& term = plan.terms[sink];
   const TermId cells = closes(term) ? term.inputs[0].term : sink;
   Layout domain = plan.terms[cells].layout;
-  if (domain.cols.extent() == 1 && !(closes(term) && term.formula.axis == per_row)) {
+  if (domain.cols.extent() == 1 && (!closes(term) || term.formula.axis != per_row)) {
     std::set<TermId> seen;
     domain.cols = Cuts(reduced_width(plan, cells, seen));
   }

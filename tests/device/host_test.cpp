@@ -1,0 +1,70 @@
+#include "device/host.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <fstream>
+#include <numeric>
+#include <vector>
+
+#include "device/sizes.hpp"
+#include "tests/support/scratch_folder.hpp"
+
+namespace spillway::device {
+namespace {
+
+class AvailableMemory : public testing::Test {
+ protected:
+  void SetUp() override { put("proc/meminfo", "MemTotal: 9000 kB\nMemAvailable: 4000 kB\n"); }
+
+  void put(const char* name, const char* text) const {
+    const std::filesystem::path file = root_.path() / name;
+    std::filesystem::create_directories(file.parent_path());
+    std::ofstream(file) << text;
+  }
+  [[nodiscard]] std::size_t bytes() const { return available_host_bytes(root_.path()); }
+
+ private:
+  test::ScratchFolder root_;
+};
+
+TEST_F(AvailableMemory, IsWhatTheKernelSaysWhenNoGroupHasALimit) {
+  put("proc/self/cgroup", "0::/job\n");
+  put("sys/fs/cgroup/job/memory.max", "max\n");
+  EXPECT_EQ(bytes(), 4000 * kib);
+}
+
+TEST_F(AvailableMemory, IsTheTightestRoomInAnyEnclosingGroup) {
+  put("proc/self/cgroup", "0::/job/step\n");
+  put("sys/fs/cgroup/job/step/memory.max", "90000\n");
+  put("sys/fs/cgroup/job/memory.max", "50000\n");
+  put("sys/fs/cgroup/job/memory.current", "30000\n");
+  put("sys/fs/cgroup/job/memory.stat", "anon 20000\ninactive_file 7000\n");
+  EXPECT_EQ(bytes(), 27000U);
+  put("sys/fs/cgroup/job/memory.current", "60000\n");
+  EXPECT_EQ(bytes(), 0U);
+}
+
+TEST_F(AvailableMemory, ReadsFirstGenerationGroupsToo) {
+  put("proc/self/cgroup", "5:cpu:/other\n4:memory:/job\n");
+  put("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "50000\n");
+  put("sys/fs/cgroup/memory/job/memory.usage_in_bytes", "10000\n");
+  EXPECT_EQ(bytes(), 40000U);
+}
+
+TEST(CopyPastCache, CopiesExactlyItsBytesAtAnyAlignment) {
+  std::vector<unsigned char> from(mib + 64);
+  std::iota(from.begin(), from.end(), 1);
+  for (const std::size_t shift : {0, 4, 8, 13}) {
+    const std::size_t count = mib + 3 * shift;
+    std::vector<unsigned char> wanted(from.size());
+    std::copy_n(from.data() + 1, count, wanted.data() + shift);
+    std::vector<unsigned char> to(from.size());
+    copy_past_cache(reinterpret_cast<std::byte*>(to.data() + shift),
+                    reinterpret_cast<const std::byte*>(from.data() + 1), count);
+    EXPECT_TRUE(to == wanted) << "shift " << shift;
+  }
+}
+
+}  // namespace
+}  // namespace spillway::device
