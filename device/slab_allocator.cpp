@@ -29,6 +29,7 @@ std::optional<Reservation> SlabAllocator::allocate(std::size_t size_bytes) {
     admit_oldest();
   }
   auto range = take(size_bytes);
+  if (!range) range = take_cooling(size_bytes);
   while (!range && !cooling_.empty()) {
     admit_oldest();
     range = take(size_bytes);
@@ -94,6 +95,17 @@ std::optional<Reservation> SlabAllocator::take(std::size_t size_bytes) {
   gaps_by_size_.insert(std::move(entry));
   Reservation range{gap.data + gap.size_bytes, size_bytes, {}};
   range.users.add(gap.users);
+  return range;
+}
+
+// Merged with its neighbours, a range would make its next user wait for their users too.
+std::optional<Reservation> SlabAllocator::take_cooling(std::size_t size_bytes) {
+  const auto last = cooling_.begin() + std::min<std::ptrdiff_t>(std::ssize(cooling_), 64);
+  const auto match =
+      std::ranges::find(cooling_.begin(), last, size_bytes, &Reservation::size_bytes);
+  if (match == last) return std::nullopt;
+  Reservation range = std::move(*match);
+  cooling_.erase(match);
   return range;
 }
 

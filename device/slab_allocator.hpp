@@ -62,6 +62,7 @@ class SlabAllocator {
   using Gaps = std::map<std::byte*, Reservation>;
 
   std::optional<Reservation> take(std::size_t size_bytes);
+  std::optional<Reservation> take_cooling(std::size_t size_bytes);
   bool grow(std::size_t size_bytes);
   [[nodiscard]] Gaps::iterator gap_below(std::byte* data);
   void admit_oldest();

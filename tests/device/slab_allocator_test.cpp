@@ -147,6 +147,27 @@ TEST(Slabs, ABusyRangeGoesLastAndCarriesItsUsers) {
   joined.users.synchronize();
 }
 
+TEST(Slabs, AnExactFitDoesNotWaitForItsNeighboursUsers) {
+  LimitedSource source;
+  CPUContext context(DeviceId{0});
+  SlabAllocator allocator(source, 3 * mib);
+  Reservation small = allocator.allocate(mib).value();
+  Reservation large = allocator.allocate(2 * mib).value();
+  test::Gate slow(context.compute_stream(0));
+  test::Gate quick(context.compute_stream(1));
+  small.users.add(context.compute_stream(0).record());
+  large.users.add(context.compute_stream(1).record());
+  allocator.free(small);
+  allocator.free(large);
+
+  const Reservation again = allocator.allocate(2 * mib).value();
+  quick.open();
+  large.users.synchronize();
+  EXPECT_TRUE(again.users.happened());
+  slow.open();
+  small.users.synchronize();
+}
+
 TEST(Slabs, RandomUseNeverOverlapsOrLeaks) {
   LimitedSource source;
   SlabAllocator allocator(source, mib);
