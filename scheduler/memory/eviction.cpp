@@ -18,7 +18,10 @@ std::size_t search_width(std::size_t size_bytes) {
 constexpr std::uint64_t prefetch_depth = 8;
 
 /// Its last reference has died, and its destructor is waiting for the lock.
-bool is_dead(const Block& block) { return block.weak_from_this().expired(); }
+///
+/// `block` must not be const. That overload converts the weak pointer by locking it for a moment,
+/// which could make this the last reference, and run the destructor under the lock.
+bool is_dead(Block& block) { return block.weak_from_this().expired(); }
 
 }  // namespace
 

@@ -85,6 +85,18 @@ TEST_P(Footprint, ProductsReadAtSeveralOffsetsAreComputedOnce) {
   EXPECT_LE(tasks_for(10), 3 * tasks_for(5));
 }
 
+TEST_P(Footprint, BlocksMayDieWhileOtherThreadsLookForVictims) {
+  start({.device = 1, .host = 64});
+  const auto churn = [&](Index worker) {
+    std::vector<Doubles> ring(64);
+    const Doubles base = rt().full<double>(4, 64, 1).eval();
+    for (std::size_t i = 0; i < 4000; ++i) ring[i % ring.size()] = (base + worker).eval();
+    return sum(vstack(ring)).item() / (64 * 4 * 64);
+  };
+  EXPECT_EQ(rt().parfor_map(0, 4, churn, {.workers = 4}), (std::vector<double>{1, 2, 3, 4}));
+  EXPECT_GT(settled_stats().evictions, 0U);
+}
+
 TEST_P(Footprint, AProductLeftByALoopIsNotRepeatedByTheNext) {
   start({.device = 64});
   const Doubles x = rt().full<double>(8 * panel_rows, panel_cols, 1).eval();
