@@ -28,3 +28,11 @@ target_sources(spillway_kernels PRIVATE
   cuda/generated_region.cpp cuda/geometry.cpp cuda/linear_algebra.cpp cuda/modules.cpp
   cuda/moves.cu ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
 target_link_libraries(spillway_kernels PUBLIC CUDA::nvrtc spillway_xxhash)
+
+# This kernel's instructions exist on one architecture alone, and CMake sets that for whole targets.
+add_library(spillway_hopper OBJECT cuda/hopper_product.cu)
+spillway_set_flags(spillway_hopper)
+set_target_properties(spillway_hopper PROPERTIES
+  CUDA_ARCHITECTURES 90a-real POSITION_INDEPENDENT_CODE ON CUDA_VISIBILITY_PRESET hidden)
+target_include_directories(spillway_hopper PRIVATE ${PROJECT_SOURCE_DIR})
+target_sources(spillway_kernels INTERFACE $<TARGET_OBJECTS:spillway_hopper>)

@@ -1,20 +1,10 @@
 #include "device/cuda/current_device.hpp"
 
-#include "device/cuda/status.hpp"
+#include "device/cuda/driver.hpp"
 #include "device/process_exit.hpp"
 
 namespace spillway::device {
 namespace {
-
-/// Looked up rather than linked, so that the library loads on a machine with no driver.
-template <class Function>
-Function* driver_function(const char* name) {
-  void* address = nullptr;
-  SPILLWAY_CHECK(cudaGetDriverEntryPointByVersion, name, &address, 12000, cudaEnableDefault,
-                 nullptr);
-  if (address == nullptr) throw_device_error(name, "the driver lacks it");
-  return reinterpret_cast<Function*>(address);
-}
 
 struct Driver {
   CUresult (*get_current)(CUcontext*) = driver_function<CUresult(CUcontext*)>("cuCtxGetCurrent");

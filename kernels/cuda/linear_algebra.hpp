@@ -1,4 +1,5 @@
-// Products on cuBLAS and solves on cuSOLVER. Their workspaces are scratch, within the budget.
+// Products, on cuBLAS or our own kernel, and solves on cuSOLVER. Their workspaces are scratch,
+// within the budget.
 #pragma once
 
 #include <cstddef>
