@@ -1,9 +1,10 @@
 spillway_add_layer(device
   buffer.cpp context.cpp context_pool.cpp host.cpp process_exit.cpp sizes.cpp slab_allocator.cpp
-  stream.cpp worker.cpp cpu/cpu_context.cpp)
+  stream.cpp worker.cpp cpu/cpu_context.cpp ranks/launcher.cpp ranks/mpi_link.cpp ranks/share_out.cpp)
 target_link_libraries(spillway_device PUBLIC TBB::tbb)
-target_compile_definitions(spillway_device PUBLIC SPILLWAY_HAS_CUDA=$<BOOL:${SPILLWAY_CUDA}>
-                                                  SPILLWAY_HAS_CUDNN=$<BOOL:${spillway_has_cudnn}>)
+target_compile_definitions(spillway_device PUBLIC
+  SPILLWAY_HAS_CUDA=$<BOOL:${SPILLWAY_CUDA}> SPILLWAY_HAS_CUDNN=$<BOOL:${spillway_has_cudnn}>
+  SPILLWAY_HAS_MPI=$<BOOL:${spillway_has_mpi}> SPILLWAY_HAS_NCCL=$<BOOL:${spillway_has_nccl}>)
 
 if(SPILLWAY_CUDA)
   target_sources(spillway_device PRIVATE
@@ -16,4 +17,19 @@ if(SPILLWAY_CUDA)
   endif()
 else()
   target_sources(spillway_device PRIVATE gpus_missing.cpp)
+endif()
+
+if(spillway_has_mpi)
+  target_sources(spillway_device PRIVATE
+    ranks/mpi_calls.cpp ranks/mpi_communicator.cpp ranks/mpi_start.cpp ranks/mpi_support.cpp)
+  target_link_libraries(spillway_device PRIVATE MPI::MPI_C)
+else()
+  target_sources(spillway_device PRIVATE ranks/mpi_missing.cpp)
+endif()
+
+if(spillway_has_nccl)
+  target_sources(spillway_device PRIVATE ranks/nccl_link.cpp)
+  target_link_libraries(spillway_device PRIVATE spillway_nccl)
+else()
+  target_sources(spillway_device PRIVATE ranks/nccl_missing.cpp)
 endif()

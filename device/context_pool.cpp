@@ -30,7 +30,8 @@ std::vector<int> first_ordinals(int count) {
                   devices, reason, here)};
 }
 
-/// The GPUs that a setting names. None means the CPU.
+}  // namespace
+
 std::vector<int> select_gpus(std::string_view devices) {
   if (devices == "cpu") return {};
   const GpuCensus gpus = count_gpus();
@@ -64,15 +65,12 @@ std::vector<int> select_gpus(std::string_view devices) {
   }
 }
 
-}  // namespace
-
-ContextPool::ContextPool(std::string_view devices, int split) {
+ContextPool::ContextPool(const std::vector<int>& gpus, int split) {
   if (split < 1 || split > max_split) {
     throw ArgumentError{
         fmt::format("split (SPILLWAY_SPLIT) is {}; valid values are 1 to {}", split, max_split)};
   }
   const auto next_id = [this] { return static_cast<DeviceId>(contexts_.size()); };
-  const std::vector<int> gpus = select_gpus(devices);
   // Neighbouring ids are different GPUs, so a few blocks or iterations already use them all.
   for (int part = 0; part < split; ++part) {
     if (gpus.empty()) contexts_.push_back(std::make_unique<CPUContext>(next_id()));

@@ -10,6 +10,11 @@
 
 namespace spillway::device {
 
+/// The GPUs that a setting names: "auto", "cpu", "cuda" or a list such as "cuda:0,2". None means
+/// the CPU.
+/// @throws ArgumentError for a bad setting, DeviceError if CUDA is asked for and cannot start.
+std::vector<int> select_gpus(std::string_view devices);
+
 /// The contexts of a process: `split` logical devices for each physical one, all of one kind.
 class ContextPool {
  public:
@@ -22,9 +27,9 @@ class ContextPool {
 
   static constexpr int max_split = 64;
 
-  /// `devices` is "auto", "cpu", "cuda" or a list such as "cuda:0,2".
-  /// @throws ArgumentError for a bad setting, DeviceError if CUDA is asked for and cannot start.
-  ContextPool(std::string_view devices, int split);
+  /// @throws ArgumentError for a bad split, DeviceError if a GPU cannot start.
+  ContextPool(const std::vector<int>& gpus, int split);
+  ContextPool(std::string_view devices, int split) : ContextPool(select_gpus(devices), split) {}
   ContextPool(const ContextPool&) = delete;
   ContextPool& operator=(const ContextPool&) = delete;
   /// Waits for the work that is queued.

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <mutex>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -28,7 +29,7 @@ void begin_exit() {
   // A forked child has the hooks but not the threads that they would wait for.
   if (!exiting && registry().process == getpid()) {
     const std::lock_guard lock(registry().mutex);
-    for (const ExitHook* hook : registry().hooks) hook->run();
+    for (const ExitHook* hook : registry().hooks | std::views::reverse) hook->run();
   }
   exiting = true;
 }

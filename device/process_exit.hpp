@@ -10,7 +10,8 @@ namespace spillway::device {
 bool process_is_exiting() noexcept;
 
 /// Calls a function when the process starts to exit, unless it is destroyed first. If the main
-/// thread is the one that exits, that is before any exit handler or static destructor runs.
+/// thread is the one that exits, that is before any exit handler or static destructor runs. The
+/// newest hook runs first.
 class ExitHook {
  public:
   /// `before_exit` must not throw.

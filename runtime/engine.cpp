@@ -5,22 +5,72 @@
 #include "runtime/report.hpp"
 
 namespace spillway::detail {
+namespace {
 
-Engine::Engine(const Options& options)
-    : pool_(options.devices.value_or("auto"), options.split.value_or(1)),
-      settings_(options, pool_),
+/// Between ranks too it would be a second communicator on each GPU, and the two could deadlock.
+std::unique_ptr<device::PeerCopier> make_copier(const runtime::Settings& settings,
+                                                device::ContextPool& pool) {
+  const bool wanted = settings.transport == Transport::nccl && settings.ranks == 1;
+  return wanted && pool.size() > 1 ? device::make_nccl_copier(pool) : nullptr;
+}
+
+scheduler::MemorySettings with_copier(scheduler::MemorySettings settings,
+                                      device::PeerCopier* copier) {
+  settings.copier = copier;
+  return settings;
+}
+
+}  // namespace
+
+Engine::Engine(const Options& options, runtime::Startup& startup)
+    : pool_(startup.choose_gpus(options), options.split.value_or(1)),
+      settings_(startup.choose_settings(options, pool_)),
       kernels_(kernels::make_library(pool_, settings_.cache_dir)),
-      scheduler_(pool_, settings_.memory),
-      exit_hook_([this] { finish_work(); }) {}
+      copier_(make_copier(settings_, pool_)),
+      scheduler_(pool_, with_copier(settings_.memory, copier_.get())),
+      cluster_(startup.join(scheduler_, pool_, settings_)),
+      exit_hook_([this] {
+        finish_work();
+        if (cluster_) cluster_->close();
+      }) {}
 
 Engine::~Engine() {
   if (!settings_.memory.timed) return;
   if (!device::process_is_exiting()) finish_work();
   try {
-    std::fputs(runtime::format_report(scheduler_.counters(), pool_, settings_).c_str(), stderr);
+    std::fputs(runtime::format_report(*this).c_str(), stderr);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "spillway: no report: %s\n", error.what());
   }
+}
+
+runtime::Blocks Engine::own_blocks(runtime::Blocks blocks) const {
+  std::erase_if(blocks, [&](const auto& block) { return owner_of(*block) != rank(); });
+  return blocks;
+}
+
+scheduler::Cluster* Engine::together() {
+  if (!cluster_ || scheduler::Alone::now()) return nullptr;
+  cluster_->rounds().enter();
+  return cluster_.get();
+}
+
+std::vector<device::Message> Engine::gather(std::string_view doing,
+                                            const std::function<void(device::Packer&)>& work) {
+  if (scheduler::Cluster* all = together()) return all->gather(doing, work);
+  device::Packer mine;
+  work(mine);
+  return {mine.take()};
+}
+
+void Engine::on_every_rank(std::string_view doing, const std::function<void()>& work) {
+  gather(doing, [&](device::Packer& /*nothing*/) { work(); });
+}
+
+runtime::BlocksPtr Engine::publish(runtime::Blocks blocks) {
+  auto value = std::make_shared<const runtime::Blocks>(std::move(blocks));
+  if (cluster_ && !scheduler::Alone::now()) cluster_->blocks().publish(value);
+  return value;
 }
 
 void Engine::finish_work() noexcept {

@@ -6,8 +6,11 @@
 #include "device/context_pool.hpp"
 #include "device/process_exit.hpp"
 #include "kernels/library.hpp"
+#include "runtime/graph/node.hpp"
 #include "runtime/graph/pending.hpp"
 #include "runtime/settings.hpp"
+#include "runtime/startup.hpp"
+#include "scheduler/ranks/cluster.hpp"
 #include "scheduler/scheduler.hpp"
 
 namespace spillway::detail {
@@ -16,7 +19,7 @@ namespace spillway::detail {
 class Engine {
  public:
   /// The environment has already been applied to `options`.
-  explicit Engine(const Options& options);
+  Engine(const Options& options, runtime::Startup& startup);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();
@@ -27,13 +30,36 @@ class Engine {
   [[nodiscard]] scheduler::Scheduler& scheduler() { return scheduler_; }
   [[nodiscard]] runtime::PendingNodes& pending() { return pending_; }
 
+  /// Null within one process.
+  [[nodiscard]] scheduler::Cluster* cluster() const { return cluster_.get(); }
+  [[nodiscard]] int rank() const { return cluster_ ? cluster_->rank() : 0; }
+  [[nodiscard]] int ranks() const { return cluster_ ? cluster_->size() : 1; }
+  [[nodiscard]] int owner_of(const scheduler::Block& block) const {
+    return block.id == 0 ? rank() : block.owner;
+  }
+  [[nodiscard]] runtime::Blocks own_blocks(runtime::Blocks blocks) const;
+
+  // What follows involves the other ranks, unless there are none or the thread works alone.
+
+  /// The cluster, if it does. @throws as `Rounds::enter`.
+  [[nodiscard]] scheduler::Cluster* together();
+  /// As `Cluster::gather`.
+  std::vector<device::Message> gather(std::string_view doing,
+                                      const std::function<void(device::Packer&)>& work);
+  /// Runs `work`. If it throws on any rank, so does this on all.
+  void on_every_rank(std::string_view doing, const std::function<void()>& work);
+  /// The blocks of a new value, which `parfor` bodies on any rank may then read.
+  [[nodiscard]] runtime::BlocksPtr publish(runtime::Blocks blocks);
+
  private:
   void finish_work() noexcept;
 
   device::ContextPool pool_;
   runtime::Settings settings_;
   std::unique_ptr<kernels::Library> kernels_;
+  std::unique_ptr<device::PeerCopier> copier_;
   scheduler::Scheduler scheduler_;
+  std::unique_ptr<scheduler::Cluster> cluster_;
   runtime::PendingNodes pending_;
   device::ExitHook exit_hook_;
 };

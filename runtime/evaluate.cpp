@@ -18,9 +18,27 @@ namespace {
 constexpr int max_depth = 48;
 constexpr std::size_t cut_search_depth = 12;
 
+/// Ranks that plan different things must find out, even where their tasks would look alike.
+void mix_in(scheduler::Rounds& rounds, const Plan& plan) {
+  const auto mix = [&](auto... parts) { (rounds.mix(static_cast<std::uint64_t>(parts)), ...); };
+  for (const Term& term : plan.terms) {
+    const auto& [kind, operation, reduction, axis, bits, row, col] = term.formula;
+    mix(kind, operation, reduction, axis, bits, row, col);
+    mix(term.type, term.rows(), term.cols(), term.keep);
+    for (const Edge input : term.inputs) mix(input.term, input.transposed);
+    for (const auto& [rect, overwrites] : term.places) {
+      mix(rect.rows.begin, rect.rows.end, rect.cols.begin, rect.cols.end);
+    }
+    if (!term.blocks) continue;
+    for (const scheduler::BlockPtr& block : *term.blocks) mix(block->id);
+  }
+}
+
 void run(Engine& engine, Plan& plan) {
+  scheduler::Cluster* cluster = engine.together();
   assign_levels(plan, engine.settings());
   choose_kept_terms(plan, engine.settings());
+  if (cluster != nullptr) mix_in(cluster->rounds(), plan);
   Lowering(engine, plan).run();
 }
 
@@ -73,6 +91,9 @@ void shed_inputs(const Handle& value) {
 
 void evaluate(std::span<const Handle* const> matrices) {
   if (std::ranges::all_of(matrices, [](const Handle* m) { return m->node->depth() == 0; })) return;
+  const auto local =
+      std::ranges::find_if(matrices, [](const Handle* m) { return m->node->local(); });
+  const AsideIfLocal aside(local != matrices.end() ? **local : *matrices.front());
   Plan plan = capture(matrices);
   for (const TermId root : plan.roots) plan.terms[root].is_root = true;
   run(*matrices.front()->node->engine(), plan);
@@ -100,6 +121,7 @@ void evaluate_reachable(PendingNodes& candidates) {
 }
 
 Handle bounded(Handle result) {
+  const AsideIfLocal aside(result);
   while (result.node->depth() > max_depth && !result.node->frozen()) {
     std::vector<std::shared_ptr<Node>> chain = deepest_chain(result.node);
     // Depths are upper bounds, and may date from before something below was stored.

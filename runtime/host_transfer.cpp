@@ -1,111 +1,212 @@
 #include "runtime/host_transfer.hpp"
 
+#include <fmt/core.h>
 #include <oneapi/tbb/parallel_for.h>
+#include <xxhash.h>
 
 #include <algorithm>
-#include <cstring>
 
-#include "device/host.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/evaluate.hpp"
+#include "runtime/graph/iteration.hpp"
+#include "runtime/host_cells.hpp"
 
 namespace spillway::runtime {
 namespace {
 
-/// Splits `count` cells of a block, from its cell `first` on, into runs that are contiguous in the
-/// rectangle `wanted` too. Calls `visit(cells skipped, row, column, length)` for each.
+using device::mib;
+using scheduler::Cluster;
+
+/// Cells of one block.
+struct Part {
+  Index block;
+  Rect rect;
+};
+
 template <class Visit>
-void for_each_run(const Rect& block, const Rect& wanted, bool rows_join, Index first, Index count,
-                  Visit visit) {
-  const Index width = block.cols.size();
-  if (rows_join && block.cols == wanted.cols) {
-    return visit(0, block.rows.begin + first / width, block.cols.begin + first % width, count);
+void in_parallel(std::size_t count, const Visit& visit) {
+  if (count == 1) return visit(0);
+  tbb::this_task_arena::isolate([&] { tbb::parallel_for(std::size_t{0}, count, visit); });
+}
+
+/// The parts of a rectangle, none with more than `most_cells`.
+std::vector<Part> parts_of(const Layout& layout, const Rect& rect, Index most_cells) {
+  std::vector<Part> parts;
+  layout.for_each_part(rect, [&](Index block, const Rect& part) {
+    const Index width = std::min(part.cols.size(), most_cells);
+    const Index height = std::min(part.rows.size(), most_cells / width);
+    for (Index row = part.rows.begin; row < part.rows.end; row += height) {
+      for (Index col = part.cols.begin; col < part.cols.end; col += width) {
+        parts.push_back({block, part.overlap({{row, row + height}, {col, col + width}})});
+      }
+    }
+  });
+  return parts;
+}
+
+/// `target_of(i)` is where part i goes.
+template <class Target>
+void read_parts(const Node& node, const Blocks& blocks, std::span<const Part> parts,
+                const Target& target_of) {
+  Engine& engine = *node.engine();
+  Blocks sources;
+  for (const Part& part : parts) {
+    const scheduler::BlockPtr& block = blocks[part.block];
+    sources.push_back(engine.cluster() != nullptr ? engine.cluster()->blocks().reachable(block)
+                                                  : block);
+    // Several blocks at once keep the link busy. TBB's threads must not wait for producers, though.
+    if (parts.size() > 1) engine.scheduler().await(*sources.back());
   }
-  for (Index row = first / width; row * width < first + count; ++row) {
-    const Index shift = row * width - block.cols.begin;
-    const Span run = block.cols.overlap(wanted.cols).shifted(shift).overlap({first, first + count});
-    if (run.size() <= 0) continue;
-    visit(run.begin - first, block.rows.begin + row, run.begin - shift, run.size());
+  in_parallel(parts.size(), [&](std::size_t i) {
+    read_part(engine.scheduler(), *sources[i], node.layout().block(parts[i].block), parts[i].rect,
+              target_of(i));
+  });
+}
+
+/// Each rank reads those of the parts that it owns, and all learn all of them.
+void share_parts(Cluster& cluster, const Node& node, const Blocks& blocks,
+                 std::span<const Part> parts, const HostCells& to) {
+  const auto owner_of = [&](const Part& part) { return blocks[part.block]->owner; };
+  std::vector<std::size_t> sizes(cluster.size());
+  std::vector<std::size_t> offsets;
+  std::vector<Part> mine;
+  std::vector<std::size_t> my_offsets;
+  for (const Part& part : parts) {
+    offsets.push_back(sizes[owner_of(part)]);
+    sizes[owner_of(part)] += part.rect.cells() * to.cell_bytes;
+    cluster.rounds().mix(blocks[part.block]->id);
+    if (owner_of(part) != cluster.rank()) continue;
+    mine.push_back(part);
+    my_offsets.push_back(offsets.back());
+  }
+  const auto messages = cluster.gather("reading a value", [&](device::Packer& packer) {
+    std::byte* data = packer.extend(sizes[cluster.rank()]).data();
+    read_parts(node, blocks, mine, [&](std::size_t i) {
+      return HostCells{data + my_offsets[i], mine[i].rect, to.cell_bytes};
+    });
+  });
+  in_parallel(parts.size(), [&](std::size_t i) {
+    const std::span message = messages[owner_of(parts[i])];
+    to.take(parts[i].rect, 0, message.subspan(offsets[i], parts[i].rect.cells() * to.cell_bytes));
+  });
+  for (int rank = 0; rank < cluster.size(); ++rank) {
+    if (rank == cluster.rank()) continue;
+    cluster.traffic().sent_by_host += sizes[cluster.rank()];
+    cluster.traffic().received += sizes[rank];
   }
 }
 
-template <std::size_t CellBytes>
-void scatter(std::byte* to, Index stride, const std::byte* from, Index count) {
-  for (Index i = 0; i < count; ++i) {
-    std::memcpy(to + i * stride * CellBytes, from + i * CellBytes, CellBytes);
+void download_together(Cluster& cluster, const Node& node, const Blocks& blocks,
+                       const HostCells& to) {
+  constexpr Index part_bytes = 16 * mib;
+  constexpr Index wave_bytes = 128 * mib;
+  for (const Span span : {to.rect.rows, to.rect.cols}) {
+    cluster.rounds().mix(span.begin);
+    cluster.rounds().mix(span.end);
   }
+  const std::vector<Part> parts = parts_of(node.layout(), to.rect, part_bytes / to.cell_bytes);
+  for (auto first = parts.begin(), last = first; first != parts.end(); first = last) {
+    for (Index bytes = 0; last != parts.end() && bytes < wave_bytes; ++last) {
+      bytes += last->rect.cells() * to.cell_bytes;
+    }
+    share_parts(cluster, node, blocks, {first, last}, to);
+  }
+}
+
+std::uint64_t hash_of(const std::byte* data, std::size_t size_bytes) {
+  constexpr std::size_t chunk_bytes = 4 * mib;
+  std::vector<std::uint64_t> hashes(device::ceil_div(size_bytes, chunk_bytes));
+  in_parallel(hashes.size(), [&](std::size_t i) {
+    const std::size_t offset = i * chunk_bytes;
+    hashes[i] = XXH3_64bits(data + offset, std::min(chunk_bytes, size_bytes - offset));
+  });
+  return XXH3_64bits(hashes.data(), hashes.size() * sizeof(std::uint64_t));
+}
+
+void require_same_cells(Cluster& cluster, ElementType type, const HostCells& cells) {
+  struct Summary {
+    Index type, rows, cols;
+    std::uint64_t hash;
+  };
+  const auto messages = cluster.gather("calling from_host", [&](device::Packer& packer) {
+    packer.put(Summary{static_cast<Index>(type), cells.rect.rows.size(), cells.rect.cols.size(),
+                       hash_of(cells.data, cells.rect.cells() * cells.cell_bytes)});
+  });
+  const auto odd =
+      std::ranges::find_if(messages, [&](const auto& its) { return its != messages[0]; });
+  if (odd == messages.end()) return;
+  const auto first = device::Unpacker(messages[0]).get<Summary>();
+  const auto other = device::Unpacker(*odd).get<Summary>();
+  const bool same_shape = first.rows == other.rows && first.cols == other.cols;
+  throw ArgumentError{fmt::format(
+      "from_host: rank {} passed {} than rank 0. Every rank must pass the same; from_local_rows "
+      "takes different rows from each",
+      odd - messages.begin(),
+      same_shape ? "other values"
+                 : fmt::format("another shape ({} x {}, not {} x {})", other.rows, other.cols,
+                               first.rows, first.cols))};
 }
 
 }  // namespace
 
 void download(const Handle& matrix, const Rect& rect, void* to) {
   if (rect.empty()) return;
+  const AsideIfLocal aside(matrix);
   const BlocksPtr blocks = blocks_of(matrix);
   const Node& node = *matrix.node;
-  const auto cell_bytes = static_cast<Index>(size_of(node.type()));
-  const Rect wanted = matrix.transposed ? rect.transposed() : rect;
-  const bool turned = matrix.transposed && rect.rows.size() > 1 && rect.cols.size() > 1;
-  const Index row_stride = turned ? 1 : wanted.cols.size();
-  const Index col_stride = turned ? wanted.rows.size() : 1;
-
-  const auto read_part = [&](Index index, const Rect& part) {
-    const Rect block = node.layout().block(index);
-    const Rect local = part.within(block);
-    const Index first = local.rows.begin * block.cols.size() + local.cols.begin;
-    const Index end = (local.rows.end - 1) * block.cols.size() + local.cols.end;
-    const auto reader = [&](Index offset, std::span<const std::byte> bytes) {
-      const auto copy = [&](Index skipped, Index row, Index col, Index length) {
-        const Index cell =
-            (row - wanted.rows.begin) * row_stride + (col - wanted.cols.begin) * col_stride;
-        std::byte* target = static_cast<std::byte*>(to) + cell * cell_bytes;
-        const std::byte* source = bytes.data() + skipped * cell_bytes;
-        if (turned) {
-          (cell_bytes == 4 ? scatter<4> : scatter<8>)(target, col_stride, source, length);
-        } else {
-          device::copy_past_cache(target, source, length * cell_bytes);
-        }
-      };
-      for_each_run(block, wanted, !turned, offset / cell_bytes, std::ssize(bytes) / cell_bytes,
-                   copy);
-    };
-    node.engine()->scheduler().read(*(*blocks)[index], first * cell_bytes,
-                                    (end - first) * cell_bytes, reader);
-  };
-
-  std::vector<std::pair<Index, Rect>> parts;
-  node.layout().for_each_part(wanted,
-                              [&](Index i, const Rect& part) { parts.emplace_back(i, part); });
-  if (parts.size() == 1) return read_part(parts[0].first, parts[0].second);
-  // Several blocks at once keep the link busy. TBB's threads must not wait for producers, though.
-  for (const auto& [index, part] : parts) node.engine()->scheduler().await(*(*blocks)[index]);
-  tbb::this_task_arena::isolate([&] {
-    tbb::parallel_for(std::size_t{0}, parts.size(),
-                      [&](std::size_t i) { read_part(parts[i].first, parts[i].second); });
-  });
+  const HostCells cells{static_cast<std::byte*>(to), matrix.transposed ? rect.transposed() : rect,
+                        static_cast<Index>(size_of(node.type())),
+                        matrix.transposed && rect.rows.size() > 1 && rect.cols.size() > 1};
+  if (Cluster* cluster = node.engine()->together()) {
+    return download_together(*cluster, node, *blocks, cells);
+  }
+  read_parts(node, *blocks, parts_of(node.layout(), cells.rect, cells.rect.cells()),
+             [&](std::size_t /*part*/) { return cells; });
 }
 
 Handle upload(const EnginePtr& engine, ElementType type, const Layout& layout, const void* cells) {
-  const auto cell_bytes = static_cast<Index>(size_of(type));
-  const bool sharded = layout.block_count() > 1;
-  Blocks blocks(layout.block_count());
-  for (Index index = 0; index < layout.block_count(); ++index) {
-    const Rect block = layout.block(index);
-    const auto writer = [&](Index offset, std::span<std::byte> bytes) {
-      const auto copy = [&](Index skipped, Index row, Index col, Index length) {
-        const Index cell = row * layout.cols.extent() + col;
-        std::memcpy(bytes.data() + skipped * cell_bytes,
-                    static_cast<const std::byte*>(cells) + cell * cell_bytes, length * cell_bytes);
-      };
-      for_each_run(block, layout.whole(), true, offset / cell_bytes, std::ssize(bytes) / cell_bytes,
-                   copy);
-    };
-    blocks[index] = engine->scheduler().make_block(block.cells() * cell_bytes, sharded);
-    engine->scheduler().write(*blocks[index],
-                              sharded ? std::optional<std::size_t>(index) : std::nullopt, writer);
+  // NOLINTNEXTLINE(*-const-cast): it only gives
+  const HostCells from{static_cast<std::byte*>(const_cast<void*>(cells)), layout.whole(),
+                       static_cast<Index>(size_of(type))};
+  Cluster* cluster = engine->together();
+  if (cluster != nullptr) require_same_cells(*cluster, type, from);
+  NewMatrix matrix(engine, type, layout);
+  engine->on_every_rank("calling from_host", [&] {
+    for (Index block = 0; block < layout.block_count(); ++block) {
+      // Every rank is likely to need a small matrix, and has its cells at hand.
+      if (layout.block_count() > 1 && matrix.owner_of(block) != engine->rank()) continue;
+      matrix.write(block, writer_of(from, layout.block(block)));
+    }
+  });
+  return matrix.finish();
+}
+
+NewMatrix::NewMatrix(EnginePtr engine, ElementType type, const Layout& layout)
+    : engine_(std::move(engine)), type_(type), layout_(layout), blocks_(layout.block_count()) {
+  Cluster* cluster = engine_->together();
+  for (Index block = 0; block < layout.block_count(); ++block) {
+    blocks_[block] = engine_->scheduler().make_block(layout.block(block).cells() * size_of(type),
+                                                     shard_of(block).has_value());
+    if (cluster != nullptr) cluster->deal(*blocks_[block], shard_of(block));
   }
-  return {std::make_shared<Node>(
-      engine, type, layout,
-      Node::State{nullptr, std::make_shared<const Blocks>(std::move(blocks))})};
+}
+
+std::optional<std::size_t> NewMatrix::shard_of(Index block) const {
+  return blocks_.size() > 1 ? std::optional<std::size_t>(block) : std::nullopt;
+}
+
+int NewMatrix::owner_of(Index block) const { return engine_->owner_of(*blocks_[block]); }
+
+void NewMatrix::write(Index block, const scheduler::Memory::Writer& writer) {
+  if (blocks_[block]->id == 0) {
+    engine_->scheduler().write(*blocks_[block], shard_of(block), writer);
+  } else {
+    engine_->cluster()->write(*blocks_[block], shard_of(block), writer);
+  }
+}
+
+Handle NewMatrix::finish() {
+  return make_stored(engine_, type_, layout_, engine_->publish(std::move(blocks_)));
 }
 
 }  // namespace spillway::runtime

@@ -1,16 +1,39 @@
-// Cells between the program's memory and a matrix's blocks.
+// Whole matrices to and from the host. Where the runtime spans ranks, all make these calls
+// together.
 #pragma once
 
-#include <cstddef>
+#include <functional>
 
 #include "runtime/graph/build.hpp"
+#include "scheduler/memory/memory.hpp"
 
 namespace spillway::runtime {
 
-/// Evaluates a matrix and copies a rectangle of it, row-major, to `to`.
+/// Evaluates a matrix, waits, and copies `rect` of it to `to` in row-major order, on every rank.
 void download(const Handle& matrix, const Rect& rect, void* to);
 
-/// A stored matrix with these row-major cells.
+/// A stored matrix with a copy of `cells`, which are row-major.
+/// @throws ArgumentError unless every rank has passed the same.
 Handle upload(const EnginePtr& engine, ElementType type, const Layout& layout, const void* cells);
+
+/// A new matrix whose blocks are filled from the host, each by the rank that owns it.
+class NewMatrix {
+ public:
+  NewMatrix(EnginePtr engine, ElementType type, const Layout& layout);
+
+  [[nodiscard]] int owner_of(Index block) const;
+  /// Local. @throws OutOfMemory
+  void write(Index block, const scheduler::Memory::Writer& writer);
+  /// Once every rank has written its blocks, and the ranks know that they have.
+  [[nodiscard]] Handle finish();
+
+ private:
+  [[nodiscard]] std::optional<std::size_t> shard_of(Index block) const;
+
+  EnginePtr engine_;
+  ElementType type_;
+  Layout layout_;
+  Blocks blocks_;
+};
 
 }  // namespace spillway::runtime

@@ -8,12 +8,14 @@
 #include <cmath>
 #include <spillway/errors.hpp>
 
+#include "device/environment.hpp"
 #include "device/sizes.hpp"
-#include "runtime/environment.hpp"
 #include "runtime/settings.hpp"
 
 namespace spillway::runtime {
 namespace {
+
+using device::environment;
 
 constexpr std::uint64_t smallest_block_bytes = 64;
 /// So that a block's cells can be counted in 32 bits.
@@ -67,6 +69,14 @@ std::optional<Eviction> parse_eviction(const std::string& text) {
   return static_cast<Eviction>(name - names.begin());
 }
 
+std::optional<Transport> parse_transport(const std::string& text) {
+  const std::string word = lower_case(text);
+  if (word == "auto" || word == "automatic") return Transport::automatic;
+  if (word == "nccl") return Transport::nccl;
+  if (word == "mpi") return Transport::mpi;
+  return std::nullopt;
+}
+
 template <class T>
 void fill(std::optional<T>& field, const char* variable,
           std::optional<T> (*parse)(const std::string&), const char* valid) {
@@ -98,16 +108,20 @@ Options with_environment(Options options) {
   fill(options.split, "SPILLWAY_SPLIT", parse_count, "whole numbers from 1 to 64");
   fill(options.device_memory, "SPILLWAY_DEVICE_MEMORY", parse_size, sizes);
   fill(options.host_memory, "SPILLWAY_HOST_MEMORY", parse_size, sizes);
+  fill(options.lend_memory, "SPILLWAY_LEND_MEMORY", parse_size, sizes);
   fill(options.disk_space, "SPILLWAY_DISK_SPACE", parse_size, sizes);
   fill(options.block_size, "SPILLWAY_BLOCK_SIZE", parse_size, sizes);
   fill(options.eviction, "SPILLWAY_EVICTION", parse_eviction,
        "planned, lru, mru, lfu and min_evict");
   fill(options.stats, "SPILLWAY_STATS", parse_switch, switches);
   fill(options.fusion, "SPILLWAY_FUSION", parse_switch, switches);
+  fill(options.transport, "SPILLWAY_TRANSPORT", parse_transport, "auto, nccl and mpi");
+  fill(options.standalone, "SPILLWAY_STANDALONE", parse_switch, switches);
 
   constexpr std::uint64_t most = std::uint64_t{1} << 62U;
   check_size(options.device_memory, "device_memory (SPILLWAY_DEVICE_MEMORY)", device::kib, most);
   check_size(options.host_memory, "host_memory (SPILLWAY_HOST_MEMORY)", 0, most);
+  check_size(options.lend_memory, "lend_memory (SPILLWAY_LEND_MEMORY)", 0, most);
   check_size(options.disk_space, "disk_space (SPILLWAY_DISK_SPACE)", 0, most);
   check_size(options.block_size, "block_size (SPILLWAY_BLOCK_SIZE)", smallest_block_bytes,
              largest_block_bytes);

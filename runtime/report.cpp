@@ -47,9 +47,42 @@ std::string format_operations(const scheduler::Counters& counters) {
   return text;
 }
 
+std::string format_ranks(const scheduler::RankTraffic& traffic, Transport transport) {
+  std::string text = fmt::format("other ranks: {} exchanges over {}\n", traffic.exchanges.load(),
+                                 transport == Transport::nccl ? "NCCL" : "MPI");
+  text += format_flow(
+      "sent", {traffic.sent_by_link, static_cast<std::int64_t>(traffic.link_nanoseconds.load())});
+  text += fmt::format(
+      "  sent for reads, loans and parfor {}, of which evicted {}; received in all {}\n",
+      format_bytes(traffic.sent_by_host), format_bytes(traffic.evicted),
+      format_bytes(traffic.received));
+  if (traffic.refetches == 0) return text;
+  return text +
+         fmt::format(
+             "  warning: {} of {} fetches by parfor bodies were of blocks that the same loop "
+             "had fetched before. Their data does not fit this rank's devices\n",
+             traffic.refetches.load(), traffic.fetches.load());
+}
+
+void add_rank_traffic(Stats& stats, Engine& engine) {
+  const bool over_nccl = engine.settings().transport == Transport::nccl;
+  if (engine.cluster() == nullptr) {
+    if (over_nccl) stats.bytes_over_nccl = stats.bytes_between_devices;
+    return;
+  }
+  const scheduler::RankTraffic& traffic = engine.cluster()->traffic();
+  stats.bytes_over_mpi = traffic.sent_by_host;
+  (over_nccl ? stats.bytes_over_nccl : stats.bytes_over_mpi) += traffic.sent_by_link;
+  stats.bytes_to_other_ranks = stats.bytes_over_nccl + stats.bytes_over_mpi;
+  stats.bytes_from_other_ranks = traffic.received;
+  stats.bytes_evicted_to_other_ranks = traffic.evicted;
+  stats.remote_fetches = traffic.fetches;
+}
+
 }  // namespace
 
-Stats summarise(const scheduler::Counters& counters) {
+Stats summarise(Engine& engine) {
+  const scheduler::Counters counters = engine.scheduler().counters();
   Stats stats{};
   for (const TierCounters& tier : counters.devices) {
     stats.tasks += tier.tasks;
@@ -65,14 +98,19 @@ Stats summarise(const scheduler::Counters& counters) {
   stats.bytes_to_disk = counters.disk.in.bytes;
   stats.bytes_from_disk = counters.disk.out.bytes;
   stats.peak_host_bytes = counters.host.allocator.peak_bytes;
+  add_rank_traffic(stats, engine);
   return stats;
 }
 
-std::string format_report(const scheduler::Counters& counters, const device::ContextPool& pool,
-                          const Settings& settings) {
-  std::string text =
-      fmt::format("Spillway report: blocks of up to {}{}\n", format_bytes(settings.block_bytes),
-                  settings.block_size_lowered ? " (lowered to suit device_memory)" : "");
+std::string format_report(Engine& engine) {
+  const scheduler::Counters counters = engine.scheduler().counters();
+  const device::ContextPool& pool = engine.pool();
+  const Settings& settings = engine.settings();
+  std::string text = fmt::format(
+      "Spillway report{}: blocks of up to {}{}\n",
+      engine.ranks() > 1 ? fmt::format(", rank {} of {}", engine.rank(), engine.ranks()) : "",
+      format_bytes(settings.block_bytes),
+      settings.block_size_lowered ? " (lowered to suit device_memory)" : "");
   for (std::size_t i = 0; i < counters.devices.size(); ++i) {
     const TierCounters& tier = counters.devices[i];
     text += fmt::format("device {}, {}: {} tasks\n", i, pool[i].properties().name, tier.tasks);
@@ -86,6 +124,9 @@ std::string format_report(const scheduler::Counters& counters, const device::Con
   text += fmt::format("disk, {}\n", settings.memory.spill_dir.string());
   text += format_tier(counters.disk) + format_flow("written", counters.disk.in) +
           format_flow("read", counters.disk.out);
+  if (engine.cluster() != nullptr) {
+    text += format_ranks(engine.cluster()->traffic(), settings.transport);
+  }
   return text + format_operations(counters);
 }
 

@@ -3,16 +3,13 @@
 #include <spillway/options.hpp>
 #include <string>
 
-#include "device/context_pool.hpp"
-#include "runtime/settings.hpp"
-#include "scheduler/counters.hpp"
+#include "runtime/engine.hpp"
 
 namespace spillway::runtime {
 
-Stats summarise(const scheduler::Counters& counters);
+Stats summarise(Engine& engine);
 
 /// What `SPILLWAY_STATS=1` prints.
-std::string format_report(const scheduler::Counters& counters, const device::ContextPool& pool,
-                          const Settings& settings);
+std::string format_report(Engine& engine);
 
 }  // namespace spillway::runtime

@@ -10,6 +10,7 @@
 
 #include "device/context.hpp"
 #include "device/slab_allocator.hpp"
+#include "scheduler/memory/far_memory.hpp"
 #include "scheduler/memory/spill_file.hpp"
 
 namespace spillway::scheduler {
@@ -27,7 +28,7 @@ struct Copy {
   std::size_t place = 0;  ///< In the tier's list of blocks.
   int leases = 0;         ///< It stays put while there are any.
   int pins = 0;           ///< It stays in its tier while there are any.
-  bool loading = false;   ///< Being read from disk, so `ready` means nothing yet.
+  bool loading = false;   ///< Being read from the disk or a rank, so `ready` means nothing yet.
 
   [[nodiscard]] bool may_be_dropped() const { return leases == 0 && pins == 0; }
 };
@@ -69,8 +70,8 @@ struct Block : std::enable_shared_from_this<Block> {
     failed
   };
 
-  Block(Memory& owner, std::size_t size, bool one_of_several)
-      : memory(&owner), size_bytes(size), sharded(one_of_several) {}
+  Block(Memory& keeper, std::size_t size, bool one_of_several)
+      : memory(&keeper), size_bytes(size), sharded(one_of_several) {}
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
   ~Block();
@@ -78,6 +79,14 @@ struct Block : std::enable_shared_from_this<Block> {
   [[nodiscard]] Copy* copy_in(TierId tier) {
     const auto copy = std::ranges::find(copies, tier, &Copy::tier);
     return copy == copies.end() ? nullptr : &*copy;
+  }
+
+  /// Whether the disk or another rank has it.
+  [[nodiscard]] bool is_stored() const { return on_disk || far; }
+
+  /// Whether it is a replica that no queued task reads, which can be forgotten.
+  [[nodiscard]] bool is_spare() const {
+    return is_replica && planned_uses.next() == PlannedUses::never;
   }
 
   Memory* const memory;
@@ -91,12 +100,22 @@ struct Block : std::enable_shared_from_this<Block> {
   std::uint64_t serial = 0;  ///< Its producer's.
   std::vector<Copy> copies;
   std::optional<SpillFile::Record> on_disk;
-  bool saving = false;  ///< Being written to disk.
-  int wanted = 0;       ///< By tasks that are reserving now: its host copy must stay too.
+  std::optional<FarCopy> far;  ///< Never together with `on_disk`.
+  bool saving = false;         ///< Being written to one of those.
+  int wanted = 0;              ///< By tasks that are reserving now: its host copy must stay too.
 
   PlannedUses planned_uses;
   std::uint64_t last_use = 0;
   std::uint64_t use_count = 0;
+
+  // The same on every rank, and set by the program's thread without the lock.
+  std::uint64_t id = 0;    ///< 0 for a block that only this rank knows of.
+  int owner = 0;           ///< On other ranks it never leaves the state `planned`.
+  bool travelled = false;  ///< Other ranks may have replicas.
+
+  std::shared_ptr<Block> replica;
+  bool is_replica = false;
+  std::uint32_t fetches = 0;  ///< Of a replica, in the current loop.
 };
 
 using BlockPtr = std::shared_ptr<Block>;

@@ -84,7 +84,7 @@ void Scheduler::prefetch(const std::vector<BlockPtr>& blocks) {
       task.shard = home;
     }
   }
-  submit(std::move(tasks));
+  submit_here(std::move(tasks));
 }
 
 TierId Scheduler::pin(Block& block) {
@@ -129,7 +129,10 @@ void Scheduler::release_cached() {
 Whereabouts Scheduler::locate(Block& block) {
   Lock lock = memory_.lock();
   await_issue(lock, block);
-  Whereabouts places{{}, block.copy_in(memory_.host()) != nullptr, block.on_disk.has_value()};
+  Whereabouts places{{},
+                     block.copy_in(memory_.host()) != nullptr,
+                     block.on_disk.has_value(),
+                     block.far && block.far->is_loan};
   for (const Copy& copy : block.copies) {
     if (copy.tier != memory_.host()) places.devices.push_back(static_cast<int>(copy.tier));
   }

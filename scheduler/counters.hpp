@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -28,6 +29,27 @@ struct TierCounters {
 struct KernelCounters {
   std::uint64_t tasks = 0;
   std::int64_t nanoseconds = 0;
+};
+
+/// A rank's dealings with the others. Any thread adds to them. Bytes are those of blocks.
+struct RankTraffic {
+  using Count = std::atomic<std::uint64_t>;
+
+  Count exchanges{0};
+  Count link_nanoseconds{0};
+  Count sent_by_link{0};  ///< In exchanges, from device to device.
+  Count sent_by_host{0};  ///< For reads, loans and `parfor` bodies.
+  Count received{0};
+  Count evicted{0};
+  Count fetches{0};
+  Count refetches{0};  ///< Of a block that the same loop had fetched before.
+
+  void reset() {
+    for (Count* count : {&exchanges, &link_nanoseconds, &sent_by_link, &sent_by_host, &received,
+                         &evicted, &fetches, &refetches}) {
+      *count = 0;
+    }
+  }
 };
 
 /// What a scheduler has done since it started, or since its counters were reset.

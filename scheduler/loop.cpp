@@ -20,58 +20,71 @@ constexpr int most_workers = 1024;
 constexpr std::size_t most_default_workers = 32;
 
 thread_local Home home;
+thread_local int alone_depth = 0;
+
+class LocalDealer final : public Dealer {
+ public:
+  explicit LocalDealer(Partition partition) : partition_(partition) {}
+
+  std::optional<Partition::Span> take(int /*worker*/) override {
+    const std::lock_guard lock(mutex_);
+    return partition_.next();
+  }
+
+ private:
+  std::mutex mutex_;
+  Partition partition_;
+};
 
 class Loop {
  public:
-  Loop(Partition partition, Index begin, const std::function<void(Index)>& body,
+  Loop(Dealer& dealer, Index begin, const std::function<void(Index)>& body,
        std::size_t device_count)
-      : partition_(partition), begin_(begin), body_(&body), device_count_(device_count) {}
+      : dealer_(&dealer), begin_(begin), body_(&body), device_count_(device_count) {}
 
   void work(int worker) {
-    while (const auto span = take()) {
-      for (Index i = span->begin; i < span->end && !stopped_; ++i) run(i, worker);
+    std::optional<Index> running;
+    try {
+      while (const auto span = dealer_->stopped() ? std::nullopt : dealer_->take(worker)) {
+        for (Index i = span->begin; i < span->end && !dealer_->stopped(); ++i) {
+          home = {static_cast<std::size_t>(i - begin_) % device_count_,
+                  worker % device::lane_count};
+          running = i;
+          (*body_)(i);
+          running.reset();
+        }
+      }
+    } catch (...) {
+      fail({std::current_exception(), running});
     }
     home = {};
   }
 
-  void stop() { stopped_ = true; }
-
-  void rethrow() const {
-    if (error_) std::rethrow_exception(error_);
+  void fail(const LoopFailure& failure) {
+    dealer_->stop();
+    const std::lock_guard lock(mutex_);
+    const bool earlier = failure.index && (!failure_.index || failure.index < failure_.index);
+    if (!failure_.error || earlier) failure_ = failure;
   }
+
+  [[nodiscard]] const LoopFailure& failure() const { return failure_; }
 
  private:
-  std::optional<Partition::Span> take() {
-    const std::lock_guard lock(mutex_);
-    return stopped_ ? std::nullopt : partition_.next();
-  }
-
-  void run(Index i, int worker) {
-    home = {static_cast<std::size_t>(i - begin_) % device_count_, worker % device::lane_count};
-    try {
-      (*body_)(i);
-    } catch (...) {
-      stop();
-      const std::lock_guard lock(mutex_);
-      if (error_ && error_index_ < i) return;
-      error_ = std::current_exception();
-      error_index_ = i;
-    }
-  }
-
-  std::mutex mutex_;
-  Partition partition_;
+  Dealer* dealer_;
   Index begin_;
   const std::function<void(Index)>* body_;
   std::size_t device_count_;
-  std::atomic<bool> stopped_{false};
-  std::exception_ptr error_;
-  Index error_index_ = 0;
+  std::mutex mutex_;
+  LoopFailure failure_;
 };
 
 }  // namespace
 
 Home current_home() { return home; }
+
+Alone::Alone() { ++alone_depth; }
+Alone::~Alone() { --alone_depth; }
+bool Alone::now() { return alone_depth > 0; }
 
 Partition::Partition(Index begin, Index end, int workers, const ParforOptions& options)
     : next_(begin),
@@ -112,12 +125,15 @@ void check_loop(Index begin, Index end, const ParforOptions& options) {
   }
 }
 
-void run_loop(Index begin, Index end, const std::function<void(Index)>& body,
-              const ParforOptions& options, std::size_t device_count) {
+int worker_count(Index begin, Index end, const ParforOptions& options, std::size_t device_count) {
   const auto by_default = std::min(device_count * device::lane_count, most_default_workers);
-  const auto workers = static_cast<int>(
+  return static_cast<int>(
       std::min<Index>(options.workers.value_or(static_cast<int>(by_default)), end - begin));
-  Loop loop(Partition(begin, end, workers, options), begin, body, device_count);
+}
+
+LoopFailure run_workers(Dealer& dealer, int workers, Index begin,
+                        const std::function<void(Index)>& body, std::size_t device_count) {
+  Loop loop(dealer, begin, body, device_count);
   {
     std::vector<std::jthread> threads;
     try {
@@ -125,12 +141,20 @@ void run_loop(Index begin, Index end, const std::function<void(Index)>& body,
         threads.emplace_back([&loop, worker] { loop.work(worker); });
       }
     } catch (const std::system_error& error) {
-      loop.stop();
-      throw Error{fmt::format("parfor: cannot start {} workers: {}", workers, error.what())};
+      const Error cause{fmt::format("parfor: cannot start {} workers: {}", workers, error.what())};
+      loop.fail({std::make_exception_ptr(cause), std::nullopt});
     }
     loop.work(0);
   }
-  loop.rethrow();
+  return loop.failure();
+}
+
+void run_loop(Index begin, Index end, const std::function<void(Index)>& body,
+              const ParforOptions& options, std::size_t device_count) {
+  const int workers = worker_count(begin, end, options, device_count);
+  LocalDealer dealer(Partition(begin, end, workers, options));
+  const LoopFailure failure = run_workers(dealer, workers, begin, body, device_count);
+  if (failure.error) std::rethrow_exception(failure.error);
 }
 
 }  // namespace spillway::scheduler

@@ -1,7 +1,9 @@
 // The parfor engine. Bodies may block, so they run on threads of their own and never on TBB's.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
+#include <exception>
 #include <functional>
 #include <optional>
 #include <spillway/parfor_options.hpp>
@@ -17,6 +19,17 @@ struct Home {
 
 /// That of the iteration that this thread is running, else the first device and stream.
 Home current_home();
+
+/// While one lives, its thread's work involves no other rank's plan.
+class Alone {
+ public:
+  Alone();
+  Alone(const Alone&) = delete;
+  Alone& operator=(const Alone&) = delete;
+  ~Alone();
+
+  [[nodiscard]] static bool now();
+};
 
 /// Cuts [begin, end) into the tasks that workers take in turn. Not thread-safe.
 class Partition {
@@ -38,11 +51,45 @@ class Partition {
   Index taken_ = 0;
 };
 
+/// Where a loop's workers get their tasks. Thread-safe.
+class Dealer {
+ public:
+  Dealer() = default;
+  Dealer(const Dealer&) = delete;
+  Dealer& operator=(const Dealer&) = delete;
+  virtual ~Dealer() = default;
+
+  [[nodiscard]] virtual std::optional<Partition::Span> take(int worker) = 0;
+  /// No more iterations start.
+  virtual void stop() { set_stopped(true); }
+  [[nodiscard]] bool stopped() const { return stopped_; }
+
+ protected:
+  /// Returns the old value.
+  bool set_stopped(bool stopped) { return stopped_.exchange(stopped); }
+
+ private:
+  std::atomic<bool> stopped_{false};
+};
+
+struct LoopFailure {
+  std::exception_ptr error;
+  std::optional<Index> index;  ///< Unset if it was not a body that threw.
+};
+
+/// How many iterations this process runs at a time.
+int worker_count(Index begin, Index end, const ParforOptions& options, std::size_t device_count);
+
+/// Works until the dealer has no more, with the calling thread as one of the workers. Returns the
+/// failure with the lowest index.
+LoopFailure run_workers(Dealer& dealer, int workers, Index begin,
+                        const std::function<void(Index)>& body, std::size_t device_count);
+
 /// @throws ArgumentError if the range is reversed or too long, or an option is out of range.
 void check_loop(Index begin, Index end, const ParforOptions& options);
 
-/// Runs each index once, with the calling thread as one of the workers. After a body throws no more
-/// start, and the exception with the lowest index is rethrown.
+/// Runs each index once in this process. After a body throws no more start, and the exception with
+/// the lowest index is rethrown.
 void run_loop(Index begin, Index end, const std::function<void(Index)>& body,
               const ParforOptions& options, std::size_t device_count);
 

@@ -31,9 +31,8 @@ std::vector<device::DeviceContext*> borrow(const std::vector<device::ContextPool
 }  // namespace
 
 Scheduler::Scheduler(device::ContextPool& pool, const MemorySettings& settings)
-    : contexts_(reserve_all(pool)), memory_(borrow(contexts_), settings, [this] {
-        for (Dispatcher& dispatcher : dispatchers_) dispatcher.wake();
-      }) {
+    : contexts_(reserve_all(pool)),
+      memory_(borrow(contexts_), settings, [this] { wake_dispatchers(); }) {
   const Dispatcher::Hooks hooks{
       [this](std::uint64_t generation, std::size_t count) { note_retired(generation, count); },
       [this] { check_for_starvation(); }};
@@ -43,6 +42,17 @@ Scheduler::Scheduler(device::ContextPool& pool, const MemorySettings& settings)
 }
 
 Scheduler::~Scheduler() {
+  stop();
+  for (const auto& context : contexts_) context->settle();
+}
+
+void Scheduler::join(Partners& partners, FarMemory& far) {
+  const Lock lock = memory_.lock();
+  partners_ = &partners;
+  memory_.set_far_memory(&far);
+}
+
+void Scheduler::stop() {
   Lock lock = memory_.lock();
   closing_ = true;
   for (Dispatcher& dispatcher : dispatchers_) dispatcher.cancel();
@@ -50,8 +60,8 @@ Scheduler::~Scheduler() {
   while (queued_ > 0 || memory_.busy() || std::ranges::any_of(dispatchers_, &Dispatcher::active)) {
     memory_.await_progress(lock);
   }
-  lock.unlock();
-  for (const auto& context : contexts_) context->settle();
+  partners_ = nullptr;
+  memory_.set_far_memory(nullptr);
 }
 
 Scheduler::Planning::Planning(Scheduler& scheduler) : scheduler_(&scheduler) {
@@ -62,45 +72,59 @@ Scheduler::Planning::Planning(Scheduler& scheduler) : scheduler_(&scheduler) {
 Scheduler::Planning::~Planning() {
   const Lock lock = scheduler_->memory_.lock();
   --scheduler_->planners_;
-  for (Dispatcher& dispatcher : scheduler_->dispatchers_) dispatcher.wake();
+  scheduler_->wake_dispatchers();
+  scheduler_->check_for_starvation();
 }
 
-std::size_t Scheduler::place(const Task& task) const {
-  if (task.in_place) return to_index(task.inputs.back()->home);
-  const Block* largest = nullptr;
-  for (const BlockPtr& input : task.inputs) {
-    if (input->sharded && (largest == nullptr || input->size_bytes > largest->size_bytes)) {
-      largest = input.get();
-    }
-  }
-  // A large result of small inputs is spread like any new matrix.
-  const std::size_t output_bytes = task.outputs.empty() ? 0 : task.outputs[0].block->size_bytes;
-  if (task.follows_inputs && largest != nullptr && 4 * largest->size_bytes >= output_bytes) {
-    return to_index(largest->home);
-  }
-  return task.shard.value_or(current_home().device) % device_count();
+void Scheduler::wake_dispatchers() {
+  for (Dispatcher& dispatcher : dispatchers_) dispatcher.wake();
+}
+
+void Scheduler::await_window(Lock& lock) {
+  if (queued_ < window_tasks) return;
+  ++blocked_submitters_;
+  wake_dispatchers();
+  check_for_starvation();
+  while (queued_ >= window_tasks) memory_.await_progress(lock);
+  --blocked_submitters_;
+}
+
+device::DeviceId Scheduler::enqueue_first(TaskList& tasks) {
+  const Home home = current_home();
+  Task& task = tasks.front();
+  task.serial = ++serials_;
+  task.generation = generation_;
+  ++queued_;
+  ++queued_by_generation_[generation_];
+  const Block* leader = task.leader();
+  const std::size_t device = leader != nullptr ? to_index(leader->home)
+                                               : task.shard.value_or(home.device) % device_count();
+  const bool aside = task.alternates_streams && task.shard.value_or(0) / device_count() % 2 == 1;
+  dispatchers_[device].enqueue((home.lane + (aside ? 1 : 0)) % device::lane_count, tasks);
+  return contexts_[device]->id();
+}
+
+std::uint64_t Scheduler::start_generation(std::size_t weight) {
+  queued_ += weight;
+  queued_by_generation_[++generation_] = weight;
+  return generation_;
+}
+
+void Scheduler::submit_here(TaskList tasks) {
+  if (tasks.empty()) return;
+  Lock lock = memory_.lock();
+  await_window(lock);
+  while (!tasks.empty()) enqueue_first(tasks);
+  wake_dispatchers();
+}
+
+void Scheduler::pass_on(TaskList tasks) {
+  partners_ != nullptr ? partners_->route(std::move(tasks)) : submit_here(std::move(tasks));
 }
 
 void Scheduler::submit(TaskList tasks) {
-  if (tasks.empty()) return;
-  const int lane = current_home().lane;
-  Lock lock = memory_.lock();
-  if (queued_ >= window_tasks) {
-    ++blocked_submitters_;
-    for (Dispatcher& dispatcher : dispatchers_) dispatcher.wake();
-    while (queued_ >= window_tasks) memory_.await_progress(lock);
-    --blocked_submitters_;
-  }
-  queued_ += tasks.size();
-  queued_by_generation_[generation_] += tasks.size();
-  while (!tasks.empty()) {
-    Task& task = tasks.front();
-    task.serial = ++serials_;
-    task.generation = generation_;
-    dispatchers_[place(task)].enqueue((lane + (task.on_side_stream ? 1 : 0)) % device::lane_count,
-                                      tasks);
-  }
-  for (Dispatcher& dispatcher : dispatchers_) dispatcher.wake();
+  pass_on(std::move(tasks));
+  if (partners_ != nullptr) partners_->flush();
 }
 
 // A short first wave keeps the devices busy while the rest is planned. But once blocks have been
@@ -135,8 +159,8 @@ void Scheduler::sweep(std::size_t count, const StepBuilder& build, const StepBui
       if (follow) follow(first + i, wave);
     }
     for (Task& task : wave) task.sweep = sweep;
-    submit(std::move(wave));
     first += steps.size();
+    first == count ? submit(std::move(wave)) : pass_on(std::move(wave));
     steps.resize(std::min(steps_per_wave, count - first));
   }
 }
@@ -153,6 +177,9 @@ void Scheduler::check_for_starvation() {
   if (std::ranges::any_of(dispatchers_, &Dispatcher::active)) return;
   if (closing_) memory_.announce_progress();
   if (memory_.busy() || planners_ > blocked_submitters_) return;
+  const auto motion = partners_ != nullptr ? partners_->motion() : Partners::Motion::none;
+  if (motion == Partners::Motion::starved) partners_->give_up();
+  if (motion != Partners::Motion::none) return;
   Dispatcher* oldest = nullptr;
   for (Dispatcher& dispatcher : dispatchers_) {
     const auto serial = dispatcher.oldest_starved();

@@ -9,6 +9,7 @@
 #include "scheduler/counters.hpp"
 #include "scheduler/dispatcher.hpp"
 #include "scheduler/memory/memory.hpp"
+#include "scheduler/partners.hpp"
 #include "scheduler/task.hpp"
 
 namespace spillway::scheduler {
@@ -18,6 +19,7 @@ struct Whereabouts {
   std::vector<int> devices;
   bool on_host = false;
   bool on_disk = false;
+  bool on_lender = false;
 };
 
 /// Runs tasks on the devices of a pool, within the memory budgets. Thread-safe.
@@ -48,6 +50,11 @@ class Scheduler {
   /// Abandons the queued tasks. Every block that they do not hold must be dead.
   ~Scheduler();
 
+  /// From now on it is one of several, and tasks go through `partners`.
+  void join(Partners& partners, FarMemory& far);
+  /// Abandons the queued tasks, and forgets the partners.
+  void stop();
+
   [[nodiscard]] std::size_t device_count() const { return dispatchers_.size(); }
 
   /// A block for a task to write, or for `write`.
@@ -57,6 +64,8 @@ class Scheduler {
 
   /// Queues tasks, each after the producers of its inputs. Waits only if the window is full.
   void submit(TaskList tasks);
+  /// The same for tasks that run on this rank, and read only its blocks.
+  void submit_here(TaskList tasks);
 
   /// Shards an operation into `count` steps that do not depend on each other, and queues them.
   /// `build` makes a step's tasks, on any of TBB's threads. Then `follow`, if given, may add tasks
@@ -90,9 +99,22 @@ class Scheduler {
   void reset_counters();
 
  private:
+  // They queue work beside the tasks, under the same lock.
+  friend class Exchange;
+  friend class SharedBlocks;
+
   using Lock = std::unique_lock<std::mutex>;
 
-  [[nodiscard]] std::size_t place(const Task& task) const;
+  void pass_on(TaskList tasks);
+  void await_window(Lock& lock);
+  /// Moves the first of `tasks` to its device's queue.
+  device::DeviceId enqueue_first(TaskList& tasks);
+  void wake_dispatchers();
+  /// Starts a generation with other work in it, which counts as `weight` tasks until it retires.
+  std::uint64_t start_generation(std::size_t weight);
+  [[nodiscard]] std::uint64_t oldest_generation() const {
+    return queued_by_generation_.empty() ? generation_ : queued_by_generation_.begin()->first;
+  }
   [[nodiscard]] std::size_t first_wave_size(std::size_t count);
   void await_issue(Lock& lock, const Block& block);
   void await_queued_tasks(Lock& lock);
@@ -104,6 +126,7 @@ class Scheduler {
   std::vector<device::ContextPool::Lease> contexts_;
   Memory memory_;
   std::deque<Dispatcher> dispatchers_;
+  Partners* partners_ = nullptr;
   std::uint64_t serials_ = 0;
   std::atomic<std::uint64_t> sweeps_{0};
   std::uint64_t generation_ = 0;

@@ -29,8 +29,23 @@ struct Task {
   /// follow a large input. A task that is no shard runs on its thread's home device.
   std::optional<std::size_t> shard;
   bool follows_inputs = true;
-  /// It goes to the stream after its thread's own, where it can overlap with its neighbours.
-  bool on_side_stream = false;
+  /// For kernels too narrow to fill a device: each device's shards take turns on two streams.
+  bool alternates_streams = false;
+
+  /// The input whose rank and device it goes to, if there is one.
+  [[nodiscard]] const Block* leader() const {
+    if (in_place) return inputs.back().get();
+    const Block* largest = nullptr;
+    for (const BlockPtr& input : inputs) {
+      if (input->sharded && (largest == nullptr || input->size_bytes > largest->size_bytes)) {
+        largest = input.get();
+      }
+    }
+    // A large result of small inputs is spread like any new matrix.
+    const std::size_t output_bytes = outputs.empty() ? 0 : outputs[0].block->size_bytes;
+    const bool leads = largest != nullptr && 4 * largest->size_bytes >= output_bytes;
+    return follows_inputs && leads ? largest : nullptr;
+  }
 
   // The scheduler's own.
   std::uint64_t serial = 0;

@@ -154,6 +154,12 @@ GpuCensus count_gpus() {
   return {count, {}};
 }
 
+std::string unique_gpu_name(int ordinal) {
+  cudaDeviceProp native{};
+  SPILLWAY_CHECK(cudaGetDeviceProperties, &native, ordinal);
+  return {&native.uuid.bytes[0], sizeof native.uuid.bytes};
+}
+
 std::unique_ptr<DeviceContext> make_gpu_context(DeviceId id, int ordinal) {
   return std::make_unique<GPUContext>(id, ordinal);
 }

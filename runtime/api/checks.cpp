@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <spillway/errors.hpp>
 
 #include "runtime/graph/build.hpp"
@@ -38,6 +39,31 @@ void check_cell_count(std::string_view operation, const Layout& layout, std::siz
   if (count == static_cast<std::size_t>(layout.cells())) return;
   throw ShapeError{fmt::format("{}: a {} x {} matrix has {} cells, but the span has {}", operation,
                                layout.rows.extent(), layout.cols.extent(), layout.cells(), count)};
+}
+
+void check_csr(std::string_view operation, Index rows, Index cols, std::span<const Index> offsets,
+               std::span<const Index> columns, std::size_t value_count) {
+  const auto refuse = [&](const std::string& reason) {
+    throw ArgumentError{fmt::format("{}: {}", operation, reason)};
+  };
+  if (std::ssize(offsets) != rows + 1) {
+    refuse(fmt::format("{} rows need {} offsets, not {}", rows, rows + 1, offsets.size()));
+  }
+  if (offsets[0] != 0) refuse(fmt::format("offsets[0] is {}, not 0", offsets[0]));
+  if (const auto fall = std::ranges::is_sorted_until(offsets); fall != offsets.end()) {
+    refuse(fmt::format("offsets[{}] is {}, which is less than the {} before it",
+                       fall - offsets.begin(), fall[0], fall[-1]));
+  }
+  if (offsets.back() != std::ssize(columns) || columns.size() != value_count) {
+    refuse(fmt::format("offsets[{}] is {}, but there are {} columns and {} values", rows,
+                       offsets.back(), columns.size(), value_count));
+  }
+  const auto stray =
+      std::ranges::find_if(columns, [&](Index col) { return col < 0 || col >= cols; });
+  if (stray != columns.end()) {
+    refuse(fmt::format("columns[{}] is {}, which is not within {} columns", stray - columns.begin(),
+                       *stray, cols));
+  }
 }
 
 }  // namespace spillway::runtime

@@ -1,6 +1,7 @@
 // Checks of users' arguments. `operation` names the call in the message.
 #pragma once
 
+#include <span>
 #include <spillway/range.hpp>
 #include <string_view>
 
@@ -19,5 +20,9 @@ Rect checked_rect(std::string_view operation, const Handle& matrix, Range rows, 
 
 /// @throws ShapeError unless `count` is the number of cells.
 void check_cell_count(std::string_view operation, const Layout& layout, std::size_t count);
+
+/// @throws ArgumentError, naming the position, unless these are the arrays of a CSR matrix.
+void check_csr(std::string_view operation, Index rows, Index cols, std::span<const Index> offsets,
+               std::span<const Index> columns, std::size_t value_count);
 
 }  // namespace spillway::runtime

@@ -9,6 +9,7 @@
 #include "runtime/api/checks.hpp"
 #include "runtime/evaluate.hpp"
 #include "runtime/host_transfer.hpp"
+#include "runtime/local_rows.hpp"
 
 namespace spillway::detail {
 
@@ -75,6 +76,12 @@ void read_all(const Handle& matrix, void* row_major, std::size_t count) {
   check_assigned("a read", matrix);
   check_cell_count("copy_to", layout_of(matrix), count);
   download(matrix, layout_of(matrix).whole(), row_major);
+}
+
+void read_local_rows(const Handle& matrix, Index local_rows,
+                     const std::function<void*()>& make_room) {
+  check_assigned("to_local_rows", matrix);
+  to_local_rows(matrix, local_rows, make_room);
 }
 
 void read_item(const Handle& matrix, void* cell) {

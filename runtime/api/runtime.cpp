@@ -5,13 +5,13 @@
 #include <spillway/errors.hpp>
 #include <spillway/runtime.hpp>
 
+#include "device/ranks/launcher.hpp"
 #include "kernels/dispatch.hpp"
 #include "runtime/api/checks.hpp"
 #include "runtime/engine.hpp"
-#include "runtime/evaluate.hpp"
 #include "runtime/files/csv.hpp"
-#include "runtime/graph/iteration.hpp"
 #include "runtime/host_transfer.hpp"
+#include "runtime/local_rows.hpp"
 #include "runtime/report.hpp"
 #include "scheduler/loop.hpp"
 
@@ -28,10 +28,38 @@ void check_format(const std::filesystem::path& path, const ReadOptions& options)
       path.string())};
 }
 
+runtime::EnginePtr start_engine(const Options& options, runtime::Startup startup) {
+  device::warn_if_pinned();
+  try {
+    return std::make_shared<detail::Engine>(options, startup);
+  } catch (const std::exception&) {
+    startup.fail(std::current_exception());
+    throw;
+  }
+}
+
 }  // namespace
 
-Runtime::Runtime(Options options)
-    : engine_(std::make_shared<detail::Engine>(runtime::with_environment(std::move(options)))) {}
+Runtime::Runtime(Options options) {
+  options = runtime::with_environment(std::move(options));
+  std::unique_ptr<device::Communicator> ranks;
+  if (!options.standalone.value_or(false) && !scheduler::Alone::now()) {
+    scheduler::leave_current_runtime();
+    ranks = device::join_launched_ranks();
+  }
+  engine_ = start_engine(options, {std::move(ranks), true});
+}
+
+Runtime detail::runtime_on(const void* mpi_communicator, Options options) {
+  runtime::Startup startup(device::join_ranks_of(mpi_communicator), false);
+  try {
+    options = runtime::with_environment(std::move(options));
+  } catch (const ArgumentError&) {
+    startup.fail(std::current_exception());
+    throw;
+  }
+  return {std::in_place, start_engine(options, std::move(startup))};
+}
 
 Runtime::Runtime(Runtime&&) noexcept = default;
 Runtime& Runtime::operator=(Runtime&&) noexcept = default;
@@ -42,11 +70,9 @@ const std::shared_ptr<detail::Engine>& Runtime::engine() const {
   return engine_;
 }
 
-// A runtime's matrices are all within its own process.
-// NOLINTBEGIN(readability-convert-member-functions-to-static)
-int Runtime::rank() const { return 0; }
-int Runtime::ranks() const { return 1; }
-// NOLINTEND(readability-convert-member-functions-to-static)
+int Runtime::rank() const { return engine()->rank(); }
+int Runtime::ranks() const { return engine()->ranks(); }
+Transport Runtime::transport() const { return engine()->settings().transport; }
 
 int Runtime::device_count() const { return static_cast<int>(engine()->pool().size()); }
 
@@ -56,9 +82,17 @@ std::vector<std::string> Runtime::device_names() const {
   return names;
 }
 
-Stats Runtime::stats() const { return runtime::summarise(engine()->scheduler().counters()); }
-void Runtime::reset_stats() { engine()->scheduler().reset_counters(); }
-void Runtime::wait() { engine()->scheduler().wait(); }
+Stats Runtime::stats() const { return runtime::summarise(*engine()); }
+
+void Runtime::reset_stats() {
+  engine()->scheduler().reset_counters();
+  if (engine_->cluster() != nullptr) engine_->cluster()->traffic().reset();
+}
+
+void Runtime::wait() {
+  engine()->on_every_rank("calling wait", [this] { engine_->scheduler().wait(); });
+}
+
 void Runtime::release_cached_memory() { engine()->scheduler().release_cached(); }
 
 detail::Handle Runtime::make_full(ElementType type, Index rows, Index cols, std::uint64_t bits) {
@@ -93,6 +127,31 @@ detail::Handle Runtime::upload(ElementType type, Index rows, Index cols, const v
   return runtime::upload(engine_, type, layout, cells);
 }
 
+detail::Handle Runtime::upload_local(ElementType type, Index local_rows, Index cols,
+                                     const void* cells, std::size_t count) {
+  return runtime::from_local_rows(engine(), type, local_rows, cols, cells, count);
+}
+
+detail::Handle Runtime::upload_local_csr(ElementType type, Index local_rows, Index cols,
+                                         std::span<const Index> offsets,
+                                         std::span<const Index> columns,
+                                         std::span<const std::byte> values) {
+  constexpr std::string_view name = "from_local_csr";
+  return kernels::with_type(type, [&]<class T>(T) {
+    std::vector<T> cells;
+    runtime::stack_local_rows(*engine(), name, type, local_rows, cols, [&] {
+      runtime::check_csr(name, local_rows, cols, offsets, columns, values.size() / sizeof(T));
+      cells.resize(local_rows * cols);
+    });
+    for (Index row = 0; row < local_rows; ++row) {
+      for (Index i = offsets[row]; i < offsets[row + 1]; ++i) {
+        cells[row * cols + columns[i]] += reinterpret_cast<const T*>(values.data())[i];
+      }
+    }
+    return upload_local(type, local_rows, cols, cells.data(), cells.size());
+  });
+}
+
 detail::Handle Runtime::read_file(ElementType type, const std::filesystem::path& path,
                                   const ReadOptions& options) {
   check_format(path, options);
@@ -106,30 +165,6 @@ void Runtime::check_row_length(std::size_t row, std::size_t length, std::size_t 
   if (length == width) return;
   throw ShapeError{
       fmt::format("from_rows: row {} has {} cells, but row 0 has {}", row, length, width)};
-}
-
-std::size_t Runtime::count_iterations(Index begin, Index end) {
-  scheduler::check_loop(begin, end, {});
-  return static_cast<std::size_t>(end - begin);
-}
-
-void Runtime::parfor(Index begin, Index end, const std::function<void(Index)>& body,
-                     ParforOptions options) {
-  detail::Engine& state = *engine();
-  scheduler::check_loop(begin, end, options);
-  if (!body) throw ArgumentError{"parfor: the body is an empty function"};
-  if (runtime::Iteration::current_id() != 0) {
-    for (Index i = begin; i < end; ++i) body(i);
-    return;
-  }
-  if (begin == end) return;
-  runtime::evaluate_reachable(state.pending());
-  const auto run_privately = [&body](Index i) {
-    runtime::Iteration iteration;
-    body(i);
-    runtime::evaluate_reachable(iteration.pending());
-  };
-  scheduler::run_loop(begin, end, run_privately, options, state.pool().size());
 }
 
 }  // namespace spillway

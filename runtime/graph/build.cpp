@@ -42,19 +42,22 @@ Layout fitted(const Engine& engine, ElementType type, const Layout& layout) {
 Handle make_node(const EnginePtr& engine, ElementType type, const Layout& layout,
                  Expression expression) {
   // A matrix with no cells is complete as it is, so nothing further down ever meets one.
-  if (layout.cells() == 0) {
-    return {std::make_shared<Node>(engine, type, layout,
-                                   Node::State{nullptr, std::make_shared<Blocks>()})};
-  }
+  if (layout.cells() == 0) return make_stored(engine, type, layout, std::make_shared<Blocks>());
   const bool costly = !is_recipe(expression.formula.kind);
   auto node = std::make_shared<Node>(
       engine, type, layout,
       Node::State{std::make_shared<const Expression>(std::move(expression)), nullptr});
-  if (costly) {
-    Iteration* iteration = Iteration::current();
-    (iteration != nullptr ? iteration->pending() : engine->pending()).add(node);
+  if (Iteration* iteration = Iteration::current(); costly && iteration != nullptr) {
+    iteration->pending().add(node);
+  } else if (costly && !node->local()) {
+    engine->pending().add(node);
   }
   return {std::move(node)};
+}
+
+Handle make_stored(const EnginePtr& engine, ElementType type, const Layout& layout,
+                   BlocksPtr blocks) {
+  return {std::make_shared<Node>(engine, type, layout, Node::State{nullptr, std::move(blocks)})};
 }
 
 Handle make_transpose(Handle matrix) {

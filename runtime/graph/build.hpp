@@ -24,6 +24,8 @@ Layout fitted(const Engine& engine, ElementType type, const Layout& layout);
 
 Handle make_node(const EnginePtr& engine, ElementType type, const Layout& layout,
                  Expression expression);
+Handle make_stored(const EnginePtr& engine, ElementType type, const Layout& layout,
+                   BlocksPtr blocks);
 Handle make_transpose(Handle matrix);
 
 // cellwise.cpp

@@ -11,7 +11,9 @@ thread_local Iteration* running = nullptr;
 
 }  // namespace
 
-Iteration::Iteration() : id_(++iterations) { running = this; }
+Iteration::Iteration() : Iteration(++iterations) {}
+
+Iteration::Iteration(std::uint64_t id) : id_(id) { running = this; }
 
 Iteration::~Iteration() { running = nullptr; }
 

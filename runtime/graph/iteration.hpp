@@ -2,17 +2,23 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 
 #include "runtime/graph/node.hpp"
 #include "runtime/graph/pending.hpp"
+#include "scheduler/loop.hpp"
 
 namespace spillway::runtime {
 
 /// The private graph of one `parfor` iteration, current on its thread while this lives.
 class Iteration {
  public:
+  /// Of the scope in which local nodes are used after their loop. It freezes all others.
+  static constexpr std::uint64_t aside_id = ~std::uint64_t{0};
+
   Iteration();
+  explicit Iteration(std::uint64_t id);
   Iteration(const Iteration&) = delete;
   Iteration& operator=(const Iteration&) = delete;
   ~Iteration();
@@ -37,9 +43,22 @@ class Iteration {
     BlocksPtr blocks;
   };
 
+  scheduler::Alone alone_;
   std::uint64_t id_;
   PendingNodes pending_;
   std::unordered_map<const Node*, Result> results_;
+};
+
+/// Keeps work on a local matrix to this rank while it lives: the others cannot take part.
+class AsideIfLocal {
+ public:
+  explicit AsideIfLocal(const Handle& matrix) {
+    if (matrix.node->local() && Iteration::current() == nullptr)
+      scope_.emplace(Iteration::aside_id);
+  }
+
+ private:
+  std::optional<Iteration> scope_;
 };
 
 }  // namespace spillway::runtime

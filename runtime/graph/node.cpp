@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/engine.hpp"
 #include "runtime/graph/iteration.hpp"
 
 namespace spillway::detail {
@@ -13,11 +14,16 @@ Node::Node(std::shared_ptr<Engine> engine, ElementType type, runtime::Layout lay
       layout_(layout),
       iteration_(runtime::Iteration::current_id()),
       state_(std::move(state)) {
+  const auto is_local = [](const Handle& input) { return input.node->local(); };
+  local_ = engine_->cluster() != nullptr &&
+           (iteration_ != 0 ||
+            (state_.expression && std::ranges::any_of(state_.expression->inputs, is_local)));
   refresh_bounds();
 }
 
 bool Node::frozen() const {
   const std::uint64_t current = runtime::Iteration::current_id();
+  if (current == runtime::Iteration::aside_id) return !local_;
   return current != 0 && current != iteration_;
 }
 

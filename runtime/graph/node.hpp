@@ -87,6 +87,10 @@ class spillway::detail::Node {
   /// must then leave the node as it is, or other iterations' bits would depend on timing.
   [[nodiscard]] bool frozen() const;
 
+  /// Whether its runtime has other ranks that know nothing of it, since a `parfor` body made it or
+  /// something below it.
+  [[nodiscard]] bool local() const { return local_; }
+
   [[nodiscard]] State state() const;
   /// Does nothing if another thread has stored it first.
   void store(runtime::BlocksPtr blocks);
@@ -108,6 +112,7 @@ class spillway::detail::Node {
   ElementType type_;
   runtime::Layout layout_;
   std::uint64_t iteration_;
+  bool local_ = false;
   std::atomic<int> depth_{0};
   std::atomic<std::size_t> retained_bytes_{0};
   std::atomic<bool> fused_{false};

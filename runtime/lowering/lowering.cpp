@@ -25,12 +25,22 @@ void Lowering::run() {
     const scheduler::Scheduler::Planning planning(engine_->scheduler());
     for (const auto& [level, sinks] : rounds) run_round(sinks);
   }
-  // A value that the program could read before must not be lost to a store that it never asked for.
-  for (const auto& [id, blocks] : caches_) {
-    const auto failed = [&](const BlockPtr& block) {
-      return engine_->scheduler().outcome(*block) != nullptr;
-    };
-    if (std::ranges::none_of(*blocks, failed)) publish(id, blocks);
+  if (!caches_.empty()) publish_caches();
+}
+
+// A value that the program could read before must not be lost to a store that it never asked for.
+void Lowering::publish_caches() {
+  const auto failed = [&](const BlockPtr& block) {
+    return engine_->scheduler().outcome(*block) != nullptr;
+  };
+  const auto verdicts = engine_->gather("computing a value", [&](device::Packer& mine) {
+    for (const auto& [id, blocks] : caches_) {
+      mine.put(std::ranges::any_of(engine_->own_blocks(*blocks), failed));
+    }
+  });
+  for (std::size_t i = 0; i < caches_.size(); ++i) {
+    const auto is_whole = [&](const device::Message& its) { return its[i] == std::byte{0}; };
+    if (std::ranges::all_of(verdicts, is_whole)) publish(caches_[i].first, caches_[i].second);
   }
 }
 
@@ -48,7 +58,7 @@ void Lowering::run_round(const std::vector<TermId>& sinks) {
   // Small domains first, so that large sweeps load their values instead of computing them again.
   std::map<std::pair<Index, Layout>, std::vector<TermId>> groups;
   for (const TermId id : sinks) {
-    if (term(id).blocks || users_[id] == 0 || !is_fused(id)) continue;
+    if (is_done(id) || !is_fused(id)) continue;
     const Layout domain = domain_of(*plan_, id);
     groups[{domain.cells(), domain}].push_back(id);
   }
@@ -57,7 +67,6 @@ void Lowering::run_round(const std::vector<TermId>& sinks) {
 }
 
 void Lowering::store_together(std::span<const TermId> sinks) {
-  const auto is_done = [&](TermId id) { return term(id).blocks || users_[id] == 0; };
   while (!sinks.empty()) {
     std::size_t taken = 1;
     if (!is_done(sinks[0])) store_together(missing_temporaries(sinks[0]));
@@ -126,7 +135,7 @@ void Lowering::store(TermId id) {
 }
 
 void Lowering::finish(TermId id, Blocks blocks) {
-  term(id).blocks = std::make_shared<const Blocks>(std::move(blocks));
+  term(id).blocks = engine_->publish(std::move(blocks));
   just_stored_.push_back(id);
   if (term(id).keep == Keep::as_cache) {
     caches_.emplace_back(id, term(id).blocks);

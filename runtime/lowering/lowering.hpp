@@ -37,6 +37,8 @@ class Lowering {
 
   // lowering.cpp
   void count_users();
+  [[nodiscard]] bool is_done(TermId id) const { return term(id).blocks || users_[id] == 0; }
+  void publish_caches();
   void run_round(const std::vector<TermId>& sinks);
   void store_together(std::span<const TermId> sinks);
   [[nodiscard]] std::vector<TermId> missing_temporaries(TermId sink) const;

@@ -115,13 +115,13 @@ Blocks Lowering::store_by_tile_groups(const Term& product) {
   const Index operand_cells =
       std::max(longest_block_cells(layout.rows, inner), longest_block_cells(inner, layout.cols));
   const Index side =
-      group_side(engine_->settings().memory.device_bytes,
+      group_side(engine_->settings().smallest_device_bytes,
                  longest_block_cells(layout.rows, layout.cols) * size_of(product.type),
                  operand_cells * size_of(product.type));
   const Index down = layout.rows.count();
   const Index across = layout.cols.count();
   const Index height = even_share(down, side);
-  const Index width = even_share(across, side);
+  const Index width = even_share(across, side * engine_->ranks());  // Tiles are dealt by rows.
 
   Blocks blocks(layout.block_count());
   scheduler::TaskList tasks;

@@ -56,7 +56,7 @@ std::size_t Lowering::store_fused(std::span<const TermId> sinks) {
   std::size_t taken = 1;
   for (; taken < sinks.size(); ++taken) {
     const TermId next = sinks[taken];
-    if (term(next).blocks || users_[next] == 0) continue;
+    if (is_done(next)) continue;
     if (!is_fused(next) || domain_of(*plan_, next) != fuser.fusion().domain ||
         !missing_temporaries(next).empty()) {
       break;

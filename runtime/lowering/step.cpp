@@ -17,7 +17,7 @@ scheduler::Task& Step::add(device::Call call, std::vector<BlockPtr> inputs, Bloc
   task.inputs = std::move(inputs);
   if (output) task.outputs.push_back({std::move(output)});
   task.shard = shard_;
-  task.on_side_stream = on_side_stream_;
+  task.alternates_streams = alternates_streams_;
   return task;
 }
 
@@ -81,8 +81,11 @@ BlockPtr MergeTree::merge(Step& step, std::size_t level, bool finish) {
   problem_.finish = finish;
   BlockPtr merged = finish ? step.make_block(result_type_, problem_.cells)
                            : step.engine().scheduler().make_block(parts[0]->size_bytes, false);
-  step.add(step.engine().kernels().merge(problem_), std::move(parts), merged).follows_inputs =
-      false;
+  scheduler::Task& task =
+      step.add(step.engine().kernels().merge(problem_), std::move(parts), merged);
+  task.follows_inputs = false;
+  // Dealt out, so that no one device or rank has to take in every part.
+  if (!finish) task.shard = task.shard.value_or(0) + ++inner_merges_;
   return merged;
 }
 

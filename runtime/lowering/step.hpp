@@ -46,10 +46,7 @@ class Step {
 
   [[nodiscard]] Engine& engine() const { return *engine_; }
 
-  /// For kernels too narrow to fill a device: each device's shards take turns on two streams.
-  void alternate_streams() {
-    on_side_stream_ = shard_.value_or(0) / engine_->scheduler().device_count() % 2 == 1;
-  }
+  void alternate_streams() { alternates_streams_ = true; }
 
   [[nodiscard]] BlockPtr make_block(ElementType type, Index cells) const {
     return engine_->scheduler().make_block(cells * size_of(type), shard_.has_value());
@@ -70,7 +67,7 @@ class Step {
   Engine* engine_;
   scheduler::TaskList* tasks_;
   std::optional<std::size_t> shard_;
-  bool on_side_stream_ = false;
+  bool alternates_streams_ = false;
   std::map<std::pair<TermId, Rect>, Tile> made_;
 };
 
@@ -91,6 +88,7 @@ class MergeTree {
   kernels::MergeProblem problem_;
   ElementType result_type_;
   Index parts_left_;
+  std::size_t inner_merges_ = 0;
   std::vector<std::vector<BlockPtr>> levels_;
 };
 

@@ -25,6 +25,10 @@ bool is_dead(Block& block) { return block.weak_from_this().expired(); }
 
 }  // namespace
 
+bool Memory::is_dirty(Block& block, TierId tier) {
+  return !has_other_copy(block, tier) && !is_dead(block);
+}
+
 /// Some of a tier's blocks, handed out in the order in which they should leave.
 class Memory::Victims {
  public:
@@ -90,7 +94,7 @@ class Memory::Victims {
   [[nodiscard]] bool may_leave(Block& block) const {
     const Copy* copy = block.copy_in(tier_);
     if (copy == nullptr || !copy->may_be_dropped()) return false;
-    if (has_other_copy(block, tier_) || is_dead(block)) return true;
+    if (!is_dirty(block, tier_)) return true;
     if (block.size_bytes >= too_large_bytes_) return false;
     // Pushing part of a loop's data to the disk, to admit another part, gains nothing.
     return tier_ != memory_->host() ||
@@ -106,7 +110,7 @@ class Memory::Victims {
         !std::ranges::all_of(block.copy_in(tier_)->range.users, &device::Event::seen)) {
       return Rank::in_use;
     }
-    const bool is_replica = nearest_copy(block)->tier != tier_;
+    const bool is_replica = nearest_copy(block)->tier != tier_ || (block.is_replica && !block.far);
     return is_replica && block.planned_uses.next() == PlannedUses::never ? Rank::spare
                                                                          : Rank::ordinary;
   }
@@ -122,8 +126,8 @@ class Memory::Victims {
 Room Memory::make_room(TierId tier, std::size_t size_bytes, device::Reservation& range) {
   Tier& from = tiers_[tier];
   Victims victims(*this, tier, size_bytes);
-  // While the disk can take the block instead, room on the host is not worth a long search.
-  const bool thorough = tier != host() || !disk_has_room(size_bytes);
+  // While a store can take the block instead, room on the host is not worth a long search.
+  const bool thorough = tier != host() || !store_has_room(size_bytes);
   const auto to_search = [&] {
     return thorough ? from.blocks.size() : std::min(from.blocks.size(), search_width(size_bytes));
   };
@@ -132,7 +136,7 @@ Room Memory::make_room(TierId tier, std::size_t size_bytes, device::Reservation&
     unseen -= count;
     victims.look_at(count);
     while (Block* victim = victims.next()) {
-      const bool dirty = !has_other_copy(*victim, tier) && !is_dead(*victim);
+      const bool dirty = is_dirty(*victim, tier);
       const Room left = evict(*victim, tier);
       if (left == Room::none) {
         victims.rule_out_dirty(victim->size_bytes);
@@ -192,8 +196,7 @@ bool Memory::compact(TierId device, std::size_t size_bytes, device::Reservation&
 Room Memory::evict(Block& block, TierId tier) {
   // While it can, a peer keeps a quarter of its budget for its own work, or it would only pass the
   // block on.
-  if (!has_other_copy(block, tier) && !is_dead(block) &&
-      !copy_to_peer(block, tier, budget_bytes(0) / 4)) {
+  if (is_dirty(block, tier) && !copy_to_peer(block, tier, budget_bytes(0) / 4)) {
     const Room room = copy_down(block, tier, true);
     if (room == Room::later || (room == Room::none && !copy_to_peer(block, tier, 0))) return room;
   }
@@ -239,11 +242,11 @@ Room Memory::copy_down(Block& block, TierId from, bool leaving) {
 void Memory::write_ahead(TierId tier, Victims& victims) {
   if (tier == host()) return;
   Block* next = victims.next();
-  if (next == nullptr || has_other_copy(*next, tier) || is_dead(*next)) return;
+  if (next == nullptr || !is_dirty(*next, tier)) return;
   device::Reservation range;
   if (allocate(host(), next->size_bytes, Effort::free_room, range) == Room::ready) {
     replicate(*next, tier, host(), std::move(range));
-  } else if (tiers_[tier].leaving_bytes > 0 && disk_has_room(next->size_bytes)) {
+  } else if (tiers_[tier].leaving_bytes > 0 && store_has_room(next->size_bytes)) {
     start_save(*next, tier, false);
   }
 }

@@ -54,7 +54,7 @@ void Memory::read(std::unique_lock<std::mutex>& lock, Block& block, std::size_t 
     source = on_host;
   }
   std::exception_ptr error;
-  ++activities_;
+  begin_activity();
   if (source != nullptr) {
     const TierId tier = source->tier;
     const std::byte* data = source->range.data;
@@ -70,6 +70,17 @@ void Memory::read(std::unique_lock<std::mutex>& lock, Block& block, std::size_t 
                          });
     --block.copy_in(tier)->leases;
     if (tier != host()) tiers_[tier].traffic.out.bytes += size_bytes;
+  } else if (const auto far = block.far) {
+    // Not through the staging buffers: the other rank may need one of its own to answer, and two
+    // ranks that had lent all theirs to such calls would wait for each other.
+    ++block.wanted;
+    error = visit_chunks(lock, nullptr, {}, offset, size_bytes, read_chunk_bytes,
+                         [&](std::size_t at, std::size_t count) {
+                           std::vector<std::byte> bytes(count);
+                           far_->read(*far, at, bytes);
+                           reader(at, bytes);
+                         });
+    --block.wanted;
   } else {
     const SpillFile::Record record = block.on_disk.value();  // NOLINT(*-optional-access)
     ++block.wanted;
@@ -86,8 +97,7 @@ void Memory::read(std::unique_lock<std::mutex>& lock, Block& block, std::size_t 
     --block.wanted;
     disk_traffic_.out.bytes += size_bytes;
   }
-  --activities_;
-  announce_progress();
+  end_activity();
   if (error) std::rethrow_exception(error);
 }
 
@@ -95,7 +105,7 @@ void Memory::write(std::unique_lock<std::mutex>& lock, Block& block, TierId tier
                    device::Reservation range, const Writer& writer) {
   device::Stream* stream = tier == host() ? nullptr : &devices_[tier]->upload_stream();
   if (stream != nullptr) stream->wait(range.users);
-  ++activities_;
+  begin_activity();
   const std::exception_ptr error =
       visit_chunks(lock, &upload_threads_, stream == nullptr ? range.users : device::EventSet{}, 0,
                    block.size_bytes, write_chunk_bytes, [&](std::size_t at, std::size_t count) {
@@ -103,8 +113,7 @@ void Memory::write(std::unique_lock<std::mutex>& lock, Block& block, TierId tier
                      staging_.upload(*stream, timer(tiers_[tier].traffic.in), range.data + at,
                                      count, [&](auto bytes) { writer(at, bytes); });
                    });
-  --activities_;
-  announce_progress();
+  end_activity();
   attach(block, tier, std::move(range), stream == nullptr ? device::Event{} : stream->record());
   if (error) std::rethrow_exception(error);
   block.state = Block::State::issued;

@@ -33,6 +33,7 @@ Memory::Memory(std::vector<device::DeviceContext*> devices, const MemorySettings
       devices_(std::move(devices)),
       policy_(make_policy(settings.eviction)),
       timed_(settings.timed),
+      copier_(settings.copier),
       staging_(devices_.front()->host_memory(), std::min(2 * device::host_thread_count() + 4, 36)),
       upload_threads_(upload_thread_count()),
       file_(settings.spill_dir, settings.disk_bytes) {
@@ -40,7 +41,7 @@ Memory::Memory(std::vector<device::DeviceContext*> devices, const MemorySettings
     tiers_.emplace_back(context->device_memory(), settings.device_bytes);
   }
   tiers_.emplace_back(devices_.front()->host_memory(), settings.host_bytes);
-  for (int i = 0; i < 4; ++i) disk_threads_.emplace_back("spillway-disk");
+  for (int i = 0; i < 4; ++i) store_threads_.emplace_back("spillway-store");
 }
 
 Memory::~Memory() = default;
@@ -89,7 +90,7 @@ void Memory::fail(Block& block, std::exception_ptr cause) {
   for (std::size_t i = block.copies.size(); i-- > 0;) {
     if (block.copies[i].may_be_dropped()) drop(block, block.copies[i].tier);
   }
-  if (block.on_disk) drop_from_disk(block);
+  drop_from_store(block);
 }
 
 Copy* Memory::nearest_copy(Block& block) {
@@ -103,9 +104,9 @@ Copy* Memory::nearest_copy(Block& block) {
 }
 
 bool Memory::has_other_copy(const Block& block, TierId tier) {
-  return block.on_disk || std::ranges::any_of(block.copies, [&](const Copy& copy) {
-           return copy.tier != tier && !copy.loading;
-         });
+  return block.is_spare() || block.is_stored() ||
+         std::ranges::any_of(block.copies,
+                             [&](const Copy& copy) { return copy.tier != tier && !copy.loading; });
 }
 
 void Memory::replicate(Block& block, TierId from, TierId to, Reservation range) {
@@ -117,7 +118,13 @@ void Memory::replicate(Block& block, TierId from, TierId to, Reservation range) 
                                      : tiers_[to].traffic.from_peers;
   stream.wait(source.ready);
   stream.wait(range.users);
-  stream.timed(timer(flow), [&] { stream.copy(range.data, source.range.data, block.size_bytes); });
+  stream.timed(timer(flow), [&] {
+    if (copier_ == nullptr || from == host() || to == host()) {
+      return stream.copy(range.data, source.range.data, block.size_bytes);
+    }
+    copier_->copy(stream, range.data, *devices_[from], source.range.data, source.ready,
+                  block.size_bytes);
+  });
   const device::Event done = stream.record();
   flow.bytes += block.size_bytes;
   source.range.users.add(done);
@@ -150,7 +157,7 @@ Room Memory::fetch(Block& block, TierId device, Effort effort) {
 
 Room Memory::offload(Block& block) {
   if (block.saving || std::ranges::any_of(block.copies, &Copy::loading)) return Room::later;
-  if (block.copy_in(host()) == nullptr && !block.on_disk) {
+  if (block.copy_in(host()) == nullptr && !block.is_stored()) {
     const Room room = copy_down(block, nearest_copy(block)->tier, false);
     if (room != Room::ready) return room;
   }
@@ -173,14 +180,14 @@ void Memory::note_use(Block& block) const {
 
 void Memory::release_cached() {
   // From the far end, so that what is left of each block is its nearest copy.
-  const auto twins = std::exchange(disk_twins_, {});
-  for (Block* block : twins) {
-    if (nearest_copy(*block) != nullptr && block->wanted == 0) drop_from_disk(*block);
+  for (Block* block : std::vector(twins_.begin(), twins_.end())) {
+    if (is_redundant_in_store(*block)) drop_from_store(*block);
   }
   for (TierId tier = tiers_.size(); tier-- > 0;) {
     for (Block* block : std::vector(tiers_[tier].blocks)) {
       const Copy* copy = block->copy_in(tier);
-      if (copy->may_be_dropped() && copy != nearest_copy(*block)) drop(*block, tier);
+      const bool spare = copy != nearest_copy(*block) || block->is_spare();
+      if (copy->may_be_dropped() && spare) drop(*block, tier);
     }
     tiers_[tier].allocator.trim();
   }
@@ -190,7 +197,7 @@ void Memory::release_cached() {
 void Memory::forget(Block& block) noexcept {
   const std::lock_guard lock(mutex_);
   while (!block.copies.empty()) drop(block, block.copies.back().tier);
-  if (block.on_disk) drop_from_disk(block);
+  drop_from_store(block);
 }
 
 std::exception_ptr Memory::out_of_memory(std::string_view what, std::size_t size_bytes,
@@ -210,6 +217,10 @@ std::exception_ptr Memory::out_of_memory(std::string_view what, std::size_t size
         "block_size (SPILLWAY_BLOCK_SIZE)";
   } else if (on_device && in_tier.starved()) {
     advice += ". The device has less free memory than its budget: is another process using it?";
+  }
+  if (far_ != nullptr && far_->has_lenders()) {
+    advice += fmt::format(". Other ranks hold {} and lend no more (SPILLWAY_LEND_MEMORY)",
+                          format_bytes(borrowed_bytes_));
   }
   if (!disk_failure_.empty()) advice += ". Also, " + std::exchange(disk_failure_, {});
   return std::make_exception_ptr(OutOfMemory{fmt::format(

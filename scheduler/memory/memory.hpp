@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "device/context.hpp"
+#include "device/ranks/link.hpp"
 #include "device/slab_allocator.hpp"
 #include "scheduler/block.hpp"
 #include "scheduler/counters.hpp"
@@ -29,13 +30,14 @@ struct MemorySettings {
   std::uint64_t disk_bytes = 0;
   std::filesystem::path spill_dir{};
   Eviction eviction = Eviction::planned;
-  bool timed = false;  ///< Measure copies and kernels for a report.
+  bool timed = false;                    ///< Measure copies and kernels for a report.
+  device::PeerCopier* copier = nullptr;  ///< Replaces plain copies between devices.
 };
 
 /// The answer to a request for memory.
 enum class Room : std::uint8_t {
   ready,
-  later,  ///< After disk traffic or a host access that is under way. Progress is then announced.
+  later,  ///< After a save, a load or another access that is under way. Progress is then announced.
   none    ///< Not until blocks die.
 };
 
@@ -45,12 +47,13 @@ enum class Effort : std::uint8_t {
   evict
 };
 
-/// The copies of all blocks, in the devices, the host and the disk, each under a hard budget.
+/// The copies of all blocks: in the devices, the host, and the stores, which are other ranks'
+/// memory and the disk. Each is under a hard budget.
 ///
 /// Moves between devices and the host are queued on streams and take effect here at once: a range
 /// is free as soon as the copy out of it is queued, and carries that copy's event. So the caller
 /// runs far ahead of the devices, and uploads, downloads and kernels overlap by themselves. Only
-/// the disk is waited for, because its writes and reads can fail.
+/// the stores are waited for, because their writes and reads can fail.
 ///
 /// One lock guards this and the whole scheduler. Calls need it held unless they say otherwise.
 class Memory {
@@ -65,15 +68,23 @@ class Memory {
 
   [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
   void announce_progress();
+  /// An announcement that the dispatchers need not hear.
+  void wake_waiters() { progressed_.notify_all(); }
   /// Sleeps until the next announcement.
   void await_progress(std::unique_lock<std::mutex>& lock) { progressed_.wait(lock); }
 
   [[nodiscard]] TierId host() const { return devices_.size(); }
   [[nodiscard]] std::size_t budget_bytes(TierId tier) const;
-  /// Whether disk traffic or a host access is under way.
+  /// Whether something is under way that holds memory, and will announce progress when it ends.
   [[nodiscard]] bool busy() const { return activities_ > 0; }
+  void begin_activity() { ++activities_; }
+  void end_activity() {
+    --activities_;
+    announce_progress();
+  }
+  void set_far_memory(FarMemory* far) { far_ = far; }
   [[nodiscard]] bool holds_evicted_blocks() const {
-    return !tiers_.back().blocks.empty() || file_.used_bytes() > 0;
+    return !tiers_.back().blocks.empty() || file_.used_bytes() > 0 || borrowed_bytes_ > 0;
   }
 
   /// A range that belongs to no block yet.
@@ -141,7 +152,7 @@ class Memory {
     device::SlabAllocator allocator;
     std::vector<Block*> blocks;
     std::size_t cursor = 0;         ///< Where the next search for victims starts.
-    std::size_t leaving_bytes = 0;  ///< To be freed when disk writes end.
+    std::size_t leaving_bytes = 0;  ///< To be freed when saves end.
     std::ptrdiff_t expected = 0;
     Traffic traffic;
   };
@@ -151,11 +162,14 @@ class Memory {
     return timed_ ? &flow.time : nullptr;
   }
   [[nodiscard]] static Copy* nearest_copy(Block& block);
+  /// Whether the copy in `tier` can go without a trace. So can a replica that no task needs.
   [[nodiscard]] static bool has_other_copy(const Block& block, TierId tier);
   void replicate(Block& block, TierId from, TierId to, device::Reservation range);
   void drop(Block& block, TierId tier) { free(tier, detach(block, tier)); }
 
   // eviction.cpp
+  /// Whether the copy in `tier` must be written elsewhere before it goes.
+  [[nodiscard]] static bool is_dirty(Block& block, TierId tier);
   Room make_room(TierId tier, std::size_t size_bytes, device::Reservation& range);
   Room evict(Block& block, TierId tier);
   bool compact(TierId device, std::size_t size_bytes, device::Reservation& range);
@@ -163,14 +177,29 @@ class Memory {
   Room copy_down(Block& block, TierId from, bool leaving);
   void write_ahead(TierId tier, Victims& victims);
 
-  // disk_tier.cpp
-  [[nodiscard]] bool disk_has_room(std::size_t size_bytes) const;
+  // stores.cpp
+  /// Takes a block's chunks in order, on a store's thread.
+  using ChunkWriter = std::function<void(std::size_t chunk, std::span<const std::byte>)>;
+  struct Save {
+    std::function<bool()> begin;  ///< False gives up.
+    ChunkWriter write;
+    std::function<void(Block&, bool whole, const std::exception_ptr&)> end;  ///< Under the lock.
+  };
+
+  [[nodiscard]] bool may_borrow(std::size_t size_bytes) const;
+  [[nodiscard]] bool store_has_room(std::size_t size_bytes) const;
+  [[nodiscard]] static bool is_redundant_in_store(Block& block);
+  /// Drops a redundant block from one kind of store. False if there is none.
+  bool drop_a_twin(bool from_disk);
   std::optional<SpillFile::Record> reserve_disk(std::size_t size_bytes);
-  void drop_from_disk(Block& block);
+  void note_twin(Block& block);
+  void drop_from_store(Block& block);
+  [[nodiscard]] std::optional<Save> plan_save(std::size_t size_bytes);
+  [[nodiscard]] Save save_to_lender(std::size_t size_bytes);
   bool start_save(Block& block, TierId from, bool leaving);
   void start_load(Block& block, TierId device, device::Reservation range);
-  void run_on_disk_thread(TimedFlow& flow, std::function<void()> work,
-                          std::function<void(std::exception_ptr)> finish);
+  void run_on_store_thread(std::function<void()> work,
+                           std::function<void(std::exception_ptr)> finish);
 
   std::mutex mutex_;
   std::condition_variable progressed_;
@@ -179,6 +208,7 @@ class Memory {
   std::deque<Tier> tiers_;
   std::unique_ptr<Policy> policy_;
   bool timed_;
+  device::PeerCopier* copier_;
   std::uint64_t now_ = 1;
   std::uint64_t loop_length_ = 0;
   int activities_ = 0;
@@ -186,13 +216,15 @@ class Memory {
   tbb::task_arena upload_threads_;
 
   SpillFile file_;
-  std::unordered_set<Block*>
-      disk_twins_;  ///< Loaded from disk or saved ahead, so perhaps held twice.
+  FarMemory* far_ = nullptr;
+  std::size_t borrowed_bytes_ = 0;
+  bool lending_failed_ = false;
+  std::unordered_set<Block*> twins_;  ///< Loaded or saved ahead, so perhaps held twice.
   Traffic disk_traffic_;
   device::AllocatorStats disk_allocations_;
   std::string disk_failure_;  ///< Why the last write failed; no more are tried while it is set.
-  std::size_t disk_jobs_ = 0;
-  std::deque<device::Worker> disk_threads_;
+  std::size_t store_jobs_ = 0;
+  std::deque<device::Worker> store_threads_;
 };
 
 }  // namespace spillway::scheduler

@@ -42,4 +42,9 @@ struct SPILLWAY_API DeviceError : Error {
   using Error::Error;
 };
 
+/// Another rank failed or left the program's path. The message names it.
+struct SPILLWAY_API RemoteError : Error {
+  using Error::Error;
+};
+
 }  // namespace spillway

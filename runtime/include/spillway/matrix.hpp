@@ -87,6 +87,17 @@ class Matrix {
     detail::read_all(handle_, row_major.data(), row_major.size());
   }
 
+  /// The reverse of `Runtime::from_local_rows`: each rank takes `local_rows` rows, in rank order.
+  /// @throws ShapeError unless they add up to `rows()`.
+  [[nodiscard]] std::vector<T> to_local_rows(Index local_rows) const {
+    std::vector<T> cells;
+    detail::read_local_rows(handle_, local_rows, [&]() -> void* {
+      cells = detail::Uncleared<T>::make(static_cast<std::size_t>(local_rows * cols()));
+      return cells.data();
+    });
+    return cells;
+  }
+
   /// `a += b` is `a = a + b`, so `a` may grow by broadcasting. An error leaves `a` as it was.
   template <class B>
     requires detail::Operands<Matrix, B>

@@ -10,6 +10,13 @@
 
 namespace spillway {
 
+/// How blocks travel between the devices of different ranks.
+enum class Transport {
+  automatic,  ///< NCCL if every rank has GPUs of its own, else MPI.
+  nccl,       ///< In a single process, also between its own GPUs.
+  mpi
+};
+
 /// A runtime's settings. An unset field comes from the variable `SPILLWAY_<FIELD>` (sizes are
 /// written "8G" or "512MiB"), else from its default. Set fields by name: `{.split = 4}`.
 struct Options {
@@ -21,6 +28,8 @@ struct Options {
   std::optional<Bytes> device_memory{};
   /// The budget for blocks evicted to this process's RAM; by default a share of what is free.
   std::optional<Bytes> host_memory{};
+  /// Further RAM that other ranks may evict into; 0 by default.
+  std::optional<Bytes> lend_memory{};
   /// The budget for the spill file; 0 turns the disk tier off. By default most of what is free.
   std::optional<Bytes> disk_space{};
   /// The spill file's folder; by default $TMPDIR, else /var/tmp.
@@ -34,6 +43,9 @@ struct Options {
   std::optional<std::filesystem::path> cache_dir{};
   /// False runs each operation as a kernel of its own, for comparison and debugging.
   std::optional<bool> fusion{};
+  std::optional<Transport> transport{};
+  /// True keeps the runtime within this process, even under a launcher.
+  std::optional<bool> standalone{};
 };
 
 /// This process's counts since start-up or `reset_stats()`. CPU devices count as GPUs do.
@@ -45,6 +57,9 @@ struct Stats {
   std::uint64_t peak_device_bytes;  ///< In use on the fullest device.
   std::uint64_t peak_host_bytes;
   std::vector<std::uint64_t> tasks_per_device;
+  std::uint64_t bytes_over_nccl, bytes_over_mpi;  ///< Sent.
+  std::uint64_t bytes_from_other_ranks;
+  std::uint64_t remote_fetches;  ///< Blocks that `parfor` bodies had to load from other ranks.
 };
 
 enum class Format { csv };

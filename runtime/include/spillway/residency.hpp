@@ -1,5 +1,6 @@
 // Control over where a matrix's blocks are. No program needs it, and it never changes a result.
-// Each function first starts the matrix's pending work, as `eval` does.
+// Each function first starts the matrix's pending work, as `eval` does. Each rank acts on the
+// blocks that it owns.
 #pragma once
 
 #include <memory>
@@ -17,6 +18,8 @@ struct BlockLocation {
   std::vector<int> devices{};
   bool on_host = false;
   bool on_disk = false;
+  bool on_lender = false;  ///< In memory that another rank lends.
+  int rank = 0;            ///< Its owner. Only there do the fields above name any place.
 };
 
 /// Keeps a matrix's blocks on their devices until it dies. It holds the value, as a copy would.

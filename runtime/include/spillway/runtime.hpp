@@ -18,8 +18,19 @@
 
 namespace spillway {
 
-/// The devices, their memory and the scheduler. Its functions may be called from any thread.
-/// Matrices outlive it safely, and those of different runtimes never mix.
+class Runtime;
+
+namespace detail {
+SPILLWAY_API Runtime runtime_on(const void* mpi_communicator, Options options);
+}
+
+/// The devices, their memory and the scheduler. Matrices outlive it safely, and those of different
+/// runtimes never mix. In one process, its functions may be called from any thread.
+///
+/// Under a launcher such as mpirun it starts MPI, and spans all the ranks. Outside `parfor`, each
+/// then makes the same calls with the same arguments, on the thread that made the runtime. Only
+/// those that describe this process (`rank`, `stats`, a matrix's shape and so on) may differ.
+/// A rank that strays gives the others a `RemoteError`.
 class SPILLWAY_API Runtime {
  public:
   /// @throws ArgumentError for a bad setting, DeviceError if CUDA is asked for and cannot start.
@@ -34,6 +45,9 @@ class SPILLWAY_API Runtime {
   [[nodiscard]] int rank() const;
   [[nodiscard]] int ranks() const;
 
+  /// The one in use. It is `automatic` in a single process that has not asked for NCCL.
+  [[nodiscard]] Transport transport() const;
+
   /// Logical devices in this process.
   [[nodiscard]] int device_count() const;
   /// A name for each, such as "cuda:0 (NVIDIA H100 80GB HBM3)" or "cpu (16 threads)".
@@ -43,7 +57,8 @@ class SPILLWAY_API Runtime {
   [[nodiscard]] Stats stats() const;
   void reset_stats();
 
-  /// Returns when all started work is done. A value's own failure is left for its read.
+  /// Returns when all started work is done, on every rank. A value's own failure is left for its
+  /// read.
   /// @throws DeviceError if a device has failed.
   void wait();
 
@@ -89,11 +104,31 @@ class SPILLWAY_API Runtime {
   }
 
   /// Copies the cells, and is done with them when it returns.
-  /// @throws ShapeError unless there are `rows * cols` of them, OutOfMemory if no tier has room.
+  /// @throws ShapeError unless there are `rows * cols` of them, OutOfMemory if no tier has room,
+  /// ArgumentError if the ranks pass different cells.
   template <Element T>
   [[nodiscard]] Matrix<T> from_host(Index rows, Index cols, std::span<const T> row_major) {
     return detail::Access::wrap<T>(
         upload(detail::element_type<T>, rows, cols, row_major.data(), row_major.size()));
+  }
+
+  /// Each rank passes rows of its own, any number of them, and they are stacked in rank order.
+  template <Element T>
+  [[nodiscard]] Matrix<T> from_local_rows(Index local_rows, Index cols,
+                                          std::span<const T> row_major) {
+    return detail::Access::wrap<T>(upload_local(detail::element_type<T>, local_rows, cols,
+                                                row_major.data(), row_major.size()));
+  }
+
+  /// The same for rows in CSR form. Unsorted columns are fine, and duplicates add up.
+  /// @throws ArgumentError, naming the position, for falling offsets or a column out of range.
+  template <Real T>
+  [[nodiscard]] Matrix<T> from_local_csr(Index local_rows, Index cols,
+                                         std::span<const Index> offsets,
+                                         std::span<const Index> columns,
+                                         std::span<const T> values) {
+    return detail::Access::wrap<T>(upload_local_csr(detail::element_type<T>, local_rows, cols,
+                                                    offsets, columns, std::as_bytes(values)));
   }
 
   /// @throws ShapeError if the rows differ in length.
@@ -115,14 +150,16 @@ class SPILLWAY_API Runtime {
     return detail::Access::wrap<T>(read_file(detail::element_type<T>, path, options));
   }
 
-  /// Runs `body` once for each index in [begin, end), several at a time, spread over devices and
-  /// streams. A body may read any matrix made before the loop, and must not assign to one that
+  /// Runs `body` once for each index in [begin, end), several at a time, spread over ranks, devices
+  /// and streams. A body may read any matrix made before the loop, and must not assign to one that
   /// another iteration uses. If bodies throw, no more start, and the exception with the lowest
-  /// index leaves the call. A nested loop runs inline.
+  /// index leaves the call: as it is where it arose, and as a `RemoteError` on other ranks. A
+  /// nested loop runs inline.
   void parfor(Index begin, Index end, const std::function<void(Index)>& body,
               ParforOptions options = {});
 
-  /// The bodies' results in index order: matrices, numbers, or tuples or pairs of them.
+  /// The bodies' results in index order, on every rank: matrices, numbers, or tuples or pairs of
+  /// them.
   template <class Body, class M = std::remove_cvref_t<std::invoke_result_t<const Body&, Index>>>
     requires detail::is_loop_result<M>
   [[nodiscard]] std::vector<M> parfor_map(Index begin, Index end, Body body,
@@ -132,14 +169,15 @@ class SPILLWAY_API Runtime {
       M value;
     };
     std::vector<Slot> slots(count_iterations(begin, end));
-    const auto run = [&](Index i) {
-      M& result = slots[static_cast<std::size_t>(i - begin)].value;
-      result = std::as_const(body)(i);
-      std::vector<const detail::Handle*> matrices;
-      detail::collect_matrices(result, matrices);
-      detail::eval(matrices);
+    const auto slot_of = [&](Index i) -> M& {
+      return slots[static_cast<std::size_t>(i - begin)].value;
     };
-    parfor(begin, end, run, options);
+    const auto parts_of = [&](Index i) {
+      detail::ResultParts parts;
+      parts.add(slot_of(i));
+      return parts;
+    };
+    map_loop(begin, end, [&](Index i) { slot_of(i) = std::as_const(body)(i); }, parts_of, options);
     std::vector<M> results;
     results.reserve(slots.size());
     for (Slot& slot : slots) results.push_back(std::move(slot.value));
@@ -150,15 +188,28 @@ class SPILLWAY_API Runtime {
   using Handle = detail::Handle;
   using ElementType = detail::ElementType;
 
+  friend Runtime detail::runtime_on(const void* mpi_communicator, Options options);
+
+  Runtime(std::in_place_t /*tag*/, std::shared_ptr<detail::Engine> engine)
+      : engine_(std::move(engine)) {}
+
   Handle make_full(ElementType type, Index rows, Index cols, std::uint64_t bits);
   Handle make_identity(ElementType type, Index n);
   Handle make_arange(ElementType type, Index n);
   Handle make_random(detail::Operation distribution, ElementType type, Index rows, Index cols,
                      std::uint64_t seed);
   Handle upload(ElementType type, Index rows, Index cols, const void* cells, std::size_t count);
+  Handle upload_local(ElementType type, Index local_rows, Index cols, const void* cells,
+                      std::size_t count);
+  Handle upload_local_csr(ElementType type, Index local_rows, Index cols,
+                          std::span<const Index> offsets, std::span<const Index> columns,
+                          std::span<const std::byte> values);
   Handle read_file(ElementType type, const std::filesystem::path& path, const ReadOptions& options);
   static void check_row_length(std::size_t row, std::size_t length, std::size_t width);
   static std::size_t count_iterations(Index begin, Index end);
+  void map_loop(Index begin, Index end, const std::function<void(Index)>& body,
+                const std::function<detail::ResultParts(Index)>& parts_of,
+                const ParforOptions& options);
   [[nodiscard]] const std::shared_ptr<detail::Engine>& engine() const;
 
   std::shared_ptr<detail::Engine> engine_;

@@ -1,6 +1,8 @@
 // What the body of a `parfor_map` may return. Not for use by programs.
 #pragma once
 
+#include <cstddef>
+#include <span>
 #include <spillway/detail/operands.hpp>
 #include <tuple>
 #include <type_traits>
@@ -19,13 +21,21 @@ inline constexpr bool is_loop_result<std::tuple<M...>> =
 template <class A, class B>
 inline constexpr bool is_loop_result<std::pair<A, B>> = is_loop_result<std::tuple<A, B>>;
 
-template <class M>
-void collect_matrices(const M& result, std::vector<const Handle*>& matrices) {
-  if constexpr (is_matrix<M>) {
-    if (Access::peek(result).node) matrices.push_back(&Access::peek(result));
-  } else if constexpr (!std::is_arithmetic_v<M>) {
-    std::apply([&](const auto&... part) { (collect_matrices(part, matrices), ...); }, result);
+/// Where the matrices and numbers of one result lie.
+struct ResultParts {
+  std::vector<Handle*> matrices;
+  std::vector<std::span<std::byte>> numbers;
+
+  template <class M>
+  void add(M& result) {
+    if constexpr (is_matrix<M>) {
+      matrices.push_back(&Access::open(result));
+    } else if constexpr (std::is_arithmetic_v<M>) {
+      numbers.push_back(std::as_writable_bytes(std::span(&result, 1)));
+    } else {
+      std::apply([this](auto&... part) { (this->add(part), ...); }, result);
+    }
   }
-}
+};
 
 }  // namespace spillway::detail

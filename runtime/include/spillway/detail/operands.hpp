@@ -42,6 +42,10 @@ struct Access {
   static const Handle& peek(const Matrix<T>& matrix) {
     return matrix.handle_;
   }
+  template <class T>
+  static Handle& open(Matrix<T>& matrix) {
+    return matrix.handle_;
+  }
   // Taking the handle tells the planner that the program no longer holds a temporary.
   template <class T>
   static Handle take(Matrix<T>& matrix) {

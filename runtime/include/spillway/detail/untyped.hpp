@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <spillway/detail/operations.hpp>
 #include <spillway/export.hpp>
@@ -53,6 +54,8 @@ SPILLWAY_API Handle solve(Handle a, Handle b);
 SPILLWAY_API void eval(const std::vector<const Handle*>& results);
 SPILLWAY_API void prepare_pages(void* unused, std::size_t size_bytes);
 SPILLWAY_API void read_all(const Handle& matrix, void* row_major, std::size_t count);
+SPILLWAY_API void read_local_rows(const Handle& matrix, Index local_rows,
+                                  const std::function<void*()>& make_room);
 SPILLWAY_API void read_item(const Handle& matrix, void* cell);
 SPILLWAY_API void read_cell(const Handle& matrix, Index row, Index col, void* cell);
 SPILLWAY_API Index count_nonzero(const Handle& matrix);

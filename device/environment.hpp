@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-namespace spillway::runtime {
+namespace spillway::device {
 
 /// An empty variable counts as unset.
 inline std::optional<std::string> environment(const char* name) {
@@ -13,4 +13,4 @@ inline std::optional<std::string> environment(const char* name) {
   return value;
 }
 
-}  // namespace spillway::runtime
+}  // namespace spillway::device

@@ -1,0 +1,46 @@
+// Owners and waits for MPI's C interface.
+#pragma once
+
+#include <mpi.h>
+
+#include <functional>
+#include <span>
+
+namespace spillway::device {
+
+/// Polls until the requests are complete. A blocking wait would burn a core.
+void await(std::span<MPI_Request> requests);
+inline void await(MPI_Request request) { await({&request, 1}); }
+
+/// Our own copy of a communicator, on which errors are fatal. Making it is collective.
+class OwnedComm {
+ public:
+  explicit OwnedComm(MPI_Comm parent);
+  OwnedComm(const OwnedComm&) = delete;
+  OwnedComm& operator=(const OwnedComm&) = delete;
+  ~OwnedComm() { release(); }
+
+  [[nodiscard]] MPI_Comm get() const { return comm_; }
+  void release();
+
+ private:
+  MPI_Comm comm_ = MPI_COMM_NULL;
+};
+
+/// Calls a function at the start of `MPI_Finalize`, while MPI still works, unless it dies first.
+/// The newest hook runs first.
+class FinalizeHook {
+ public:
+  explicit FinalizeHook(std::function<void()> callback);
+  FinalizeHook(const FinalizeHook&) = delete;
+  FinalizeHook& operator=(const FinalizeHook&) = delete;
+  ~FinalizeHook();
+
+ private:
+  std::function<void()> callback_;
+  int key_ = MPI_KEYVAL_INVALID;
+};
+
+bool mpi_has_finalized();
+
+}  // namespace spillway::device

@@ -1,0 +1,226 @@
+// NCCL only moves bytes here. Its reductions would sum in an order that the topology chooses.
+#include <fmt/core.h>
+#include <nccl.h>
+
+#include <latch>
+#include <map>
+#include <optional>
+
+#include "device/cuda/cuda_stream.hpp"
+#include "device/cuda/current_device.hpp"
+#include "device/ranks/backoff.hpp"
+#include "device/ranks/link.hpp"
+
+namespace spillway::device {
+namespace {
+
+void check_nccl(ncclResult_t status, std::string_view call) {
+  if (status == ncclSuccess) return;
+  throw_device_error(call,
+                     fmt::format("{}: {}", ncclGetErrorString(status), ncclGetLastError(nullptr)));
+}
+
+template <class Calls>
+void grouped(const Calls& calls) {
+  check_nccl(ncclGroupStart(), "ncclGroupStart");
+  try {
+    calls();
+  } catch (const Error&) {
+    ncclGroupEnd();
+    throw;
+  }
+  check_nccl(ncclGroupEnd(), "ncclGroupEnd");
+}
+
+cudaStream_t native(Stream& stream) { return static_cast<CudaStream&>(stream).native(); }
+
+/// A pool's physical GPUs, as members of one NCCL communicator. Logical devices share their GPU's
+/// membership. All of it happens on a thread of its own, whose current device NCCL may change.
+class Members {
+ public:
+  explicit Members(ContextPool& pool) {
+    for (std::size_t i = 0; i < pool.size(); ++i) {
+      if (places_.try_emplace(pool[i].properties().ordinal, count()).second) {
+        members_.push_back({pool[i].properties().ordinal, {}, {}});
+      }
+    }
+  }
+
+  [[nodiscard]] int count() const { return static_cast<int>(members_.size()); }
+  [[nodiscard]] int place_of(const DeviceContext& device) const {
+    return places_.at(device.properties().ordinal);
+  }
+  [[nodiscard]] ncclComm_t comm(int place) const { return members_[place].comm.get(); }
+  [[nodiscard]] cudaStream_t stream(int place) const { return members_[place].stream.get(); }
+
+  void join(const ncclUniqueId& id, int first, int total) {
+    std::vector<ncclComm_t> comms(members_.size());
+    grouped([&] {
+      for (int place = 0; place < count(); ++place) {
+        bind_thread_to_gpu(members_[place].ordinal);
+        cudaStream_t stream = nullptr;
+        SPILLWAY_CHECK(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);
+        members_[place].stream.reset(stream);
+        check_nccl(ncclCommInitRank(&comms[place], total, id, first + place), "ncclCommInitRank");
+      }
+    });
+    for (int place = 0; place < count(); ++place) members_[place].comm.reset(comms[place]);
+  }
+
+  void await_streams() const {
+    for (int place = 0; place < count(); ++place) {
+      for (const Backoff backoff;; backoff.pause()) {
+        const cudaError_t status = cudaStreamQuery(stream(place));
+        if (status == cudaSuccess) break;
+        if (status != cudaErrorNotReady) check(status, "cudaStreamQuery");
+        ncclResult_t fault = ncclSuccess;
+        check_nccl(ncclCommGetAsyncError(comm(place), &fault), "ncclCommGetAsyncError");
+        check_nccl(fault, "an exchange over NCCL");
+      }
+    }
+  }
+
+  void leave() { members_.clear(); }
+
+ private:
+  struct Member {
+    int ordinal;
+    Owner<cudaStream_t, cudaStreamDestroy> stream;
+    Owner<ncclComm_t, ncclCommDestroy> comm;
+  };
+
+  std::map<int, int> places_;
+  std::vector<Member> members_;
+};
+
+ncclUniqueId new_id() {
+  ncclUniqueId id{};
+  check_nccl(ncclGetUniqueId(&id), "ncclGetUniqueId");
+  return id;
+}
+
+/// Keeps the devices' threads from launching while this lives. A kernel's first launch can wait for
+/// its GPU to drain, which never happens if it also holds up the rest of a half-launched group.
+class LaunchPause {
+ public:
+  explicit LaunchPause(ContextPool& pool) {
+    const auto paused = std::make_shared<std::latch>(pool.size());
+    for (std::size_t i = 0; i < pool.size(); ++i) {
+      pool[i].thread().post([paused, over = over_] {
+        paused->count_down();
+        over->wait();
+      });
+    }
+    paused->wait();
+  }
+  LaunchPause(const LaunchPause&) = delete;
+  LaunchPause& operator=(const LaunchPause&) = delete;
+  ~LaunchPause() { over_->count_down(); }
+
+ private:
+  std::shared_ptr<std::latch> over_ = std::make_shared<std::latch>(1);
+};
+
+class NcclLink final : public Link {
+ public:
+  NcclLink(Communicator& ranks, ContextPool& pool) : ranks_(&ranks), pool_(&pool), members_(pool) {}
+
+  void exchange(std::span<const Crossing> sends, std::span<Crossing> receives) override {
+    try {
+      if (members_of_.empty()) start();
+      if (sends.empty() && receives.empty()) return;
+      {
+        std::optional<LaunchPause> pause;
+        if (pool_->size() > 1) pause.emplace(*pool_);
+        grouped([&] {
+          for (const Crossing& send : sends) post(ncclSend, send, "ncclSend");
+          for (const Crossing& receive : receives) post(ncclRecv, receive, "ncclRecv");
+        });
+      }
+      members_.await_streams();
+    } catch (const Error& error) {
+      // The others' kernels are waiting for this rank's, and nothing else can tell them.
+      ranks_->abort_job(fmt::format("{}. SPILLWAY_TRANSPORT=mpi runs without NCCL", error.what()));
+    }
+  }
+
+ private:
+  void start() {
+    Packer mine;
+    mine.put(ranks_->rank() == 0 ? new_id() : ncclUniqueId{}).put(members_.count());
+    for (std::size_t i = 0; i < pool_->size(); ++i) mine.put(members_.place_of((*pool_)[i]));
+    std::vector<ncclUniqueId> ids;
+    int total = 0;
+    for (const Message& message : ranks_->all_gather(mine.take())) {
+      Unpacker its(message);
+      ids.push_back(its.get<ncclUniqueId>());
+      const int count = its.get<int>();
+      std::vector<int>& members = members_of_.emplace_back();
+      while (!its.done()) members.push_back(total + its.get<int>());
+      total += count;
+    }
+    members_.join(ids[0], members_of_[ranks_->rank()][0], total);
+  }
+
+  template <class Call>
+  void post(Call call, const Crossing& crossing, const char* name) const {
+    const int place = members_.place_of(*crossing.device);
+    check_nccl(call(crossing.data, crossing.size_bytes, ncclUint8,
+                    members_of_[crossing.peer].at(to_index(crossing.peer_device)),
+                    members_.comm(place), members_.stream(place)),
+               name);
+  }
+
+  Communicator* ranks_;
+  ContextPool* pool_;
+  Members members_;
+  std::vector<std::vector<int>> members_of_;  ///< By rank, and by device.
+};
+
+class NcclCopier final : public PeerCopier {
+ public:
+  explicit NcclCopier(ContextPool& pool) : members_(pool) {
+    thread_.call([&] { members_.join(new_id(), 0, members_.count()); });
+  }
+  NcclCopier(const NcclCopier&) = delete;
+  NcclCopier& operator=(const NcclCopier&) = delete;
+  ~NcclCopier() override {
+    thread_.post([this] { members_.leave(); });
+  }
+
+  void copy(Stream& stream, std::byte* to, DeviceContext& holder, const std::byte* from,
+            Event ready, std::size_t size_bytes) override {
+    const int source = members_.place_of(holder);
+    const int target = members_.place_of(stream.context());
+    Stream& outward = source == target ? stream : holder.download_stream();
+    outward.wait(ready);
+    thread_.call([&] {
+      grouped([&] {
+        check_nccl(
+            ncclSend(from, size_bytes, ncclUint8, target, members_.comm(source), native(outward)),
+            "ncclSend");
+        check_nccl(
+            ncclRecv(to, size_bytes, ncclUint8, source, members_.comm(target), native(stream)),
+            "ncclRecv");
+      });
+    });
+  }
+
+ private:
+  Members members_;
+  Worker thread_{"spillway-nccl"};
+};
+
+}  // namespace
+
+bool has_nccl() { return true; }
+
+std::unique_ptr<Link> make_nccl_link(Communicator& ranks, ContextPool& pool) {
+  return std::make_unique<NcclLink>(ranks, pool);
+}
+
+std::unique_ptr<PeerCopier> make_nccl_copier(ContextPool& pool) {
+  return std::make_unique<NcclCopier>(pool);
+}
+
+}  // namespace spillway::device

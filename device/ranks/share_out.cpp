@@ -1,0 +1,21 @@
+#include "device/ranks/share_out.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+
+namespace spillway::device {
+
+std::vector<std::size_t> share_out(const std::vector<Seat>& seats, std::size_t rank) {
+  const Seat& seat = seats.at(rank);
+  if (seat.gpus.empty()) return {};
+  const std::size_t rivals = std::ranges::count(seats, seat);
+  const std::size_t place = std::ranges::count(std::span(seats).first(rank), seat);
+  const std::size_t first = place * seat.gpus.size() / rivals;
+  const std::size_t end = (place + 1) * seat.gpus.size() / rivals;
+  std::vector<std::size_t> taken(std::max<std::size_t>(end - first, 1));
+  std::iota(taken.begin(), taken.end(), first);
+  return taken;
+}
+
+}  // namespace spillway::device

@@ -1,0 +1,252 @@
+#include "scheduler/ranks/exchange.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+#include "scheduler/ranks/failure.hpp"
+#include "scheduler/ranks/replicas.hpp"
+
+namespace spillway::scheduler {
+
+using device::Message;
+using device::Packer;
+using device::Unpacker;
+
+Exchange::Exchange(Scheduler& scheduler, Rounds& rounds, int rank,
+                   std::unique_ptr<device::Link> link, RankTraffic& traffic)
+    : scheduler_(&scheduler),
+      memory_(&scheduler.memory_),
+      rounds_(&rounds),
+      rank_(rank),
+      link_(std::move(link)),
+      traffic_(&traffic) {}
+
+// All under one hold of the lock, so that no replica is dropped between being found and having a
+// task that reads it.
+void Exchange::submit(std::vector<Stage> stages) {
+  Discards discards;
+  Lock lock = memory_->lock();
+  scheduler_->await_window(lock);
+  for (Stage& stage : stages) {
+    if (stage.transfer_count > 0) queue_round(stage, discards);
+    while (!stage.tasks.empty()) {
+      Task& task = stage.tasks.front();
+      for (BlockPtr& input : task.inputs) {
+        if (input->owner != rank_) discards.push_back(std::exchange(input, input->replica));
+      }
+      const device::DeviceId device = scheduler_->enqueue_first(stage.tasks);
+      for (const BlockPtr& input : task.inputs) {
+        if (!input->is_replica || input->state != Block::State::planned || input->serial != 0) {
+          continue;
+        }
+        input->home = device;  // It arrives where its first reader runs.
+        input->serial = task.serial;
+      }
+    }
+  }
+  scheduler_->wake_dispatchers();
+}
+
+void Exchange::queue_round(const Stage& stage, Discards& discards) {
+  rounds_->mix(stage.hash);
+  const std::size_t weight = 8 + stage.transfers.size();
+  Round& round = queue_.emplace_back(Round{rounds_->ticket("computing a value"),
+                                           scheduler_->start_generation(weight),
+                                           weight,
+                                           stage.repeat_count > 0,
+                                           stage.repeat_count < stage.transfer_count,
+                                           {}});
+  for (const auto& [block, to, number, repeat] : stage.transfers) {
+    if (to != rank_) {
+      round.ends.push_back({block, to, number, false, repeat});
+    } else if (!repeat || !has_live_replica(*block)) {
+      renew_replica(*block, discards);
+      round.ends.push_back({block->replica, block->owner, number, true, repeat});
+    }
+  }
+  rounds_->post([this] { run_next_round(); });
+}
+
+// A round may overlap the tasks of the stage before it. Further ahead, replicas would pile up.
+bool Exchange::can_start(const Round& round) const {
+  return scheduler_->oldest_generation() + 1 >= round.generation &&
+         std::ranges::none_of(round.ends, [](const End& end) {
+           return !end.incoming && end.block->state == Block::State::planned;
+         });
+}
+
+Partners::Motion Exchange::motion() const {
+  if (starved_) return Partners::Motion::starved;
+  const bool moving = running_ || (!queue_.empty() && can_start(queue_.front()));
+  return moving ? Partners::Motion::moving : Partners::Motion::none;
+}
+
+void Exchange::give_up() {
+  if (!std::exchange(last_try_, true)) memory_->wake_waiters();
+}
+
+void Exchange::run_next_round() {
+  Lock lock = memory_->lock();
+  while (!can_start(queue_.front())) memory_->await_progress(lock);
+  Round round = std::move(queue_.front());
+  queue_.pop_front();
+  running_ = true;
+  lock.unlock();
+
+  const std::exception_ptr parting = failure_in([&] {
+    if (!round.has_repeats || agree_on_wants(round) || round.has_others) move_blocks(round);
+  });
+  lock.lock();
+  for (End& end : round.ends) {
+    if (!end.incoming) continue;
+    if (parting || end.crossing.error) {
+      memory_->fail(*end.block, parting ? parting : end.crossing.error);
+    } else {
+      end.block->state = Block::State::issued;
+    }
+  }
+  lock.unlock();
+  round.ends.clear();
+  lock.lock();
+  running_ = false;
+  scheduler_->note_retired(round.generation, round.weight);
+  memory_->announce_progress();
+  scheduler_->check_for_starvation();
+}
+
+/// Drops the repeats that nobody wants, and says whether any rank wants one.
+bool Exchange::agree_on_wants(Round& round) {
+  Packer mine;
+  for (const End& end : round.ends) {
+    if (end.incoming && end.repeat) mine.put(end.number);
+  }
+  std::unordered_set<std::uint32_t> wanted;
+  for (const Message& message : rounds_->meet(round.ticket, mine.take())) {
+    for (Unpacker its(message); !its.done();) wanted.insert(its.get<std::uint32_t>());
+  }
+  std::erase_if(round.ends,
+                [&](const End& end) { return end.repeat && !wanted.contains(end.number); });
+  return !wanted.empty();
+}
+
+void Exchange::move_blocks(Round& round) {
+  Lock lock = memory_->lock();
+  Shares shares;
+  for (End& end : round.ends) {
+    if (end.block->error) continue;
+    Share& share = shares[to_index(end.block->home)];
+    (end.incoming ? share.receives : share.sends).push_back(&end);
+    if (end.incoming) {
+      share.task.outputs.push_back({end.block});
+    } else {
+      share.task.inputs.push_back(end.block);
+    }
+  }
+  std::exception_ptr error = failure_in([&] { reserve(lock, shares); });
+  device::EventSet idle;
+  for (auto& [tier, share] : shares) {
+    if (error) share.claim.reset();
+    if (error) continue;
+    const device::Launch addresses = share.claim->bind(idle);  // NOLINT(*-optional-access)
+    const auto place = [&, tier = tier](const auto& ends, const auto& data) {
+      for (std::size_t i = 0; i < ends.size(); ++i) {
+        ends[i]->crossing = {scheduler_->contexts_[tier].get(), data[i], ends[i]->block->size_bytes,
+                             ends[i]->peer};
+      }
+    };
+    place(share.sends, addresses.inputs);
+    place(share.receives, addresses.outputs);
+  }
+  for (End& end : round.ends) end.crossing.error = end.block->error;
+  memory_->begin_activity();
+  lock.unlock();
+
+  if (!error) error = failure_in([&] { idle.synchronize(); });
+  for (End& end : round.ends) {
+    if (!end.crossing.error) end.crossing.error = error;
+  }
+  const std::exception_ptr parting = failure_in([&] {
+    agree_on_readiness(round);
+    cross(round);
+  });
+
+  lock.lock();
+  for (auto& [tier, share] : shares) {
+    if (share.claim) share.claim->commit({});
+    share.claim.reset();
+  }
+  memory_->end_activity();
+  lock.unlock();
+  if (parting) std::rethrow_exception(parting);
+}
+
+/// On every device or on none. @throws OutOfMemory once nothing else can make room.
+void Exchange::reserve(Lock& lock, Shares& shares) {
+  for (;;) {
+    const bool is_last = std::exchange(last_try_, false);
+    starved_ = false;
+    Room room = Room::ready;
+    for (auto& [tier, share] : shares) {
+      room = share.claim.emplace(*memory_, tier, share.task).reserve(Effort::evict);
+      if (room == Room::none && is_last) {
+        std::rethrow_exception(memory_->out_of_memory("an exchange with other ranks",
+                                                      footprint_bytes(share.task), tier));
+      }
+      if (room != Room::ready) break;
+    }
+    if (room == Room::ready) return;
+    for (auto& [tier, share] : shares) share.claim.reset();
+    starved_ = room == Room::none;
+    if (starved_) scheduler_->check_for_starvation();
+    if (!last_try_) memory_->await_progress(lock);
+  }
+}
+
+void Exchange::agree_on_readiness(Round& round) {
+  Packer mine;
+  for (const End& end : round.ends) {
+    const device::Crossing& crossing = end.crossing;
+    mine.put(end.number).put(crossing.error ? device::DeviceId{} : crossing.device->id());
+    put_failure(mine, crossing.error, rank_);
+  }
+  const std::vector<Message> messages = rounds_->meet(round.ticket, mine.take());
+  std::unordered_map<std::uint32_t, device::Crossing*> crossings;
+  std::unordered_set<int> peers;
+  for (End& end : round.ends) {
+    crossings.emplace(end.number, &end.crossing);
+    peers.insert(end.peer);
+  }
+  for (const int peer : peers) {
+    for (Unpacker its(messages[peer]); !its.done();) {
+      const auto crossing = crossings.find(its.get<std::uint32_t>());
+      const auto device = its.get<device::DeviceId>();
+      const std::exception_ptr error = get_failure(its);
+      if (crossing == crossings.end()) continue;
+      crossing->second->peer_device = device;
+      if (!crossing->second->error) crossing->second->error = error;
+    }
+  }
+}
+
+void Exchange::cross(Round& round) {
+  std::vector<device::Crossing> sends;
+  std::vector<device::Crossing> receives;
+  for (const End& end : round.ends) {
+    if (end.crossing.error) continue;
+    (end.incoming ? receives : sends).push_back(end.crossing);
+    (end.incoming ? traffic_->received : traffic_->sent_by_link) += end.crossing.size_bytes;
+  }
+  const auto start = std::chrono::steady_clock::now();
+  link_->exchange(sends, receives);
+  traffic_->link_nanoseconds +=
+      std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
+  ++traffic_->exchanges;
+  auto received = receives.begin();
+  for (End& end : round.ends) {
+    if (end.incoming && !end.crossing.error) end.crossing.error = (received++)->error;
+  }
+}
+
+}  // namespace spillway::scheduler

@@ -1,0 +1,175 @@
+#include "scheduler/ranks/rounds.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <map>
+
+#include "device/host.hpp"
+#include "scheduler/ranks/failure.hpp"
+
+namespace spillway::scheduler {
+namespace {
+
+using namespace std::chrono_literals;
+using device::Message;
+
+struct Registry {
+  std::mutex mutex;
+  std::map<std::uint64_t, Rounds*> spanning;
+  std::uint64_t count = 0;
+};
+
+Registry& registry() {
+  static auto* const instance = new Registry;  // Never destroyed: runtimes may be static.
+  return *instance;
+}
+
+thread_local std::uint64_t current_runtime = 0;
+
+/// Ranks that are at the same place.
+struct Party {
+  std::uint64_t hash;
+  std::string doing;
+  std::vector<int> ranks;
+};
+
+std::string describe(const Party& party) {
+  constexpr std::size_t most_named = 8;
+  if (party.ranks.size() == 1) return fmt::format("rank {} is {}", party.ranks[0], party.doing);
+  const auto named = std::span(party.ranks).first(std::min(party.ranks.size(), most_named));
+  return fmt::format("rank {}{} are {}", fmt::join(named, ", rank "),
+                     named.size() < party.ranks.size()
+                         ? fmt::format(" and {} more", party.ranks.size() - named.size())
+                         : "",
+                     party.doing);
+}
+
+RemoteError disagreement(const std::vector<Party>& parties) {
+  constexpr std::size_t most_parties = 4;
+  std::string text = "the ranks have left the program's common path: " + describe(parties[0]);
+  for (std::size_t i = 1; i < std::min(parties.size(), most_parties); ++i) {
+    text += "; " + describe(parties[i]);
+    if (parties[i].doing == parties[0].doing) text += ", but after other calls or arguments";
+  }
+  return RemoteError{text + ". Outside parfor, every rank must make the same calls"};
+}
+
+}  // namespace
+
+Rounds::Rounds(device::Communicator& ranks, bool spans_launch, std::function<void()> on_parting)
+    : ranks_(&ranks),
+      on_parting_(std::move(on_parting)),
+      sequencer_("spillway-rounds", device::host_thread_count() >= 8 ? 500us : 0us) {
+  if (!spans_launch) return;
+  const std::lock_guard lock(registry().mutex);
+  number_ = current_runtime = ++registry().count;
+  registry().spanning[number_] = this;
+}
+
+Rounds::~Rounds() {
+  const std::lock_guard lock(registry().mutex);
+  registry().spanning.erase(number_);
+}
+
+void leave_current_runtime() {
+  const std::lock_guard lock(registry().mutex);
+  const auto current = registry().spanning.find(std::exchange(current_runtime, 0));
+  if (current == registry().spanning.end()) return;
+  Rounds* rounds = current->second;
+  rounds->post([rounds, ticket = rounds->ticket("turning to another Runtime")] {
+    std::ignore = failure_in([&] { std::ignore = rounds->meet(ticket, {}); });
+  });
+}
+
+void Rounds::note_use() {
+  if (number_ == 0 || number_ == current_runtime) return;
+  leave_current_runtime();
+  current_runtime = number_;
+}
+
+std::exception_ptr Rounds::parting() const {
+  const std::lock_guard lock(mutex_);
+  return parting_;
+}
+
+void Rounds::enter() {
+  if (std::this_thread::get_id() != maker_) {
+    throw ArgumentError{
+        "a Runtime that spans several ranks computes and reads only on the thread that made it, "
+        "and in parfor bodies, so that every rank does so in the same order"};
+  }
+  if (const auto error = parting()) {
+    told_ = true;
+    std::rethrow_exception(error);
+  }
+  note_use();
+}
+
+Rounds::Ticket Rounds::ticket(std::string_view doing) {
+  mix(std::hash<std::string_view>{}(doing));
+  return {hash_, doing};
+}
+
+std::vector<Message> Rounds::gather(std::string_view doing, const Message& mine) {
+  enter();
+  try {
+    return sequencer_.call([&, place = ticket(doing)] { return meet(place, mine); });
+  } catch (const RemoteError&) {
+    told_ = true;
+    throw;
+  }
+}
+
+std::vector<Message> Rounds::meet(const Ticket& ticket, const Message& mine) {
+  if (const auto error = parting()) std::rethrow_exception(error);
+  std::vector<Message> messages = ranks_->all_gather(
+      device::Packer().put(ticket.hash).put_text(ticket.doing).append(mine).take());
+  std::vector<Party> parties;
+  for (int rank = 0; rank < ranks_->size(); ++rank) {
+    Message& message = messages[rank];
+    device::Unpacker its(message);
+    const auto hash = its.get<std::uint64_t>();
+    std::string doing = its.get_text();
+    const auto head_bytes = sizeof hash + sizeof(std::size_t) + doing.size();
+    message.erase(message.begin(), message.begin() + static_cast<std::ptrdiff_t>(head_bytes));
+    const auto party = std::ranges::find(parties, hash, &Party::hash);
+    if (party == parties.end()) {
+      parties.push_back({hash, std::move(doing), {rank}});
+    } else {
+      party->ranks.push_back(rank);
+    }
+  }
+  if (parties.size() == 1) return messages;
+  part(std::make_exception_ptr(disagreement(parties)));
+  std::rethrow_exception(parting());
+}
+
+void Rounds::part(std::exception_ptr cause) {
+  {
+    const std::lock_guard lock(mutex_);
+    parting_ = std::move(cause);
+  }
+  on_parting_();
+}
+
+void Rounds::close() noexcept {
+  std::call_once(closed_, [this] {
+    if (std::this_thread::get_id() == maker_) note_use();
+    // Ranks may agree to shut down for different reasons.
+    Ticket last = ticket("shutting down");
+    last.doing = std::uncaught_exceptions() > 0 ? "shutting down, as an exception leaves its scope"
+                                                : "shutting down";
+    try {
+      sequencer_.call([&] {
+        std::ignore = meet(last, {});
+        part(std::make_exception_ptr(RemoteError{"the ranks have shut this Runtime down"}));
+      });
+    } catch (const std::exception& error) {
+      if (!told_) std::fprintf(stderr, "spillway: rank %d: %s\n", ranks_->rank(), error.what());
+    }
+  });
+}
+
+}  // namespace spillway::scheduler
