@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <spillway/eviction.hpp>
+#include <spillway/file_options.hpp>
 #include <spillway/types.hpp>
 #include <string>
 #include <vector>
@@ -45,14 +46,6 @@ struct Stats {
   std::uint64_t peak_device_bytes;  ///< In use on the fullest device.
   std::uint64_t peak_host_bytes;
   std::vector<std::uint64_t> tasks_per_device;
-};
-
-enum class Format { csv };
-
-struct ReadOptions {
-  std::optional<Format> format{};   ///< Follows the extension when unset.
-  std::optional<char> separator{};  ///< Detected when unset.
-  std::optional<bool> header{};     ///< Detected when unset.
 };
 
 }  // namespace spillway

@@ -1,0 +1,87 @@
+// Reading a matrix from a file in pieces, with memory that does not grow with the file.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <spillway/detail/operations.hpp>
+#include <spillway/file_options.hpp>
+#include <spillway/types.hpp>
+#include <variant>
+#include <vector>
+
+namespace spillway::files {
+
+using detail::ElementType;
+
+/// This process's share of the readers of one file.
+struct Share {
+  int part = 0;
+  int parts = 1;
+  /// Collective; returns every part's bytes in order. Empty when `parts` is 1.
+  std::function<std::vector<std::vector<std::byte>>(std::vector<std::byte>)> gather{};
+};
+
+class DenseSource {
+ public:
+  virtual ~DenseSource() = default;
+
+  [[nodiscard]] virtual Index rows() const = 0;
+  [[nodiscard]] virtual Index cols() const = 0;
+
+  /// Stores the cells of a rectangle at `to`, row-major, in the type given at opening. Parses in
+  /// parallel. Local, not collective. Calls come in ascending row order and may skip rows.
+  /// @throws FileError for the first bad cell among them, on this part only.
+  virtual void read(Index row_begin, Index row_end, Index col_begin, Index col_end,
+                    std::byte* to) = 0;
+
+  /// True if `read` must be asked for all columns.
+  [[nodiscard]] virtual bool reads_whole_rows() const = 0;
+};
+
+/// Counted from 0 and in the file's order. Duplicates and zeros may occur.
+struct Entries {
+  std::vector<Index> rows;
+  std::vector<Index> cols;
+  std::vector<std::byte> values;
+};
+
+class SparseSource {
+ public:
+  virtual ~SparseSource() = default;
+
+  [[nodiscard]] virtual Index rows() const = 0;
+  [[nodiscard]] virtual Index cols() const = 0;
+
+  /// True if the file holds a dense matrix in an order that rules out a `DenseSource`. No cell then
+  /// comes twice, so assign the values: adding them to 0 would lose the sign of -0.
+  [[nodiscard]] virtual bool prefers_dense() const = 0;
+
+  /// Replaces `batch` with the next entries of this part of the file, about 4M at most, or returns
+  /// false at its end. The parts in order give the same sequence whatever their number. Local.
+  /// @throws FileError on this part only.
+  virtual bool next(Entries& batch) = 0;
+
+  /// Collective, once `next` has returned false or thrown on every part.
+  /// @throws FileError on every part: the first that `next` threw, or one for a wrong total.
+  virtual void finish() = 0;
+};
+
+using Source = std::variant<std::unique_ptr<DenseSource>, std::unique_ptr<SparseSource>>;
+
+/// How a file is read. Neither field changes the result.
+struct ReadSettings {
+  /// Where pipes, gzip and UTF-16 are unpacked; if empty, $TMPDIR, else /var/tmp.
+  std::filesystem::path scratch_folder{};
+  /// The text that one task parses, which should fit in a core's cache. Equal on every part.
+  std::size_t chunk_bytes = std::size_t{256} << 10U;
+};
+
+/// Collective. Learns the shape, for which each part may scan its own range of the file.
+/// @throws the same FileError on every part; ArgumentError for a bad option, before any `gather`.
+[[nodiscard]] Source open_source(const std::filesystem::path& path, const ReadOptions& options,
+                                 ElementType type, const Share& share,
+                                 const ReadSettings& settings = {});
+
+}  // namespace spillway::files
