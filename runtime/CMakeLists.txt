@@ -1,11 +1,19 @@
 spillway_add_layer(runtime
   engine.cpp evaluate.cpp host_transfer.cpp options.cpp report.cpp settings.cpp
   api/checks.cpp api/operations.cpp api/reads.cpp api/residency.cpp api/runtime.cpp
-  files/csv.cpp files/csv_layout.cpp files/numbers.cpp files/text_file.cpp
+  files/file.cpp files/formats.cpp files/numbers.cpp files/parallel.cpp files/text_file.cpp
+  files/unpack.cpp
+  files/csv/cells.cpp files/csv/header.cpp files/csv/layout.cpp files/csv/reader.cpp
+  files/csv/row_index.cpp files/csv/sample.cpp
+  files/entries/libsvm.cpp files/entries/line_source.cpp files/entries/market_header.cpp
+  files/entries/matrix_market.cpp files/entries/words.cpp
+  files/npy/header.cpp files/npy/reader.cpp
+  files/write/band_sink.cpp files/write/libsvm.cpp files/write/matrix_market.cpp
+  files/write/replacement.cpp files/write/tables.cpp
   graph/algebra.cpp graph/build.cpp graph/cellwise.cpp graph/iteration.cpp graph/layout.cpp
   graph/node.cpp graph/pending.cpp graph/shaping.cpp
   lowering/copies.cpp lowering/fuser.cpp lowering/lowering.cpp lowering/products.cpp
   lowering/regions.cpp lowering/step.cpp lowering/tiles.cpp
   plan/capture.cpp plan/passes.cpp)
 target_link_libraries(spillway_runtime PUBLIC spillway_kernels spillway_scheduler
-                                       PRIVATE FastFloat::fast_float)
+                                       PRIVATE FastFloat::fast_float ZLIB::ZLIB)

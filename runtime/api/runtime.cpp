@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <spillway/errors.hpp>
 #include <spillway/runtime.hpp>
 
@@ -9,26 +8,13 @@
 #include "runtime/api/checks.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/evaluate.hpp"
-#include "runtime/files/csv.hpp"
+#include "runtime/files/source.hpp"
 #include "runtime/graph/iteration.hpp"
 #include "runtime/host_transfer.hpp"
 #include "runtime/report.hpp"
 #include "scheduler/loop.hpp"
 
 namespace spillway {
-namespace {
-
-void check_format(const std::filesystem::path& path, const ReadOptions& options) {
-  std::string extension = path.extension();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
-  if (options.format || extension == ".csv" || extension == ".tsv") return;
-  throw FileError{fmt::format(
-      "{}: the extension names no format that can be read (.csv, .tsv); set ReadOptions::format",
-      path.string())};
-}
-
-}  // namespace
 
 Runtime::Runtime(Options options)
     : engine_(std::make_shared<detail::Engine>(runtime::with_environment(std::move(options)))) {}
@@ -95,11 +81,13 @@ detail::Handle Runtime::upload(ElementType type, Index rows, Index cols, const v
 
 detail::Handle Runtime::read_file(ElementType type, const std::filesystem::path& path,
                                   const ReadOptions& options) {
-  check_format(path, options);
-  return kernels::with_type(type, [&]<class T>(T) {
-    const files::Table<T> table = files::read_csv<T>(path, options);
-    return upload(type, table.rows, table.cols, table.cells.data(), table.cells.size());
-  });
+  const files::Source source = files::open_source(path, options, type, {});
+  if (source.index() != 0) throw FileError{path.string() + ": only CSV and .npy can be read"};
+  files::DenseSource& table = *std::get<0>(source);
+  const auto count = static_cast<std::size_t>(table.rows() * table.cols());
+  std::vector<std::byte> cells(count * kernels::size_of(type));
+  table.read(0, table.rows(), 0, table.cols(), cells.data());
+  return upload(type, table.rows(), table.cols(), cells.data(), count);
 }
 
 void Runtime::check_row_length(std::size_t row, std::size_t length, std::size_t width) {

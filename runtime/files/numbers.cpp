@@ -7,8 +7,12 @@
 #include <charconv>
 #include <cmath>
 #include <cstddef>
+#include <cstring>
+#include <limits>
 #include <string>
 #include <system_error>
+
+#include "kernels/dispatch.hpp"
 
 namespace spillway::files {
 namespace {
@@ -79,17 +83,83 @@ Parsed parse(std::string_view text, char decimal_mark, Index& value) {
   return std::isfinite(real) ? parse_whole_real(text, decimal_mark, value) : Parsed::not_an_integer;
 }
 
-}  // namespace
-
-template <Element T>
-Parsed parse_number(std::string_view text, char decimal_mark, T& value) {
-  const Parsed parsed = parse(without_plus(text), decimal_mark, value);
-  return parsed == Parsed::not_a_number && is_missing(text) ? Parsed::missing : parsed;
+template <Real T>
+const char* scan(const char* begin, const char* end, char decimal_mark, T& value) {
+  const fast_float::parse_options options{fast_float::chars_format::general, decimal_mark};
+  const auto result = fast_float::from_chars_advanced(begin, end, value, options);
+  return result.ec == std::errc{} && !std::isinf(value) ? result.ptr : nullptr;
 }
 
-template Parsed parse_number(std::string_view, char, float&);
-template Parsed parse_number(std::string_view, char, double&);
-template Parsed parse_number(std::string_view, char, Index&);
+const char* scan(const char* begin, const char* end, char /*decimal_mark*/, Index& value) {
+  const auto result = std::from_chars(begin, end, value);
+  return result.ec == std::errc{} ? result.ptr : nullptr;
+}
+
+template <Element T>
+void append(std::string& text, T value) {
+  std::array<char, 32> digits{};
+  const char* const end = std::to_chars(digits.begin(), digits.end(), value).ptr;
+  text.append(digits.data(), static_cast<std::size_t>(end - digits.data()));
+}
+
+}  // namespace
+
+Parsed parse_number(std::string_view text, char decimal_mark, ElementType type, std::byte* cell) {
+  return kernels::with_type(type, [&]<class T>(T value) {
+    Parsed parsed = parse(without_plus(text), decimal_mark, value);
+    if (parsed == Parsed::not_a_number && is_missing(text)) {
+      parsed = Parsed::missing;
+      value = std::numeric_limits<T>::quiet_NaN();
+    }
+    std::memcpy(cell, &value, sizeof value);
+    return parsed;
+  });
+}
+
+// Most of a load is spent here, and fast_float is much slower when its steps are calls.
+[[gnu::flatten]] const char* scan_number(const char* begin, const char* end, char decimal_mark,
+                                         ElementType type, std::byte* cell) {
+  return kernels::with_type(type, [&](auto value) {
+    const char* const stop = scan(begin, end, decimal_mark, value);
+    std::memcpy(cell, &value, sizeof value);
+    return stop;
+  });
+}
+
+Parsed classify(std::string_view text, char decimal_mark) {
+  std::array<std::byte, sizeof(double)> cell{};
+  return parse_number(text, decimal_mark, ElementType::float64, cell.data());
+}
+
+std::string describe_failure(std::string_view shown, Parsed parsed, ElementType type) {
+  const std::string value(shown);
+  const std::string advice = "; read the file as double";
+  if (parsed == Parsed::not_a_number) return value + " is not a number";
+  if (parsed == Parsed::not_an_integer) return value + " is not an integer" + advice;
+  if (parsed == Parsed::missing) {
+    return value + " is a missing value, which an Index cannot hold" + advice;
+  }
+  if (type == ElementType::float64) return value + " is out of range for double";
+  return value + " is out of range for " + (type == ElementType::int64 ? "Index" : "float") +
+         advice;
+}
+
+void append_number(std::string& text, ElementType type, const std::byte* cell) {
+  kernels::with_type(type, [&](auto value) {
+    std::memcpy(&value, cell, sizeof value);
+    if (std::isnan(value)) {
+      text += "nan";  // Not every reader takes "-nan".
+    } else {
+      append(text, value);
+    }
+  });
+}
+
+void append_index(std::string& text, Index value) { append(text, value); }
+
+bool is_plain_zero(ElementType type, const std::byte* cell) {
+  return std::all_of(cell, cell + size_of(type), [](std::byte b) { return b == std::byte{0}; });
+}
 
 bool may_group_thousands(std::string_view text) {
   if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);

@@ -1,24 +1,61 @@
+// Numbers to and from text, whatever the locale. Cells are passed as bytes of an `ElementType`, and
+// need no alignment.
 #pragma once
 
+#include <cstddef>
 #include <spillway/types.hpp>
+#include <string>
 #include <string_view>
+
+#include "kernels/elements.hpp"
 
 namespace spillway::files {
 
+using detail::ElementType;
+using kernels::size_of;
+
 enum class Parsed { number, missing, not_a_number, not_an_integer, out_of_range };
 
-/// Converts all of `text`, whatever the locale. `decimal_mark` is '.' or ','.
+/// Converts all of `text`. `decimal_mark` is '.' or ','.
 ///
-/// Reals are rounded correctly; one too small for `T` becomes 0, and one too large is out of range.
-/// An `Index` is exact, and may be spelled "3.0" or "3e2". No text and markers such as "NA" are
-/// `missing`. `value` means nothing unless the result is `number`.
-template <Element T>
-[[nodiscard]] Parsed parse_number(std::string_view text, char decimal_mark, T& value);
+/// Reals are rounded correctly; one too small for the type becomes 0, and one too large is out of
+/// range. An `Index` is exact, and may be spelled "3.0" or "3e2". No text and markers such as "NA"
+/// are `missing`, and store NaN in a real. After any other failure `cell` means nothing.
+[[nodiscard]] Parsed parse_number(std::string_view text, char decimal_mark, ElementType type,
+                                  std::byte* cell);
+
+/// The quick way for a usual number at `begin`, whose end is not known. Returns that end, or null
+/// to leave the verdict to `parse_number`.
+[[nodiscard]] const char* scan_number(const char* begin, const char* end, char decimal_mark,
+                                      ElementType type, std::byte* cell);
+
+/// What `parse_number` makes of `text` as a double.
+[[nodiscard]] Parsed classify(std::string_view text, char decimal_mark);
+
+/// Says why the value `shown` cannot be read as `type`, and what to do.
+[[nodiscard]] std::string describe_failure(std::string_view shown, Parsed parsed, ElementType type);
 
 /// True if the one mark in `text` could as well group thousands, as in "1,234" or "-12.500".
 [[nodiscard]] bool may_group_thousands(std::string_view text);
 
+/// Appends the shortest text that reads back as the same value.
+void append_number(std::string& text, ElementType type, const std::byte* cell);
+void append_index(std::string& text, Index value);
+
+/// False for -0, which a sparse format must store in order to keep its sign.
+[[nodiscard]] bool is_plain_zero(ElementType type, const std::byte* cell);
+
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+
+/// Reads up to 18 digits, which cannot overflow, and returns their end. Something other than a
+/// digit must end the text.
+inline const char* scan_digits(const char* begin, Index& value) {
+  const char* at = begin;
+  Index sum = 0;
+  for (; is_digit(*at) && at - begin < 18; ++at) sum = sum * 10 + (*at - '0');
+  value = sum;
+  return at;
+}
 
 }  // namespace spillway::files

@@ -1,103 +1,128 @@
 #include "runtime/files/text_file.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
-#include <cstdio>
-#include <memory>
-#include <spillway/errors.hpp>
-#include <system_error>
+#include <utility>
+
+#include "device/sizes.hpp"
 
 namespace spillway::files {
 namespace {
 
-using namespace std::string_view_literals;
+constexpr std::size_t page_bytes = 4 * device::kib;
+constexpr std::size_t npos = std::string::npos;
 
-struct CloseFile {
-  void operator()(std::FILE* file) const { std::fclose(file); }
-};
-
-struct Signature {
-  std::string_view prefix;
-  std::string_view refusal;
-};
-
-constexpr std::string_view wide_text = "is UTF-16 or UTF-32 text; save it as UTF-8";
-constexpr std::array signatures{
-    Signature{"\xFF\xFE", wide_text},
-    Signature{"\xFE\xFF", wide_text},
-    Signature{"\0\0\xFE\xFF"sv, wide_text},
-    Signature{"\x1F\x8B", "is compressed with gzip; decompress it first"},
-    Signature{"\x28\xB5\x2F\xFD", "is compressed with zstd; decompress it first"},
-    Signature{"\xFD\x37zXZ", "is compressed with xz; decompress it first"},
-    Signature{"PK\x03\x04", "is a zip archive or a workbook; unpack it or export it as CSV"},
-    Signature{"\xD0\xCF\x11\xE0", "is an Office document; export it as CSV"},
-};
-
-std::string last_system_error() { return std::generic_category().message(errno); }
-
-// Some spreadsheets end lines with "\r" alone.
-void replace_lone_returns(std::string& text) {
-  for (auto at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
+// Some spreadsheets end lines with "\r" alone. The last character is only looked at.
+void replace_lone_returns(std::string& text, std::size_t from) {
+  for (auto at = text.find('\r', from); at < text.size() - 1; at = text.find('\r', at + 1)) {
     if (text[at + 1] != '\n') text[at] = '\n';
   }
 }
 
 }  // namespace
 
-TextFile::TextFile(const std::filesystem::path& path) : name_(path.string()) {
-  load(path);
+Passage::Passage(const TextFile& file, Offset offset, std::string bytes, std::size_t start)
+    : file_(&file), offset_(offset), bytes_(std::move(bytes)), start_(start) {}
+
+Offset Passage::offset_of(const char* where) const {
+  // The last line break may not be in the file.
+  return std::min(offset_ + static_cast<Offset>(where - bytes_.data()), file_->end());
+}
+
+void Passage::fail(const char* where, std::size_t column, std::string_view message) const {
+  file_->fail(offset_of(where), column, message);
+}
+
+TextFile::TextFile(File file, std::size_t chunk_bytes)
+    : file_(std::move(file)), chunk_bytes_(chunk_bytes) {
+  const std::string head = file_.head(page_bytes);
+  if (head.find('\0') != npos) {
+    fail("holds NUL bytes, so it is binary, or UTF-16 without a byte-order mark; save it as UTF-8");
+  }
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (bytes_.starts_with(byte_order_mark)) bytes_.erase(0, byte_order_mark.size());
-  replace_lone_returns(bytes_);
+  if (head.starts_with(byte_order_mark)) begin_ = byte_order_mark.size();
 }
 
-void TextFile::fail(std::string_view message) const {
-  throw FileError{fmt::format("{}: {}", name_, message)};
+bool TextFile::ends_with_line_break() const {
+  std::string last;
+  if (end() > begin_) append(end() - 1, end(), last);
+  return last == "\n";
 }
 
-void TextFile::fail(std::string_view where, std::size_t column, std::string_view message) const {
-  const auto line = std::count(bytes_.data(), where.data(), '\n') + 1;
+void TextFile::append(Offset from, Offset to, std::string& text) const {
+  // One more byte tells whether a last "\r" stands alone.
+  const std::size_t old_size = text.size();
+  text.resize(old_size + (to - from) + 1);
+  file_.read(from, std::min(to + 1, end()) - from, text.data() + old_size);
+  replace_lone_returns(text, old_size);
+  text.pop_back();
+}
+
+Passage TextFile::lines(Offset from, Offset to) const {
+  to = std::min(to, end());
+  if (from >= to) return {*this, from, {}, 0};
+
+  // The byte before `from` tells whether a line starts there.
+  const Offset offset = from > begin_ ? from - 1 : from;
+  std::string bytes;
+  bytes.reserve(to - offset + 2 * page_bytes);
+  append(offset, to, bytes);
+  const std::size_t start = offset < from ? std::min(bytes.find('\n'), bytes.size()) + 1 : 0;
+  if (start >= bytes.size()) return {*this, from, {}, 0};
+
+  for (Offset at = to; bytes.back() != '\n' && at < end(); at = offset + bytes.size()) {
+    if (at - to >= max_line_bytes) fail(to, 0, "the line is longer than 1 GiB");
+    const std::size_t old_size = bytes.size();
+    append(at, std::min(at + std::clamp<Offset>(at - to, page_bytes, device::mib), end()), bytes);
+    if (const auto stop = bytes.find('\n', old_size); stop != npos) bytes.resize(stop + 1);
+  }
+  if (bytes.back() != '\n') bytes += '\n';
+  return {*this, offset, std::move(bytes), start};
+}
+
+Offset TextFile::skip_lines(Index count) const {
+  Offset at = begin_;
+  while (count > 0 && at < end()) {
+    const Passage passage = lines(at, at + chunk_bytes_);
+    std::string_view rest = passage.text();
+    for (; count > 0 && !rest.empty(); --count) take_line(rest);
+    at = passage.offset_of(rest.data());
+  }
+  return at;
+}
+
+void TextFile::fail(Offset where, std::size_t column, std::string_view message) const {
+  Index line = 1;
+  std::string text;
+  for (Offset at = begin_; at < where; at += device::mib) {
+    text.clear();
+    append(at, std::min(at + device::mib, where), text);
+    line += std::ranges::count(text, '\n');
+  }
   fail(fmt::format("line {}, column {}: {}", line, column + 1, message));
 }
 
-void TextFile::load(const std::filesystem::path& path) {
-  std::error_code error;
-  if (std::filesystem::is_directory(path, error)) fail("is a directory, not a file");
-  const std::unique_ptr<std::FILE, CloseFile> file{std::fopen(path.c_str(), "rb")};
-  if (!file) fail("cannot be opened: " + last_system_error());
-
-  // The size is only a hint: a pipe has none.
-  const auto size_bytes = std::filesystem::file_size(path, error);
-  if (!error) bytes_.reserve(size_bytes);
-  std::string piece(std::size_t{1} << 16U, '\0');
-  while (const std::size_t count = std::fread(piece.data(), 1, piece.size(), file.get())) {
-    const bool is_first = bytes_.empty();
-    bytes_.append(piece, 0, count);
-    if (is_first) require_plain_text();
-  }
-  if (std::ferror(file.get()) != 0) fail("cannot be read: " + last_system_error());
+Chunks::Chunks(const TextFile& file, Offset body, const Share& share) : file_(&file) {
+  const auto total = device::ceil_div<Offset>(file.end() - body, file.chunk_bytes());
+  const auto first_of = [&](int part) {
+    return total * static_cast<Offset>(part) / static_cast<Offset>(share.parts);
+  };
+  begin_ = body + first_of(share.part) * file.chunk_bytes();
+  size_ = first_of(share.part + 1) - first_of(share.part);
 }
 
-void TextFile::require_plain_text() const {
-  for (const auto& [prefix, refusal] : signatures) {
-    if (bytes_.starts_with(prefix)) fail(refusal);
-  }
-  if (bytes_.find('\0') != std::string::npos) {
-    fail("holds NUL bytes, so it is binary or UTF-16; save it as UTF-8 text");
-  }
+Passage Chunks::load(std::size_t chunk) const {
+  const Offset from = begin_ + chunk * file_->chunk_bytes();
+  return file_->lines(from, from + file_->chunk_bytes());
 }
 
-std::string excerpt(std::string_view text) {
-  constexpr std::size_t longest = 40;
-  std::string shown = "\"";
-  for (const char c : text.substr(0, longest)) {
-    const auto byte = static_cast<unsigned char>(c);
-    shown += byte >= ' ' && byte <= '~' ? std::string{c} : fmt::format("\\x{:02X}", byte);
+std::string to_lower(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
   }
-  return shown + (text.size() > longest ? "...\"" : "\"");
+  return lower;
 }
 
 }  // namespace spillway::files

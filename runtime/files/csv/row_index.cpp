@@ -1,0 +1,78 @@
+#include "runtime/files/csv/row_index.hpp"
+
+#include <cstdint>
+#include <string_view>
+
+#include "runtime/files/parallel.hpp"
+
+namespace spillway::files {
+namespace {
+
+/// The records that start in a chunk, under one assumption about its first line.
+struct Reading {
+  Offset first_record = 0;
+  std::uint32_t rows = 0;
+  std::uint32_t ends_in_quotes = 0;  // As wide as it takes to leave no padding in a message.
+};
+
+/// Only the chunks before it can tell whether a chunk begins within a quoted cell.
+struct Readings {
+  Reading outside_quotes;
+  Reading inside_quotes;
+};
+
+struct Walk {
+  std::string_view rest;
+  Reading reading;
+
+  void step(const CsvLayout& layout) {
+    if (layout.is_row(rest.data())) ++reading.rows;
+    reading.ends_in_quotes = skip_record(rest, layout.separator) ? 0 : 1;
+  }
+};
+
+Readings read_both_ways(const Passage& passage, const CsvLayout& layout) {
+  Walk outside{passage.text(), {}};
+  Walk inside = outside;
+  inside.reading.ends_in_quotes = skip_record(inside.rest, layout.separator, true) ? 0 : 1;
+  outside.reading.first_record = passage.offset_of(outside.rest.data());
+  inside.reading.first_record = passage.offset_of(inside.rest.data());
+
+  // The two nearly always meet at a record within a line or two, and agree from there on.
+  while (outside.rest.size() != inside.rest.size()) {
+    (outside.rest.size() > inside.rest.size() ? outside : inside).step(layout);
+  }
+  if (!outside.rest.empty()) {
+    const std::uint32_t rows_before = outside.reading.rows;
+    while (!outside.rest.empty()) outside.step(layout);
+    inside.reading.rows += outside.reading.rows - rows_before;
+    inside.reading.ends_in_quotes = outside.reading.ends_in_quotes;
+  }
+  return {outside.reading, inside.reading};
+}
+
+}  // namespace
+
+std::vector<Landmark> index_rows(const TextFile& file, const CsvLayout& layout,
+                                 const Share& share) {
+  const std::vector<Readings> all = gather_items(share, [&] {
+    const Chunks chunks(file, layout.body, share);
+    std::vector<Readings> own(chunks.size());
+    run_tasks(own.size(), [&](std::size_t i) { own[i] = read_both_ways(chunks.load(i), layout); });
+    return own;
+  });
+
+  std::vector<Landmark> landmarks;
+  Index rows = 0;
+  bool in_quotes = false;
+  for (const Readings& chunk : all) {
+    const Reading& reading = in_quotes ? chunk.inside_quotes : chunk.outside_quotes;
+    if (reading.rows > 0) landmarks.push_back({reading.first_record, rows});
+    rows += reading.rows;
+    in_quotes = reading.ends_in_quotes != 0;
+  }
+  landmarks.push_back({file.end(), rows});
+  return landmarks;
+}
+
+}  // namespace spillway::files
