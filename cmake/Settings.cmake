@@ -16,6 +16,7 @@ option(SPILLWAY_CUDNN "Use cuDNN when it is found" ON)
 option(SPILLWAY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SPILLWAY_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(SPILLWAY_BENCHMARKS "Build spillway-bench" ${PROJECT_IS_TOP_LEVEL})
+option(SPILLWAY_FUZZ "Build libFuzzer targets for the file readers, with the tests" OFF)
 option(SPILLWAY_WERROR "Treat compiler warnings as errors" OFF)
 
 set(SPILLWAY_DATA_DIR ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH

@@ -6,11 +6,11 @@ spillway_set_flags(spillway-test-process)
 target_link_libraries(spillway-test-process PRIVATE spillway::spillway)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     support/*.cpp device/*.cpp kernels/*.cpp scheduler/*.cpp runtime/*.cpp)
+     support/*.cpp device/*.cpp kernels/*.cpp scheduler/*.cpp runtime/*.cpp files/*.cpp)
 add_executable(spillway-tests ${sources})
 spillway_set_flags(spillway-tests)
 target_compile_options(spillway-tests PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)  # builds sooner
-target_link_libraries(spillway-tests PRIVATE spillway_internal GTest::gmock GTest::gtest)
+target_link_libraries(spillway-tests PRIVATE spillway_internal GTest::gmock GTest::gtest ZLIB::ZLIB)
 set_source_files_properties(support/data.cpp PROPERTIES
                             COMPILE_DEFINITIONS SPILLWAY_DATA_DIR="${SPILLWAY_DATA_DIR}")
 add_dependencies(spillway-tests spillway-test-process)
@@ -23,7 +23,7 @@ function(spillway_add_test_group name filter)
 endfunction()
 
 set(needs_gpu "*/cuda*:Gpu*")
-set(needs_data "*NumAcc*")
+set(needs_data "*NumAcc*:*RealData*")
 spillway_add_test_group(gpu "${needs_gpu}")
 spillway_add_test_group(data "${needs_data}-${needs_gpu}")
 set(grouped "${needs_gpu}:${needs_data}")
@@ -34,3 +34,6 @@ endforeach()
 spillway_add_test_group(other "-${grouped}")
 
 add_subdirectory(package)
+if(SPILLWAY_FUZZ)
+  add_subdirectory(fuzz)
+endif()

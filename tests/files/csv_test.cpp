@@ -1,66 +1,22 @@
-#include "runtime/files/csv.hpp"
-
-#include <fmt/format.h>
-#include <gmock/gmock.h>
+#include <fmt/core.h>
 #include <gtest/gtest.h>
-#include <unistd.h>
 
-#include <filesystem>
-#include <fstream>
-#include <initializer_list>
 #include <limits>
 #include <random>
 #include <spillway/errors.hpp>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <vector>
 
-namespace spillway {
+#include "tests/files/file_fixture.hpp"
+#include "tests/support/failure.hpp"
+
+namespace spillway::test {
 namespace {
 
-using namespace std::string_view_literals;
-using testing::HasSubstr;
-
-class Csv : public testing::Test {
+class Csv : public FileFixture {
  protected:
-  void TearDown() override {
-    std::error_code ignored;
-    std::filesystem::remove(path_, ignored);
-  }
-
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-
-  template <Element T = double>
-  files::Table<T> read(std::string_view text, const ReadOptions& options = {}) {
-    std::ofstream(path_, std::ios::binary) << text;
-    return files::read_csv<T>(path_, options);
-  }
-
-  /// The shape and the cells, as in "2x1: 5 nan", or the error's message.
-  template <Element T = double>
-  std::string outcome(std::string_view text, const ReadOptions& options = {}) {
-    try {
-      const files::Table<T> table = read<T>(text, options);
-      std::string shown = fmt::format("{}x{}:", table.rows, table.cols);
-      for (const T cell : table.cells) shown += fmt::format(" {}", cell);
-      return shown;
-    } catch (const FileError& error) {
-      return error.what();
-    }
-  }
-
-  template <Element T = double>
-  void expect_refusal(std::string_view text, std::string_view place, std::string_view advice,
-                      const ReadOptions& options = {}) {
-    const std::string message = outcome<T>(text, options);
-    EXPECT_THAT(message, HasSubstr(fmt::format("{}: {}", path_.string(), place))) << text;
-    EXPECT_THAT(message, HasSubstr(std::string(advice))) << text;
-  }
-
- private:
-  std::filesystem::path path_ =
-      std::filesystem::temp_directory_path() / fmt::format("spillway-{}.csv", getpid());
+  Csv() : FileFixture("table.csv") {}
 };
 
 TEST_F(Csv, EveryWayOfSavingATableGivesTheSameCells) {
@@ -88,6 +44,11 @@ TEST_F(Csv, EveryWayOfSavingATableGivesTheSameCells) {
            ",b\n1,2.5\n-3,4\n",
            "温度,größe\n1,2.5\n-3,4\n",
            "# x,1st\n1,2.5\n-3,4\n",
+           "Results\na,b\n1,2.5\n-3,4\n",
+           "Results, by site, 2024\nExported on 2024-01-02\n\na,b\n1,2.5\n-3,4\n",
+           "Results;\r\n;\r\na;b\r\n1;2,5\r\n-3;4\r\n",
+           "Results; final\n\na\tb\n1\t2.5\n-3\t4\n",
+           "# made by a script\n# on Monday\n1,2.5\n-3,4\n",
        }) {
     EXPECT_EQ(outcome(text), "2x2: 1 2.5 -3 4") << text;
   }
@@ -101,11 +62,11 @@ TEST_F(Csv, SmallShapes) {
 }
 
 TEST_F(Csv, SpellingsOfReals) {
-  EXPECT_EQ(read(".11019,0.4E-03,-.5,5.,007,1e-999").cells,
+  EXPECT_EQ(read(".11019,0.4E-03,-.5,5.,007,1e-999"),
             (std::vector{0.11019, 0.0004, -0.5, 5.0, 7.0, 0.0}));
   EXPECT_EQ(outcome("nan,NaN,inf,+Inf,-Infinity"), "1x5: nan nan inf inf -inf");
   // Rounding to double first would give 1.
-  EXPECT_EQ(read<float>("1.00000005960464477539062500001").cells[0], 0x1.000002p0F);
+  EXPECT_EQ(read<float>("1.00000005960464477539062500001")[0], 0x1.000002p0F);
 }
 
 TEST_F(Csv, MissingValuesAreNan) {
@@ -117,7 +78,11 @@ TEST_F(Csv, MissingValuesAreNan) {
 }
 
 TEST_F(Csv, EmptyRowsAndColumnsWithoutANameAreAmbiguous) {
-  expect_refusal("a,b\n1,2\n,\n", "line 3, column 1", "write NA");
+  expect_refusal("a,b\n1,2\n,\n", "line 3, column 1", "ReadOptions::skip_empty_rows");
+  EXPECT_EQ(outcome("a,b\n,\n1,2\n , \n", {.skip_empty_rows = true}), "1x2: 1 2");
+  EXPECT_EQ(outcome("a,b\n1,2\n,\n", {.skip_empty_rows = false}), "2x2: 1 2 nan nan");
+  EXPECT_EQ(outcome("1,2,\n3,4,\n", {.columns = {0, 1}}), "2x2: 1 2 3 4");
+  EXPECT_EQ(outcome("1,\n3,\n", {.columns = {0, 1}}), "2x2: 1 nan 3 nan");
   expect_refusal("1,2,\n3,4,\n", "line 1, column 3", "write NA");
 }
 
@@ -139,7 +104,7 @@ TEST_F(Csv, OverflowIsRefused) {
 
 TEST_F(Csv, IntegersAreExact) {
   using Limits = std::numeric_limits<Index>;
-  EXPECT_EQ(read<Index>("9223372036854775807,-9223372036854775808").cells,
+  EXPECT_EQ(read<Index>("9223372036854775807,-9223372036854775808"),
             (std::vector{Limits::max(), Limits::min()}));
   EXPECT_EQ(outcome<Index>("9007199254740993.0,9.007199254740993e+15"),
             "1x2: 9007199254740993 9007199254740993");
@@ -185,7 +150,9 @@ TEST_F(Csv, SeparatorOptionOverridesDetection) {
 }
 
 TEST_F(Csv, ThousandsAreNotTakenForDecimals) {
-  expect_refusal("1;2.345\n", "line 1, column 2", "ReadOptions::separator");
+  expect_refusal("1;2.345\n", "line 1, column 2", "ReadOptions::decimal_mark");
+  EXPECT_EQ(outcome("1;2.345\n", {.decimal_mark = '.'}), "1x2: 1 2.345");
+  EXPECT_EQ(outcome("1\t2,345\n", {.decimal_mark = ','}), "1x2: 1 2.345");
   expect_refusal("1\t2,345\n", "line 1, column 2", "thousands", {.separator = '\t'});
   expect_refusal("1,\"2,345\"\n", "line 1, column 2", "thousands");
   expect_refusal("1.234;5,6\n", "line 1, column 1", "thousands");
@@ -204,29 +171,74 @@ TEST_F(Csv, AWideFirstLineAllocatesNothingForShortRows) {
   std::string text;
   for (int i = 0; i < 300'000; ++i) text += "1,";
   for (int i = 0; i < 300'000; ++i) text += "1\n";
-  EXPECT_THAT(outcome(text), HasSubstr("line 2, column 2"));
+  save(text);
+  const auto open = [&] { return files::open_source(path(), {}, type_of<double>, {}); };
+  expect_message(failure_of<FileError>(open), "line 2, column 2", "has 300001");
 }
 
 TEST_F(Csv, UnbalancedQuotes) {
   expect_refusal("a,\"b\n1,2\n", "line 1, column 2", "never closed");
-  expect_refusal("1,2\n\"3,4\n5,6\"\n", "line 2, column 1", "never closed");
+  expect_refusal("1,2\n\"3,4\n5,6\n", "line 2, column 1", "never closed");
+  expect_refusal("1,2\n\"3,4\n5,6\"\n", "line 2, column 1", "not a number");
+  expect_refusal("1,x\n2,\"y\n3,z\n", "line 2, column 2", "never closed", {.columns = {0}});
   expect_refusal("1,2\n\"3\"4,5\n", "line 2, column 1", "closing quote");
 }
 
-TEST_F(Csv, WhatIsNotATextTableIsNamed) {
+TEST_F(Csv, AnEmptyFileIsRefused) {
   for (const std::string_view text : {"", "\n \r\n", "\uFEFF"}) expect_refusal(text, "", "empty");
-  expect_refusal("\xFF\xFE\x31\0"sv, "", "UTF-16");
-  expect_refusal("1\0,\0\x32\0"sv, "", "UTF-16");
-  expect_refusal("\x1F\x8B\x08\0"sv, "", "gzip");
-  expect_refusal("PK\x03\x04", "", "workbook");
 }
 
-TEST_F(Csv, UnreadablePathsAreNamed) {
-  const auto fails_with = [](const char* text) {
-    return testing::ThrowsMessage<FileError>(HasSubstr(text));
-  };
-  EXPECT_THAT([&] { files::read_csv<double>(path(), {}); }, fails_with("cannot be opened"));
-  EXPECT_THAT([&] { files::read_csv<double>(path().parent_path(), {}); }, fails_with("directory"));
+TEST_F(Csv, LinesThatCouldBeDataAreNotTitles) {
+  expect_refusal("Results\n1,2\n3,4\n", "line 2, column 2", "ReadOptions::skip_rows");
+  expect_refusal("7\na,b\n1,2\n", "line 2, column 1", "ReadOptions::skip_rows");
+  expect_refusal("a,b\n1,2,3\n4,5,6\n", "line 2, column 3", "3 cells", {.header = true});
+}
+
+TEST_F(Csv, SkippedRowsKeepTheirLineNumbers) {
+  EXPECT_EQ(outcome("7;\"8\n\n1,2\n3,4\n", {.skip_rows = 2}), "2x2: 1 2 3 4");
+  expect_refusal("7\n\n1,2\n3,x\n", "line 4, column 2", "ReadOptions::columns", {.skip_rows = 1});
+  expect_refusal("1\n2\n", "", "empty after the 5 lines", {.skip_rows = 5});
+  EXPECT_THROW(read("1", {.skip_rows = -1}), ArgumentError);
+}
+
+TEST_F(Csv, ColumnsArePickedByNumberOrName) {
+  const std::string_view text = "id,note,\"say \"\"x\"\"\",2024\n1,a;b,2,3\n4,c,5,6\n";
+  EXPECT_EQ(outcome(text, {.columns = {2, 0}}), "2x2: 2 1 5 4");
+  EXPECT_EQ(outcome(text, {.columns = {"2024", "say \"x\"", 0}}), "2x3: 3 2 1 6 5 4");
+  EXPECT_EQ(outcome("setosa,1\nvirginica,2\n", {.columns = {1}}), "2x1: 1 2");
+  expect_refusal(text, "line 1", R"("ID", which names 0 columns)", {.columns = {"ID"}});
+  expect_refusal("a,a\n1,2\n", "line 1", "names 2 columns", {.columns = {"a"}});
+  expect_refusal(text, "line 1", "cells are 0 to 3", {.columns = {4}});
+  expect_refusal(text, "line 1, column 1", "twice", {.columns = {0, "id"}});
+  EXPECT_THROW(read(text, {.columns = {-1}}), ArgumentError);
+  EXPECT_THROW(read(text, {.header = false, .columns = {"id"}}), ArgumentError);
+}
+
+TEST_F(Csv, QuotedLineBreaksAreNotRows) {
+  const std::string text =
+      "x,note,y\n1,\"a\n7,b,8\n\n\"\"\n\",2\n3,5\" nail,4\n5, \"\r\n9,\"\",9\r\n\" ,6\n";
+  EXPECT_EQ(outcome(text, {.columns = {0, 2}}), "3x2: 1 2 3 4 5 6");
+  expect_refusal(text + "7,\"\n\",z\n", "line 12, column 3", "\"z\"", {.columns = {0, 2}});
+}
+
+TEST_F(Csv, WhatContradictsTheFirstRowsIsRefused) {
+  std::string text = "a;b;\n";
+  for (int i = 0; i < 60'000; ++i) text += "1;2;\n";
+  expect_refusal(text + "1;2;3\n", "line 60002, column 3", "ReadOptions::columns");
+  expect_refusal(text + "1;2.5;\n", "line 60002, column 2", "ReadOptions::decimal_mark");
+}
+
+TEST_F(Csv, ReadsMaySkipRows) {
+  std::string text;
+  for (int row = 0; row < 1000; ++row) text += fmt::format("{}\n\n", row);
+  save(text);
+  const auto source =
+      std::get<0>(files::open_source(path(), {}, type_of<Index>, {}, {.chunk_bytes = 100}));
+  for (Index row = 3; row < 998; row += 7) {
+    std::vector<Index> cells(2);
+    source->read(row, row + 2, 0, 1, reinterpret_cast<std::byte*>(cells.data()));
+    EXPECT_EQ(cells, (std::vector{row, row + 1}));
+  }
 }
 
 TEST_F(Csv, ManyChunksKeepTheirOrderAndReportTheFirstError) {
@@ -240,11 +252,9 @@ TEST_F(Csv, ManyChunksKeepTheirOrderAndReportTheFirstError) {
     const double b = cells.emplace_back(normal(random));
     text += fmt::format("{},{:.17e}\r\n\n", a, b);
   }
-  const files::Table<double> table = read(text);
-  EXPECT_EQ(table.rows, rows);
-  EXPECT_EQ(table.cells, cells);
-  EXPECT_THAT(outcome(text + "1,x\n" + text), HasSubstr("line 60002, column 2"));
+  EXPECT_EQ(read(text), cells);
+  expect_refusal(text + "1,x\n" + text, "line 60002, column 2", "not a number");
 }
 
 }  // namespace
-}  // namespace spillway
+}  // namespace spillway::test
