@@ -85,9 +85,23 @@ Parsed parse(std::string_view text, char decimal_mark, Index& value) {
 
 template <Real T>
 const char* scan(const char* begin, const char* end, char decimal_mark, T& value) {
-  const fast_float::parse_options options{fast_float::chars_format::general, decimal_mark};
-  const auto result = fast_float::from_chars_advanced(begin, end, value, options);
-  return result.ec == std::errc{} && !std::isinf(value) ? result.ptr : nullptr;
+  // Signs come at random, so a branch on one would be mispredicted half of the time.
+  constexpr std::array<T, 2> signs{1, -1};
+  const auto minus = static_cast<std::size_t>(*begin == '-');
+  begin += minus;
+  Index whole = 0;
+  const char* stop = scan_digits(begin, whole);
+  if (stop == begin && *stop != decimal_mark) return nullptr;
+  if (*stop == decimal_mark || is_digit(*stop) || is_letter(*stop)) {
+    const fast_float::parse_options options{fast_float::chars_format::general, decimal_mark};
+    const auto result = fast_float::from_chars_advanced(begin, end, value, options);
+    if (result.ec != std::errc{} || std::isinf(value)) return nullptr;
+    stop = result.ptr;
+  } else {
+    value = static_cast<T>(whole);  // This rounds just as the general algorithm would.
+  }
+  value *= signs[minus];
+  return stop;
 }
 
 const char* scan(const char* begin, const char* end, char /*decimal_mark*/, Index& value) {

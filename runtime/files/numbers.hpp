@@ -25,7 +25,7 @@ enum class Parsed { number, missing, not_a_number, not_an_integer, out_of_range 
                                   std::byte* cell);
 
 /// The quick way for a usual number at `begin`, whose end is not known. Returns that end, or null
-/// to leave the verdict to `parse_number`.
+/// to leave the verdict to `parse_number`. The text must end in a line break.
 [[nodiscard]] const char* scan_number(const char* begin, const char* end, char decimal_mark,
                                       ElementType type, std::byte* cell);
 

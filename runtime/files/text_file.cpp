@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <utility>
 
 #include "device/sizes.hpp"
@@ -115,6 +116,31 @@ Chunks::Chunks(const TextFile& file, Offset body, const Share& share) : file_(&f
 Passage Chunks::load(std::size_t chunk) const {
   const Offset from = begin_ + chunk * file_->chunk_bytes();
   return file_->lines(from, from + file_->chunk_bytes());
+}
+
+std::optional<Index> count_plain_lines(std::string_view text, char special) {
+  const auto is_odd = [=](char c) {
+    return static_cast<std::uint8_t>(static_cast<unsigned char>(c) <= ' ') |
+           static_cast<std::uint8_t>(c == special);
+  };
+  if (text.empty()) return 0;
+  if (is_odd(text.front()) != 0) return std::nullopt;
+  // Byte-wide sums without branches let the compiler use whole vectors.
+  constexpr std::size_t block = 240;
+  Index lines = 1;
+  for (; text.size() > 1; text.remove_prefix(std::min(block, text.size() - 1))) {
+    std::uint8_t starts = 0;
+    std::uint8_t odd_starts = 0;
+    const std::size_t size = std::min(block, text.size() - 1);
+    for (std::size_t i = 0; i < size; ++i) {
+      const auto is_start = static_cast<std::uint8_t>(text[i] == '\n');
+      starts += is_start;
+      odd_starts |= is_start & is_odd(text[i + 1]);
+    }
+    if (odd_starts != 0) return std::nullopt;
+    lines += starts;
+  }
+  return lines;
 }
 
 std::string to_lower(std::string_view text) {

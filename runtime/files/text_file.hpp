@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -90,6 +91,10 @@ inline std::string_view take_line(std::string_view& text) {
   text.remove_prefix(line.size() == text.size() ? line.size() : line.size() + 1);
   return line;
 }
+
+/// Counts the lines of a passage many bytes at a time. Gives up if one needs a closer look because
+/// it is empty, or starts with a space, a control character or `special`.
+[[nodiscard]] std::optional<Index> count_plain_lines(std::string_view text, char special);
 
 [[nodiscard]] std::string to_lower(std::string_view text);
 

@@ -48,6 +48,8 @@ TEST_F(Csv, EveryWayOfSavingATableGivesTheSameCells) {
            "Results, by site, 2024\nExported on 2024-01-02\n\na,b\n1,2.5\n-3,4\n",
            "Results;\r\n;\r\na;b\r\n1;2,5\r\n-3;4\r\n",
            "Results; final\n\na\tb\n1\t2.5\n-3\t4\n",
+           "Results\n\n1,2.5\n-3,4\n",
+           "Results,\n,\n1,2.5\n-3,4\n",
            "# made by a script\n# on Monday\n1,2.5\n-3,4\n",
        }) {
     EXPECT_EQ(outcome(text), "2x2: 1 2.5 -3 4") << text;
@@ -65,6 +67,9 @@ TEST_F(Csv, SpellingsOfReals) {
   EXPECT_EQ(read(".11019,0.4E-03,-.5,5.,007,1e-999"),
             (std::vector{0.11019, 0.0004, -0.5, 5.0, 7.0, 0.0}));
   EXPECT_EQ(outcome("nan,NaN,inf,+Inf,-Infinity"), "1x5: nan nan inf inf -inf");
+  EXPECT_EQ(read<float>("16777217,16777219"), (std::vector{16777216.0F, 16777220.0F}));
+  EXPECT_EQ(read("9007199254740993,12345678901234567890"),
+            (std::vector{0x1p53, 12345678901234567890.0}));
   // Rounding to double first would give 1.
   EXPECT_EQ(read<float>("1.00000005960464477539062500001")[0], 0x1.000002p0F);
 }
@@ -188,7 +193,16 @@ TEST_F(Csv, AnEmptyFileIsRefused) {
   for (const std::string_view text : {"", "\n \r\n", "\uFEFF"}) expect_refusal(text, "", "empty");
 }
 
+TEST_F(Csv, TitlesAboveOneColumnMustBeMarkedOrSetApart) {
+  EXPECT_EQ(outcome("Results\n\ny\n1\n2\n"), "2x1: 1 2");
+  EXPECT_EQ(outcome("# Results\n# on Monday\ny\n1\n2\n"), "2x1: 1 2");
+  expect_refusal("y\nx\n1\n2\n", "line 2, column 1", "ReadOptions::skip_rows");
+  expect_refusal("y\n\nx\n\n1\n\n2\n", "line 3, column 1", "ReadOptions::skip_rows");
+}
+
 TEST_F(Csv, LinesThatCouldBeDataAreNotTitles) {
+  expect_refusal("#DIV/0!,\n1,2\n", "line 1, column 1", "ReadOptions::header");
+  expect_refusal(",\n1,2\n", "line 1, column 1", "ReadOptions::skip_empty_rows");
   expect_refusal("Results\n1,2\n3,4\n", "line 2, column 2", "ReadOptions::skip_rows");
   expect_refusal("7\na,b\n1,2\n", "line 2, column 1", "ReadOptions::skip_rows");
   expect_refusal("a,b\n1,2,3\n4,5,6\n", "line 2, column 3", "3 cells", {.header = true});

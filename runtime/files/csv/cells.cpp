@@ -54,9 +54,11 @@ bool skip_record(std::string_view& text, char separator, bool in_quotes) {
       if (at > line_end) line_end = text.find('\n', at);
       in_quotes = false;
     } else {
-      at = text.substr(0, line_end).find('"', at);
+      // In a run of quoted cells, the next is too near to be worth a search.
+      const bool is_next = text[at] == separator && text[at + 1] == '"';
+      at = is_next ? at + 1 : text.substr(0, line_end).find('"', at);
       if (at == npos) break;
-      in_quotes = starts_cell(text, at, separator);
+      in_quotes = is_next || starts_cell(text, at, separator);
     }
   }
   text.remove_prefix(line_end + 1);

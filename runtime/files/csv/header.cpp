@@ -34,8 +34,7 @@ bool are_names(const std::vector<Cell>& cells) {
 bool may_be_title(const std::vector<Cell>& cells, std::size_t width) {
   if (std::ranges::all_of(cells, is_empty)) return width > 1;
   if (is_value(cells.front())) return false;
-  if (cells.size() != width) return true;
-  return width > 1 && std::all_of(cells.begin() + 1, cells.end(), is_empty);
+  return cells.size() != width || std::all_of(cells.begin() + 1, cells.end(), is_empty);
 }
 
 }  // namespace
@@ -51,20 +50,32 @@ std::size_t count_titles(const CsvSample& sample) {
       std::span(sample.records()).first(std::min(sample.records().size(), voting_records));
   // Only records with a number vote on the width, since the titles may outnumber them.
   std::vector<std::size_t> widths;
+  std::vector<std::vector<Cell>> rows;
   for (const std::string_view record : records) {
-    const std::vector<Cell> cells = split_cells(record, sample.separator());
+    const std::vector<Cell>& cells = rows.emplace_back(split_cells(record, sample.separator()));
     if (!are_names(cells) && !std::ranges::all_of(cells, is_empty)) widths.push_back(cells.size());
   }
   const std::size_t width = commonest(widths);
 
-  std::size_t comments = 0;
-  for (std::size_t i = 0; i < records.size(); ++i) {
-    const std::vector<Cell> cells = split_cells(records[i], sample.separator());
-    // Without a header below it, "y" above "1,5" may as well name a column of decimals.
-    if (!may_be_title(cells, width)) return are_names(cells) ? i : comments;
-    if (comments == i && records[i].starts_with('#') && cells.size() != width) ++comments;
-  }
-  return 0;
+  std::size_t titles = 0;
+  while (titles < rows.size() && may_be_title(rows[titles], width)) ++titles;
+  if (titles == rows.size() || titles == 0) return 0;
+  // Above one column, its name looks like another title.
+  if (width == 1 && rows[titles - 1].size() == 1) --titles;
+  if (titles == 0 || (width > 1 && are_names(rows[titles]))) return titles;
+
+  // Otherwise titles must be marked or set apart: "y" above "1,5" may name a column of decimals,
+  // and "x" under "y" may be a bad cell.
+  const auto touches_next = [&](std::size_t i) {
+    return i + 1 == records.size() ||
+           records[i].data() + records[i].size() == records[i + 1].data();
+  };
+  const bool follows_gap = !touches_next(titles - 1) && touches_next(titles);
+  const bool follows_empty_row = std::ranges::all_of(rows[titles - 1], is_empty);
+  const bool has_text = std::ranges::any_of(rows.front(), is_name);
+  if (has_text && (follows_gap || follows_empty_row)) return titles;
+  const auto is_comment = [](std::string_view record) { return record.starts_with("# "); };
+  return std::ranges::all_of(records.first(titles), is_comment) ? titles : 0;
 }
 
 bool detect_header(const CsvSample& sample, const std::vector<Cell>& cells,

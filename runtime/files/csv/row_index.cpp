@@ -38,6 +38,13 @@ Readings read_both_ways(const Passage& passage, const CsvLayout& layout) {
   outside.reading.first_record = passage.offset_of(outside.rest.data());
   inside.reading.first_record = passage.offset_of(inside.rest.data());
 
+  if (passage.text().find('"') == std::string_view::npos) {
+    if (const std::optional<Index> rows = count_plain_lines(passage.text(), layout.separator)) {
+      outside.reading.rows = static_cast<std::uint32_t>(*rows);
+      return {outside.reading, inside.reading};
+    }
+  }
+
   // The two nearly always meet at a record within a line or two, and agree from there on.
   while (outside.rest.size() != inside.rest.size()) {
     (outside.rest.size() > inside.rest.size() ? outside : inside).step(layout);

@@ -18,6 +18,18 @@ void add(Census& total, const Census& more) {
   total.largest = std::max(total.largest, more.largest);
 }
 
+Census census_of(const Passage& passage, char comment_mark,
+                 const std::function<Index(Words&)>& measure) {
+  if (!measure) {
+    if (const auto lines = count_plain_lines(passage.text(), comment_mark)) return {*lines};
+  }
+  Census census;
+  for (Words words(passage, comment_mark); words.next_line();) {
+    add(census, {1, measure ? measure(words) : 0});
+  }
+  return census;
+}
+
 template <std::size_t value_bytes>
 void scatter(const std::vector<Entry>& entries, Entries& batch, std::size_t first) {
   Index* row = batch.rows.data() + first;
@@ -46,12 +58,7 @@ Census LineSource::take_census(const std::function<Index(Words&)>& measure) {
   const std::vector<Census> parts = gather_items(share_, [&] {
     std::vector<Census> counts(chunks_.size());
     run_tasks(counts.size(), [&](std::size_t i) {
-      const Passage passage = chunks_.load(i);
-      Census count;
-      for (Words words(passage, comment_mark_); words.next_line();) {
-        add(count, {1, measure ? measure(words) : 0});
-      }
-      counts[i] = count;
+      counts[i] = census_of(chunks_.load(i), comment_mark_, measure);
     });
     Census own;
     for (const Census& count : counts) {
