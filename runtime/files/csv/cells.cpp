@@ -65,6 +65,12 @@ bool skip_record(std::string_view& text, char separator, bool in_quotes) {
   return true;
 }
 
+std::string with_doubled_quotes(std::string_view text) {
+  std::string doubled;
+  for (const char c : text) doubled.append(c == '"' ? 2 : 1, c);
+  return doubled;
+}
+
 std::string_view describe(Quoting quoting) {
   if (quoting == Quoting::never_closed) return "a quote is never closed";
   return "text follows a closing quote; if it separates cells, set ReadOptions::separator";

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <string_view>
 
 #include "runtime/files/numbers.hpp"
@@ -35,6 +36,9 @@ void check_separator(char separator, std::string_view option);
 /// Removes the first record from `text`, or the rest of one if the text begins `in_quotes`.
 /// Returns false if the text ends within quotes.
 bool skip_record(std::string_view& text, char separator, bool in_quotes = false);
+
+/// `text` as it is spelled between quotes.
+[[nodiscard]] std::string with_doubled_quotes(std::string_view text);
 
 enum class Quoting { sound, never_closed, text_follows };
 

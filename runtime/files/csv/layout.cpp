@@ -18,13 +18,6 @@ using Records = std::span<const std::string_view>;
 
 bool is_named(const CsvColumn& column) { return std::holds_alternative<std::string>(column); }
 
-bool has_name(const Cell& cell, std::string_view name) {
-  if (cell.text == name) return true;
-  std::string quoted;
-  for (const char c : name) quoted.append(c == '"' ? 2 : 1, c);
-  return cell.text == quoted;
-}
-
 std::size_t find_column(const Passage& passage, const std::vector<Cell>& first,
                         const CsvColumn& column) {
   const char* const line = first.front().text.data();
@@ -36,7 +29,10 @@ std::size_t find_column(const Passage& passage, const std::vector<Cell>& first,
                              number, first.size() - 1));
   }
   const auto& name = std::get<std::string>(column);
-  const auto matches = [&](const Cell& cell) { return has_name(cell, name); };
+  const std::string in_quotes = with_doubled_quotes(name);
+  const auto matches = [&](const Cell& cell) {
+    return cell.text == name || cell.text == in_quotes;
+  };
   const auto count = std::ranges::count_if(first, matches);
   if (count == 1) return std::ranges::find_if(first, matches) - first.begin();
   std::string names;

@@ -15,9 +15,7 @@ namespace {
 std::string quote_if_needed(const std::string& name, char separator) {
   const std::string special = std::string("\",;\t\r\n") + separator;
   if (!name.empty() && name.find_first_of(special) == std::string::npos) return name;
-  std::string quoted = "\"";
-  for (const char c : name) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
+  return '"' + with_doubled_quotes(name) + '"';
 }
 
 class CsvSink final : public BandSink {
