@@ -17,6 +17,8 @@ class File {
  public:
   /// Takes over `descriptor`.
   File(int descriptor, std::string name, Offset size_bytes = 0);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;
   ~File();

@@ -69,8 +69,8 @@ class CellReader {
     const bool is_quoted = *at == '"';
     if (!is_quoted && decimal_mark == separator_) return false;
     at = scan_number(is_quoted ? at + 1 : at, end_, decimal_mark, type, cell);
-    if (at == nullptr || (is_quoted && *at++ != '"')) return false;
-    return take_boundary(at);
+    if (at == nullptr || (is_quoted && *at != '"')) return false;
+    return take_boundary(is_quoted ? at + 1 : at);
   }
 
  private:
