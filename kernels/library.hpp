@@ -9,6 +9,7 @@
 #include "device/kernel.hpp"
 #include "kernels/problems.hpp"
 #include "kernels/program.hpp"
+#include "kernels/sparse/problems.hpp"
 
 namespace spillway::kernels {
 
@@ -40,6 +41,7 @@ class Library {
   [[nodiscard]] virtual device::Call product(const ProductProblem& problem) = 0;
   [[nodiscard]] virtual device::Call gather(GatherProblem problem) = 0;
   [[nodiscard]] virtual device::Call solve(const SolveProblem& problem) = 0;
+  [[nodiscard]] virtual device::Call sparse(sparse::Problem problem) = 0;
 
  protected:
   [[nodiscard]] virtual std::unique_ptr<Region> make_region(const Program& program) = 0;

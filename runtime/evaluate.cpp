@@ -91,9 +91,8 @@ void shed_inputs(const Handle& value) {
 
 void evaluate(std::span<const Handle* const> matrices) {
   if (std::ranges::all_of(matrices, [](const Handle* m) { return m->node->depth() == 0; })) return;
-  const auto local =
-      std::ranges::find_if(matrices, [](const Handle* m) { return m->node->local(); });
-  const AsideIfLocal aside(local != matrices.end() ? **local : *matrices.front());
+  AsideIfLocal aside(*matrices.front());
+  for (const Handle* matrix : matrices) aside.consider(*matrix);
   Plan plan = capture(matrices);
   for (const TermId root : plan.roots) plan.terms[root].is_root = true;
   run(*matrices.front()->node->engine(), plan);

@@ -113,24 +113,28 @@ void download_together(Cluster& cluster, const Node& node, const Blocks& blocks,
   }
 }
 
-std::uint64_t hash_of(const std::byte* data, std::size_t size_bytes) {
+std::uint64_t hash_of(std::span<const std::byte> bytes, std::uint64_t seed) {
   constexpr std::size_t chunk_bytes = 4 * mib;
-  std::vector<std::uint64_t> hashes(device::ceil_div(size_bytes, chunk_bytes));
+  std::vector<std::uint64_t> hashes(device::ceil_div(bytes.size(), chunk_bytes));
   in_parallel(hashes.size(), [&](std::size_t i) {
     const std::size_t offset = i * chunk_bytes;
-    hashes[i] = XXH3_64bits(data + offset, std::min(chunk_bytes, size_bytes - offset));
+    hashes[i] = XXH3_64bits(bytes.data() + offset, std::min(chunk_bytes, bytes.size() - offset));
   });
-  return XXH3_64bits(hashes.data(), hashes.size() * sizeof(std::uint64_t));
+  return XXH3_64bits_withSeed(hashes.data(), hashes.size() * sizeof(std::uint64_t), seed);
 }
 
-void require_same_cells(Cluster& cluster, ElementType type, const HostCells& cells) {
+}  // namespace
+
+void require_same_input(Cluster& cluster, std::string_view operation, ElementType type, Index rows,
+                        Index cols, std::initializer_list<std::span<const std::byte>> arrays) {
   struct Summary {
-    Index type, rows, cols;
+    Index rows, cols;
     std::uint64_t hash;
   };
-  const auto messages = cluster.gather("calling from_host", [&](device::Packer& packer) {
-    packer.put(Summary{static_cast<Index>(type), cells.rect.rows.size(), cells.rect.cols.size(),
-                       hash_of(cells.data, cells.rect.cells() * cells.cell_bytes)});
+  const auto messages = cluster.gather("passing a matrix from the host", [&](device::Packer& mine) {
+    auto hash = static_cast<std::uint64_t>(type);
+    for (const auto bytes : arrays) hash = hash_of(bytes, hash);
+    mine.put(Summary{rows, cols, hash});
   });
   const auto odd =
       std::ranges::find_if(messages, [&](const auto& its) { return its != messages[0]; });
@@ -139,15 +143,13 @@ void require_same_cells(Cluster& cluster, ElementType type, const HostCells& cel
   const auto other = device::Unpacker(*odd).get<Summary>();
   const bool same_shape = first.rows == other.rows && first.cols == other.cols;
   throw ArgumentError{fmt::format(
-      "from_host: rank {} passed {} than rank 0. Every rank must pass the same; from_local_rows "
+      "{}: rank {} passed {} than rank 0. Every rank must pass the same; from_local_rows "
       "takes different rows from each",
-      odd - messages.begin(),
+      operation, odd - messages.begin(),
       same_shape ? "other values"
                  : fmt::format("another shape ({} x {}, not {} x {})", other.rows, other.cols,
                                first.rows, first.cols))};
 }
-
-}  // namespace
 
 void download(const Handle& matrix, const Rect& rect, void* to) {
   if (rect.empty()) return;
@@ -169,7 +171,10 @@ Handle upload(const EnginePtr& engine, ElementType type, const Layout& layout, c
   const HostCells from{static_cast<std::byte*>(const_cast<void*>(cells)), layout.whole(),
                        static_cast<Index>(size_of(type))};
   Cluster* cluster = engine->together();
-  if (cluster != nullptr) require_same_cells(*cluster, type, from);
+  if (cluster != nullptr) {
+    require_same_input(*cluster, "from_host", type, layout.rows.extent(), layout.cols.extent(),
+                       {{from.data, layout.cells() * size_of(type)}});
+  }
   NewMatrix matrix(engine, type, layout);
   engine->on_every_rank("calling from_host", [&] {
     for (Index block = 0; block < layout.block_count(); ++block) {

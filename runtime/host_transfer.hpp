@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "runtime/graph/build.hpp"
-#include "scheduler/memory/memory.hpp"
+#include "scheduler/ranks/cluster.hpp"
 
 namespace spillway::runtime {
 
@@ -15,6 +15,11 @@ void download(const Handle& matrix, const Rect& rect, void* to);
 /// A stored matrix with a copy of `cells`, which are row-major.
 /// @throws ArgumentError unless every rank has passed the same.
 Handle upload(const EnginePtr& engine, ElementType type, const Layout& layout, const void* cells);
+
+/// @throws ArgumentError, on every rank, unless all have passed the same shape and the same bytes.
+void require_same_input(scheduler::Cluster& cluster, std::string_view operation, ElementType type,
+                        Index rows, Index cols,
+                        std::initializer_list<std::span<const std::byte>> arrays);
 
 /// A new matrix whose blocks are filled from the host, each by the rank that owns it.
 class NewMatrix {

@@ -7,6 +7,7 @@
 #include "kernels/cpu/linear_algebra.hpp"
 #include "kernels/cpu/moves.hpp"
 #include "kernels/cpu/strips.hpp"
+#include "kernels/sparse/calls.hpp"
 
 namespace spillway::kernels {
 namespace cpu {
@@ -57,6 +58,7 @@ class CpuLibrary final : public Library {
   device::Call solve(const SolveProblem& problem) override {
     return make_call(solve_, problem, solve_scratch_bytes(problem));
   }
+  device::Call sparse(sparse::Problem problem) override { return sparse_.call(std::move(problem)); }
 
  private:
   std::unique_ptr<Region> make_region(const Program& program) override {
@@ -67,6 +69,7 @@ class CpuLibrary final : public Library {
   std::shared_ptr<const device::Kernel> gather_ = std::make_shared<GatherKernel>();
   std::shared_ptr<const device::Kernel> product_ = make_product_kernel();
   std::shared_ptr<const device::Kernel> solve_ = make_solve_kernel();
+  sparse::Calls sparse_{sparse::make_cpu_kernel};
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "kernels/cuda/generated_region.hpp"
 #include "kernels/cuda/linear_algebra.hpp"
 #include "kernels/cuda/moves.hpp"
+#include "kernels/sparse/calls.hpp"
 
 namespace spillway::kernels {
 namespace cuda {
@@ -72,6 +73,7 @@ class CudaLibrary final : public Library {
     if (scratch_bytes == 0) scratch_bytes = largest_solve_scratch(problem);
     return make_call(solve_, problem, scratch_bytes);
   }
+  device::Call sparse(sparse::Problem problem) override { return sparse_.call(std::move(problem)); }
 
  private:
   std::unique_ptr<Region> make_region(const Program& program) override {
@@ -98,6 +100,7 @@ class CudaLibrary final : public Library {
   std::shared_ptr<const device::Kernel> gather_ = std::make_shared<GatherKernel>();
   std::shared_ptr<const device::Kernel> product_ = make_product_kernel();
   std::shared_ptr<const device::Kernel> solve_ = make_solve_kernel();
+  sparse::Calls sparse_{sparse::make_cuda_kernel};
   std::mutex solve_mutex_;
   std::map<std::pair<ElementType, int>, std::size_t> solve_scratch_;
 };

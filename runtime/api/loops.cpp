@@ -8,6 +8,7 @@
 #include "runtime/evaluate.hpp"
 #include "runtime/graph/build.hpp"
 #include "runtime/graph/iteration.hpp"
+#include "runtime/graph/sparse_layout.hpp"
 #include "scheduler/loop.hpp"
 
 namespace spillway {
@@ -41,9 +42,9 @@ void run_loop(Engine& engine, Index begin, Index end, const std::function<void(I
 /// plans, and so later bits, then do not depend on where it came from.
 void detach(Handle& matrix) {
   const detail::Node& node = *matrix.node;
-  matrix.node = runtime::make_stored(node.engine(), node.type(), node.layout(),
-                                     Iteration::state_of(matrix.node).blocks)
-                    .node;
+  matrix.node = std::make_shared<detail::Node>(
+      node.engine(), node.type(), node.layout(), Iteration::state_of(matrix.node),
+      node.sparse() != nullptr ? node.sparse()->layout : nullptr);
 }
 
 std::vector<const Handle*> assigned(const ResultParts& parts) {
@@ -59,6 +60,12 @@ void put_matrix(device::Packer& to, Engine& engine, const Handle& matrix) {
     throw ArgumentError{"parfor_map: a body returned a matrix of another runtime"};
   }
   to.put(matrix.transposed).put(matrix.node->type()).put(matrix.node->layout());
+  const detail::Node::Sparse* sparse = matrix.node->sparse();
+  to.put(sparse != nullptr);
+  if (sparse != nullptr) {
+    to.put(sparse->layout->panels).put(sparse->layout->tiles.size());
+    for (const runtime::SparseTile& tile : sparse->layout->tiles) to.put(tile);
+  }
   const runtime::BlocksPtr blocks = matrix.node->state().blocks;
   for (const auto& block : *blocks) engine.cluster()->blocks().put(to, block);
 }
@@ -68,9 +75,17 @@ Handle get_matrix(device::Unpacker& from, const runtime::EnginePtr& engine) {
   const auto transposed = from.get<bool>();
   const auto type = from.get<detail::ElementType>();
   const auto layout = from.get<runtime::Layout>();
-  runtime::Blocks blocks(layout.block_count());
+  std::shared_ptr<runtime::SparseLayout> sparse;
+  if (from.get<bool>()) {
+    sparse = std::make_shared<runtime::SparseLayout>();
+    sparse->panels = from.get<runtime::Cuts>();
+    sparse->tiles.resize(from.get<std::size_t>());
+    for (runtime::SparseTile& tile : sparse->tiles) tile = from.get<runtime::SparseTile>();
+  }
+  runtime::Blocks blocks(sparse ? 2 * std::ssize(sparse->tiles) : layout.block_count());
   for (auto& block : blocks) block = engine->cluster()->blocks().get(from);
-  return {runtime::make_stored(engine, type, layout, engine->publish(std::move(blocks))).node,
+  const detail::Node::State state{nullptr, engine->publish(std::move(blocks))};
+  return {std::make_shared<detail::Node>(engine, type, layout, state, std::move(sparse)),
           transposed};
 }
 

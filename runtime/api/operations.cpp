@@ -1,12 +1,15 @@
 // The operations' entry points: each checks its arguments, builds its nodes and bounds the graph.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <spillway/errors.hpp>
 #include <utility>
 
 #include "runtime/api/checks.hpp"
 #include "runtime/evaluate.hpp"
 #include "runtime/graph/build.hpp"
+#include "runtime/graph/iteration.hpp"
+#include "runtime/sparse/operations.hpp"
 
 namespace spillway::detail {
 
@@ -22,6 +25,22 @@ Handle to_matrix(std::string_view operation, Operand operand, const Handle& peer
   return std::move(operand.matrix);
 }
 
+/// `build` makes the result from dense operands.
+template <class Build>
+Handle cellwise(Operation operation, std::vector<Handle> operands, const Build& build) {
+  if (std::ranges::none_of(operands, is_sparse)) return build(std::move(operands));
+  AsideIfLocal aside(operands[0]);
+  for (const Handle& operand : operands) aside.consider(operand);
+  return sparse::cellwise(operation, operands, build);
+}
+
+Handle build_map(Operation operation, std::vector<Handle> operands) {
+  return cellwise(operation, std::move(operands), [operation](std::vector<Handle> dense) {
+    const ElementType type = dense[0].node->type();
+    return make_map(operation, type, std::move(dense));
+  });
+}
+
 /// The caller's handles are gone by the time the graph is bounded, so only real ones count as held.
 Handle build_binary(Operation operation, Operand left, Operand right) {
   const std::string_view name = kernels::name_of(operation);
@@ -29,11 +48,10 @@ Handle build_binary(Operation operation, Operand left, Operand right) {
   check_assigned(name, peer);
   const ElementType type = peer.node->type();
   if (operation == Operation::pow && right.is_number && right.bits == bits_of(type, 2)) {
-    return make_map(Operation::multiply, type, {peer, peer});
+    return build_map(Operation::multiply, {peer, peer});
   }
-  return make_map(operation, type,
-                  {to_matrix(name, std::move(left), peer, type),
-                   to_matrix(name, std::move(right), peer, type)});
+  return build_map(operation, {to_matrix(name, std::move(left), peer, type),
+                               to_matrix(name, std::move(right), peer, type)});
 }
 
 }  // namespace
@@ -57,37 +75,55 @@ Handle transpose(Handle matrix) {
 
 Handle slice(Handle matrix, Range rows, Range cols) {
   const Rect rect = checked_rect("slice", matrix, rows, cols);
+  if (is_sparse(matrix)) {
+    const AsideIfLocal aside(matrix);
+    return sparse::slice(matrix, rect);
+  }
   return bounded(make_slice(std::move(matrix), rect));
 }
 
 void set(Handle& matrix, Range rows, Range cols, Handle value) {
   check_together("set", matrix, value);
   const Rect rect = checked_rect("set", matrix, rows, cols);
+  if (is_sparse(matrix)) {
+    const AsideIfLocal aside({matrix, value});
+    matrix = sparse::set(matrix, rect, value);
+    return;
+  }
+  value = sparse::as_dense(std::move(value));
   matrix = make_set(matrix, rect, std::move(value));  // The old node must not count as a holder.
   matrix = bounded(matrix);
 }
 
 Handle cast(Handle matrix, ElementType type) {
   check_assigned("cast", matrix);
-  return bounded(make_cast(std::move(matrix), type));
+  Handle result = cellwise(Operation::cast, {std::move(matrix)}, [type](std::vector<Handle> dense) {
+    return make_cast(std::move(dense[0]), type);
+  });
+  return bounded(std::move(result));
 }
 
 Handle stack(std::vector<Handle> parts, bool vertically) {
   const char* const name = vertically ? "vstack" : "hstack";
   if (parts.empty()) throw ArgumentError{fmt::format("{}: there are no parts", name)};
   for (const Handle& part : parts) check_together(name, parts.front(), part);
+  if (std::ranges::any_of(parts, is_sparse)) {
+    AsideIfLocal aside(parts[0]);
+    for (const Handle& part : parts) aside.consider(part);
+    return sparse::stack(parts, vertically);
+  }
   return bounded(make_stack(std::move(parts), vertically));
 }
 
 Handle diag(Handle matrix) {
   check_assigned("diag", matrix);
-  return bounded(make_diag(std::move(matrix)));
+  const AsideIfLocal aside(matrix);
+  return bounded(is_sparse(matrix) ? sparse::diag(matrix) : make_diag(std::move(matrix)));
 }
 
 Handle unary(Operation operation, Handle matrix) {
   check_assigned(kernels::name_of(operation), matrix);
-  const ElementType type = matrix.node->type();
-  Handle result = make_map(operation, type, {std::move(matrix)});
+  Handle result = build_map(operation, {std::move(matrix)});
   return bounded(std::move(result));
 }
 
@@ -100,7 +136,12 @@ Handle where(Handle condition, ElementType type, Operand if_true, Operand if_fal
   check_assigned("where", condition);
   Handle yes = to_matrix("where", std::move(if_true), condition, type);
   Handle no = to_matrix("where", std::move(if_false), condition, type);
-  return bounded(make_where(std::move(condition), std::move(yes), std::move(no)));
+  Handle result =
+      cellwise(Operation::where, {std::move(condition), std::move(yes), std::move(no)},
+               [](std::vector<Handle> dense) {
+                 return make_where(std::move(dense[0]), std::move(dense[1]), std::move(dense[2]));
+               });
+  return bounded(std::move(result));
 }
 
 Handle reduce(Reduction reduction, Handle matrix, Axis axis, Index ddof) {
@@ -110,17 +151,25 @@ Handle reduce(Reduction reduction, Handle matrix, Axis axis, Index ddof) {
     throw ArgumentError{fmt::format("{}: valid axes are whole, per_row and per_col", name)};
   }
   if (ddof < 0) throw ArgumentError{fmt::format("var: ddof is {}; it must not be negative", ddof)};
+  if (is_sparse(matrix)) {
+    const AsideIfLocal aside(matrix);
+    return bounded(sparse::reduce(reduction, matrix, axis, ddof));
+  }
   return bounded(make_reduce(reduction, std::move(matrix), axis, ddof));
 }
 
 Handle matmul(Handle left, Handle right) {
   check_together("matmul", left, right);
+  if (is_sparse(left) || is_sparse(right)) {
+    const AsideIfLocal aside({left, right});
+    return bounded(sparse::matmul(left, right));
+  }
   return bounded(make_product(std::move(left), std::move(right)));
 }
 
 Handle solve(Handle a, Handle b) {
   check_together("solve", a, b);
-  return bounded(make_solve(std::move(a), std::move(b)));
+  return bounded(make_solve(sparse::as_dense(std::move(a)), sparse::as_dense(std::move(b))));
 }
 
 void eval(const std::vector<const Handle*>& results) {

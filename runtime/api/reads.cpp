@@ -8,8 +8,10 @@
 #include "kernels/dispatch.hpp"
 #include "runtime/api/checks.hpp"
 #include "runtime/evaluate.hpp"
+#include "runtime/graph/iteration.hpp"
 #include "runtime/host_transfer.hpp"
 #include "runtime/local_rows.hpp"
+#include "runtime/sparse/operations.hpp"
 
 namespace spillway::detail {
 
@@ -19,8 +21,8 @@ namespace {
 
 /// Computes no more of a large pending matrix than it must.
 void read_rect(const Handle& matrix, const Rect& rect, void* to) {
-  if (matrix.node->depth() == 0) return download(matrix, rect, to);
-  const Handle part = make_slice(matrix, rect);
+  if (matrix.node->depth() == 0 && !is_sparse(matrix)) return download(matrix, rect, to);
+  const Handle part = make_slice(sparse::as_dense(matrix), rect);
   download(part, layout_of(part).whole(), to);
 }
 
@@ -75,13 +77,13 @@ void prepare_pages(void* unused, std::size_t size_bytes) {
 void read_all(const Handle& matrix, void* row_major, std::size_t count) {
   check_assigned("a read", matrix);
   check_cell_count("copy_to", layout_of(matrix), count);
-  download(matrix, layout_of(matrix).whole(), row_major);
+  download(sparse::as_dense(matrix), layout_of(matrix).whole(), row_major);
 }
 
 void read_local_rows(const Handle& matrix, Index local_rows,
                      const std::function<void*()>& make_room) {
   check_assigned("to_local_rows", matrix);
-  to_local_rows(matrix, local_rows, make_room);
+  to_local_rows(sparse::as_dense(matrix), local_rows, make_room);
 }
 
 void read_item(const Handle& matrix, void* cell) {
@@ -89,7 +91,7 @@ void read_item(const Handle& matrix, void* cell) {
   if (matrix.node->layout().cells() != 1) {
     throw ShapeError{fmt::format("item: the matrix is {}, not 1 x 1", shape_of(matrix))};
   }
-  download(matrix, matrix.node->layout().whole(), cell);
+  download(sparse::as_dense(matrix), matrix.node->layout().whole(), cell);
 }
 
 void read_cell(const Handle& matrix, Index row, Index col, void* cell) {
@@ -103,10 +105,12 @@ void read_cell(const Handle& matrix, Index row, Index col, void* cell) {
 
 Index count_nonzero(const Handle& matrix) {
   check_assigned("nnz", matrix);
-  const ElementType type = matrix.node->type();
-  Handle total =
-      make_map(Operation::not_equal, type, {matrix, make_number(matrix.node->engine(), type, 0)});
-  total = make_reduce(Reduction::sum, make_cast(std::move(total), ElementType::int64), Axis::whole);
+  const AsideIfLocal aside(matrix);
+  Handle total = sparse::apply(Operation::not_equal, sparse::as_dense({matrix.node}),
+                               sparse::number_like(matrix, 0));
+  total = make_cast(std::move(total), ElementType::int64);
+  if (is_sparse(matrix)) total = sparse::sample(total, sparse::Tiles(matrix.node));
+  total = reduce(Reduction::sum, std::move(total), Axis::whole);
   Index count = 0;
   read_item(total, &count);
   return count;
@@ -115,6 +119,7 @@ Index count_nonzero(const Handle& matrix) {
 std::string to_string(const Handle& matrix) {
   check_assigned("to_string", matrix);
   std::string text = fmt::format("{} {}", shape_of(matrix), kernels::name_of(matrix.node->type()));
+  if (is_sparse(matrix)) text += ", sparse";
   if (matrix.node->layout().cells() == 0) return text;
   const TextRows cells = shown_cells(matrix);
   std::vector<std::size_t> widths(cells[0].size());

@@ -4,6 +4,7 @@
 #include "runtime/engine.hpp"
 #include "runtime/evaluate.hpp"
 #include "runtime/graph/iteration.hpp"
+#include "runtime/graph/sparse_layout.hpp"
 
 namespace spillway::detail {
 
@@ -73,12 +74,8 @@ std::vector<BlockLocation> locate(const Handle& matrix) {
   check_assigned("locate", matrix);
   const BlocksPtr blocks = blocks_of(matrix);
   Engine& engine = *matrix.node->engine();
-  const Layout seen = layout_of(matrix);
   std::vector<BlockLocation> locations;
-  for (Index index = 0; index < seen.block_count(); ++index) {
-    const Rect rect = seen.block(index);
-    scheduler::Block& block =
-        *(*blocks)[matrix.node->layout().find(matrix.transposed ? rect.transposed() : rect)];
+  const auto add = [&](const Rect& rect, scheduler::Block& block) {
     const int owner = engine.owner_of(block);
     scheduler::Whereabouts places;
     if (owner == engine.rank()) places = engine.scheduler().locate(block);
@@ -90,6 +87,18 @@ std::vector<BlockLocation> locate(const Handle& matrix) {
                          places.on_disk,
                          places.on_lender,
                          owner});
+  };
+  const auto turned = [&](const Rect& rect) {
+    return matrix.transposed ? rect.transposed() : rect;
+  };
+  const Node::Sparse* sparse = matrix.node->sparse();
+  const Layout seen = layout_of(matrix);
+  for (Index index = 0; index < std::ssize(*blocks); ++index) {
+    if (sparse != nullptr) {
+      add(turned(sparse->layout->tiles[index / 2].rect), *(*blocks)[index]);
+    } else {
+      add(seen.block(index), *(*blocks)[matrix.node->layout().find(turned(seen.block(index)))]);
+    }
   }
   return locations;
 }

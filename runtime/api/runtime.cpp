@@ -1,15 +1,11 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cctype>
 #include <spillway/errors.hpp>
 #include <spillway/runtime.hpp>
 
 #include "device/ranks/launcher.hpp"
-#include "kernels/dispatch.hpp"
 #include "runtime/api/checks.hpp"
 #include "runtime/engine.hpp"
-#include "runtime/files/csv.hpp"
 #include "runtime/host_transfer.hpp"
 #include "runtime/local_rows.hpp"
 #include "runtime/report.hpp"
@@ -17,16 +13,6 @@
 
 namespace spillway {
 namespace {
-
-void check_format(const std::filesystem::path& path, const ReadOptions& options) {
-  std::string extension = path.extension();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
-  if (options.format || extension == ".csv" || extension == ".tsv") return;
-  throw FileError{fmt::format(
-      "{}: the extension names no format that can be read (.csv, .tsv); set ReadOptions::format",
-      path.string())};
-}
 
 runtime::EnginePtr start_engine(const Options& options, runtime::Startup startup) {
   device::warn_if_pinned();
@@ -130,35 +116,6 @@ detail::Handle Runtime::upload(ElementType type, Index rows, Index cols, const v
 detail::Handle Runtime::upload_local(ElementType type, Index local_rows, Index cols,
                                      const void* cells, std::size_t count) {
   return runtime::from_local_rows(engine(), type, local_rows, cols, cells, count);
-}
-
-detail::Handle Runtime::upload_local_csr(ElementType type, Index local_rows, Index cols,
-                                         std::span<const Index> offsets,
-                                         std::span<const Index> columns,
-                                         std::span<const std::byte> values) {
-  constexpr std::string_view name = "from_local_csr";
-  return kernels::with_type(type, [&]<class T>(T) {
-    std::vector<T> cells;
-    runtime::stack_local_rows(*engine(), name, type, local_rows, cols, [&] {
-      runtime::check_csr(name, local_rows, cols, offsets, columns, values.size() / sizeof(T));
-      cells.resize(local_rows * cols);
-    });
-    for (Index row = 0; row < local_rows; ++row) {
-      for (Index i = offsets[row]; i < offsets[row + 1]; ++i) {
-        cells[row * cols + columns[i]] += reinterpret_cast<const T*>(values.data())[i];
-      }
-    }
-    return upload_local(type, local_rows, cols, cells.data(), cells.size());
-  });
-}
-
-detail::Handle Runtime::read_file(ElementType type, const std::filesystem::path& path,
-                                  const ReadOptions& options) {
-  check_format(path, options);
-  return kernels::with_type(type, [&]<class T>(T) {
-    const files::Table<T> table = files::read_csv<T>(path, options);
-    return upload(type, table.rows, table.cols, table.cells.data(), table.cells.size());
-  });
 }
 
 void Runtime::check_row_length(std::size_t row, std::size_t length, std::size_t width) {

@@ -52,7 +52,12 @@ class Iteration {
 /// Keeps work on a local matrix to this rank while it lives: the others cannot take part.
 class AsideIfLocal {
  public:
-  explicit AsideIfLocal(const Handle& matrix) {
+  explicit AsideIfLocal(const Handle& matrix) { consider(matrix); }
+  explicit AsideIfLocal(std::initializer_list<Handle> matrices) {
+    for (const Handle& matrix : matrices) consider(matrix);
+  }
+
+  void consider(const Handle& matrix) {
     if (matrix.node->local() && Iteration::current() == nullptr)
       scope_.emplace(Iteration::aside_id);
   }

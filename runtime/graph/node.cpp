@@ -8,12 +8,20 @@
 
 namespace spillway::detail {
 
-Node::Node(std::shared_ptr<Engine> engine, ElementType type, runtime::Layout layout, State state)
+Node::Node(std::shared_ptr<Engine> engine, ElementType type, runtime::Layout layout, State state,
+           std::shared_ptr<const runtime::SparseLayout> sparse_layout)
     : engine_(std::move(engine)),
       type_(type),
       layout_(layout),
+      size_bytes_(layout.cells() * kernels::size_of(type)),
       iteration_(runtime::Iteration::current_id()),
       state_(std::move(state)) {
+  if (sparse_layout) {
+    sparse_ = std::make_unique<Sparse>();
+    sparse_->layout = std::move(sparse_layout);
+    size_bytes_ = 0;
+    for (const auto& block : *state_.blocks) size_bytes_ += block->size_bytes;
+  }
   const auto is_local = [](const Handle& input) { return input.node->local(); };
   local_ = engine_->cluster() != nullptr &&
            (iteration_ != 0 ||

@@ -21,6 +21,8 @@ using detail::Operation;
 using detail::Reduction;
 using kernels::size_of;
 
+struct SparseLayout;
+
 /// The blocks of a value whose tasks have been submitted, in its layout's order.
 using Blocks = std::vector<scheduler::BlockPtr>;
 using BlocksPtr = std::shared_ptr<const Blocks>;
@@ -30,6 +32,7 @@ enum class Kind : std::uint8_t {
   constant,  ///< Every cell is `bits`.
   iota,      ///< A column of its row numbers.
   map,       ///< `operation`, cell by cell, with broadcasting.
+  densify,   ///< The cells of a sparse input; or if `bits` is set, 1 for each of its entries.
   slice,     ///< The input from cell (`row`, `col`) on.
   // The rest do real work.
   reduce,    ///< `reduction` on `axis`. A position is i * `row` + j * `col`; `bits` is a divisor.
@@ -40,6 +43,11 @@ enum class Kind : std::uint8_t {
 };
 
 constexpr bool is_recipe(Kind kind) { return kind <= Kind::slice; }
+
+/// Whether a kernel of its own makes any one block, which a fused kernel can then load.
+constexpr bool is_made_by_blocks(Kind kind) {
+  return kind == Kind::product || kind == Kind::densify;
+}
 
 /// What a node computes, apart from its inputs.
 struct Formula {
@@ -76,12 +84,23 @@ class spillway::detail::Node {
     runtime::BlocksPtr blocks;
   };
 
-  Node(std::shared_ptr<Engine> engine, ElementType type, runtime::Layout layout, State state);
+  /// What a sparse node has besides. Its `layout()` is the one that it would have if it were dense.
+  struct Sparse {
+    std::shared_ptr<const runtime::SparseLayout> layout;
+    std::mutex mutex;
+    std::shared_ptr<Node> transpose;
+    std::shared_ptr<Node> local_transpose;  ///< Made by this rank alone, for its `parfor` bodies.
+  };
+
+  Node(std::shared_ptr<Engine> engine, ElementType type, runtime::Layout layout, State state,
+       std::shared_ptr<const runtime::SparseLayout> sparse_layout = nullptr);
 
   [[nodiscard]] const std::shared_ptr<Engine>& engine() const { return engine_; }
   [[nodiscard]] ElementType type() const { return type_; }
   [[nodiscard]] const runtime::Layout& layout() const { return layout_; }
-  [[nodiscard]] std::size_t size_bytes() const { return layout_.cells() * kernels::size_of(type_); }
+  /// Null if it is dense.
+  [[nodiscard]] Sparse* sparse() const { return sparse_.get(); }
+  [[nodiscard]] std::size_t size_bytes() const { return size_bytes_; }
 
   /// Whether the calling thread is running a `parfor` iteration that did not make this node. It
   /// must then leave the node as it is, or other iterations' bits would depend on timing.
@@ -111,6 +130,8 @@ class spillway::detail::Node {
   std::shared_ptr<Engine> engine_;  // First, so that it outlives the blocks.
   ElementType type_;
   runtime::Layout layout_;
+  std::unique_ptr<Sparse> sparse_;
+  std::size_t size_bytes_;
   std::uint64_t iteration_;
   bool local_ = false;
   std::atomic<int> depth_{0};

@@ -1,8 +1,9 @@
-// Terms that only move cells: stacks, `set`, diagonals and slices. A block that would be an exact
-// copy of another is shared instead.
+// Terms that only move cells: stacks, `set`, diagonals, slices and sparse matrices made dense. A
+// block that would be an exact copy of another is shared instead.
 #include <algorithm>
 
 #include "runtime/lowering/lowering.hpp"
+#include "runtime/lowering/window.hpp"
 
 namespace spillway::runtime {
 
@@ -46,6 +47,23 @@ std::vector<Piece> Lowering::diagonal_pieces(const Term& diagonal, const Rect& r
     pieces.push_back({std::move(square), {{run, rect.cols}}});
   }
   return pieces;
+}
+
+BlockPtr Lowering::densify(const Term& dense, const Rect& rect, Step& step) const {
+  const Term& source = term(dense.inputs[0].term);
+  BlockPtr filled;
+  const auto scatter = [&](const kernels::sparse::Window& window, Blocks inputs) {
+    const kernels::sparse::Scatter problem{window, !filled, dense.formula.bits != 0};
+    step.add_into(filled, dense.type, rect.cells(),
+                  engine_->kernels().sparse({dense.type, problem}), std::move(inputs));
+  };
+  for (std::size_t i = 0; i < source.sparse->tiles.size(); ++i) {
+    if (const auto window = window_of(source.sparse->tiles[i], {}, rect)) {
+      scatter(*window, {(*source.blocks)[2 * i], (*source.blocks)[2 * i + 1]});
+    }
+  }
+  if (!filled) scatter({.box = box_of(rect)}, {});
+  return filled;
 }
 
 Blocks Lowering::store_copy(TermId id) {

@@ -100,7 +100,7 @@ kernels::ValueId Fuser::compute(TermId id, const View& view) {
   Instruction instruction{.type = term.type,
                           .wide = view.follows(Follows::cols),
                           .varies = view.follows(Follows::rows)};
-  if (term.blocks || term.kind() == Kind::product) {
+  if (term.blocks || is_made_by_blocks(term.kind())) {
     instruction.slot = fusion_.program.input_count++;
     fusion_.inputs.push_back({id, view});
     return emit(instruction, std::uint64_t{1} << instruction.slot);
@@ -200,7 +200,7 @@ std::uint16_t Fuser::scalar(std::uint64_t bits) {
 /// The longest chain of operations that computing a term takes here. Slices are none.
 int Fuser::height(TermId id) {
   const Term& term = plan_->terms[id];
-  if (term.blocks || term.inputs.empty() || term.kind() == Kind::product) return 0;
+  if (term.blocks || term.inputs.empty() || is_made_by_blocks(term.kind())) return 0;
   if (const auto known = heights_.find(id); known != heights_.end()) return known->second;
   int below = 0;
   for (const Edge input : term.inputs) below = std::max(below, height(input.term));

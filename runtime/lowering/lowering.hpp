@@ -80,6 +80,7 @@ class Lowering {
                                                     Step& step) const;
   [[nodiscard]] std::vector<Piece> diagonal_pieces(const Term& diagonal, const Rect& rect,
                                                    Step& step) const;
+  [[nodiscard]] BlockPtr densify(const Term& dense, const Rect& rect, Step& step) const;
   [[nodiscard]] Blocks store_copy(TermId id);
 
   /// A sweep whose steps each make one block of `layout`.

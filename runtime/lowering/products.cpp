@@ -42,19 +42,16 @@ void Lowering::multiply(const Term& product, const Rect& rect, Span inner, Step&
                         BlockPtr& total) const {
   Tile left = fetch(product.inputs[0], {rect.rows, inner}, step);
   Tile right = fetch(product.inputs[1], {inner, rect.cols}, step);
-  const bool continues = total != nullptr;
   const kernels::ProductProblem problem{product.type,
                                         static_cast<int>(rect.rows.size()),
                                         static_cast<int>(rect.cols.size()),
                                         static_cast<int>(inner.size()),
                                         left.strides,
                                         right.strides,
-                                        continues};
-  Blocks inputs{std::move(left.block), std::move(right.block)};
-  if (continues) inputs.push_back(std::move(total));
-  total = step.make_block(product.type, rect.cells());
-  scheduler::Task& task = step.add(engine_->kernels().product(problem), std::move(inputs), total);
-  task.in_place = continues;
+                                        total != nullptr};
+  scheduler::Task& task =
+      step.add_into(total, product.type, rect.cells(), engine_->kernels().product(problem),
+                    {std::move(left.block), std::move(right.block)});
   // A grid of tiles shares each operand among many, so following them would crowd a few devices.
   task.follows_inputs = product.layout.rows.count() == 1 || product.layout.cols.count() == 1;
 }

@@ -18,6 +18,17 @@ scheduler::Task& Step::add(device::Call call, std::vector<BlockPtr> inputs, Bloc
   if (output) task.outputs.push_back({std::move(output)});
   task.shard = shard_;
   task.alternates_streams = alternates_streams_;
+  task.follows_inputs = follows_inputs_;
+  return task;
+}
+
+scheduler::Task& Step::add_into(BlockPtr& total, ElementType type, Index cells, device::Call call,
+                                std::vector<BlockPtr> inputs) {
+  const bool continues = total != nullptr;
+  if (continues) inputs.push_back(std::move(total));
+  total = make_block(type, cells);
+  scheduler::Task& task = add(std::move(call), std::move(inputs), total);
+  task.in_place = continues;
   return task;
 }
 
@@ -43,11 +54,8 @@ BlockPtr Step::gather(ElementType type, const Rect& rect, std::vector<Piece> pie
                                 piece->place.overwrites});
       inputs.push_back(std::move(piece->tile.block));
     }
-    const bool continues = filled != nullptr;
-    if (continues) inputs.push_back(std::move(filled));
-    filled = make_block(type, rect.cells());
-    add(engine_->kernels().gather(std::move(problem)), std::move(inputs), filled).in_place =
-        continues;
+    add_into(filled, type, rect.cells(), engine_->kernels().gather(std::move(problem)),
+             std::move(inputs));
   }
   return filled;
 }

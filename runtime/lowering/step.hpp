@@ -47,12 +47,17 @@ class Step {
   [[nodiscard]] Engine& engine() const { return *engine_; }
 
   void alternate_streams() { alternates_streams_ = true; }
+  /// Its tasks run where the shard's number says, wherever their inputs are.
+  void stay() { follows_inputs_ = false; }
 
   [[nodiscard]] BlockPtr make_block(ElementType type, Index cells) const {
     return engine_->scheduler().make_block(cells * size_of(type), shard_.has_value());
   }
 
   scheduler::Task& add(device::Call call, std::vector<BlockPtr> inputs, BlockPtr output = nullptr);
+  /// Adds a task that updates `total` in place, or makes it if it is null.
+  scheduler::Task& add_into(BlockPtr& total, ElementType type, Index cells, device::Call call,
+                            std::vector<BlockPtr> inputs);
 
   /// A dense block of `rect`'s size that `pieces` fill. Their places are within `rect`.
   [[nodiscard]] BlockPtr gather(ElementType type, const Rect& rect, std::vector<Piece> pieces);
@@ -68,6 +73,7 @@ class Step {
   scheduler::TaskList* tasks_;
   std::optional<std::size_t> shard_;
   bool alternates_streams_ = false;
+  bool follows_inputs_ = true;
   std::map<std::pair<TermId, Rect>, Tile> made_;
 };
 

@@ -3,10 +3,10 @@
 
 namespace spillway::runtime {
 
-/// Whether its cells are those of a stored term or of a product, with no kernel of its own.
+/// Whether its cells are those of a stored term or of one made by blocks, with no fused kernel.
 bool Lowering::is_view(TermId id) const {
   const Term& viewed = term(id);
-  if (viewed.blocks || viewed.kind() == Kind::product) return true;
+  if (viewed.blocks || is_made_by_blocks(viewed.kind())) return true;
   return viewed.kind() == Kind::slice && is_view(viewed.inputs[0].term);
 }
 
@@ -55,6 +55,8 @@ Tile Lowering::fetch_within_block(TermId id, Index block, const Rect& rect, Step
   Tile tile;
   if (source.kind() == Kind::product) {
     tile = Tile::of(multiply(source, rect, step), rect, rect);
+  } else if (source.kind() == Kind::densify) {
+    tile = Tile::of(densify(source, rect, step), rect, rect);
   } else if (const Kernel& recipe = recipes_.at(id); recipe.fusion.program.reduces_rows()) {
     const Rect whole_rows{rect.rows, recipe.fusion.domain.whole().cols};
     tile = Tile::of(add_task(recipe, whole_rows, step)[0], {rect.rows, {0, source.cols()}}, rect);

@@ -60,6 +60,7 @@ class Capture {
     if (state.blocks) {
       term.blocks = std::move(state.blocks);
       term.is_leaf = true;
+      if (node->sparse() != nullptr) term.sparse = node->sparse()->layout;
     } else {
       term.formula = state.expression->formula;
       term.places = state.expression->places;

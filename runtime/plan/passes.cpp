@@ -20,6 +20,7 @@ bool fuses_as_row_reduction(const Plan& plan, const Term& term) {
 /// Whether reading it costs no more than reading a stored copy would.
 bool is_free(const Plan& plan, const Term& term) {
   if (term.is_leaf || term.kind() == Kind::constant || term.kind() == Kind::iota) return true;
+  if (term.kind() == Kind::densify) return true;  // And a stored copy could be huge.
   if (term.kind() != Kind::slice) return false;
   const Term& base = plan.terms[term.inputs[0].term];
   return is_free(plan, base) || (base.is_barrier && base.kind() != Kind::product);
@@ -30,11 +31,12 @@ struct Use {
   static constexpr TermId none = std::numeric_limits<TermId>::max();
   static constexpr TermId several = none - 1;
 
-  TermId sink = none;      ///< The kept term that would compute it.
-  bool mostly = false;     ///< Some user reads at least half of its cells.
-  bool shifted = false;    ///< The sink reads it at several offsets.
-  bool repeated = false;   ///< A product reads each of its blocks several times.
-  Index row = 0, col = 0;  ///< The offset at which the sink reads it.
+  TermId sink = none;        ///< The kept term that would compute it.
+  bool mostly = false;       ///< Some user reads at least half of its cells.
+  bool shifted = false;      ///< The sink reads it at several offsets.
+  bool repeated = false;     ///< A product reads each of its blocks several times.
+  Index row = 0, col = 0;    ///< The offset at which the sink reads it.
+  std::uint64_t rounds = 0;  ///< Bit i: work in round i reads it or computes it.
 };
 
 class Keeper {
@@ -45,7 +47,7 @@ class Keeper {
   void run() {
     for (auto id = static_cast<TermId>(plan_->terms.size()); id-- > 0;) {
       Term& term = plan_->terms[id];
-      if (term.is_leaf || (!term.is_root && term.used_in == 0)) continue;
+      if (term.is_leaf || (!term.is_root && uses_[id].rounds == 0)) continue;
       term.keep = decide(term, uses_[id]);
       pass_on(id, term);
     }
@@ -64,7 +66,7 @@ class Keeper {
       return temporary ? Keep::on_demand : Keep::in_round;
     }
     if (term.kind() == Kind::product || is_free(*plan_, term)) return Keep::no;
-    const int rounds = std::popcount(term.used_in);
+    const int rounds = std::popcount(use.rounds);
     if (small || term.kind() == Kind::reduce) {
       return term.is_held || rounds > 1 ? Keep::in_round : Keep::no;
     }
@@ -89,11 +91,11 @@ class Keeper {
       own.row += term.formula.row;
       own.col += term.formula.col;
     }
-    const std::uint64_t rounds = kept ? std::uint64_t{1} << term.level : term.used_in;
+    const std::uint64_t rounds = kept ? std::uint64_t{1} << term.level : uses_[id].rounds;
     for (std::size_t i = 0; i < term.inputs.size(); ++i) {
-      Term& input = plan_->terms[term.inputs[i].term];
+      const Term& input = plan_->terms[term.inputs[i].term];
       Use& use = uses_[term.inputs[i].term];
-      input.used_in |= rounds;
+      use.rounds |= rounds;
       const auto offset =
           term.inputs[i].transposed ? std::pair(own.col, own.row) : std::pair(own.row, own.col);
       use.shifted = use.shifted || own.shifted ||

@@ -38,6 +38,7 @@ struct Term {
   std::vector<Place> places{};
   /// Set if it was stored already, and once lowering has stored it.
   BlocksPtr blocks{};
+  std::shared_ptr<const SparseLayout> sparse{};
   std::vector<std::weak_ptr<Node>> origins{};
 
   bool is_leaf = false;  ///< It was stored already.
@@ -48,8 +49,6 @@ struct Term {
   /// No user can be fused with it: they come in a later round.
   bool is_barrier = false;
   int level = 0;
-  /// Bit i: work in round i reads it or computes it.
-  std::uint64_t used_in = 0;
 
   [[nodiscard]] Kind kind() const { return formula.kind; }
   [[nodiscard]] Index rows() const { return layout.rows.extent(); }

@@ -59,6 +59,8 @@ class Cluster final : private Partners {
   /// Moves host memory. It must follow a `gather` that shows every rank to be ready for it.
   void deliver(std::span<const device::Parcel> sends, std::span<const device::Parcel> receives);
 
+  /// Makes known a block that `owner` has written by itself. On other ranks it is only a name.
+  void name(Block& block, int owner) { router_.name(block, owner); }
   /// Gives a block from the host to the rank of its shard.
   void deal(Block& block, std::optional<std::size_t> shard);
   /// `Scheduler::write` for a block that has been dealt. If it is another rank's, the bytes become

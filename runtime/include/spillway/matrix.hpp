@@ -11,10 +11,19 @@
 
 namespace spillway {
 
-/// A matrix, sharded over the devices. It is a value: copies are cheap and independent.
+/// A matrix's cells that are not zero. Those of row i lie from `offsets[i]` up to `offsets[i + 1]`,
+/// with ascending columns.
+template <Element T>
+struct Csr {
+  std::vector<Index> offsets, columns;
+  std::vector<T> values;
+};
+
+/// A dense or sparse matrix, sharded over the devices. A value: copies are cheap and independent.
 ///
-/// Operations only describe their result; reads and `eval` compute it. Any thread may read a
-/// matrix. It keeps its runtime's state alive. Element types never mix: cast first.
+/// Dense operations only describe their result; reads and `eval` compute it. Sparse ones start at
+/// once. In one process, any thread may read a matrix. It keeps its runtime's state alive. Element
+/// types never mix: cast first.
 template <Element T>
 class Matrix {
  public:
@@ -30,6 +39,7 @@ class Matrix {
 
   [[nodiscard]] Index rows() const { return detail::rows(handle_); }
   [[nodiscard]] Index cols() const { return detail::cols(handle_); }
+  [[nodiscard]] bool is_sparse() const { return detail::is_sparse(handle_); }
 
   /// The transpose. Moves no data by itself.
   [[nodiscard]] Matrix t() const { return detail::Access::wrap<T>(detail::transpose(handle_)); }
@@ -52,7 +62,17 @@ class Matrix {
     return detail::Access::wrap<U>(detail::cast(handle_, detail::element_type<U>));
   }
 
-  /// Starts the pending work and keeps its result. Does not wait.
+  /// The result is made a block at a time wherever it is used, until it is evaluated.
+  [[nodiscard]] Matrix to_dense() const {
+    return detail::Access::wrap<T>(detail::to_dense(handle_));
+  }
+  /// Stores exactly the cells that are not zero.
+  [[nodiscard]] Matrix to_sparse() const {
+    return detail::Access::wrap<T>(detail::to_sparse(handle_));
+  }
+
+  /// Starts the pending work and keeps its result. It does not wait for the result, though it may
+  /// wait for earlier tasks to reach their devices.
   Matrix eval() const {  // NOLINT(modernize-use-nodiscard): also called for its effect
     detail::eval({&handle_});
     return *this;
@@ -85,6 +105,16 @@ class Matrix {
   /// @throws ShapeError unless there is room for exactly `rows() * cols()` cells.
   void copy_to(std::span<T> row_major) const {
     detail::read_all(handle_, row_major.data(), row_major.size());
+  }
+
+  /// Of a dense matrix too.
+  [[nodiscard]] Csr<T> to_csr() const {
+    Csr<T> csr;
+    detail::read_csr(handle_, csr.offsets, csr.columns, [&](std::span<const std::byte> bytes) {
+      const T* values = reinterpret_cast<const T*>(bytes.data());
+      csr.values.insert(csr.values.end(), values, values + bytes.size() / sizeof(T));
+    });
+    return csr;
   }
 
   /// The reverse of `Runtime::from_local_rows`: each rank takes `local_rows` rows, in rank order.
@@ -138,7 +168,7 @@ template <class T>
   return detail::to_string(detail::Access::peek(matrix));
 }
 
-/// Starts several results together, so that they share passes over their inputs. Does not wait.
+/// Starts several results together, so that they share passes over their inputs.
 template <class... T>
 void eval(const Matrix<T>&... results) {
   detail::eval({&detail::Access::peek(results)...});

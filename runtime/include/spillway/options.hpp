@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <spillway/eviction.hpp>
+#include <spillway/file_options.hpp>
 #include <spillway/types.hpp>
 #include <string>
 #include <vector>
@@ -60,14 +61,6 @@ struct Stats {
   std::uint64_t bytes_over_nccl, bytes_over_mpi;  ///< Sent.
   std::uint64_t bytes_from_other_ranks;
   std::uint64_t remote_fetches;  ///< Blocks that `parfor` bodies had to load from other ranks.
-};
-
-enum class Format { csv };
-
-struct ReadOptions {
-  std::optional<Format> format{};   ///< Follows the extension when unset.
-  std::optional<char> separator{};  ///< Detected when unset.
-  std::optional<bool> header{};     ///< Detected when unset.
 };
 
 }  // namespace spillway

@@ -65,7 +65,8 @@ void offload(const Matrix<T>& matrix) {
   detail::offload(detail::Access::peek(matrix));
 }
 
-/// Every block, in row-major order. Waits until each has been given a place.
+/// Every block, in row-major order; for a sparse matrix, each tile's pattern and then its values.
+/// Waits until each has been given a place.
 template <class T>
 [[nodiscard]] std::vector<BlockLocation> locate(const Matrix<T>& matrix) {
   return detail::locate(detail::Access::peek(matrix));

@@ -120,8 +120,16 @@ class SPILLWAY_API Runtime {
                                                 row_major.data(), row_major.size()));
   }
 
-  /// The same for rows in CSR form. Unsorted columns are fine, and duplicates add up.
+  /// A sparse matrix. Unsorted columns are fine, and duplicates add up.
   /// @throws ArgumentError, naming the position, for falling offsets or a column out of range.
+  template <Real T>
+  [[nodiscard]] Matrix<T> from_csr(Index rows, Index cols, std::span<const Index> offsets,
+                                   std::span<const Index> columns, std::span<const T> values) {
+    return detail::Access::wrap<T>(
+        upload_csr(detail::element_type<T>, rows, cols, offsets, columns, std::as_bytes(values)));
+  }
+
+  /// The same from each rank's own rows, whose offsets start at 0.
   template <Real T>
   [[nodiscard]] Matrix<T> from_local_csr(Index local_rows, Index cols,
                                          std::span<const Index> offsets,
@@ -143,7 +151,7 @@ class SPILLWAY_API Runtime {
     return from_host<T>(std::ssize(rows), static_cast<Index>(width), cells);
   }
 
-  /// Reads a table of numbers, converted to `T`.
+  /// Reads a file, converted to `T`. Matrix Market coordinates and libsvm give a sparse matrix.
   /// @throws FileError naming the file, the line and the column.
   template <Element T>
   [[nodiscard]] Matrix<T> read(const std::filesystem::path& path, ReadOptions options = {}) {
@@ -201,6 +209,8 @@ class SPILLWAY_API Runtime {
   Handle upload(ElementType type, Index rows, Index cols, const void* cells, std::size_t count);
   Handle upload_local(ElementType type, Index local_rows, Index cols, const void* cells,
                       std::size_t count);
+  Handle upload_csr(ElementType type, Index rows, Index cols, std::span<const Index> offsets,
+                    std::span<const Index> columns, std::span<const std::byte> values);
   Handle upload_local_csr(ElementType type, Index local_rows, Index cols,
                           std::span<const Index> offsets, std::span<const Index> columns,
                           std::span<const std::byte> values);

@@ -3,11 +3,13 @@
 
 #include <spillway/cellwise.hpp>
 #include <spillway/errors.hpp>
+#include <spillway/files.hpp>
 #include <spillway/linalg.hpp>
 #include <spillway/matrix.hpp>
 #include <spillway/options.hpp>
 #include <spillway/reductions.hpp>
 #include <spillway/residency.hpp>
 #include <spillway/runtime.hpp>
+#include <spillway/sparse.hpp>
 #include <spillway/stacking.hpp>
 #include <spillway/types.hpp>

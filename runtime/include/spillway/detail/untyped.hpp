@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <spillway/detail/operations.hpp>
 #include <spillway/export.hpp>
 #include <spillway/range.hpp>
@@ -50,6 +51,17 @@ SPILLWAY_API Handle where(Handle condition, ElementType type, Operand if_true, O
 SPILLWAY_API Handle reduce(Reduction reduction, Handle matrix, Axis axis, Index ddof = 0);
 SPILLWAY_API Handle matmul(Handle left, Handle right);
 SPILLWAY_API Handle solve(Handle a, Handle b);
+
+SPILLWAY_API bool is_sparse(const Handle& matrix);
+SPILLWAY_API Handle to_dense(const Handle& matrix);
+SPILLWAY_API Handle to_sparse(const Handle& matrix);
+SPILLWAY_API Handle from_coo(Index rows, Index cols, const Handle& row, const Handle& col,
+                             const Handle& value);
+SPILLWAY_API Handle one_hot(const Handle& labels, Index classes, ElementType type);
+SPILLWAY_API Handle take_rows(const Handle& matrix, const Handle& rows);
+SPILLWAY_API void read_csr(const Handle& matrix, std::vector<Index>& offsets,
+                           std::vector<Index>& columns,
+                           const std::function<void(std::span<const std::byte>)>& append_values);
 
 SPILLWAY_API void eval(const std::vector<const Handle*>& results);
 SPILLWAY_API void prepare_pages(void* unused, std::size_t size_bytes);

@@ -1,0 +1,349 @@
+// The sparse kernels, written once for both back ends. A `Machine` supplies:
+//   each(count, body)                      body(i) for every i, in any order
+//   each_entry(pattern, first, end, body)  body(entry, row, col) over some rows of a tile
+//   zero(data, size_bytes)
+//   add_up(numbers, count, scratch)        an inclusive scan, in place
+//   sort(keys, values, count, limit, scratch)  in place, and stable
+//   near(numbers, scratch)                 a host vector where `body` can read it
+//   fold_column(job)                       true if it has done a `RowFold` of width 1 its own way
+// No result depends on the order in which bodies run.
+#pragma once
+
+#include "device/kernel.hpp"
+#include "device/sizes.hpp"
+#include "kernels/sparse/pattern.hpp"
+
+#ifdef __CUDACC__
+#define SPILLWAY_BODY [=] __device__
+#else
+#define SPILLWAY_BODY [=]
+#endif
+
+namespace spillway::kernels::sparse {
+
+using device::Launch;
+
+template <class T>
+T* as(std::byte* data) {
+  return reinterpret_cast<T*>(data);
+}
+
+/// Calls `body(entry, row, col)` with the place in the box of each entry that the window shows.
+template <class Body>
+struct ThroughWindow {
+  Linear row, col;
+  Box box;
+  Body body;
+
+  SPILLWAY_PORTABLE void operator()(Index entry, Index i, Index j) const {
+    const Index r = at(row, i, j);
+    const Index c = at(col, i, j);
+    if (holds(box, r, c)) body(entry, r - box.row, c - box.col);
+  }
+};
+
+template <class Machine, class Body>
+void each_shown(Machine& machine, const Window& window, const Launch& job, Body body) {
+  if (window.first_row >= window.end_row) return;
+  machine.each_entry(Pattern(window.tile, job.inputs[0]), window.first_row, window.end_row,
+                     ThroughWindow<Body>{window.row, window.col, window.box, body});
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const ListTile& problem, const Launch& job) {
+  const T* values = as<T>(job.inputs[1]);
+  auto* keys = as<Index>(job.outputs[0]);
+  machine.each_entry(
+      Pattern(problem.tile, job.inputs[0]), 0, problem.tile.box.rows,
+      SPILLWAY_BODY(Index entry, Index row, Index col) {
+        const bool kept = holds(problem.box, row, col) == problem.inside &&
+                          !(problem.drops_zeros && values[entry] == 0);
+        keys[entry] = kept ? at(problem.key, row, col) : -1;
+      });
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const ListCells& problem, const Launch& job) {
+  const T* cells = as<T>(job.inputs[0]);
+  auto* keys = as<Index>(job.outputs[0]);
+  const Box box = problem.box;
+  machine.each(
+      box.rows * box.cols, SPILLWAY_BODY(Index i) {
+        const Index key = (box.row + i / box.cols) * problem.matrix_cols + box.col + i % box.cols;
+        keys[i] = cells[i] == 0 ? -1 : key;
+      });
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const SortRun& problem, const Launch& job) {
+  const Index* old_keys = as<Index>(job.inputs[0]);
+  const T* old_values = as<T>(job.inputs[1]);
+  auto* keys = as<Index>(job.outputs[0]);
+  T* values = as<T>(job.outputs[1]);
+  machine.each(
+      problem.count, SPILLWAY_BODY(Index i) {
+        Index key = old_keys[i];
+        if (const Index width = problem.panel_cols; key >= 0 && width != problem.cols) {
+          const Index col = key % problem.cols;
+          key = (col / width * problem.rows + key / problem.cols) * width + col % width;
+        }
+        keys[i] = key < 0 ? problem.limit : key;
+        values[i] = old_values[i];
+      });
+  machine.sort(keys, values, problem.count, problem.limit, job.scratch);
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const SearchKeys& problem, const Launch& job) {
+  const Index* keys = as<Index>(job.inputs[0]);
+  const Index* bounds = machine.near(problem.bounds, job.scratch);
+  auto* places = as<Index>(job.outputs[0]);
+  const Index count = problem.count;
+  machine.each(
+      static_cast<Index>(problem.bounds.size()), SPILLWAY_BODY(Index i) {
+        places[i] = bisect(0, count, [&](Index place) { return keys[place] < bounds[i]; });
+      });
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const CombineRun& problem, const Launch& job) {
+  const Index* keys = as<Index>(job.inputs[0]);
+  const T* values = as<T>(job.inputs[1]);
+  auto* new_keys = as<Index>(job.outputs[0]);
+  T* sums = as<T>(job.outputs[1]);
+  auto* total = as<Index>(job.outputs[2]);
+  auto* firsts = as<int>(job.scratch);
+  const Index count = problem.count;
+  machine.each(
+      count, SPILLWAY_BODY(Index i) {
+        const bool kept = keys[i] >= 0 && keys[i] < problem.limit;
+        firsts[i] = kept && (i == 0 || keys[i] != keys[i - 1]) ? 1 : 0;
+      });
+  machine.add_up(firsts, count, job.scratch + device::aligned(count * sizeof(int)));
+  machine.each(
+      count, SPILLWAY_BODY(Index i) {
+        if (i == 0) *total = firsts[count - 1];
+        if (firsts[i] == (i == 0 ? 0 : firsts[i - 1])) return;
+        T sum = values[i];
+        for (Index next = i + 1; next < count && keys[next] == keys[i]; ++next) {
+          sum = plus(sum, values[next]);
+        }
+        new_keys[firsts[i] - 1] = keys[i];
+        sums[firsts[i] - 1] = sum;
+      });
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const FillPattern& problem, const Launch& job) {
+  const Index* keys = as<Index>(job.inputs[0]);
+  const Pattern pattern(problem.tile, job.outputs[0]);
+  machine.each(
+      pattern.count, SPILLWAY_BODY(Index i) {
+        const Index key = keys[i] - problem.first_key;
+        pattern.columns[i] = static_cast<int>(key % problem.panel_cols);
+        if (pattern.lists_rows) pattern.rows[i] = static_cast<int>(key / problem.panel_cols);
+      });
+  machine.each(
+      pattern.lists_rows ? 0 : pattern.box.rows + 1, SPILLWAY_BODY(Index row) {
+        const Index bound = problem.first_key + row * problem.panel_cols;
+        pattern.rows[row] =
+            static_cast<int>(bisect(0, pattern.count, [&](Index i) { return keys[i] < bound; }));
+      });
+  machine.each(
+      pattern.chunks + 1, SPILLWAY_BODY(Index chunk) {
+        const Index items = pattern.items_before(chunk);
+        pattern.chunk_rows[chunk] = static_cast<int>(bisect(0, pattern.box.rows, [&](Index row) {
+          return pattern.begin_of(row + 1) + row + 1 <= items;
+        }));
+      });
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const Scatter& problem, const Launch& job) {
+  T* cells = as<T>(job.outputs[0]);
+  const Box box = problem.window.box;
+  if (problem.clears) machine.zero(cells, box.rows * box.cols * sizeof(T));
+  if (problem.window.tile.count == 0) return;
+  const T* values = problem.marks ? nullptr : as<T>(job.inputs[1]);
+  each_shown(
+      machine, problem.window, job, SPILLWAY_BODY(Index entry, Index row, Index col) {
+        cells[row * box.cols + col] = values == nullptr ? T{1} : values[entry];
+      });
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const PickCells& problem, const Launch& job) {
+  const T* cells = as<T>(job.inputs[1]);
+  T* values = as<T>(job.outputs[0]);
+  const Index width = problem.window.box.cols;
+  each_shown(
+      machine, problem.window, job, SPILLWAY_BODY(Index entry, Index row, Index col) {
+        values[entry] = cells[row * width + col];
+      });
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const PickEntries& problem, const Launch& job) {
+  T* values = as<T>(job.outputs[0]);
+  if (problem.clears) machine.zero(values, problem.window.tile.count * sizeof(T));
+  if (problem.other_count == 0) return;
+  const Pattern other({problem.window.box, problem.other_count}, job.inputs[1]);
+  const T* others = problem.marks ? nullptr : as<T>(job.inputs[2]);
+  each_shown(
+      machine, problem.window, job, SPILLWAY_BODY(Index entry, Index row, Index col) {
+        const Index end = other.begin_of(row + 1);
+        const Index found =
+            bisect(other.begin_of(row), end, [&](Index i) { return other.columns[i] < col; });
+        if (found == end || other.columns[found] != col) return;
+        values[entry] = others == nullptr ? T{1} : others[found];
+      });
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const AddDots& problem, const Launch& job) {
+  const T* left = as<T>(job.inputs[1]);
+  const T* right = as<T>(job.inputs[2]);
+  T* values = as<T>(job.outputs[0]);
+  const Index length = problem.length;
+  if (problem.clears) machine.zero(values, problem.window.tile.count * sizeof(T));
+  each_shown(
+      machine, problem.window, job, SPILLWAY_BODY(Index entry, Index row, Index col) {
+        T sum = values[entry];
+        for (Index k = 0; k < length; ++k) {
+          sum = plus(sum, times(left[row * length + k], right[col * length + k]));
+        }
+        values[entry] = sum;
+      });
+}
+
+/// A chunk writes each row that ends in it, and leaves a carry for the row that goes on. A second
+/// pass adds each row's carries in order, so there are no atomics.
+template <class T>
+struct RowFold {
+  Pattern pattern;
+  const T* values;
+  const T* dense;
+  T* result;
+  T* carries;
+  Index width;
+  Reduction reduction;
+  Word identity;
+};
+
+/// The fold of entries [first, last), for `Count` columns from `col` on.
+template <int Count, class T>
+SPILLWAY_PORTABLE void fold_entries(const RowFold<T>& job, Index first, Index last, Index col,
+                                    T* to) {
+  T totals[Count];  // NOLINT(*-c-arrays): std::array is not for devices
+  for (T& total : totals) total = from_bits<T>(job.identity);
+  for (Index i = first; i < last && job.dense == nullptr; ++i) {
+    totals[0] = fold(job.reduction, totals[0], job.values[i]);
+  }
+  for (Index i = first; i < last && job.dense != nullptr; ++i) {
+    const T* cells = job.dense + job.pattern.columns[i] * job.width + col;
+    for (int c = 0; c < Count; ++c) totals[c] = plus(totals[c], times(job.values[i], cells[c]));
+  }
+  for (int c = 0; c < Count; ++c) to[c] = totals[c];
+}
+
+/// Does the columns from `first_col` on, in groups of `Count`.
+template <int Count, class T, class Machine>
+void fold_chunks(Machine& machine, const RowFold<T>& job, Index first_col, Index groups) {
+  machine.each(
+      job.pattern.chunks * groups,
+      SPILLWAY_BODY(Index i) {
+        const Pattern& pattern = job.pattern;
+        const Index chunk = i / groups;
+        const Index col = first_col + i % groups * Count;
+        const Index last_row = pattern.chunk_rows[chunk + 1];
+        const Index last = pattern.items_before(chunk + 1) - last_row;
+        Index row = pattern.chunk_rows[chunk];
+        Index entry = pattern.items_before(chunk) - row;
+        for (; row < last_row; ++row) {
+          const Index end = pattern.end_of(row, entry, last);
+          fold_entries<Count>(job, entry, end, col, job.result + row * job.width + col);
+          entry = end;
+        }
+        fold_entries<Count>(job, entry, last, col, job.carries + chunk * job.width + col);
+      },
+      TileShape::chunk_items);
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const FoldRows& problem, const Launch& launch) {
+  const RowFold<T> job{{problem.tile, launch.inputs[0]},
+                       as<T>(launch.inputs[1]),
+                       problem.multiplies ? as<T>(launch.inputs[2]) : nullptr,
+                       as<T>(launch.outputs[0]),
+                       as<T>(launch.scratch),
+                       problem.width,
+                       problem.reduction,
+                       problem.identity};
+  if (job.width == 1 && machine.fold_column(job)) return;
+  constexpr int group = Machine::columns_at_once;
+  fold_chunks<group>(machine, job, 0, job.width / group);
+  fold_chunks<1>(machine, job, job.width / group * group, job.width % group);
+  machine.each(
+      job.pattern.chunks * job.width, SPILLWAY_BODY(Index i) {
+        const int* chunk_rows = job.pattern.chunk_rows;
+        Index chunk = i / job.width;
+        const Index row = chunk_rows[chunk + 1];
+        if (row == job.pattern.box.rows || (chunk > 0 && chunk_rows[chunk] == row)) return;
+        T total = job.carries[i];
+        for (++chunk; chunk_rows[chunk + 1] == row; ++chunk) {
+          total = fold(job.reduction, total, job.carries[chunk * job.width + i % job.width]);
+        }
+        T& cell = job.result[row * job.width + i % job.width];
+        cell = fold(job.reduction, total, cell);
+      });
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const CountProducts& problem, const Launch& job) {
+  const Pattern left(problem.left, job.inputs[0]);
+  const Pattern right(problem.right, job.inputs[1]);
+  auto* ends = as<Index>(job.outputs[0]);
+  auto* total = as<Index>(job.outputs[1]);
+  machine.each(
+      left.count, SPILLWAY_BODY(Index i) {
+        const Index k = left.box.col + left.columns[i] - right.box.row;
+        ends[i] = k < 0 || k >= right.box.rows ? 0 : right.begin_of(k + 1) - right.begin_of(k);
+      });
+  machine.add_up(ends, left.count, job.scratch);
+  machine.each(1, SPILLWAY_BODY(Index /*only*/) { *total = ends[left.count - 1]; });
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const ListProducts& problem, const Launch& job) {
+  const Pattern left(problem.left, job.inputs[0]);
+  const T* left_values = as<T>(job.inputs[1]);
+  const Pattern right(problem.right, job.inputs[2]);
+  const T* right_values = as<T>(job.inputs[3]);
+  const Index* ends = as<Index>(job.inputs[4]);
+  auto* keys = as<Index>(job.outputs[0]);
+  T* values = as<T>(job.outputs[1]);
+  machine.each(
+      problem.count, SPILLWAY_BODY(Index i) {
+        const Index product = problem.first + i;
+        const Index a = bisect(0, left.count, [&](Index entry) { return ends[entry] <= product; });
+        const Index k = left.box.col + left.columns[a] - right.box.row;
+        const Index b = right.begin_of(k + 1) - (ends[a] - product);
+        keys[i] = (left.box.row + left.row_of(a)) * problem.matrix_cols + right.box.col +
+                  right.columns[b];
+        values[i] = times(left_values[a], right_values[b]);
+      });
+}
+
+template <class Machine>
+void run_any(Machine& machine, const Launch& job) {
+  const auto& problem = job.arguments_as<Problem>();
+  std::visit(
+      [&](const auto& kind) {
+        if (problem.type == ElementType::float32) return run<float>(machine, kind, job);
+        if (problem.type == ElementType::float64) return run<double>(machine, kind, job);
+        return run<Int>(machine, kind, job);
+      },
+      problem.kind);
+}
+
+}  // namespace spillway::kernels::sparse

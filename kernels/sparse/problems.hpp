@@ -1,0 +1,154 @@
+// The arguments of the sparse kernels, less the addresses.
+//
+// A tile is two blocks: its pattern (pattern.hpp), and its values as a dense column. A run is two
+// dense columns: keys, which number cells, and values. A negative key marks an entry to leave out.
+#pragma once
+
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "kernels/elements.hpp"
+
+namespace spillway::kernels::sparse {
+
+using Index = std::int64_t;  // As in the public header, which needs a newer C++ than nvcc is given.
+
+/// A rectangle of a matrix.
+struct Box {
+  Index row = 0, col = 0;
+  Index rows = 0, cols = 0;
+};
+
+struct TileShape {
+  /// `FoldRows` cuts a tile into chunks of this many entries and row ends together.
+  static constexpr int chunk_items = 256;
+
+  Box box{};
+  Index count = 0;
+
+  /// With fewer entries than rows, a row for each entry is smaller than an offset for each row.
+  [[nodiscard]] constexpr bool lists_rows() const { return count < box.rows; }
+  [[nodiscard]] constexpr Index row_words() const { return lists_rows() ? count : box.rows + 1; }
+  [[nodiscard]] constexpr Index chunks() const {
+    return (count + box.rows + chunk_items - 1) / chunk_items;
+  }
+  [[nodiscard]] constexpr Index pattern_words() const { return count + row_words() + chunks() + 1; }
+};
+
+/// `by_row * row + by_col * col + offset`, of a cell's place in its whole matrix.
+struct Linear {
+  Index by_row = 0, by_col = 0, offset = 0;
+};
+
+/// The entries of a tile whose cell, in another matrix, lies in `box`.
+struct Window {
+  TileShape tile{};
+  Index first_row = 0, end_row = 0;  ///< Of the tile. No other has such entries.
+  Linear row{}, col{};
+  Box box{};
+};
+
+/// (pattern, values) -> the keys of a tile's entries.
+struct ListTile {
+  TileShape tile;
+  Linear key;
+  Box box;
+  bool inside = true;  ///< Keeps the entries inside `box`, else those outside.
+  bool drops_zeros = false;
+};
+
+/// A dense block -> the keys of its cells that are not zero.
+struct ListCells {
+  Box box;
+  Index matrix_cols = 0;
+};
+
+/// A run -> the same, sorted; equal keys keep their order. Keys that number cells row by row come
+/// to number them panel by panel, unless `panel_cols` is `cols`. Those left out become `limit`.
+struct SortRun {
+  Index count = 0;
+  Index rows = 0, cols = 0, panel_cols = 0;
+  Index limit = 0;  ///< Above every key.
+};
+
+/// Sorted keys -> how many are below each bound.
+struct SearchKeys {
+  Index count = 0;
+  std::vector<Index> bounds;
+};
+
+/// A run whose equal keys are neighbours -> (each key once, its values added in order, their
+/// count).
+struct CombineRun {
+  Index count = 0;
+  Index limit = 0;
+};
+
+/// Sorted, distinct keys -> a pattern.
+struct FillPattern {
+  TileShape tile;
+  Index first_key = 0, panel_cols = 0;
+};
+
+/// (pattern, values) -> the dense block of `window.box`. With no entries it has no inputs.
+struct Scatter {
+  Window window;
+  bool clears = false;
+  bool marks = false;  ///< Writes 1 instead of the values.
+};
+
+/// (pattern, the dense block of `window.box`) -> the block's cell for each entry in the window.
+struct PickCells {
+  Window window;
+};
+
+/// (pattern, another tile's pattern, its values) -> the same from a tile, whose box is the
+/// window's.
+struct PickEntries {
+  Window window;
+  Index other_count = 0;
+  bool clears = false;
+  bool marks = false;
+};
+
+/// (pattern, left, right) -> adds to each entry in the window the dot product of a row of each.
+/// `left` has a row for each row of the box, and `right` one for each column.
+struct AddDots {
+  Window window;
+  Index length = 0;
+  bool clears = false;
+};
+
+/// (pattern, values, perhaps a dense block with a row for each column) -> `width` cells for each
+/// row: the reduction of its values, or of their products with the dense block's cells.
+struct FoldRows {
+  TileShape tile;
+  Reduction reduction = Reduction::sum;  ///< Or prod, min or max.
+  std::uint64_t identity = 0;
+  Index width = 1;
+  bool multiplies = false;
+};
+
+/// (left pattern, right pattern) -> (the running count of products by left entry, their total).
+struct CountProducts {
+  TileShape left, right;
+};
+
+/// (left pattern and values, right pattern and values, running counts) -> a run of some products.
+struct ListProducts {
+  TileShape left, right;
+  Index first = 0, count = 0;
+  Index matrix_cols = 0;
+};
+
+struct Problem {
+  using Kind =
+      std::variant<ListTile, ListCells, SortRun, SearchKeys, CombineRun, FillPattern, Scatter,
+                   PickCells, PickEntries, AddDots, FoldRows, CountProducts, ListProducts>;
+
+  ElementType type = ElementType::float64;  ///< Of the values.
+  Kind kind;
+};
+
+}  // namespace spillway::kernels::sparse

@@ -1,0 +1,151 @@
+// Between the file layer and blocks.
+#include <algorithm>
+#include <spillway/files.hpp>
+#include <spillway/runtime.hpp>
+
+#include "device/buffer.hpp"
+#include "device/host.hpp"
+#include "runtime/api/checks.hpp"
+#include "runtime/evaluate.hpp"
+#include "runtime/files/sink.hpp"
+#include "runtime/files/source.hpp"
+#include "runtime/graph/iteration.hpp"
+#include "runtime/host_cells.hpp"
+#include "runtime/host_transfer.hpp"
+#include "runtime/sparse/host.hpp"
+#include "runtime/sparse/operations.hpp"
+
+namespace spillway {
+namespace {
+
+using namespace runtime;  // NOLINT(google-build-using-namespace): these are its entry points
+
+constexpr std::string_view reading = "reading a file";
+constexpr std::string_view writing = "writing a file";
+
+/// Host memory that is never cleared, and only grows.
+class Buffer {
+ public:
+  HostCells for_cells(const Rect& rect, ElementType type) {
+    const std::size_t size_bytes = rect.cells() * size_of(type);
+    if (size_bytes > storage_.size_bytes()) {
+      storage_ = {};
+      storage_ = device::Storage(pages_, size_bytes);
+    }
+    return {storage_.data(), rect, static_cast<Index>(size_of(type))};
+  }
+
+ private:
+  device::HostPages pages_;
+  device::Storage storage_;
+};
+
+/// Each rank parses the rows of the blocks that it owns.
+Handle load(const EnginePtr& engine, ElementType type, files::DenseSource& source) {
+  const Layout layout = new_layout("read", *engine, type, source.rows(), source.cols());
+  NewMatrix matrix(engine, type, layout);
+  engine->on_every_rank(reading, [&] {
+    Buffer buffer;
+    HostCells cells{nullptr, {}, 0};
+    for (Index block = 0; block < layout.block_count(); ++block) {
+      if (matrix.owner_of(block) != engine->rank()) continue;
+      Rect rect = layout.block(block);
+      if (source.reads_whole_rows()) rect.cols = layout.whole().cols;
+      if (rect != cells.rect) {
+        cells = buffer.for_cells(rect, type);
+        source.read(rect.rows.begin, rect.rows.end, rect.cols.begin, rect.cols.end, cells.data);
+      }
+      matrix.write(block, writer_of(cells, layout.block(block)));
+    }
+  });
+  return matrix.finish();
+}
+
+Handle load(const EnginePtr& engine, ElementType type, files::SparseSource& source) {
+  const Index cols = source.cols();
+  std::ignore = new_layout("read", *engine, type, source.rows(), cols);
+  sparse::LocalEntries entries({engine, type, source.rows(), cols});
+  files::Entries batch;
+  const auto write_keys = [&](Index first, std::span<Index> keys) {
+    for (Index& key : keys) {
+      key = batch.rows[first] * cols + batch.cols[first];
+      ++first;
+    }
+  };
+  const auto has_more = [&] {
+    try {
+      return source.next(batch);
+    } catch (const FileError&) {
+      return false;  // `finish` throws the file's first, on every rank.
+    }
+  };
+  engine->on_every_rank(reading, [&] {
+    while (has_more()) entries.add(std::ssize(batch.rows), write_keys, batch.values.data());
+  });
+  source.finish();
+  const Handle matrix = entries.assemble();
+  if (!source.prefers_dense()) return matrix;
+  Handle dense = sparse::as_dense(matrix);
+  std::ignore = blocks_of(dense);
+  return dense;
+}
+
+void write_dense(const Handle& matrix, const std::function<void(Index, const std::byte*)>& visit) {
+  constexpr Index band_cells = Index{1} << 22U;
+  const Rect whole = layout_of(matrix).whole();
+  const Index height = std::max<Index>(band_cells / std::max<Index>(whole.cols.size(), 1), 1);
+  Buffer buffer;
+  for (Index row = 0; row < whole.rows.end; row += height) {
+    const HostCells band =
+        buffer.for_cells(whole.overlap({{row, row + height}, whole.cols}), matrix.node->type());
+    download(matrix, band.rect, band.data);
+    visit(band.rect.rows.size(), band.data);
+  }
+}
+
+}  // namespace
+
+Handle Runtime::read_file(ElementType type, const std::filesystem::path& path,
+                          const ReadOptions& options) {
+  files::Share share;
+  if (scheduler::Cluster* cluster = engine()->together()) {
+    share = {cluster->rank(), cluster->size(), [cluster](const device::Message& mine) {
+               return cluster->rounds().gather(reading, mine);
+             }};
+  }
+  const files::Source source = files::open_source(
+      path, options, type, share, {.scratch_folder = engine_->settings().memory.spill_dir});
+  return std::visit([&](const auto& opened) { return load(engine_, type, *opened); }, source);
+}
+
+void detail::write(const std::filesystem::path& path, const Handle& matrix,
+                   const WriteOptions& options) {
+  check_assigned("write", matrix);
+  const AsideIfLocal aside(matrix);
+  Engine& engine = *matrix.node->engine();
+  const bool writes = engine.together() == nullptr || engine.rank() == 0;
+  const auto on_writer = [&](const std::function<void()>& work) {
+    engine.on_every_rank(writing, [&] {
+      if (writes) work();
+    });
+  };
+  const bool is_sparse = sparse::is_sparse(matrix);
+  const auto entries = is_sparse ? std::optional(count_nonzero(matrix)) : std::nullopt;
+  std::unique_ptr<files::Sink> sink;
+  on_writer([&] {
+    sink =
+        files::open_sink(path, options, matrix.node->type(), rows(matrix), cols(matrix), entries);
+  });
+  if (is_sparse) {
+    sparse::for_each_band(sparse::upright(matrix), [&](const sparse::Band& band) {
+      on_writer([&] { sink->write_sparse(band.offsets, band.columns, band.values.data()); });
+    });
+  } else {
+    write_dense(matrix, [&](Index row_count, const std::byte* cells) {
+      on_writer([&] { sink->write_dense(row_count, cells); });
+    });
+  }
+  on_writer([&] { sink->commit(); });
+}
+
+}  // namespace spillway

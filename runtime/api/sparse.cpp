@@ -1,0 +1,105 @@
+// The entry points that make sparse matrices and read them back.
+#include <fmt/core.h>
+
+#include <spillway/errors.hpp>
+#include <spillway/runtime.hpp>
+
+#include "runtime/api/checks.hpp"
+#include "runtime/evaluate.hpp"
+#include "runtime/graph/iteration.hpp"
+#include "runtime/host_transfer.hpp"
+#include "runtime/local_rows.hpp"
+#include "runtime/sparse/host.hpp"
+#include "runtime/sparse/operations.hpp"
+
+namespace spillway {
+
+using namespace runtime;  // NOLINT(google-build-using-namespace): these are its entry points
+
+Handle Runtime::upload_csr(ElementType type, Index rows, Index cols, std::span<const Index> offsets,
+                           std::span<const Index> columns, std::span<const std::byte> values) {
+  constexpr std::string_view name = "from_csr";
+  std::ignore = new_layout(name, *engine(), type, rows, cols);
+  const bool together = engine_->together() != nullptr;
+  if (together) {
+    require_same_input(*engine_->cluster(), name, type, rows, cols,
+                       {std::as_bytes(offsets), std::as_bytes(columns), values});
+  }
+  check_csr(name, rows, cols, offsets, columns, values.size() / size_of(type));
+  const Index share = together ? device::ceil_div<Index>(std::ssize(columns), ranks()) : 0;
+  Span mine{0, std::ssize(columns)};
+  if (together)
+    mine = {std::min(mine.end, share * rank()), std::min(mine.end, share * (rank() + 1))};
+  sparse::LocalEntries entries({engine_, type, rows, cols});
+  engine_->on_every_rank("loading a sparse matrix",
+                         [&] { entries.add_csr(0, offsets, columns, values.data(), mine); });
+  return entries.assemble();
+}
+
+Handle Runtime::upload_local_csr(ElementType type, Index local_rows, Index cols,
+                                 std::span<const Index> offsets, std::span<const Index> columns,
+                                 std::span<const std::byte> values) {
+  constexpr std::string_view name = "from_local_csr";
+  const std::vector<Index> starts = stack_local_rows(*engine(), name, type, local_rows, cols, [&] {
+    check_csr(name, local_rows, cols, offsets, columns, values.size() / size_of(type));
+  });
+  sparse::LocalEntries entries({engine_, type, starts.back(), cols});
+  engine_->on_every_rank("loading a sparse matrix", [&] {
+    entries.add_csr(starts[rank()], offsets, columns, values.data(), {0, std::ssize(columns)});
+  });
+  return entries.assemble();
+}
+
+namespace detail {
+
+bool is_sparse(const Handle& matrix) { return sparse::is_sparse(matrix); }
+
+Handle to_dense(const Handle& matrix) {
+  check_assigned("to_dense", matrix);
+  return sparse::as_dense(matrix);
+}
+
+Handle to_sparse(const Handle& matrix) {
+  check_assigned("to_sparse", matrix);
+  const AsideIfLocal aside(matrix);
+  return sparse::to_sparse(matrix);
+}
+
+Handle from_coo(Index rows, Index cols, const Handle& row, const Handle& col, const Handle& value) {
+  check_together("from_coo", value, row);
+  check_together("from_coo", value, col);
+  const AsideIfLocal aside({row, col, value});
+  return sparse::from_coo("from_coo", rows, cols, row, col, value);
+}
+
+Handle one_hot(const Handle& labels, Index classes, ElementType type) {
+  check_assigned("one_hot", labels);
+  const AsideIfLocal aside(labels);
+  return sparse::one_hot("one_hot", "class", labels, classes, type);
+}
+
+Handle take_rows(const Handle& matrix, const Handle& rows) {
+  check_together("take_rows", matrix, rows);
+  const AsideIfLocal aside({matrix, rows});
+  return bounded(sparse::take_rows(matrix, rows));
+}
+
+void read_csr(const Handle& matrix, std::vector<Index>& offsets, std::vector<Index>& columns,
+              const std::function<void(std::span<const std::byte>)>& append_values) {
+  check_assigned("to_csr", matrix);
+  const AsideIfLocal aside(matrix);
+  const sparse::Tiles tiles = sparse::upright(is_sparse(matrix) ? matrix : to_sparse(matrix));
+  offsets.reserve(tiles.rows() + 1);
+  offsets.push_back(0);
+  columns.reserve(tiles.entries());
+  sparse::for_each_band(tiles, [&](const sparse::Band& band) {
+    for (const Index end : std::span(band.offsets).subspan(1)) {
+      offsets.push_back(std::ssize(columns) + end);
+    }
+    columns.insert(columns.end(), band.columns.begin(), band.columns.end());
+    append_values(band.values);
+  });
+}
+
+}  // namespace detail
+}  // namespace spillway

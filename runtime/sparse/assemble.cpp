@@ -1,0 +1,152 @@
+// From runs to tiles: a sort that spans devices, ranks and tiers. Each run is sorted where it lies
+// and split among the tiles; each tile then merges its parts.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+#include <spillway/errors.hpp>
+
+#include "runtime/sparse/runs.hpp"
+#include "runtime/sparse/tiling.hpp"
+
+namespace spillway::runtime::sparse {
+namespace {
+
+constexpr ElementType key_type = ElementType::int64;
+
+class Assembly {
+ public:
+  Assembly(Runs& source, Index entries)
+      : engine_(source.engine.get()),
+        type_(source.type),
+        runs_(std::move(source.runs)),
+        keys_(source.rows, source.cols, entries, longest_side(*engine_)) {}
+
+  void sort_runs() {
+    sweep(*engine_, all_runs(), all_runs().end, [&](Index i, Step& step) {
+      const problems::SortRun order{runs_[i].count, keys_.rows, keys_.panels.extent(),
+                                    keys_.panels.longest(), keys_.limit()};
+      runs_[i] = sorted(step, type_, std::move(runs_[i]), order);
+    });
+  }
+
+  void split_runs(Index most_entries) {
+    plans_ = plan_tiles(keys_, most_entries, longest_side(*engine_),
+                        [this](const auto& bounds) { return search(bounds); });
+    std::vector<std::vector<std::pair<Span, Run*>>> wanted(runs_.size());
+    parts_.resize(plans_.size());
+    for (std::size_t tile = 0; tile < plans_.size(); ++tile) {
+      parts_[tile].reserve(plans_[tile].parts.size());
+      for (const auto& [run, span] : plans_[tile].parts) {
+        wanted[run].emplace_back(span, &parts_[tile].emplace_back());
+      }
+    }
+    sweep(*engine_, all_runs(), all_runs().end, [&](Index i, Step& step) {
+      const Run run = std::move(runs_[i]);
+      for (const auto& [span, part] : wanted[i]) {
+        *part = {part_of(step, key_type, run.keys, span), part_of(step, type_, run.values, span),
+                 span.size()};
+      }
+    });
+  }
+
+  void make_tiles(SparseLayout& layout, Blocks& blocks) {
+    const Index count = std::ssize(plans_);
+    layout.tiles.resize(count);
+    blocks.resize(2 * count);
+    in_waves(*engine_, count, [&](Span wave) {
+      std::vector<Run> merged(wave.size());
+      Blocks totals(wave.size());
+      sweep(*engine_, wave, count, [&](Index tile, Step& step) {
+        step.stay();
+        std::tie(merged[tile - wave.begin], totals[tile - wave.begin]) =
+            combined(step, type_, merge(step, std::move(parts_[tile])), keys_.limit());
+      });
+      const auto counts = read_numbers(*engine_, totals);
+      sweep(*engine_, wave, count, [&](Index tile, Step& step) {
+        step.stay();
+        Run run = std::move(merged[tile - wave.begin]);
+        const TilePlan& plan = plans_[tile];
+        const SparseTile& made = layout.tiles[tile] = {{plan.rows, keys_.panels[plan.panel]},
+                                                       counts[tile - wave.begin][0]};
+        blocks[2 * tile] = step.make_block(ElementType::float32, made.shape().pattern_words());
+        const problems::FillPattern fill{made.shape(), keys_.key_of(plan.panel, plan.rows.begin),
+                                         keys_.panels.longest()};
+        add_task(step, type_, fill, {std::move(run.keys)}, {blocks[2 * tile]});
+        blocks[2 * tile + 1] = part_of(step, type_, std::move(run.values), {0, made.count});
+      });
+    });
+  }
+
+  [[nodiscard]] const Cuts& panels() const { return keys_.panels; }
+
+ private:
+  [[nodiscard]] Span all_runs() const { return {0, std::ssize(runs_)}; }
+
+  std::vector<std::vector<Index>> search(const std::vector<Index>& bounds) {
+    const Cuts lots(std::ssize(bounds), longest_side(*engine_));
+    Blocks answers(runs_.size() * lots.count());
+    sweep(*engine_, all_runs(), all_runs().end, [&](Index run, Step& step) {
+      for (Index lot = 0; lot < lots.count(); ++lot) {
+        BlockPtr& answer = answers[run * lots.count() + lot];
+        answer = step.make_block(key_type, lots[lot].size());
+        const problems::SearchKeys problem{
+            runs_[run].count, {bounds.begin() + lots[lot].begin, bounds.begin() + lots[lot].end}};
+        add_task(step, type_, problem, {runs_[run].keys}, {answer});
+      }
+    });
+    std::vector<std::vector<Index>> places(runs_.size());
+    const auto numbers = read_numbers(*engine_, answers);
+    for (std::size_t i = 0; i < numbers.size(); ++i) {
+      std::vector<Index>& to = places[i / lots.count()];
+      to.insert(to.end(), numbers[i].begin(), numbers[i].end());
+    }
+    return places;
+  }
+
+  Run merge(Step& step, std::vector<Run> parts) const {
+    if (parts.size() == 1) return parts[0];
+    std::vector<Piece> keys;
+    std::vector<Piece> values;
+    Index count = 0;
+    for (Run& part : parts) {
+      keys.push_back(piece_of(std::move(part.keys), {0, part.count}, count));
+      values.push_back(piece_of(std::move(part.values), {0, part.count}, count));
+      count += part.count;
+    }
+    if (count > std::numeric_limits<int>::max()) {
+      throw ArgumentError{fmt::format("one row of a sparse matrix is given {} times over", count)};
+    }
+    const Rect column{{0, count}, {0, 1}};
+    Run joined{step.gather(key_type, column, std::move(keys)),
+               step.gather(type_, column, std::move(values)), count};
+    return sorted(step, type_, std::move(joined), {.count = count, .limit = keys_.limit()});
+  }
+
+  Engine* engine_;
+  ElementType type_;
+  std::vector<Run> runs_;
+  KeySpace keys_;
+  std::vector<TilePlan> plans_;
+  std::vector<std::vector<Run>> parts_;  ///< By tile.
+};
+
+}  // namespace
+
+Handle Runs::assemble() {
+  Index entries = 0;
+  for (const Run& run : runs) entries += run.count;
+  Assembly assembly(*this, entries);
+  auto layout = std::make_shared<SparseLayout>(SparseLayout{assembly.panels(), {}});
+  Blocks blocks;
+  if (entries > 0 && rows * cols > 0) {
+    assembly.sort_runs();
+    // As for dense matrices, one of middling size still spreads over eight devices.
+    assembly.split_runs(std::clamp(entries / 6, std::max<Index>(capacity() / 16, 1), capacity()));
+    assembly.make_tiles(*layout, blocks);
+  }
+  return make_sparse(engine, type, rows, cols, std::move(layout),
+                     engine->publish(std::move(blocks)));
+}
+
+}  // namespace spillway::runtime::sparse

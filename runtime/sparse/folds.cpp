@@ -1,0 +1,177 @@
+// Work along the rows of a sparse matrix, with a dense result. Each tile does its share where it
+// lives, each panel's shares make one dense matrix, and those are combined lazily from left to
+// right, so the last step fuses with whatever follows.
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <spillway/detail/operands.hpp>
+
+#include "runtime/evaluate.hpp"
+#include "runtime/sparse/operations.hpp"
+
+namespace spillway::runtime::sparse {
+namespace {
+
+Operation operation_of(Reduction reduction) {
+  switch (reduction) {
+    case Reduction::prod: return Operation::multiply;
+    case Reduction::min: return Operation::minimum;
+    case Reduction::max: return Operation::maximum;
+    default: return Operation::add;
+  }
+}
+
+std::uint64_t identity_of(Reduction reduction, ElementType type) {
+  if (reduction == Reduction::sum) return 0;
+  if (reduction == Reduction::prod) return bits_of(type, 1);
+  const bool is_min = reduction == Reduction::min;
+  if (type == ElementType::int64) {
+    using Limits = std::numeric_limits<Index>;
+    return detail::to_bits(is_min ? Limits::max() : Limits::min());
+  }
+  return bits_of(type, (is_min ? 1 : -1) * std::numeric_limits<double>::infinity());
+}
+
+/// The result's cuts. Where the tiles are equally high, their outputs are its blocks.
+Layout result_layout(const Tiles& tiles, Index width) {
+  const Index side = longest_side(*tiles.node->engine());
+  Index height = tiles.rows() / std::max<Index>(tiles.count(), 8);
+  for (const SparseTile& tile : tiles.layout->tiles)
+    height = std::max(height, tile.rect.rows.size());
+  height = std::min(side, static_cast<Index>(std::bit_ceil<std::uint64_t>(height)));
+  const Index longest = std::max({height, tiles.layout->panels.longest(), Index{1}});
+  return {{tiles.rows(), height},
+          {width, static_cast<Index>(std::bit_floor<std::uint64_t>(side / longest))}};
+}
+
+struct Fold {
+  const Tiles* tiles;
+  Reduction reduction;
+  std::uint64_t identity;
+  Layout layout;
+  BlocksPtr dense{};  ///< Cut as the panels and the result's columns.
+
+  [[nodiscard]] Handle of_panel(Span panel_tiles) const {
+    const EnginePtr& engine = tiles->node->engine();
+    const ElementType type = tiles->node->type();
+    const Index lots = layout.cols.count();
+    const Index panel = tiles->layout->panels.find((*tiles)[panel_tiles.begin].rect.cols.begin);
+    Blocks shares(panel_tiles.size() * lots);
+    sweep(*engine, panel_tiles, tiles->count(), [&](Index i, Step& step) {
+      step.stay();
+      for (Index lot = 0; lot < lots; ++lot) {
+        const problems::FoldRows problem{(*tiles)[i].shape(), reduction, identity,
+                                         layout.cols[lot].size(), dense != nullptr};
+        Blocks inputs{tiles->pattern(i), tiles->values(i)};
+        if (dense) inputs.push_back((*dense)[panel * lots + lot]);
+        continue_into(shares[(i - panel_tiles.begin) * lots + lot],
+                      problem.tile.box.rows * problem.width, step, type, problem,
+                      std::move(inputs));
+      }
+    });
+
+    Expression expression{{.kind = Kind::assemble}};
+    const auto fill = [&](Span rows) {
+      if (rows.size() == 0) return;
+      expression.inputs.push_back(make_number(engine, type, identity));
+      expression.places.push_back({{rows, layout.whole().cols}});
+    };
+    Index row = 0;
+    auto share = shares.begin();
+    for (Index i = panel_tiles.begin; i < panel_tiles.end; ++i) {
+      const Span rows = (*tiles)[i].rect.rows;
+      fill({std::exchange(row, rows.end), rows.begin});
+      for (Index lot = 0; lot < lots; ++lot) {
+        expression.inputs.push_back(
+            make_stored(engine, type, {Cuts(rows.size()), Cuts(layout.cols[lot].size())},
+                        std::make_shared<const Blocks>(Blocks{std::move(*share++)})));
+        expression.places.push_back({{rows, layout.cols[lot]}});
+      }
+    }
+    fill({row, tiles->rows()});
+    Handle result = make_node(engine, type, layout, std::move(expression));
+    std::ignore = blocks_of(result);
+    return result;
+  }
+
+  [[nodiscard]] Handle run() const {
+    Handle total;
+    for (Span panel{0, 0}; panel.end < tiles->count();) {
+      panel.begin = panel.end;
+      while (panel.end < tiles->count() &&
+             (*tiles)[panel.end].rect.cols == (*tiles)[panel.begin].rect.cols) {
+        ++panel.end;
+      }
+      Handle share = of_panel(panel);
+      if (total.node) share = apply(operation_of(reduction), std::move(total), std::move(share));
+      total = bounded(std::move(share));
+    }
+    if (total.node) return total;
+    return make_constant(tiles->node->engine(), tiles->node->type(), layout, identity);
+  }
+};
+
+/// Of the stored entries alone.
+Handle fold_rows(const Tiles& tiles, Reduction reduction) {
+  return Fold{&tiles, reduction, identity_of(reduction, tiles.node->type()),
+              result_layout(tiles, 1)}
+      .run();
+}
+
+Handle unstored_per_row(const Tiles& tiles) {
+  const EnginePtr& engine = tiles.node->engine();
+  const Tiles ones(sample(index_number(engine, 1), tiles).node);
+  return apply(Operation::subtract, index_number(engine, tiles.cols()),
+               fold_rows(ones, Reduction::sum));
+}
+
+Handle reduce_rows(Reduction reduction, const Tiles& tiles, bool whole, Index ddof) {
+  const auto finish = [&](Reduction how, Handle column) {
+    return whole ? make_reduce(how, std::move(column), Axis::whole) : column;
+  };
+  const Handle matrix = as_dense({tiles.node});
+  const auto divided = [&](Handle total, Index less) {
+    const Index cells = std::max<Index>(tiles.cols() * (whole ? tiles.rows() : 1) - less, 0);
+    return apply(Operation::divide, std::move(total),
+                 number_like(matrix, static_cast<double>(cells)));
+  };
+  if (reduction == Reduction::sum) return finish(reduction, fold_rows(tiles, reduction));
+  if (reduction == Reduction::mean) return divided(reduce_rows(Reduction::sum, tiles, whole, 0), 0);
+
+  const Handle zero = number_like(matrix, 0);
+  const Handle unstored = unstored_per_row(tiles);
+  if (reduction != Reduction::var) {
+    const Handle stored = fold_rows(tiles, reduction);
+    return finish(reduction,
+                  make_where(unstored, apply(operation_of(reduction), stored, zero), stored));
+  }
+  const auto squared = [](const Handle& x) { return apply(Operation::multiply, x, x); };
+  const Handle mean = reduce_rows(Reduction::mean, tiles, whole, 0);
+  const Tiles squares(sample(squared(apply(Operation::subtract, matrix, mean)), tiles).node);
+  const Handle rest =
+      apply(Operation::multiply, make_cast(unstored, tiles.node->type()), squared(mean));
+  const Handle sums =
+      apply(Operation::add, fold_rows(squares, Reduction::sum), make_where(unstored, rest, zero));
+  return divided(finish(Reduction::sum, sums), ddof);
+}
+
+}  // namespace
+
+Handle multiply(const Tiles& left, const Handle& right, double zero) {
+  const Layout layout = result_layout(left, detail::cols(right));
+  Fold fold{&left, Reduction::sum, bits_of(left.node->type(), zero), layout};
+  if (layout.cells() == 0) return make_constant(left.node->engine(), left.node->type(), layout, 0);
+  if (left.count() > 0) fold.dense = recut(right, {left.layout->panels, layout.cols});
+  return fold.run();
+}
+
+Handle reduce(Reduction reduction, const Handle& matrix, Axis axis, Index ddof) {
+  if (kernels::finds_position(reduction) || matrix.node->layout().cells() == 0) {
+    return make_reduce(reduction, as_dense(matrix), axis, ddof);
+  }
+  if (axis == Axis::whole) return reduce_rows(reduction, Tiles(matrix.node), true, ddof);
+  if (axis == per_row) return reduce_rows(reduction, upright(matrix), false, ddof);
+  return make_transpose(reduce_rows(reduction, upright(make_transpose(matrix)), false, ddof));
+}
+
+}  // namespace spillway::runtime::sparse

@@ -1,0 +1,48 @@
+// The operations that have a sparse operand or result. Arguments have been checked, except that
+// extents must still fit together. Operands may be dense unless a comment says otherwise.
+#pragma once
+
+#include "runtime/sparse/matrix.hpp"
+
+namespace spillway::runtime::sparse {
+
+// shaping.cpp
+/// The tiles of a sparse matrix the way up that its handle has it. A transpose is made only once.
+Tiles upright(const Handle& matrix);
+/// Stores exactly the cells that are not zero.
+Handle to_sparse(const Handle& matrix);
+/// Of a sparse matrix.
+Handle slice(const Handle& matrix, const Rect& rect);
+/// `matrix` is sparse.
+Handle set(const Handle& matrix, const Rect& rect, const Handle& value);
+Handle stack(const std::vector<Handle>& parts, bool vertically);
+/// Of a sparse matrix.
+Handle diag(const Handle& matrix);
+/// From three vectors. @throws ArgumentError, naming the position, for a cell out of range.
+Handle from_coo(std::string_view operation, Index rows, Index cols, const Handle& row,
+                const Handle& col, const Handle& value);
+/// `what` is a label's name in that error.
+Handle one_hot(std::string_view operation, std::string_view what, const Handle& labels,
+               Index classes, ElementType type);
+
+// sample.cpp
+/// A dense matrix's cells at the entries of `tiles`, with their pattern. Cell-wise work and
+/// products that are still pending are computed for those cells alone.
+Handle sample(const Handle& dense, const Tiles& tiles);
+
+// cellwise.cpp
+/// `build` makes the dense result of `operation` from dense operands.
+Handle cellwise(Operation operation, const std::vector<Handle>& operands,
+                const std::function<Handle(std::vector<Handle>)>& build);
+
+// folds.cpp
+/// A sparse matrix times a dense one, with each sum started at `zero`.
+Handle multiply(const Tiles& left, const Handle& right, double zero = 0);
+/// Of a sparse matrix. The result is dense.
+Handle reduce(Reduction reduction, const Handle& matrix, Axis axis, Index ddof);
+
+// products.cpp
+Handle matmul(const Handle& left, const Handle& right);
+Handle take_rows(const Handle& matrix, const Handle& rows);
+
+}  // namespace spillway::runtime::sparse

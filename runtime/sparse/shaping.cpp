@@ -1,0 +1,205 @@
+// Operations that move entries, and conversions on the device.
+#include <fmt/core.h>
+
+#include <spillway/errors.hpp>
+
+#include "runtime/evaluate.hpp"
+#include "runtime/sparse/operations.hpp"
+#include "runtime/sparse/runs.hpp"
+
+namespace spillway::runtime::sparse {
+namespace {
+
+using detail::cols;
+using detail::rows;
+
+Runs runs_like(const Handle& matrix, Index row_count, Index col_count) {
+  return {matrix.node->engine(), matrix.node->type(), row_count, col_count};
+}
+
+/// Adds `rect` of a sparse matrix, as its handle sees it, with its corner at (`row`, `col`).
+void add_part(Runs& runs, const Handle& matrix, const Rect& rect, Index row, Index col) {
+  runs.add(Tiles(matrix.node), {.rect = matrix.transposed ? rect.transposed() : rect,
+                                .transposed = matrix.transposed,
+                                .row = row - rect.rows.begin,
+                                .col = col - rect.cols.begin});
+}
+
+void add_whole(Runs& runs, const Handle& matrix, Index row, Index col) {
+  add_part(runs, is_sparse(matrix) ? matrix : to_sparse(matrix), layout_of(matrix).whole(), row,
+           col);
+}
+
+/// Lists the cells of some whole blocks of a dense matrix.
+void add_cells(Runs& runs, const Handle& matrix, const Rect& rect) {
+  const Handle part = make_slice(matrix, rect);
+  const Layout layout =
+      fit_layout(part.node->layout(), sizeof(Index), runs.engine->settings().block_bytes);
+  const BlocksPtr blocks = recut(part, layout);
+  std::vector<Run> listed(blocks->size());
+  sweep(*runs.engine, {0, layout.block_count()}, layout.block_count(), [&](Index i, Step& step) {
+    const Rect block{layout.block(i).rows.shifted(rect.rows.begin),
+                     layout.block(i).cols.shifted(rect.cols.begin)};
+    listed[i] = {step.make_block(ElementType::int64, block.cells()), (*blocks)[i], block.cells()};
+    add_task(step, runs.type, problems::ListCells{box_of(block), runs.cols}, {(*blocks)[i]},
+             {listed[i].keys});
+  });
+  runs.add_combined(std::move(listed));
+}
+
+Handle as_column(std::string_view operation, const Handle& vector) {
+  if (cols(vector) == 1) return as_dense(vector);
+  if (rows(vector) == 1) return make_transpose(as_dense(vector));
+  throw ShapeError{fmt::format("{}: a {} matrix is not a vector", operation, shape_of(vector))};
+}
+
+/// A vector as a column, once its cells are known to lie in [0, extent).
+Handle checked_places(std::string_view operation, std::string_view what, const Handle& vector,
+                      Index extent) {
+  Handle places = as_column(operation, vector);
+  const EnginePtr& engine = places.node->engine();
+  const Handle strays =
+      apply(Operation::maximum, apply(Operation::less, places, index_number(engine, 0)),
+            apply(Operation::greater_equal, places, index_number(engine, extent)));
+  const auto first = read_cell<Index>(make_reduce(Reduction::argmax, strays, Axis::whole));
+  const auto place = read_cell<Index>(make_slice(places, {{first, first + 1}, {0, 1}}));
+  if (place >= 0 && place < extent) return places;
+  throw ArgumentError{fmt::format("{}: position {} names {} {}, but there are {}", operation, first,
+                                  what, place, extent)};
+}
+
+Handle from_columns(Index rows, Index cols, const Handle& row, const Handle& col,
+                    const Handle& value) {
+  Runs runs = runs_like(value, rows, cols);
+  {
+    const Layout layout = new_layout("", *runs.engine, ElementType::int64, detail::rows(row), 1);
+    const Handle starts = apply(Operation::multiply, row, index_number(runs.engine, cols));
+    const BlocksPtr keys = recut(apply(Operation::add, starts, col), layout);
+    const BlocksPtr values = recut(value, layout);
+    for (Index i = 0; i < layout.block_count(); ++i) {
+      runs.runs.push_back({(*keys)[i], (*values)[i], layout.rows[i].size()});
+    }
+  }
+  return runs.assemble();
+}
+
+}  // namespace
+
+Tiles upright(const Handle& matrix) {
+  if (!matrix.transposed) return Tiles(matrix.node);
+  Node::Sparse& state = *matrix.node->sparse();
+  const bool alone = matrix.node->engine()->cluster() != nullptr && scheduler::Alone::now();
+  const std::lock_guard lock(state.mutex);
+  std::shared_ptr<Node>& known =
+      alone && !state.transpose ? state.local_transpose : state.transpose;
+  if (!known) {
+    Runs runs = runs_like(matrix, rows(matrix), cols(matrix));
+    add_whole(runs, matrix, 0, 0);
+    known = runs.assemble().node;
+  }
+  return Tiles(known);
+}
+
+Handle to_sparse(const Handle& matrix) {
+  const Handle stored{matrix.node};
+  const Layout& layout = matrix.node->layout();
+  Runs runs = runs_like(matrix, rows(stored), cols(stored));
+  if (is_sparse(matrix)) {
+    runs.add(Tiles(matrix.node), {.rect = layout.whole(), .drops_zeros = true});
+  } else if (layout.cells() > 0) {
+    // A few blocks at a time, so that a recipe never exists whole.
+    const bool by_rows = layout.cols.count() == 1;
+    for (Index band = 0; band < (by_rows ? 1 : layout.rows.count()); ++band) {
+      const Cuts& cuts = by_rows ? layout.rows : layout.cols;
+      in_waves(*runs.engine, cuts.count(), [&](Span wave) {
+        const Span span{cuts[wave.begin].begin, cuts[wave.end - 1].end};
+        add_cells(runs, stored,
+                  by_rows ? Rect{span, layout.cols[0]} : Rect{layout.rows[band], span});
+      });
+    }
+  }
+  return {runs.assemble().node, matrix.transposed};
+}
+
+Handle slice(const Handle& matrix, const Rect& rect) {
+  if (rect == layout_of(matrix).whole()) return matrix;
+  Runs runs = runs_like(matrix, rect.rows.size(), rect.cols.size());
+  add_part(runs, matrix, rect, 0, 0);
+  return runs.assemble();
+}
+
+Handle set(const Handle& matrix, const Rect& rect, const Handle& value) {
+  std::ignore = make_set(as_dense(matrix), rect, as_dense(value));  // For its check of the shapes.
+  if (rect.empty()) return matrix;
+  const EnginePtr& engine = matrix.node->engine();
+  Runs runs = runs_like(matrix, rows(matrix), cols(matrix));
+  runs.add(Tiles(matrix.node), {.rect = matrix.transposed ? rect.transposed() : rect,
+                                .inside = false,
+                                .transposed = matrix.transposed});
+  if (value.node->layout().cells() == rect.cells()) {
+    add_whole(runs, value, rect.rows.begin, rect.cols.begin);
+  } else if (detail::count_nonzero(value) > 0) {
+    const Layout layout = new_layout("set", *engine, runs.type, rect.rows.size(), rect.cols.size());
+    const Handle spread =
+        make_node(engine, runs.type, layout,
+                  {{.kind = Kind::assemble}, {as_dense(value)}, {{layout.whole()}}});
+    add_whole(runs, spread, rect.rows.begin, rect.cols.begin);
+  }
+  return runs.assemble();
+}
+
+Handle stack(const std::vector<Handle>& parts, bool vertically) {
+  std::vector<Handle> dense(parts.size());
+  std::ranges::transform(parts, dense.begin(), as_dense);
+  const Layout layout = layout_of(make_stack(std::move(dense), vertically));
+  Runs runs = runs_like(parts[0], layout.rows.extent(), layout.cols.extent());
+  Index length = 0;
+  for (const Handle& part : parts) {
+    add_whole(runs, part, vertically ? length : 0, vertically ? 0 : length);
+    length += vertically ? rows(part) : cols(part);
+  }
+  return runs.assemble();
+}
+
+Handle diag(const Handle& matrix) {
+  const EnginePtr& engine = matrix.node->engine();
+  if (rows(matrix) == 1 || cols(matrix) == 1) {
+    const Index n = rows(matrix) * cols(matrix);
+    const Handle places = make_iota(engine, n);
+    return to_sparse(from_coo("diag", n, n, places, places, matrix));
+  }
+  const Index n = std::min(rows(matrix), cols(matrix));
+  const Tiles square(slice({matrix.node}, {{0, n}, {0, n}}).node);
+  const Handle cells = as_dense({square.node});
+  const Handle kept = make_where(make_diagonal_mask(engine, n), cells, number_like(cells, 0));
+  return reduce(Reduction::sum, sample(kept, square), per_row, 0);
+}
+
+Handle from_coo(std::string_view operation, Index rows, Index cols, const Handle& row,
+                const Handle& col, const Handle& value) {
+  std::ignore = new_layout(operation, *value.node->engine(), value.node->type(), rows, cols);
+  const Index count = value.node->layout().cells();
+  if (row.node->layout().cells() != count || col.node->layout().cells() != count) {
+    throw ShapeError{fmt::format("{}: the rows are {}, the columns {} and the values {}", operation,
+                                 shape_of(row), shape_of(col), shape_of(value))};
+  }
+  if (count == 0) return runs_like(value, rows, cols).assemble();
+  const Handle values = as_column(operation, value);
+  const Handle checked_rows = checked_places(operation, "row", row, rows);
+  return from_columns(rows, cols, checked_rows, checked_places(operation, "column", col, cols),
+                      values);
+}
+
+Handle one_hot(std::string_view operation, std::string_view what, const Handle& labels,
+               Index classes, ElementType type) {
+  const EnginePtr& engine = labels.node->engine();
+  const Index count = labels.node->layout().cells();
+  std::ignore = new_layout(operation, *engine, type, count, classes);
+  const Handle ones =
+      make_constant(engine, type, new_layout(operation, *engine, type, count, 1), bits_of(type, 1));
+  if (count == 0) return runs_like(ones, 0, classes).assemble();
+  return from_columns(count, classes, make_iota(engine, count),
+                      checked_places(operation, what, labels, classes), ones);
+}
+
+}  // namespace spillway::runtime::sparse
