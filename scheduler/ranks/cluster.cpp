@@ -55,6 +55,12 @@ Cluster::~Cluster() {
   scheduler_->stop();
 }
 
+void Cluster::close() noexcept {
+  // A body has called `exit`. The others would otherwise run the rest of the loop before they knew.
+  if (Alone::now()) loop_.stop();
+  rounds_.close();
+}
+
 void Cluster::answer(const Message& request, std::shared_ptr<device::Conversation> line) {
   Unpacker arguments(request);
   switch (const auto kind = arguments.get<Request>()) {

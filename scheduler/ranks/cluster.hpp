@@ -71,7 +71,7 @@ class Cluster final : private Partners {
                 const ParforOptions& options, const LoopResults& results);
 
   /// From any thread, any number of times.
-  void close() noexcept { rounds_.close(); }
+  void close() noexcept;
 
  private:
   void route(TaskList tasks) override;
