@@ -156,7 +156,8 @@ detail::Handle Runtime::read_file(ElementType type, const std::filesystem::path&
                                   const ReadOptions& options) {
   check_format(path, options);
   return kernels::with_type(type, [&]<class T>(T) {
-    const files::Table<T> table = files::read_csv<T>(path, options);
+    files::Table<T> table;
+    engine()->on_every_rank("reading a file", [&] { table = files::read_csv<T>(path, options); });
     return upload(type, table.rows, table.cols, table.cells.data(), table.cells.size());
   });
 }
