@@ -48,7 +48,7 @@ std::vector<Message> Startup::gather(const Message& mine, const std::exception_p
   scheduler::put_failure(packer, error, ranks_->rank());
   std::vector<Message> messages = ranks_->all_gather(packer.append(mine).take());
   failed_ = true;
-  scheduler::throw_any_failure(messages, error);
+  scheduler::throw_any_failure(messages, error, ranks_->rank());
   failed_ = false;
   return messages;
 }

@@ -65,7 +65,7 @@ void Borrower::read(const FarCopy& copy, std::size_t offset, std::span<std::byte
   if (!copy.is_loan) {
     const device::Message status = line->receive();
     Unpacker its(status);
-    if (const auto error = get_failure(its)) std::rethrow_exception(error);
+    if (const auto error = get_failure(its, ranks_->rank())) std::rethrow_exception(error);
   }
   line->receive_into(bytes);
   traffic_->received += bytes.size();

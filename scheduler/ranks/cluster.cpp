@@ -94,7 +94,7 @@ std::vector<Message> Cluster::gather(std::string_view doing,
     put_failure(mine, error, rank());
   }
   std::vector<Message> messages = rounds_.gather(doing, mine.take());
-  throw_any_failure(messages, error);
+  throw_any_failure(messages, error, rank());
   return messages;
 }
 
@@ -161,7 +161,7 @@ void Cluster::finish_loop(LoopFailure failure, const LoopResults& results) {
   std::exception_ptr first;
   Index first_index = 0;
   for (int other = 0; other < size(); ++other) {
-    const std::exception_ptr error = get_failure(rests[other]);
+    const std::exception_ptr error = get_failure(rests[other], rank());
     const auto index = rests[other].get<Index>();
     if (!error || (first && first_index <= index)) continue;
     first = other == rank() ? failure.error : error;

@@ -222,7 +222,7 @@ void Exchange::agree_on_readiness(Round& round) {
     for (Unpacker its(messages[peer]); !its.done();) {
       const auto crossing = crossings.find(its.get<std::uint32_t>());
       const auto device = its.get<device::DeviceId>();
-      const std::exception_ptr error = get_failure(its);
+      const std::exception_ptr error = get_failure(its, rank_);
       if (crossing == crossings.end()) continue;
       crossing->second->peer_device = device;
       if (!crossing->second->error) crossing->second->error = error;

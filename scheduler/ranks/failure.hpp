@@ -8,14 +8,16 @@
 namespace spillway::scheduler {
 
 /// An error that follows from the data alone keeps its type, since every rank would have met it.
-/// Any other becomes a `RemoteError` that names `rank`. `error` may be null.
+/// Any other becomes a `RemoteError` that names `rank`, until it comes back there. `error` may be
+/// null.
 void put_failure(device::Packer& to, const std::exception_ptr& error, int rank);
 
 /// The same, but always as a `RemoteError`. `where` follows the rank in its text.
 void put_remote_failure(device::Packer& to, const std::exception_ptr& error, int rank,
                         std::string_view where);
 
-[[nodiscard]] std::exception_ptr get_failure(device::Unpacker& from);
+/// `rank` is the one that receives it.
+[[nodiscard]] std::exception_ptr get_failure(device::Unpacker& from, int rank);
 
 /// The exception that `work` throws, or null.
 template <class Work>
@@ -30,6 +32,7 @@ template <class Work>
 
 /// Each message starts with a failure or with none, which this removes.
 /// @throws `own` if it is set, else the failure of the first rank that has one.
-void throw_any_failure(std::vector<device::Message>& messages, const std::exception_ptr& own);
+void throw_any_failure(std::vector<device::Message>& messages, const std::exception_ptr& own,
+                       int rank);
 
 }  // namespace spillway::scheduler
