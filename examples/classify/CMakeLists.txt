@@ -13,6 +13,12 @@ if(SPILLWAY_TESTS)
   set_tests_properties(classify.fashion_mnist classify.tenth_of_memory PROPERTIES
     SKIP_RETURN_CODE 77 TIMEOUT 900)
 
+  if(spillway_has_mpi)
+    add_test(NAME classify.ranks COMMAND bash ${here}/check_ranks.sh $<TARGET_FILE:classify> cpu)
+    set_tests_properties(classify.ranks PROPERTIES
+      SKIP_RETURN_CODE 77 TIMEOUT 600 PROCESSORS 3 ENVIRONMENT MPIEXEC=${MPIEXEC_EXECUTABLE})
+  endif()
+
   add_test(NAME classify.inputs COMMAND bash ${here}/check_inputs.sh $<TARGET_FILE:classify>)
 
   # The penalty and the accuracy are NumPy's, with the same folds and test rows.

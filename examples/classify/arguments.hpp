@@ -15,7 +15,7 @@ Trains a ridge classifier, choosing the penalty by 5-fold cross-validation.
                The default is /usr/share/datasets/fashion-mnist.
   --penalty P  A penalty to try; repeat it for more. The default is 0.1, 1, ..., 10000.
 
-SPILLWAY_DEVICES and SPILLWAY_SPLIT choose where it runs.
+SPILLWAY_DEVICES and SPILLWAY_SPLIT choose where it runs. Under mpirun it spreads over the ranks.
 )";
 
 struct Arguments {

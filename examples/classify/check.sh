@@ -1,23 +1,7 @@
 #!/usr/bin/env bash
 # Checks classify on Fashion-MNIST: NumPy's accuracies, and the same bits for every split.
-#   check.sh PROGRAM [DEVICES [FOLDER]]
-# DEVICES is cpu by default. FOLDER is $SPILLWAY_FASHION_MNIST, or else where Debian puts the data.
-# The status is 77 if the folder is missing.
-set -euo pipefail
-
-program=${1:?usage: check.sh PROGRAM [DEVICES [FOLDER]]}
-export SPILLWAY_DEVICES=${2:-cpu}
-data=${3:-${SPILLWAY_FASHION_MNIST:-/usr/share/datasets/fashion-mnist}}
-
-if [[ ! -d $data ]]; then
-  echo "SKIPPED: $data is missing; install dataset-fashion-mnist"
-  exit 77
-fi
-
-fail() {
-  echo "FAILED: $*" >&2
-  exit 1
-}
+# shellcheck source=examples/classify/check_common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/check_common.sh"
 
 # run SPLIT [ARGUMENT...] prints the program's output, and leaves it in $output.
 run() {
@@ -39,8 +23,7 @@ for split in 1 2 3 8; do
   expect 'penalty +10: folds 0\.8224 0\.8281 0\.8154 0\.8233 0\.8199, .*'
   expect 'chosen penalty: 10'
   expect 'test accuracy: 0\.8112'
-  expect 'weights hash: [0-9a-f]{16}'
-  results=$(grep -vE '^(devices|time|memory):' <<<"$output")
+  results=$(results_in "$output")
   [[ $results == "${first:=$results}" ]] || fail "split $split differs from split 1"
 done
 echo "PASSED on $SPILLWAY_DEVICES"

@@ -1,30 +1,14 @@
 #!/usr/bin/env bash
 # Checks that classify gives the same bits on Fashion-MNIST with a tenth of the memory it wants,
 # through the disk, under every eviction policy.
-#   check_memory.sh PROGRAM [DEVICES [FOLDER]]
-# DEVICES is cpu by default. FOLDER is $SPILLWAY_FASHION_MNIST, or else where Debian puts the data.
-# The status is 77 if the folder is missing.
-set -euo pipefail
-
-program=${1:?usage: check_memory.sh PROGRAM [DEVICES [FOLDER]]}
-export SPILLWAY_DEVICES=${2:-cpu}
-data=${3:-${SPILLWAY_FASHION_MNIST:-/usr/share/datasets/fashion-mnist}}
-
-if [[ ! -d $data ]]; then
-  echo "SKIPPED: $data is missing; install dataset-fashion-mnist"
-  exit 77
-fi
+# shellcheck source=examples/classify/check_common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/check_common.sh"
 
 # The bits depend on the block size, which a small budget would otherwise lower.
 export SPILLWAY_BLOCK_SIZE=2MiB SPILLWAY_SPLIT=1
 unset SPILLWAY_DEVICE_MEMORY SPILLWAY_HOST_MEMORY SPILLWAY_DISK_SPACE SPILLWAY_EVICTION
 # Naming the folder turns the disk tier on even where it is a RAM disk.
 export SPILLWAY_SPILL_DIR=${SPILLWAY_SPILL_DIR:-${TMPDIR:-/var/tmp}}
-
-fail() {
-  echo "FAILED: $*" >&2
-  exit 1
-}
 
 # run [VARIABLE=VALUE...] sets $results, $device_peak, $host_peak, $to_disk and $from_disk.
 run() {
@@ -33,10 +17,9 @@ run() {
   echo "== ${*:-unconstrained}"
   output=$(env "$@" "$program" "$data") || fail "status $? after: $output"
   grep -E '^(weights hash|time|memory):' <<<"$output" || true
-  grep -qxE 'weights hash: [0-9a-f]{16}' <<<"$output" || fail "no hash in: $output"
   [[ $output =~ $pattern ]] || fail "no memory line in: $output"
   read -r device_peak host_peak to_disk from_disk <<<"${BASH_REMATCH[*]:1}"
-  results=$(grep -vE '^(devices|time|memory):' <<<"$output")
+  results=$(results_in "$output")
 }
 
 run

@@ -1,5 +1,5 @@
 // A ridge classifier whose penalty is chosen by cross-validation. The same binary runs on a CPU
-// and on every GPU of a server, and prints the same weights however the devices are split.
+// and on every GPU of a server or a cluster, and prints the same weights on all of them.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -19,6 +19,12 @@ namespace classify {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+
+// Every rank makes the same reads, so the arguments are computed on all of them. The first prints.
+template <class... Values>
+void say(const sw::Runtime& rt, fmt::format_string<Values...> format, Values&&... values) {
+  if (rt.rank() == 0) fmt::print(format, std::forward<Values>(values)...);
+}
 
 // The normal equations of some rows. Those of disjoint rows add up.
 struct Equations {
@@ -74,37 +80,40 @@ void train_and_test(sw::Runtime& rt, const Dataset& data, const std::vector<doub
   for (sw::Index p = 0; p < std::ssize(penalties); ++p) {
     const Matrix folds = vstack(scores).slice({p * fold_count, (p + 1) * fold_count});
     means.push_back(mean(folds));
-    fmt::print("penalty {:>7g}: folds {:.4f}, mean {:.5f}\n", penalties[p],
-               fmt::join(folds.to_vector(), " "), means.back().item());
+    say(rt, "penalty {:>7g}: folds {:.4f}, mean {:.5f}\n", penalties[p],
+        fmt::join(folds.to_vector(), " "), means.back().item());
   }
 
   const double penalty = penalties[argmax(vstack(means)).item()];
   const Matrix W = fit(rt, total, penalty);
-  fmt::print("chosen penalty: {:g}\n", penalty);
-  fmt::print("test accuracy: {:.4f}\n", accuracy(data.test.features, data.test.labels, W).item());
-  fmt::print("weights hash: {:016x}\n", hash(W));
+  say(rt, "chosen penalty: {:g}\n", penalty);
+  say(rt, "test accuracy: {:.4f}\n", accuracy(data.test.features, data.test.labels, W).item());
+  say(rt, "weights hash: {:016x}\n", hash(W));
 }
 
 void run(const Arguments& arguments) {
   sw::Runtime rt;
-  fmt::print("devices: {}\n", fmt::join(rt.device_names(), ", "));
+  say(rt, "devices: {}\n", fmt::join(rt.device_names(), ", "));
 
   const auto start = Clock::now();
   const Dataset data = load_dataset(rt, arguments.data);
   rt.wait();
   const auto loaded = Clock::now();
-  fmt::print("data: {} training rows, {} test rows, {} features, {} classes\n",
-             data.train.features.rows(), data.test.features.rows(), data.train.features.cols() - 1,
-             data.classes);
+  say(rt, "data: {} training rows, {} test rows, {} features, {} classes\n",
+      data.train.features.rows(), data.test.features.rows(), data.train.features.cols() - 1,
+      data.classes);
 
   train_and_test(rt, data, arguments.penalties);
   using Seconds = std::chrono::duration<double>;
-  fmt::print("time: {:.2f} s to load, {:.2f} s to train and test\n",
-             Seconds(loaded - start).count(), Seconds(Clock::now() - loaded).count());
+  say(rt, "time: {:.2f} s to load, {:.2f} s to train and test\n", Seconds(loaded - start).count(),
+      Seconds(Clock::now() - loaded).count());
   const sw::Stats stats = rt.stats();
-  fmt::print("memory: peaks of {} bytes on a device and {} on the host, {} to disk and {} back\n",
-             stats.peak_device_bytes, stats.peak_host_bytes, stats.bytes_to_disk,
-             stats.bytes_from_disk);
+  say(rt, "memory: peaks of {} bytes on a device and {} on the host, {} to disk and {} back\n",
+      stats.peak_device_bytes, stats.peak_host_bytes, stats.bytes_to_disk, stats.bytes_from_disk);
+  if (rt.ranks() > 1) {
+    say(rt, "ranks: {}, of which the first sent {} bytes over NCCL and {} over MPI\n", rt.ranks(),
+        stats.bytes_over_nccl, stats.bytes_over_mpi);
+  }
 }
 
 }  // namespace

@@ -10,4 +10,12 @@ if(SPILLWAY_TESTS)
   set_tests_properties(conjugate_gradients.spills PROPERTIES
     ENVIRONMENT "SPILLWAY_DEVICES=cpu;SPILLWAY_SPLIT=1;SPILLWAY_DEVICE_MEMORY=48MiB"
     FAIL_REGULAR_EXPRESSION " 0\\.000 GB to the device")
+
+  if(spillway_has_mpi)
+    add_test(NAME conjugate_gradients.ranks COMMAND ${PROJECT_SOURCE_DIR}/tools/local-ranks 3
+             $<TARGET_FILE:conjugate_gradients> 0.0625)
+    set_tests_properties(conjugate_gradients.ranks PROPERTIES
+      ENVIRONMENT "SPILLWAY_DEVICES=cpu;MPIEXEC=${MPIEXEC_EXECUTABLE}" TIMEOUT 120 PROCESSORS 3
+      FAIL_REGULAR_EXPRESSION "devices:.*devices:")
+  endif()
 endif()

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <exception>
 #include <spillway/spillway.hpp>
+#include <utility>
 #include <vector>
 
 namespace {
@@ -20,6 +21,12 @@ using Clock = std::chrono::steady_clock;
 constexpr sw::Index cols = 256;
 constexpr double rows_per_gib = double{1U << 30U} / (cols * sizeof(double));
 constexpr double tolerance = 1e-9;
+
+// Every rank makes the same reads, so the arguments are computed on all of them. The first prints.
+template <class... Values>
+void say(const sw::Runtime& rt, fmt::format_string<Values...> format, Values&&... values) {
+  if (rt.rank() == 0) fmt::print(format, std::forward<Values>(values)...);
+}
 
 // Solves X' X w = X' y, and reports on each step.
 Matrix least_squares(sw::Runtime& rt, const Matrix& X, const Matrix& y) {
@@ -45,22 +52,22 @@ Matrix least_squares(sw::Runtime& rt, const Matrix& X, const Matrix& y) {
     const double moved_gb = static_cast<double>(rt.stats().bytes_to_device) / 1e9;
     const double back_gb = static_cast<double>(rt.stats().bytes_to_host) / 1e9;
     times.push_back(seconds);
-    fmt::print("step {:>2}: {:9.2f} ms, {:7.3f} GB to the device ({:.1f} GB/s), {:.3f} GB back\n",
-               times.size(), 1e3 * seconds, moved_gb, moved_gb / seconds, back_gb);
+    say(rt, "step {:>2}: {:9.2f} ms, {:7.3f} GB to the device ({:.1f} GB/s), {:.3f} GB back\n",
+        times.size(), 1e3 * seconds, moved_gb, moved_gb / seconds, back_gb);
     std::fflush(stdout);
   } while (norm > goal && times.size() < 100);
 
   std::ranges::sort(times);
   const double median = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
-  fmt::print("median time per pass: {:.2f} ms\n", 1e3 * median);
+  say(rt, "median time per pass: {:.2f} ms\n", 1e3 * median);
   return w;
 }
 
 bool recovers_coefficients(double size_gib) {
   sw::Runtime rt;
   const auto rows = static_cast<sw::Index>(size_gib * rows_per_gib);
-  fmt::print("devices: {}\n", fmt::join(rt.device_names(), ", "));
-  fmt::print("X: {} x {}, {:g} GiB\n", rows, cols, size_gib);
+  say(rt, "devices: {}\n", fmt::join(rt.device_names(), ", "));
+  say(rt, "X: {} x {}, {:g} GiB\n", rows, cols, size_gib);
 
   // Without `eval`, each pass could draw the cells again rather than keep them.
   const Matrix X = rt.random_normal<double>(rows, cols, 1).eval();
@@ -68,7 +75,7 @@ bool recovers_coefficients(double size_gib) {
   const Matrix w = least_squares(rt, X, matmul(X, planted));
 
   const double error = max(abs(w - planted)).item();
-  fmt::print("largest coefficient error: {:.2e}\n", error);
+  say(rt, "largest coefficient error: {:.2e}\n", error);
   return error <= tolerance;
 }
 
