@@ -140,7 +140,8 @@ void expect_same_numbers(Runtime& a, Runtime& b) {
 }
 
 TEST_P(RandomNumbers, AreThoseOfTheCpuBitForBit) {
-  Runtime cpu({.devices = "cpu", .split = 1, .device_memory = 64_MiB, .block_size = 64_KiB});
+  Runtime cpu(
+      standalone({.devices = "cpu", .split = 1, .device_memory = 64_MiB, .block_size = 64_KiB}));
   expect_same_numbers<float>(rt(), cpu);
   expect_same_numbers<double>(rt(), cpu);
 }

@@ -71,6 +71,23 @@ TEST_P(Sharding, StatsCountTransfersUntilTheyAreReset) {
   EXPECT_EQ(stats.tasks_per_device, std::vector<std::uint64_t>(4, 0));
 }
 
+TEST_P(Sharding, NcclCarriesCopiesWithinAProcessWhenAskedTo) {
+  Options changed = options();
+  changed.split = 3;
+  changed.transport = Transport::nccl;
+  if (!on_gpu() || SPILLWAY_HAS_NCCL == 0) {
+    EXPECT_THROW(Runtime{changed}, ArgumentError);
+    return;
+  }
+  restart(changed);
+  const HostMatrix host = numbered(301, 7);
+  const Doubles x = upload(host);
+  EXPECT_TRUE(matches(x - sum(x, per_col), host - reference::sum(host, per_col)));
+  rt().wait();
+  EXPECT_GT(rt().stats().bytes_over_nccl, 0U);
+  EXPECT_EQ(rt().stats().bytes_over_nccl, rt().stats().bytes_between_devices);
+}
+
 class MemoryBudget : public ConfiguredTest {
  protected:
   static constexpr Bytes budget = 32_MiB;

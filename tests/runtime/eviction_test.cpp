@@ -215,7 +215,8 @@ TEST_P(UnderPressure, RandomProgramsKeepTheirBits) {
     SCOPED_TRACE(program.listing());
     const Program run = [&](Runtime& runtime) {
       // This fills the devices, so that even a small program has to make room.
-      const Counting ballast = upload_counting(runtime, {32 * 48 * runtime.device_count(), 16});
+      const Counting ballast =
+          upload_counting(runtime, {32 * 48 * runtime.device_count() * runtime.ranks(), 16});
       Results results = program.run(runtime);
       EXPECT_TRUE(ballast.adds_up());
       return results;
@@ -236,6 +237,8 @@ TEST_P(UnderPressure, ParforWithSolvesKeepsItsBits) {
   check_every_policy([](Runtime& runtime) {
     const Doubles x = runtime.random_normal<double>(16'000, 24, 1).eval();
     const Doubles y = runtime.random_normal<double>(16'000, 1, 2).eval();
+    // Each rank has only its share of x, which alone would not reach the disk.
+    const Counting ballast = upload_counting(runtime, {64 * 96 * (runtime.ranks() - 1), 64});
     const auto fit = [&](Index fold) {
       const Range rows{fold * 1000, fold * 1000 + 9000};
       const Doubles part = x.slice(rows);
@@ -250,7 +253,7 @@ TEST_P(UnderPressure, ASolveGathersASystemThatWasEvicted) {
     const Doubles a = runtime.random_normal<double>(100, 100, 1).eval();
     const Doubles b = runtime.random_normal<double>(100, 3, 2).eval();
     offload(a);
-    const Counting ballast = upload_counting(runtime, {64 * 96, 64});
+    const Counting ballast = upload_counting(runtime, {64 * 96 * runtime.ranks(), 64});
     EXPECT_TRUE(ballast.adds_up());
     return Results{download(solve(a, b))};
   });

@@ -117,6 +117,14 @@ TEST_F(Settings, TheMemoryVariableSetsTheBudget) {
   EXPECT_EQ(solve_with_budget("1G"), 3);
 }
 
+TEST_F(Settings, TheVariablesForRanksAreChecked) {
+  EXPECT_THAT(refusal_of_variable("SPILLWAY_TRANSPORT", "pigeon"), HasSubstr("auto, nccl and mpi"));
+  EXPECT_THAT(refusal_of_variable("SPILLWAY_TRANSPORT", "nccl"), HasSubstr("CPUs"));
+  for (const char* name : {"SPILLWAY_LEND_MEMORY", "SPILLWAY_STANDALONE"}) {
+    EXPECT_THAT(refusal_of_variable(name, "plenty"), HasSubstr(name));
+  }
+}
+
 TEST_F(Settings, AFieldBeatsItsVariable) {
   const std::uint64_t wanted = tasks_with({.split = 2, .block_size = 1_MiB});
   const ScopedVariable devices("SPILLWAY_DEVICES", "cuda:9");

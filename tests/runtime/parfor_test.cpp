@@ -39,10 +39,12 @@ class Visits {
     return grown_.wait_for(lock, std::chrono::minutes(1), [&] { return seen_.size() >= count; });
   }
 
+  // Those of every rank.
   std::vector<Index> sorted() {
     const std::scoped_lock lock(mutex_);
-    std::ranges::sort(seen_);
-    return seen_;
+    std::vector<Index> everywhere = gather(seen_);
+    std::ranges::sort(everywhere);
+    return everywhere;
   }
 
  private:
@@ -90,6 +92,7 @@ TEST_P(Loops, AnEmptyRangeRunsNothing) {
 }
 
 TEST_P(Loops, AsManyBodiesRunAtOnceAsThereAreWorkers) {
+  SPILLWAY_REQUIRE_ONE_PROCESS();
   constexpr int workers = 5;
   Visits visits;
   std::atomic<int> in_flight = 0;
@@ -103,6 +106,7 @@ TEST_P(Loops, AsManyBodiesRunAtOnceAsThereAreWorkers) {
 }
 
 TEST_P(Loops, SmallIterationsSpreadOverAllDevices) {
+  SPILLWAY_REQUIRE_ONE_PROCESS();
   constexpr int split = 4;
   restart_with_split(split);
   Visits visits;
@@ -118,6 +122,7 @@ TEST_P(Loops, SmallIterationsSpreadOverAllDevices) {
 }
 
 TEST_P(Loops, NoBodyStartsAfterOneThrows) {
+  SPILLWAY_REQUIRE_ONE_PROCESS();
   Visits visits;
   const auto body = [&](Index i) {
     visits.add(i);
@@ -128,6 +133,7 @@ TEST_P(Loops, NoBodyStartsAfterOneThrows) {
 }
 
 TEST_P(Loops, TheExceptionWithTheLowestIndexLeaves) {
+  SPILLWAY_REQUIRE_ONE_PROCESS();
   constexpr int workers = 4;
   Visits visits;
   const auto body = [&](Index i) {
@@ -158,6 +164,7 @@ TEST_P(Loops, ANestedLoopRunsInline) {
 }
 
 TEST_P(Loops, SeveralThreadsMayRunLoopsAtOnce) {
+  SPILLWAY_REQUIRE_ONE_PROCESS();
   Runtime& runtime = rt();
   const auto run_loops = [&] {
     for (int repeat = 0; repeat < 10; ++repeat) {
@@ -221,6 +228,7 @@ TEST_P(LoopsOverMatrices, BodiesShareMatricesThatAreStillPending) {
 }
 
 TEST_P(LoopsOverMatrices, ABodysCopyIsItsOwn) {
+  SPILLWAY_REQUIRE_ONE_PROCESS();
   const Doubles shared = upload(numbered(70, 7));
   std::vector<Doubles> left_pending(8);
   rt().parfor(0, 8, [&](Index i) {
@@ -243,7 +251,12 @@ TEST_P(LoopsOverMatrices, AFailedValueIsThrownWhereItIsRead) {
   EXPECT_THROW((void)quotients[0].item(), NumericError);
   EXPECT_EQ(quotients[1].item(), 12);
   EXPECT_EQ(quotients[2].item(), 6);
-  EXPECT_THROW(rt().parfor(0, 3, [&](Index i) { (void)divide(i).item(); }), NumericError);
+  const auto read_in_bodies = [&] { rt().parfor(0, 3, [&](Index i) { (void)divide(i).item(); }); };
+  if (job_rank() == 0) {  // It runs the first index.
+    EXPECT_THROW(read_in_bodies(), NumericError);
+  } else {
+    EXPECT_THROW(read_in_bodies(), RemoteError);
+  }
 }
 
 }  // namespace

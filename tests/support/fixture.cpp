@@ -1,6 +1,8 @@
 #include "tests/support/fixture.hpp"
 
+#include <map>
 #include <ostream>
+#include <tuple>
 
 #include "tests/support/gpu.hpp"
 
@@ -20,6 +22,40 @@ Options tiny_blocks(const char* devices, int split, bool fusion = true) {
           .stats = false,
           .fusion = fusion};
 }
+
+/// Keeps a runtime for each configuration. A failed test may have left its runtime unusable.
+class SharedRuntimes : public testing::EmptyTestEventListener {
+ public:
+  static SharedRuntimes& instance() {
+    static SharedRuntimes* const listener = [] {
+      auto* made = new SharedRuntimes;  // GoogleTest owns it
+      testing::UnitTest::GetInstance()->listeners().Append(made);
+      return made;
+    }();
+    return *listener;
+  }
+
+  std::shared_ptr<Runtime> get(const Options& options) {
+    // These are the fields in which configurations differ.
+    std::shared_ptr<Runtime>& runtime = runtimes_[{
+        options.devices.value(), options.split.value(), options.device_memory.value().count,
+        options.block_size.value_or(Bytes(0)).count, options.fusion.value()}];
+    if (!runtime) runtime = std::make_shared<Runtime>(options);
+    runtime->reset_stats();
+    return runtime;
+  }
+
+ private:
+  void OnTestStart(const testing::TestInfo& /*test*/) override {
+    if (last_ != nullptr && last_->result()->Failed()) runtimes_.clear();
+  }
+  void OnTestEnd(const testing::TestInfo& test) override { last_ = &test; }
+  void OnTestProgramEnd(const testing::UnitTest& /*run*/) override { runtimes_.clear(); }
+
+  using Key = std::tuple<std::string, int, std::uint64_t, std::uint64_t, bool>;
+  std::map<Key, std::shared_ptr<Runtime>> runtimes_;
+  const testing::TestInfo* last_ = nullptr;
+};
 
 }  // namespace
 
@@ -47,6 +83,12 @@ std::vector<Configuration> back_ends() {
   return {{"cpu", tiny_blocks("cpu", 1)}, {"cuda", tiny_blocks("cuda:0", 1)}};
 }
 
+Options standalone(Options options) {
+  options.transport = Transport::automatic;
+  options.standalone = true;
+  return options;
+}
+
 void RuntimeFixture::SetUp() {
   if (on_gpu()) SPILLWAY_REQUIRE_GPU();
 }
@@ -59,6 +101,7 @@ void RuntimeFixture::TearDown() {
 bool RuntimeFixture::on_gpu() const { return options().devices.value_or("").starts_with("cuda"); }
 
 Runtime& RuntimeFixture::rt() {
+  if (!runtime_ && job_size() > 1) runtime_ = SharedRuntimes::instance().get(options());
   if (!runtime_) restart(options());
   return *runtime_;
 }
@@ -66,7 +109,7 @@ Runtime& RuntimeFixture::rt() {
 void RuntimeFixture::restart(const Options& changed) {
   if (runtime_) runtime_->wait();
   runtime_.reset();
-  runtime_ = std::make_unique<Runtime>(changed);
+  runtime_ = std::make_shared<Runtime>(changed);
 }
 
 void RuntimeFixture::restart_with_split(int split) {

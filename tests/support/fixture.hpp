@@ -12,6 +12,7 @@
 
 #include "tests/support/compare.hpp"
 #include "tests/support/host_matrix.hpp"
+#include "tests/support/job.hpp"
 #include "tests/support/reference.hpp"
 
 namespace spillway::test {
@@ -35,7 +36,11 @@ std::ostream& operator<<(std::ostream& out, const Configuration& configuration);
 /// cpu and cuda, with one device and tiny blocks: a base for tests that vary the options.
 [[nodiscard]] std::vector<Configuration> back_ends();
 
-/// Gives a test a runtime of its own, and skips it if that needs a GPU and there is none.
+/// The same settings for a runtime that stays within this process, even under a launcher.
+[[nodiscard]] Options standalone(Options options);
+
+/// Gives a test a runtime, and skips it if that needs a GPU and there is none. In one process the
+/// runtime is new. Starting one over NCCL is slow, so on ranks tests share one until they restart.
 class RuntimeFixture : public testing::Test {
  protected:
   void SetUp() override;
@@ -59,7 +64,7 @@ class RuntimeFixture : public testing::Test {
   }
 
  private:
-  std::unique_ptr<Runtime> runtime_;
+  std::shared_ptr<Runtime> runtime_;
 };
 
 class ConfiguredTest : public RuntimeFixture, public testing::WithParamInterface<Configuration> {

@@ -10,8 +10,12 @@ namespace spillway::test {
 const std::string& why_no_gpu() {
   static const std::string reason = []() -> std::string {
     try {
-      const Runtime probe(
-          {.devices = "cuda", .split = 1, .device_memory = 256_MiB, .stats = false});
+      const Runtime probe({.devices = "cuda",
+                           .split = 1,
+                           .device_memory = 256_MiB,
+                           .stats = false,
+                           .transport = Transport::automatic,
+                           .standalone = true});
       return {};
     } catch (const DeviceError& error) {
       return error.what();

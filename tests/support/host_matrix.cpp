@@ -1,6 +1,9 @@
 #include "tests/support/host_matrix.hpp"
 
 #include <random>
+#include <span>
+
+#include "tests/support/bit_log.hpp"
 
 namespace spillway::test {
 
@@ -51,6 +54,7 @@ Matrix<T> upload(Runtime& runtime, const HostMatrix& host) {
 template <Element T>
 HostMatrix download(const Matrix<T>& matrix) {
   const std::vector<T> cells = matrix.to_vector();
+  log_bits(std::as_bytes(std::span(cells)));
   std::size_t next = 0;
   return tabulate(matrix.rows(), matrix.cols(),
                   [&](Index, Index) { return static_cast<Cell>(cells.at(next++)); });

@@ -1,8 +1,11 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "tests/support/job.hpp"
+
 int main(int argc, char** argv) {
   testing::InitGoogleMock(&argc, argv);
+  spillway::test::join_job();
   const int status = RUN_ALL_TESTS();
 
   // A run in which every test was skipped has not passed. This status tells ctest so.

@@ -1,0 +1,28 @@
+# The tests that need a launcher. Those in this folder are compiled into spillway-tests.
+add_executable(spillway-test-job ../programs/whole_job.cpp)
+spillway_set_flags(spillway-test-job)
+target_link_libraries(spillway-test-job PRIVATE spillway::spillway MPI::MPI_C)
+target_link_libraries(spillway-tests PRIVATE MPI::MPI_C)
+
+set(launch ${PROJECT_SOURCE_DIR}/tools/local-ranks)
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+set(tests $<TARGET_FILE:spillway-tests>)
+
+# spillway_add_ranks_test(NAME COMMAND...). Ranks start many runtimes slowly, hence fewer seeds.
+function(spillway_add_ranks_test name)
+  add_test(NAME ranks.${name} COMMAND ${ARGN})
+  set_tests_properties(ranks.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 PROCESSORS 3
+    ENVIRONMENT "MPIEXEC=${MPIEXEC_EXECUTABLE};SPILLWAY_TEST_SEEDS=20")
+endfunction()
+
+foreach(configuration cpu cpu_split1 cpu_split3 cpu_unfused cuda_split4)
+  spillway_add_ranks_test(suite_${configuration} ${here}/check_suite.sh ${tests} ${configuration})
+endforeach()
+foreach(count 2 3)
+  spillway_add_ranks_test(on_${count}
+    ${launch} ${count} ${tests} --gtest_filter=Ranks/*/cpu:Mistakes.*-*HugeMessages*)
+endforeach()
+spillway_add_ranks_test(gpu ${launch} 2 ${tests} --gtest_filter=Ranks/*/cuda-*HugeMessages*)
+spillway_add_ranks_test(huge_message ${launch} 2 ${tests} --gtest_filter=*HugeMessages*/cpu)
+set_tests_properties(ranks.huge_message PROPERTIES RUN_SERIAL ON)
+spillway_add_ranks_test(jobs ${here}/check_jobs.sh $<TARGET_FILE:spillway-test-job>)
