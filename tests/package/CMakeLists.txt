@@ -9,6 +9,8 @@ function(spillway_add_package_test step)
     -Dgenerator=${CMAKE_GENERATOR}
     -Dcompiler=${CMAKE_CXX_COMPILER}
     -Dflags=${CMAKE_CXX_FLAGS}
+    -Dhas_mpi=${spillway_has_mpi}
+    "-Dmpi_includes=${MPI_C_INCLUDE_DIRS}"
     -Dreadelf=${CMAKE_READELF}
     -P ${CMAKE_CURRENT_SOURCE_DIR}/steps.cmake)
   set_tests_properties(package.${step} PROPERTIES LABELS package TIMEOUT 600 ${ARGN})

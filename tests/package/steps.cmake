@@ -45,10 +45,17 @@ function(test_headers)
   if(NOT "spillway/spillway.hpp" IN_LIST headers)
     message(FATAL_ERROR "spillway/spillway.hpp is not installed")
   endif()
+  if(NOT has_mpi)
+    list(REMOVE_ITEM headers spillway/mpi.hpp)
+  endif()
   foreach(header IN LISTS headers)
+    set(extra "")
+    if(header STREQUAL "spillway/mpi.hpp")  # No other header may need MPI's.
+      list(TRANSFORM mpi_includes PREPEND -isystem OUTPUT_VARIABLE extra)
+    endif()
     file(WRITE ${work_dir}/alone.cpp "#include <${header}>\n")
     run(${compiler} -std=c++20 -fsyntax-only -Wall -Wextra -Wpedantic -Wshadow -Werror
-        -I${prefix}/include ${work_dir}/alone.cpp)
+        -I${prefix}/include ${extra} ${work_dir}/alone.cpp)
   endforeach()
 endfunction()
 
