@@ -65,7 +65,7 @@ std::size_t bytes_held_only_by(const Node& node) {
     if (!expressions[next]) continue;
     for (const Handle& input : expressions[next]->inputs) {
       if (input.node->frozen() || input.node->retained_bytes() == 0) continue;
-      if (++references[input.node.get()] < input.node.use_count()) continue;
+      if (++references[input.node.get()] < Node::holders(input.node)) continue;
       expressions.push_back(input.node->state().expression);
       if (!expressions.back()) total += input.node->size_bytes();
     }

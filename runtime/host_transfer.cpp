@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "runtime/api/checks.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/evaluate.hpp"
 #include "runtime/graph/iteration.hpp"
@@ -166,15 +167,17 @@ void download(const Handle& matrix, const Rect& rect, void* to) {
              [&](std::size_t /*part*/) { return cells; });
 }
 
-Handle upload(const EnginePtr& engine, ElementType type, const Layout& layout, const void* cells) {
+Handle upload(const EnginePtr& engine, ElementType type, Index rows, Index cols, const void* cells,
+              std::size_t count) {
   // NOLINTNEXTLINE(*-const-cast): it only gives
-  const HostCells from{static_cast<std::byte*>(const_cast<void*>(cells)), layout.whole(),
-                       static_cast<Index>(size_of(type))};
-  Cluster* cluster = engine->together();
-  if (cluster != nullptr) {
-    require_same_input(*cluster, "from_host", type, layout.rows.extent(), layout.cols.extent(),
-                       {{from.data, layout.cells() * size_of(type)}});
+  auto* data = static_cast<std::byte*>(const_cast<void*>(cells));
+  // First, so that the ranks then refuse a bad argument together.
+  if (Cluster* cluster = engine->together()) {
+    require_same_input(*cluster, "from_host", type, rows, cols, {{data, count * size_of(type)}});
   }
+  const Layout layout = new_layout("from_host", *engine, type, rows, cols);
+  check_cell_count("from_host", layout, count);
+  const HostCells from{data, layout.whole(), static_cast<Index>(size_of(type))};
   NewMatrix matrix(engine, type, layout);
   engine->on_every_rank("calling from_host", [&] {
     for (Index block = 0; block < layout.block_count(); ++block) {

@@ -14,7 +14,8 @@ void download(const Handle& matrix, const Rect& rect, void* to);
 
 /// A stored matrix with a copy of `cells`, which are row-major.
 /// @throws ArgumentError unless every rank has passed the same.
-Handle upload(const EnginePtr& engine, ElementType type, const Layout& layout, const void* cells);
+Handle upload(const EnginePtr& engine, ElementType type, Index rows, Index cols, const void* cells,
+              std::size_t count);
 
 /// @throws ArgumentError, on every rank, unless all have passed the same shape and the same bytes.
 void require_same_input(scheduler::Cluster& cluster, std::string_view operation, ElementType type,

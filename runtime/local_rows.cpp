@@ -138,7 +138,7 @@ Handle from_local_rows(const EnginePtr& engine, ElementType type, Index local_ro
   });
   const Layout layout = new_layout(name, *engine, type, starts.back(), cols);
   Cluster* cluster = engine->together();
-  if (cluster == nullptr) return upload(engine, type, layout, cells);
+  if (cluster == nullptr) return upload(engine, type, local_rows, cols, cells, count);
 
   NewMatrix matrix(engine, type, layout);
   // NOLINTNEXTLINE(*-const-cast): they are only sent

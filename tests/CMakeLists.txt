@@ -6,7 +6,8 @@ spillway_set_flags(spillway-test-process)
 target_link_libraries(spillway-test-process PRIVATE spillway::spillway)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     support/*.cpp device/*.cpp kernels/*.cpp scheduler/*.cpp runtime/*.cpp files/*.cpp)
+     support/*.cpp device/*.cpp kernels/*.cpp scheduler/*.cpp runtime/*.cpp files/*.cpp
+     ranks/*.cpp)
 add_executable(spillway-tests ${sources})
 spillway_set_flags(spillway-tests)
 target_compile_options(spillway-tests PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)  # builds sooner
@@ -22,17 +23,21 @@ function(spillway_add_test_group name filter)
   set_tests_properties(tests.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1200)
 endfunction()
 
+set(needs_ranks "Ranks/*")
 set(needs_gpu "*/cuda*:Gpu*")
 set(needs_data "*NumAcc*:*RealData*")
-spillway_add_test_group(gpu "${needs_gpu}")
+spillway_add_test_group(gpu "${needs_gpu}-${needs_ranks}")
 spillway_add_test_group(data "${needs_data}-${needs_gpu}")
-set(grouped "${needs_gpu}:${needs_data}")
+set(grouped "${needs_ranks}:${needs_gpu}:${needs_data}")
 foreach(configuration cpu_split1 cpu_split3 cpu_split4 cpu_unfused)
   spillway_add_test_group(${configuration} "*/${configuration}*-${grouped}")
   string(APPEND grouped ":*/${configuration}*")
 endforeach()
 spillway_add_test_group(other "-${grouped}")
 
+if(spillway_has_mpi)
+  add_subdirectory(ranks)
+endif()
 add_subdirectory(package)
 if(SPILLWAY_FUZZ)
   add_subdirectory(fuzz)

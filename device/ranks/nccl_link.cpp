@@ -2,6 +2,8 @@
 #include <fmt/core.h>
 #include <nccl.h>
 
+#include <atomic>
+#include <condition_variable>
 #include <latch>
 #include <map>
 #include <optional>
@@ -121,15 +123,45 @@ class LaunchPause {
   std::shared_ptr<std::latch> over_ = std::make_shared<std::latch>(1);
 };
 
+/// Ends the job if an exchange makes no end. Every rank has said that it is ready, so none is
+/// merely slow: the network is at fault, and NCCL would wait for it for ever.
+class Watchdog {
+ public:
+  explicit Watchdog(Communicator& ranks)
+      : thread_([this, &ranks](const std::stop_token& stop) {
+          std::mutex mutex;
+          std::condition_variable_any never;
+          std::unique_lock lock(mutex);
+          for (std::uint64_t seen = 0;; seen = ticks_) {
+            never.wait_for(lock, stop, patience, [] { return false; });
+            if (stop.stop_requested()) return;
+            if (seen % 2 == 0 || seen != ticks_) continue;
+            ranks.abort_job(
+                "an exchange over NCCL has not ended in minutes. NCCL_DEBUG=INFO shows its "
+                "connections, and SPILLWAY_TRANSPORT=mpi runs without it");
+          }
+        }) {}
+
+  /// At the start of an exchange, and at its end.
+  void tick() { ++ticks_; }
+
+ private:
+  static constexpr std::chrono::minutes patience{5};
+
+  std::atomic<std::uint64_t> ticks_{0};
+  std::jthread thread_;
+};
+
 class NcclLink final : public Link {
  public:
-  NcclLink(Communicator& ranks, ContextPool& pool) : ranks_(&ranks), pool_(&pool), members_(pool) {}
+  NcclLink(Communicator& ranks, ContextPool& pool)
+      : ranks_(&ranks), pool_(&pool), members_(pool), watchdog_(ranks) {}
 
   void exchange(std::span<const Crossing> sends, std::span<Crossing> receives) override {
+    watchdog_.tick();
     try {
       if (members_of_.empty()) start();
-      if (sends.empty() && receives.empty()) return;
-      {
+      if (!sends.empty() || !receives.empty()) {
         std::optional<LaunchPause> pause;
         if (pool_->size() > 1) pause.emplace(*pool_);
         grouped([&] {
@@ -142,6 +174,7 @@ class NcclLink final : public Link {
       // The others' kernels are waiting for this rank's, and nothing else can tell them.
       ranks_->abort_job(fmt::format("{}. SPILLWAY_TRANSPORT=mpi runs without NCCL", error.what()));
     }
+    watchdog_.tick();
   }
 
  private:
@@ -175,6 +208,7 @@ class NcclLink final : public Link {
   ContextPool* pool_;
   Members members_;
   std::vector<std::vector<int>> members_of_;  ///< By rank, and by device.
+  Watchdog watchdog_;
 };
 
 class NcclCopier final : public PeerCopier {

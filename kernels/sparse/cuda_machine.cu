@@ -3,6 +3,7 @@
 #include <cub/device/device_scan.cuh>
 #include <type_traits>
 
+#include "device/context.hpp"
 #include "device/cuda/cuda_stream.hpp"
 #include "kernels/sparse/algorithms.hpp"
 #include "kernels/sparse/calls.hpp"

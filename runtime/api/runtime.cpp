@@ -4,7 +4,6 @@
 #include <spillway/runtime.hpp>
 
 #include "device/ranks/launcher.hpp"
-#include "runtime/api/checks.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/host_transfer.hpp"
 #include "runtime/local_rows.hpp"
@@ -108,9 +107,7 @@ detail::Handle Runtime::make_random(detail::Operation distribution, ElementType 
 
 detail::Handle Runtime::upload(ElementType type, Index rows, Index cols, const void* cells,
                                std::size_t count) {
-  const runtime::Layout layout = runtime::new_layout("from_host", *engine(), type, rows, cols);
-  runtime::check_cell_count("from_host", layout, count);
-  return runtime::upload(engine_, type, layout, cells);
+  return runtime::upload(engine(), type, rows, cols, cells, count);
 }
 
 detail::Handle Runtime::upload_local(ElementType type, Index local_rows, Index cols,

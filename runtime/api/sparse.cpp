@@ -19,12 +19,12 @@ using namespace runtime;  // NOLINT(google-build-using-namespace): these are its
 Handle Runtime::upload_csr(ElementType type, Index rows, Index cols, std::span<const Index> offsets,
                            std::span<const Index> columns, std::span<const std::byte> values) {
   constexpr std::string_view name = "from_csr";
-  std::ignore = new_layout(name, *engine(), type, rows, cols);
-  const bool together = engine_->together() != nullptr;
+  const bool together = engine()->together() != nullptr;
   if (together) {
     require_same_input(*engine_->cluster(), name, type, rows, cols,
                        {std::as_bytes(offsets), std::as_bytes(columns), values});
   }
+  std::ignore = new_layout(name, *engine_, type, rows, cols);
   check_csr(name, rows, cols, offsets, columns, values.size() / size_of(type));
   const Index share = together ? device::ceil_div<Index>(std::ssize(columns), ranks()) : 0;
   Span mine{0, std::ssize(columns)};
@@ -52,7 +52,7 @@ Handle Runtime::upload_local_csr(ElementType type, Index local_rows, Index cols,
 
 namespace detail {
 
-bool is_sparse(const Handle& matrix) { return sparse::is_sparse(matrix); }
+bool is_sparse(const Handle& matrix) { return matrix.node && matrix.node->sparse() != nullptr; }
 
 Handle to_dense(const Handle& matrix) {
   check_assigned("to_dense", matrix);
@@ -62,7 +62,7 @@ Handle to_dense(const Handle& matrix) {
 Handle to_sparse(const Handle& matrix) {
   check_assigned("to_sparse", matrix);
   const AsideIfLocal aside(matrix);
-  return sparse::to_sparse(matrix);
+  return sparse::sparsify(matrix);
 }
 
 Handle from_coo(Index rows, Index cols, const Handle& row, const Handle& col, const Handle& value) {

@@ -26,7 +26,17 @@ Node::Node(std::shared_ptr<Engine> engine, ElementType type, runtime::Layout lay
   local_ = engine_->cluster() != nullptr &&
            (iteration_ != 0 ||
             (state_.expression && std::ranges::any_of(state_.expression->inputs, is_local)));
+  count_as_foreign_user(state_, 1);
   refresh_bounds();
+}
+
+Node::~Node() { count_as_foreign_user(state_, -1); }
+
+void Node::count_as_foreign_user(const State& state, int change) const {
+  if (!state.expression || (iteration_ == 0 && !local_)) return;
+  for (const Handle& input : state.expression->inputs) {
+    if (input.node->iteration_ == 0 && !input.node->local_) input.node->foreign_users_ += change;
+  }
 }
 
 bool Node::frozen() const {
@@ -45,6 +55,7 @@ void Node::store(runtime::BlocksPtr blocks) {
   const std::lock_guard lock(mutex_);
   if (state_.blocks) return;
   std::swap(state_, old);
+  count_as_foreign_user(old, -1);
   depth_ = 0;
   retained_bytes_ = size_bytes();
 }

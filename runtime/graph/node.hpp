@@ -94,6 +94,9 @@ class spillway::detail::Node {
 
   Node(std::shared_ptr<Engine> engine, ElementType type, runtime::Layout layout, State state,
        std::shared_ptr<const runtime::SparseLayout> sparse_layout = nullptr);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node();
 
   [[nodiscard]] const std::shared_ptr<Engine>& engine() const { return engine_; }
   [[nodiscard]] ElementType type() const { return type_; }
@@ -109,6 +112,12 @@ class spillway::detail::Node {
   /// Whether its runtime has other ranks that know nothing of it, since a `parfor` body made it or
   /// something below it.
   [[nodiscard]] bool local() const { return local_; }
+
+  /// The references to a node, less those from expressions that `parfor` bodies have left behind.
+  /// Plans depend on it, and only one rank has each of those.
+  [[nodiscard]] static long holders(const std::shared_ptr<Node>& node) {
+    return node.use_count() - node->foreign_users_;
+  }
 
   [[nodiscard]] State state() const;
   /// Does nothing if another thread has stored it first.
@@ -127,6 +136,8 @@ class spillway::detail::Node {
   bool note_fused() { return fused_.exchange(true, std::memory_order_relaxed); }
 
  private:
+  void count_as_foreign_user(const State& state, int change) const;
+
   std::shared_ptr<Engine> engine_;  // First, so that it outlives the blocks.
   ElementType type_;
   runtime::Layout layout_;
@@ -134,6 +145,7 @@ class spillway::detail::Node {
   std::size_t size_bytes_;
   std::uint64_t iteration_;
   bool local_ = false;
+  std::atomic<int> foreign_users_{0};
   std::atomic<int> depth_{0};
   std::atomic<std::size_t> retained_bytes_{0};
   std::atomic<bool> fused_{false};

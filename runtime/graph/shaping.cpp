@@ -42,7 +42,7 @@ Handle make_set(const Handle& matrix, const Rect& rect, Handle value) {
   if (value.node->layout().cells() == node.layout().cells()) return value;
 
   const auto earlier =
-      node.frozen() || matrix.node.use_count() > 1 ? nullptr : node.state().expression;
+      node.frozen() || Node::holders(matrix.node) > 1 ? nullptr : node.state().expression;
   const bool merges = earlier && earlier->formula.kind == Kind::assemble &&
                       earlier->inputs.size() < most_merged_places;
   Expression expression =

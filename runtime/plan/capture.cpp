@@ -73,7 +73,7 @@ class Capture {
     }
     const TermId id = add(std::move(term));
     plan_.terms[id].origins.emplace_back(node);
-    seen_.emplace(node.get(), Seen{id, node.use_count(), 1});
+    seen_.emplace(node.get(), Seen{id, Node::holders(node), 1});
     return id;
   }
 

@@ -117,7 +117,7 @@ Handle annihilate(Handle result, std::vector<Handle> factors) {
   }
   if (pattern == nullptr) return result;
   result = sample_at(result, *pattern);
-  return masked ? to_sparse(result) : result;
+  return masked ? sparsify(result) : result;
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ namespace spillway::runtime::sparse {
 
 namespace problems = kernels::sparse;
 
-inline bool is_sparse(const Handle& matrix) { return matrix.node && matrix.node->sparse(); }
+using detail::is_sparse;
 
 /// A sparse node, as it is stored.
 struct Tiles {

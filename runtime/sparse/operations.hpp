@@ -10,7 +10,7 @@ namespace spillway::runtime::sparse {
 /// The tiles of a sparse matrix the way up that its handle has it. A transpose is made only once.
 Tiles upright(const Handle& matrix);
 /// Stores exactly the cells that are not zero.
-Handle to_sparse(const Handle& matrix);
+Handle sparsify(const Handle& matrix);
 /// Of a sparse matrix.
 Handle slice(const Handle& matrix, const Rect& rect);
 /// `matrix` is sparse.

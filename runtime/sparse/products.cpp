@@ -105,7 +105,7 @@ Handle matmul(const Handle& left, const Handle& right) {
     if (density_of(left) * density_of(right) >= sparse_by_sparse_share &&
         std::min(rows(left), cols(right)) >= fewest_blas_columns && is_finite(left) &&
         is_finite(right)) {
-      return to_sparse(by_blas);
+      return sparsify(by_blas);
     }
     return Expansion(upright(left), upright(right)).run();
   }

@@ -26,7 +26,7 @@ void add_part(Runs& runs, const Handle& matrix, const Rect& rect, Index row, Ind
 }
 
 void add_whole(Runs& runs, const Handle& matrix, Index row, Index col) {
-  add_part(runs, is_sparse(matrix) ? matrix : to_sparse(matrix), layout_of(matrix).whole(), row,
+  add_part(runs, is_sparse(matrix) ? matrix : sparsify(matrix), layout_of(matrix).whole(), row,
            col);
 }
 
@@ -100,7 +100,7 @@ Tiles upright(const Handle& matrix) {
   return Tiles(known);
 }
 
-Handle to_sparse(const Handle& matrix) {
+Handle sparsify(const Handle& matrix) {
   const Handle stored{matrix.node};
   const Layout& layout = matrix.node->layout();
   Runs runs = runs_like(matrix, rows(stored), cols(stored));
@@ -166,13 +166,13 @@ Handle diag(const Handle& matrix) {
   if (rows(matrix) == 1 || cols(matrix) == 1) {
     const Index n = rows(matrix) * cols(matrix);
     const Handle places = make_iota(engine, n);
-    return to_sparse(from_coo("diag", n, n, places, places, matrix));
+    return sparsify(from_coo("diag", n, n, places, places, matrix));
   }
   const Index n = std::min(rows(matrix), cols(matrix));
-  const Tiles square(slice({matrix.node}, {{0, n}, {0, n}}).node);
+  const Tiles square(sparse::slice({matrix.node}, {{0, n}, {0, n}}).node);
   const Handle cells = as_dense({square.node});
   const Handle kept = make_where(make_diagonal_mask(engine, n), cells, number_like(cells, 0));
-  return reduce(Reduction::sum, sample(kept, square), per_row, 0);
+  return sparse::reduce(Reduction::sum, sample(kept, square), per_row, 0);
 }
 
 Handle from_coo(std::string_view operation, Index rows, Index cols, const Handle& row,

@@ -73,14 +73,20 @@ Rounds::~Rounds() {
   registry().spanning.erase(number_);
 }
 
+// It waits, so that two runtimes never have exchanges under way in different orders.
 void leave_current_runtime() {
-  const std::lock_guard lock(registry().mutex);
-  const auto current = registry().spanning.find(std::exchange(current_runtime, 0));
-  if (current == registry().spanning.end()) return;
-  Rounds* rounds = current->second;
-  rounds->post([rounds, ticket = rounds->ticket("turning to another Runtime")] {
-    std::ignore = failure_in([&] { std::ignore = rounds->meet(ticket, {}); });
-  });
+  const auto done = std::make_shared<std::promise<void>>();
+  {
+    const std::lock_guard lock(registry().mutex);
+    const auto current = registry().spanning.find(std::exchange(current_runtime, 0));
+    if (current == registry().spanning.end()) return;
+    Rounds* rounds = current->second;
+    rounds->post([rounds, done, ticket = rounds->ticket("turning to another Runtime")] {
+      std::ignore = failure_in([&] { std::ignore = rounds->meet(ticket, {}); });
+      done->set_value();
+    });
+  }
+  done->get_future().wait();
 }
 
 void Rounds::note_use() {
@@ -156,7 +162,7 @@ void Rounds::part(std::exception_ptr cause) {
 
 void Rounds::close() noexcept {
   std::call_once(closed_, [this] {
-    if (std::this_thread::get_id() == maker_) note_use();
+    if (std::this_thread::get_id() == maker_ && !parting()) note_use();
     // Ranks may agree to shut down for different reasons.
     Ticket last = ticket("shutting down");
     last.doing = std::uncaught_exceptions() > 0 ? "shutting down, as an exception leaves its scope"

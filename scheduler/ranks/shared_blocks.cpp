@@ -42,7 +42,9 @@ void SharedBlocks::open() {
       }
     }
   }
-  const auto lock = scheduler_->memory_.lock();
+  // Answering a read must need no memory and no store thread: the asker's may be waiting for ours.
+  auto lock = scheduler_->memory_.lock();
+  scheduler_->await_queued_tasks(lock);
   fetching_ = true;
 }
 
@@ -90,6 +92,7 @@ BlockPtr SharedBlocks::get(device::Unpacker& from) {
     block->id = id;
     block->owner = owner;
   }
+  block->travelled = true;  // It may be older than this loop, which only its owner would know.
   return block;
 }
 

@@ -23,6 +23,7 @@ class SharedBlocks {
 
   /// Notes a value that all ranks have stored together.
   void publish(const Value& value);
+  /// Waits until every block of those is on its way to being finished.
   void open();
   /// After this rank's bodies: waits for their tasks, and then fetches no more.
   void stop_fetching();
