@@ -4,12 +4,13 @@ find_package(nlohmann_json REQUIRED CONFIG)
 find_package(Threads REQUIRED)
 
 add_executable(spillway-bench
-  command_line.cpp main.cpp measure.cpp reference.cpp report.cpp
-  workloads/loops.cpp workloads/products.cpp workloads/streaming.cpp workloads/table.cpp
-  workloads/tiers.cpp)
+  command_line.cpp machine.cpp main.cpp measure.cpp ranks.cpp reference.cpp report.cpp threads.cpp
+  workloads/exchange.cpp workloads/loops.cpp workloads/products.cpp workloads/streaming.cpp
+  workloads/table.cpp workloads/tiers.cpp)
 target_include_directories(spillway-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(spillway-bench PRIVATE
-  spillway::spillway CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+  spillway::spillway CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
+  ${CMAKE_DL_LIBS})
 spillway_set_flags(spillway-bench)
 
 # These run for the workloads' own checks. Their times mean nothing.
@@ -25,4 +26,20 @@ if(SPILLWAY_TESTS)
     set_tests_properties(bench.spill_${workload}_evicts PROPERTIES
       PASS_REGULAR_EXPRESSION " [1-9][0-9]* evictions" ENVIRONMENT SPILLWAY_SPLIT=1)
   endforeach()
+
+  if(spillway_has_mpi)
+    include(MpiTest)
+    spillway_add_mpi_test(bench.ranks_strong 2 spillway-bench ${quick} --scaling strong --scale 0.0005
+                          --block-size 32KiB)
+    spillway_add_mpi_test(bench.ranks_weak 2 spillway-bench ${quick} ridge gemm --scaling weak --type float
+                          --rows 301 --cols 170 --block-size 32KiB --transport mpi)
+    set_tests_properties(bench.ranks_weak PROPERTIES FAIL_REGULAR_EXPRESSION FAILED
+      PASS_REGULAR_EXPRESSION
+      "overhead, not scaling.*gemm +602 x 170[^\n]*\n  per run: [1-9].*301 x 170.*speed-up")
+    # It warms up, which ranks that each watched their own clock would not get through.
+    spillway_add_mpi_test(bench.ranks_exchange 2 spillway-bench exchange --devices cpu --runs 5
+                          --rows 1024 --cols 16 --block-size 16KiB)
+    set_tests_properties(bench.ranks_exchange PROPERTIES
+      PASS_REGULAR_EXPRESSION "round trip.* 131072 bytes between ranks")
+  endif()
 endif()

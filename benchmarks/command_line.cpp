@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <string>
 
 namespace bench {
 
@@ -16,12 +17,14 @@ std::optional<int> parse_command_line(int argc, char** argv, Settings& settings)
   std::string footer = "Workloads:\n";
   for (const Workload& workload : workloads) {
     known.emplace_back(workload.name);
-    footer += fmt::format("  {:<12}{}\n", workload.name, workload.summary);
+    footer += fmt::format("  {:<17}{}\n", workload.name, workload.summary);
   }
 
   std::vector<std::string> chosen;
   std::optional<std::uint64_t> device_bytes;
   std::optional<std::uint64_t> block_bytes;
+  std::string study;
+  std::string transport;
   const CLI::Range extent{Index{1}, Index{std::numeric_limits<std::int32_t>::max()}};
   const CLI::AsSizeValue size{/*kb_is_1000=*/false};
 
@@ -34,10 +37,15 @@ std::optional<int> parse_command_line(int argc, char** argv, Settings& settings)
   app.add_option(
       "--scale", settings.scale,
       "Multiplies the data's size and a spill workload's budget, or a loop's iterations");
+  app.add_option("--scaling", study,
+                 "Compare with one device; weak multiplies the work by the devices of all ranks")
+      ->check(CLI::IsMember({"strong", "weak"}));
   app.add_option("--type", settings.type, "Element type; double by default")
       ->check(CLI::IsMember({"float", "double"}));
   app.add_option("--devices", settings.runtime.devices, "auto, cpu, cuda or a list like cuda:0,2");
   app.add_option("--split", settings.runtime.split, "Logical devices per physical one");
+  app.add_option("--transport", transport, "How blocks travel between ranks")
+      ->check(CLI::IsMember({"auto", "nccl", "mpi"}));
   app.add_option("--device-memory", device_bytes,
                  "Each device's budget; 8 GiB for the spill workloads, or 4 with float")
       ->transform(size);
@@ -58,6 +66,10 @@ std::optional<int> parse_command_line(int argc, char** argv, Settings& settings)
     return app.exit(error);
   }
 
+  if (!study.empty()) settings.study = study == "weak" ? Study::weak : Study::strong;
+  if (transport == "auto") settings.runtime.transport = sw::Transport::automatic;
+  if (transport == "nccl") settings.runtime.transport = sw::Transport::nccl;
+  if (transport == "mpi") settings.runtime.transport = sw::Transport::mpi;
   if (device_bytes) settings.runtime.device_memory = sw::Bytes{*device_bytes};
   if (block_bytes) settings.runtime.block_size = sw::Bytes{*block_bytes};
   for (const std::string& name : chosen.empty() ? known : chosen) {

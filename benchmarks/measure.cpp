@@ -4,13 +4,15 @@
 
 #include <algorithm>
 #include <bit>
-#include <chrono>
 #include <cmath>
+#include <cstdint>
 #include <exception>
 #include <limits>
 #include <stdexcept>
 #include <tuple>
 
+#include "clock.hpp"
+#include "ranks.hpp"
 #include "reference.hpp"
 
 namespace bench {
@@ -53,22 +55,40 @@ void reset(sw::Runtime& rt, const Problem<T>& problem) {
   rt.wait();
 }
 
+Run of_all_ranks(sw::Runtime& rt, double seconds, const sw::Stats& before, const sw::Stats& after) {
+  const auto total = [&](std::uint64_t sw::Stats::* count) {
+    return sum_over_ranks(rt, {static_cast<double>(after.*count - before.*count)})[0];
+  };
+  return {.seconds = max_over_ranks(rt, {seconds})[0],
+          .bytes_to_device = total(&sw::Stats::bytes_to_device),
+          .bytes_to_host = total(&sw::Stats::bytes_to_host),
+          .evictions = total(&sw::Stats::evictions),
+          .bytes_between_ranks = total(&sw::Stats::bytes_to_other_ranks),
+          .bytes_over_nccl = total(&sw::Stats::bytes_over_nccl)};
+}
+
 template <sw::Real T>
 Run time_once(sw::Runtime& rt, const Problem<T>& problem) {
   reset(rt, problem);
   const sw::Stats before = rt.stats();
-  const auto start = std::chrono::steady_clock::now();
-  const Results<T> results = problem.start();
-  rt.wait();
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  Results<T> results;
+  const double seconds = seconds_of([&] {
+    results = problem.start();
+    rt.wait();
+  });
   const sw::Stats after = rt.stats();
   // A value's failure shows only when it is read, and a failed run must not pass for a fast one.
   for (const auto& result : results) std::ignore = result.at(0, 0);
-  return {.seconds = elapsed.count(),
-          .bytes_to_device = after.bytes_to_device - before.bytes_to_device,
-          .bytes_to_host = after.bytes_to_host - before.bytes_to_host,
-          .evictions = after.evictions - before.evictions,
-          .stages = problem.stages ? problem.stages() : std::vector<Stage>{}};
+
+  Run run = of_all_ranks(rt, seconds, before, after);
+  if (run.bytes_between_ranks < static_cast<double>(problem.least_bytes_between_ranks)) {
+    throw std::runtime_error{fmt::format("the ranks sent {:.0f} bytes, where {} had to move",
+                                         run.bytes_between_ranks,
+                                         problem.least_bytes_between_ranks)};
+  }
+  if (problem.stages) run.stages = problem.stages();
+  for (Stage& stage : run.stages) stage.seconds = max_over_ranks(rt, {stage.seconds})[0];
+  return run;
 }
 
 template <sw::Real T>
@@ -78,14 +98,14 @@ Measurement check_and_time(sw::Runtime& rt, Prepare<T> prepare, const Case& subj
   reset(rt, problem);
 
   Measurement measurement{.subject = subject,
-                          .error = problem.error(problem.start()),
+                          .error = max_over_ranks(rt, {problem.error(problem.start())})[0],
                           .tolerance = tolerance<T>(problem.terms)};
   if (std::isnan(measurement.error) || measurement.error > measurement.tolerance) {
     throw std::runtime_error{fmt::format("wrong result: relative error {:.3g}, tolerance {:.3g}",
                                          measurement.error, measurement.tolerance)};
   }
 
-  // A GPU's clocks fall while the host checks.
+  // A GPU's clocks fall while the host checks. All ranks add the same times, so they stop together.
   double spent = 0;
   while (spent < warm_up_seconds) spent += time_once(rt, problem).seconds;
   measurement.runs.resize(subject.runs);
@@ -95,7 +115,7 @@ Measurement check_and_time(sw::Runtime& rt, Prepare<T> prepare, const Case& subj
 
 }  // namespace
 
-Case make_case(const Workload& workload, const Settings& settings) {
+Case make_case(const Workload& workload, const Settings& settings, int growth) {
   Shape shape = workload.shape;
   switch (workload.scaling) {
     case Scaling::rows: shape.rows = scaled(shape.rows, settings.scale); break;
@@ -107,14 +127,17 @@ Case make_case(const Workload& workload, const Settings& settings) {
   }
   shape.rows = settings.rows.value_or(shape.rows);
   shape.cols = settings.cols.value_or(shape.cols);
+  // Every workload's work is proportional to these, which is not so of the columns.
+  (workload.scaling == Scaling::count ? shape.count : shape.rows) *= growth;
   const sw::Options runtime = runtime_options(workload, settings);
   const bool own_budget =
       workload.budget_bytes == 0 || runtime.device_memory->count == workload.budget_bytes;
-  return {&workload, shape, settings.runs.value_or(workload.runs), runtime,
-          shape == workload.shape && settings.type == "double" && own_budget};
+  return {&workload, shape,   settings.runs.value_or(workload.runs),
+          growth,    runtime, shape == workload.shape && settings.type == "double" && own_budget};
 }
 
-Measurement measure(sw::Runtime& rt, const Case& subject, const Settings& settings) {
+Measurement measure(const Case& subject, const Settings& settings) {
+  sw::Runtime rt{subject.runtime};
   const Workload& workload = *subject.workload;
   try {
     return settings.type == "float"

@@ -1,7 +1,7 @@
 // Checking and timing one workload.
 #pragma once
 
-#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,14 +15,16 @@ struct Case {
   const Workload* workload = nullptr;
   Shape shape;
   int runs = 0;
+  int growth = 1;  ///< What weak scaling has multiplied the work by.
   sw::Options runtime{};
   bool standard = false;  ///< Whether it has the workload's own shape, type and budget.
 };
 
-/// One timed run, and what the runtime counted during it.
+/// One timed run. Its times are the slowest rank's, and its counts are the sums over the ranks.
 struct Run {
   double seconds = 0;
-  std::uint64_t bytes_to_device = 0, bytes_to_host = 0, evictions = 0;
+  double bytes_to_device = 0, bytes_to_host = 0, evictions = 0;
+  double bytes_between_ranks = 0, bytes_over_nccl = 0;
   std::vector<Stage> stages{};
 };
 
@@ -33,10 +35,18 @@ struct Measurement {
   std::string failure{};
 };
 
-[[nodiscard]] Case make_case(const Workload& workload, const Settings& settings);
+/// All that is reported of one workload.
+struct Outcome {
+  Measurement measurement;
+  std::optional<Measurement> baseline{};  ///< On one device of rank 0, in a scaling study.
+  std::string skipped{};                  ///< The reason, if it was.
+};
+
+[[nodiscard]] Case make_case(const Workload& workload, const Settings& settings, int growth);
 
 /// Checks the result, warms up, then times each run from building the expression to its completion
-/// on the devices. A wrong result or an exception is returned as the `failure`.
-[[nodiscard]] Measurement measure(sw::Runtime& rt, const Case& subject, const Settings& settings);
+/// on the devices. A wrong result or an exception is returned as the `failure`. Each case has a
+/// runtime of its own, so that none inherits another's memory.
+[[nodiscard]] Measurement measure(const Case& subject, const Settings& settings);
 
 }  // namespace bench

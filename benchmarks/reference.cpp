@@ -3,16 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <atomic>
-#include <future>
-#include <mutex>
 #include <random>
 #include <stdexcept>
-#include <thread>
+
+#include "threads.hpp"
 
 namespace bench {
 
-double relative_error(const Vector& got, const Vector& expected, double typical) {
+double relative_error(std::span<const double> got, std::span<const double> expected,
+                      double typical) {
   if (got.size() != expected.size()) {
     throw std::length_error{
         fmt::format("the result has {} cells, not {}", got.size(), expected.size())};
@@ -34,36 +33,25 @@ Vector random_probe(Index size) {
   return probe;
 }
 
-void for_each_index(Index count, const std::function<void(Index)>& visit) {
-  std::atomic<Index> next = 0;
-  std::vector<std::future<void>> workers(std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
-  for (auto& worker : workers) {
-    worker = std::async(std::launch::async, [&] {
-      for (Index i = next++; i < count; i = next++) visit(i);
+Vector sum_over_panels(sw::Runtime& rt, Shape shape, Index size,
+                       const std::function<AddRows(sw::Range, sw::Range)>& load) {
+  constexpr Index cells_per_rank = Index{1} << 24U;
+  constexpr int most_threads = 16;
+  const Index height = std::max<Index>(1, cells_per_rank / shape.cols) * rt.ranks();
+  const int threads = std::min(usable_threads(), most_threads);
+  std::vector<Vector> partials(threads);
+  for (Index first = 0; first < shape.rows; first += height) {
+    const sw::Range panel{first, std::min(shape.rows, first + height)};
+    const sw::Range own = share_of(panel, rt.rank(), rt.ranks());
+    const AddRows add = load(panel, own);
+    for_each_share(own, threads, [&](int thread, sw::Range rows) {
+      partials[thread].resize(size);
+      add(rows, partials[thread]);
     });
   }
-  for (auto& worker : workers) worker.get();
-}
-
-void for_each_panel(Shape shape, const std::function<void(sw::Range)>& visit) {
-  constexpr Index panel_cells = Index{1} << 20U;
-  const Index height = std::max<Index>(1, panel_cells / shape.cols);
-  for_each_index((shape.rows + height - 1) / height, [&](Index panel) {
-    visit({panel * height, std::min(shape.rows, (panel + 1) * height)});
-  });
-}
-
-Vector sum_over_panels(Shape shape, Index size,
-                       const std::function<void(sw::Range, Vector&)>& add) {
   Vector total(size);
-  std::mutex mutex;
-  for_each_panel(shape, [&](sw::Range rows) {
-    Vector partial(size);
-    add(rows, partial);
-    const std::scoped_lock lock{mutex};
-    add_scaled<double>(total, 1, partial);
-  });
-  return total;
+  for (const Vector& partial : partials) add_scaled<double>(total, 1, partial);
+  return sum_over_ranks(rt, total);
 }
 
 }  // namespace bench

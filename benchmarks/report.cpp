@@ -8,7 +8,10 @@
 #include <fstream>
 #include <functional>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <stdexcept>
+
+#include "clock.hpp"
 
 namespace bench {
 namespace {
@@ -20,30 +23,34 @@ struct Rate {
   const char* unit;
 };
 
-double median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 template <class Field>
 std::vector<double> of_each_run(const Measurement& measurement, Field field) {
   std::vector<double> values;
   values.reserve(measurement.runs.size());
   for (const Run& run : measurement.runs) {
-    values.push_back(static_cast<double>(std::invoke(field, run)));
+    values.push_back(std::invoke(field, run));
   }
   return values;
+}
+
+double median_of(const Measurement& measurement, double Run::* field) {
+  return median(of_each_run(measurement, field));
 }
 
 // The run as a whole, or one of its stages.
 struct Timing {
   std::string_view name;
   std::vector<double> seconds;
-  double share_of_work;
+  Unit unit;
+  double work;
 };
 
-Timing whole_run(const Measurement& measurement) {
-  return {measurement.subject.workload->name, of_each_run(measurement, &Run::seconds), 1};
+Timing whole_run(const Measurement& measurement, const Settings& settings) {
+  const Workload& workload = *measurement.subject.workload;
+  const double cell_bytes = settings.type == "float" ? sizeof(float) : sizeof(double);
+  return {workload.name, of_each_run(measurement, &Run::seconds), workload.unit,
+          workload.unit == Unit::bytes_sent ? median_of(measurement, &Run::bytes_between_ranks)
+                                            : workload.work(measurement.subject.shape, cell_bytes)};
 }
 
 std::vector<Timing> stages_of(const Measurement& measurement) {
@@ -51,21 +58,30 @@ std::vector<Timing> stages_of(const Measurement& measurement) {
   std::vector<Timing> timings;
   for (std::size_t i = 0; i < stages.size(); ++i) {
     const auto seconds = [i](const Run& run) { return run.stages.at(i).seconds; };
-    timings.push_back({stages[i].name, of_each_run(measurement, seconds),
-                       1 / static_cast<double>(stages.size())});
+    timings.push_back(
+        {stages[i].name, of_each_run(measurement, seconds), stages[i].unit, stages[i].work});
   }
   return timings;
 }
 
-Rate rate_of(const Timing& timing, const Measurement& measurement, const Settings& settings) {
-  const Workload& workload = *measurement.subject.workload;
-  const double cell_bytes = settings.type == "float" ? sizeof(float) : sizeof(double);
-  const double per_second = timing.share_of_work *
-                            workload.work(measurement.subject.shape, cell_bytes) /
-                            median(timing.seconds);
-  if (workload.unit == Unit::bytes) return {per_second / 1e9, "GB/s"};
-  if (workload.unit == Unit::flops) return {per_second / 1e12, "TFLOP/s"};
-  return {1e6 / per_second, "us/step"};
+Rate rate_of(const Timing& timing) {
+  const double per_second = timing.work / median(timing.seconds);
+  if (timing.unit == Unit::flops) return {per_second / 1e12, "TFLOP/s"};
+  if (timing.unit == Unit::iterations) return {1e6 / per_second, "us/step"};
+  return {per_second / 1e9, "GB/s"};
+}
+
+// The ratio of the rates of work, which serves strong and weak scaling alike.
+std::optional<double> speed_up(const Outcome& outcome) {
+  const Measurement& all = outcome.measurement;
+  if (all.runs.empty() || !outcome.baseline || outcome.baseline->runs.empty()) return std::nullopt;
+  return all.subject.growth * median_of(*outcome.baseline, &Run::seconds) /
+         median_of(all, &Run::seconds);
+}
+
+const char* name_of(Study study) {
+  if (study == Study::none) return "none";
+  return study == Study::weak ? "weak" : "strong";
 }
 
 std::string describe(Shape shape) {
@@ -73,22 +89,42 @@ std::string describe(Shape shape) {
   return shape.count == 1 ? extents : fmt::format("{}, {} times", extents, shape.count);
 }
 
-void print_timing(const Timing& timing, const Measurement& measurement, const Settings& settings) {
-  const Rate rate = rate_of(timing, measurement, settings);
+void print_timing(const Timing& timing) {
+  const Rate rate = rate_of(timing);
   fmt::print("{:>12.3f}{:>12.3f}{:>12.4g} {:<8}", 1e3 * median(timing.seconds),
              1e3 * std::ranges::min(timing.seconds), rate.value, rate.unit);
 }
 
-void print_traffic(const Measurement& measurement) {
-  constexpr double mebibyte = 1U << 20U;
-  fmt::print("\n  per run: {:.1f} MiB to the device, {:.1f} MiB to the host, {:.0f} evictions",
-             median(of_each_run(measurement, &Run::bytes_to_device)) / mebibyte,
-             median(of_each_run(measurement, &Run::bytes_to_host)) / mebibyte,
-             median(of_each_run(measurement, &Run::evictions)));
+// What follows the name and the shape.
+void print_figures(const Measurement& measurement, const Settings& settings) {
+  if (!measurement.failure.empty()) fmt::print("FAILED: {}", measurement.failure);
+  if (measurement.runs.empty()) return;
+  print_timing(whole_run(measurement, settings));
+  fmt::print("{:>9.1e}", measurement.error);
 }
 
-Json to_json(const Timing& timing, const Measurement& measurement, const Settings& settings) {
-  const Rate rate = rate_of(timing, measurement, settings);
+void print_details(const Machine& machine, const Measurement& measurement) {
+  constexpr double mebibyte = 1U << 20U;
+  const std::vector<Timing> stages = stages_of(measurement);
+  for (const Timing& stage : stages) {
+    fmt::print("\n  {:<39}", stage.name);
+    print_timing(stage);
+  }
+  if (measurement.subject.runtime.device_memory || !stages.empty()) {
+    fmt::print("\n  per run: {:.1f} MiB to the device, {:.1f} MiB to the host, {:.0f} evictions",
+               median_of(measurement, &Run::bytes_to_device) / mebibyte,
+               median_of(measurement, &Run::bytes_to_host) / mebibyte,
+               median_of(measurement, &Run::evictions));
+  }
+  if (machine.ranks > 1) {
+    fmt::print("\n  per run: {:.0f} bytes between ranks, {:.0f} of them over NCCL",
+               median_of(measurement, &Run::bytes_between_ranks),
+               median_of(measurement, &Run::bytes_over_nccl));
+  }
+}
+
+Json to_json(const Timing& timing) {
+  const Rate rate = rate_of(timing);
   return {{"name", timing.name},
           {"seconds", median(timing.seconds)},
           {"each_run_seconds", timing.seconds},
@@ -97,7 +133,7 @@ Json to_json(const Timing& timing, const Measurement& measurement, const Setting
 }
 
 Json to_json(const Measurement& measurement, const Settings& settings) {
-  const auto& [workload, shape, runs, runtime, standard] = measurement.subject;
+  const auto& [workload, shape, runs, growth, runtime, standard] = measurement.subject;
   Json entry{{"name", workload->name}, {"type", settings.type},
              {"rows", shape.rows},     {"cols", shape.cols},
              {"count", shape.count},   {"standard", standard},
@@ -106,51 +142,77 @@ Json to_json(const Measurement& measurement, const Settings& settings) {
   if (runtime.device_memory) entry["device_memory"] = runtime.device_memory->count;
   if (runtime.block_size) entry["block_size"] = runtime.block_size->count;
   if (!measurement.runs.empty()) {
-    entry.update(to_json(whole_run(measurement), measurement, settings));
-    for (const Timing& stage : stages_of(measurement)) {
-      entry["stages"].push_back(to_json(stage, measurement, settings));
-    }
-    entry["bytes_to_device"] = median(of_each_run(measurement, &Run::bytes_to_device));
-    entry["bytes_to_host"] = median(of_each_run(measurement, &Run::bytes_to_host));
-    entry["evictions"] = median(of_each_run(measurement, &Run::evictions));
+    entry.update(to_json(whole_run(measurement, settings)));
+    for (const Timing& stage : stages_of(measurement)) entry["stages"].push_back(to_json(stage));
+    entry["bytes_to_device"] = median_of(measurement, &Run::bytes_to_device);
+    entry["bytes_to_host"] = median_of(measurement, &Run::bytes_to_host);
+    entry["evictions"] = median_of(measurement, &Run::evictions);
+    entry["bytes_between_ranks"] = median_of(measurement, &Run::bytes_between_ranks);
+    entry["bytes_over_nccl"] = median_of(measurement, &Run::bytes_over_nccl);
     entry["error"] = measurement.error;
     entry["tolerance"] = measurement.tolerance;
   }
   return entry;
 }
 
+Json to_json(const Machine& machine, const Outcome& outcome, const Settings& settings) {
+  Json entry = to_json(outcome.measurement, settings);
+  if (!outcome.skipped.empty()) entry["skipped"] = outcome.skipped;
+  if (outcome.baseline) entry["baseline"] = to_json(*outcome.baseline, settings);
+  if (const auto gain = speed_up(outcome)) {
+    entry["speed_up"] = *gain;
+    entry["efficiency"] = *gain / machine.devices;
+  }
+  return entry;
+}
+
 }  // namespace
 
-void print_heading(const std::vector<std::string>& devices, const Settings& settings) {
-  fmt::print("devices: {}\ntype: {}\n", fmt::join(devices, ", "), settings.type);
-  fmt::print("{:<12}{:<24}{:>12}{:>12}{:>12} {:<8}{:>9}\n", "workload", "shape", "median ms",
+void print_heading(const Machine& machine, const Settings& settings) {
+  fmt::print("devices{}: {}\ntype: {}\n", machine.ranks > 1 ? " of rank 0" : "",
+             fmt::join(machine.device_names, ", "), settings.type);
+  if (machine.ranks > 1 || settings.study != Study::none) {
+    fmt::print("ranks: {}, devices in all: {}, transport: {}, scaling: {}\n", machine.ranks,
+               machine.devices, machine.transport, name_of(settings.study));
+  }
+  if (machine.is_shared()) {
+    fmt::print("NOTE: the {} ranks share {} {}{}, so these figures show overhead, not scaling.\n",
+               machine.ranks, machine.distinct_devices,
+               machine.first_device() == "cpu" ? "host" : "GPU",
+               machine.distinct_devices == 1 ? "" : "s");
+  }
+  fmt::print("{:<17}{:<24}{:>12}{:>12}{:>12} {:<8}{:>9}\n", "workload", "shape", "median ms",
              "best ms", "rate", "", "error");
 }
 
-void print_row(const Measurement& measurement, const Settings& settings) {
-  fmt::print("{:<12}{:<24}", measurement.subject.workload->name,
+void print_row(const Machine& machine, const Outcome& outcome, const Settings& settings) {
+  const Measurement& measurement = outcome.measurement;
+  fmt::print("{:<17}{:<24}", measurement.subject.workload->name,
              describe(measurement.subject.shape));
-  if (!measurement.failure.empty()) fmt::print("FAILED: {}", measurement.failure);
-  if (!measurement.runs.empty()) {
-    print_timing(whole_run(measurement), measurement, settings);
-    fmt::print("{:>9.1e}", measurement.error);
-    const std::vector<Timing> stages = stages_of(measurement);
-    for (const Timing& stage : stages) {
-      fmt::print("\n  {:<34}", stage.name);
-      print_timing(stage, measurement, settings);
-    }
-    if (measurement.subject.runtime.device_memory || !stages.empty()) print_traffic(measurement);
+  if (!outcome.skipped.empty()) fmt::print("SKIPPED: {}", outcome.skipped);
+  print_figures(measurement, settings);
+  if (!measurement.runs.empty()) print_details(machine, measurement);
+  if (outcome.baseline) {
+    fmt::print("\n  {:<15}{:<24}", "one device", describe(outcome.baseline->subject.shape));
+    print_figures(*outcome.baseline, settings);
+  }
+  if (const auto gain = speed_up(outcome)) {
+    fmt::print("\n  speed-up: {:.2f}, efficiency: {:.0f}%{}", *gain, 100 * *gain / machine.devices,
+               machine.is_shared() ? " (on shared hardware)" : "");
   }
   fmt::print("\n");
   std::fflush(stdout);
 }
 
-void write_json(const std::vector<std::string>& devices,
-                const std::vector<Measurement>& measurements, const Settings& settings) {
+void write_json(const Machine& machine, const std::vector<Outcome>& outcomes,
+                const Settings& settings) {
   if (settings.json_path.empty()) return;
-  Json report{{"devices", devices}, {"workloads", Json::array()}};
-  for (const Measurement& measurement : measurements) {
-    report["workloads"].push_back(to_json(measurement, settings));
+  Json report{{"devices", machine.device_names},   {"ranks", machine.ranks},
+              {"devices_in_all", machine.devices}, {"ranks_share_hardware", machine.is_shared()},
+              {"transport", machine.transport},    {"scaling", name_of(settings.study)},
+              {"workloads", Json::array()}};
+  for (const Outcome& outcome : outcomes) {
+    report["workloads"].push_back(to_json(machine, outcome, settings));
   }
   std::ofstream file{settings.json_path};
   file << report.dump(2) << '\n';

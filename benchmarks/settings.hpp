@@ -9,11 +9,15 @@
 
 namespace bench {
 
+/// A comparison with one device. A weak one multiplies the work by the number of devices.
+enum class Study { none, strong, weak };
+
 /// What the command line asks for. An unset field takes each workload's own value.
 struct Settings {
   std::vector<const Workload*> workloads;
   std::optional<Index> rows, cols;
   double scale = 1;
+  Study study = Study::none;
   std::string type = "double";
   std::optional<int> runs;
   double warm_up_seconds = 0.1;

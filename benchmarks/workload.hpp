@@ -24,13 +24,18 @@ struct Shape {
 template <sw::Real T>
 using Results = std::vector<sw::Matrix<T>>;
 
-/// A part of a run that is reported by itself. A run's stages do equal shares of its work.
+/// What a speed is counted in. `bytes_sent` are those that the ranks count between them.
+enum class Unit { bytes, bytes_sent, flops, iterations };
+
+/// A part of a run, or a figure to read beside it, that is reported by itself.
 struct Stage {
   std::string_view name;
   double seconds = 0;
+  Unit unit = Unit::bytes;
+  double work = 0;
 };
 
-/// A workload with its inputs made.
+/// A workload with its inputs made. Every rank calls each of its functions.
 template <sw::Real T>
 struct Problem {
   /// Builds the expression and starts it. This, and the wait for it, is what is timed.
@@ -41,8 +46,10 @@ struct Problem {
   Index terms = 1;
   /// If set, it is called and waited for before each run, off the clock.
   std::function<void()> reset{};
-  /// If set, it gives the stages of the latest run.
+  /// If set, it is called after each run, off the clock, and gives that run's stages.
   std::function<std::vector<Stage>()> stages{};
+  /// A run in which the ranks send less than this has not done the work.
+  std::uint64_t least_bytes_between_ranks = 0;
 };
 
 /// Makes the inputs and starts their evaluation. The problem may refer to the runtime.
@@ -52,8 +59,8 @@ using Prepare = Problem<T> (*)(sw::Runtime&, Shape);
 /// What `--scale` multiplies: the rows, the area of the matrices, or the iterations.
 enum class Scaling { rows, area, count };
 
-/// What a workload's speed is counted in.
-enum class Unit { bytes, flops, iterations };
+/// What more ranks do with the work. Only work that is `divided` has a speed-up.
+enum class Spread { divided, repeated, between_ranks };
 
 struct Workload {
   std::string_view name;
@@ -68,6 +75,7 @@ struct Workload {
   Prepare<double> prepare_double;
   /// Each device's budget for `double` cells at a scale of 1; 0 leaves it to the runtime.
   std::uint64_t budget_bytes = 0;
+  Spread spread = Spread::divided;
 };
 
 [[nodiscard]] std::span<const Workload> all_workloads();

@@ -1,6 +1,5 @@
 #include "workloads/loops.hpp"
 
-#include <numeric>
 #include <tuple>
 
 #include "reference.hpp"
@@ -22,20 +21,26 @@ Problem<T> parfor(sw::Runtime& rt, Shape shape) {
     });
   };
   // Each fit must satisfy its own normal equations.
-  const auto error = [=](const Results<T>& got) {
-    const Vector targets = to_host(y);
-    Vector errors(shape.count);
-    for_each_index(shape.count, [&](Index fit) {
-      const Vector weights = to_host(got.at(fit));
-      Vector left = weights;
-      Vector right(shape.cols);
-      for_each_row(X, rows_of(fit), [&](Index i, std::span<const T> row) {
-        add_scaled(left, dot(row, weights), row);
-        add_scaled(right, targets[i], row);
-      });
-      errors[fit] = relative_error(left, right, root(shape.rows));
-    });
-    return std::accumulate(errors.begin(), errors.end(), 0.0, worse);
+  const auto error = [=, &rt](const Results<T>& got) {
+    const Index cols = shape.cols;
+    const Vector weights = to_host(sw::vstack(got));
+    const auto of_fit = [&](auto& all, Index fit) {
+      return std::span{all}.subspan(fit * cols, cols);
+    };
+    // The left sides of all fits, then their right sides.
+    const auto add = [&](Vector& sums, Index i, std::span<const T> row, std::span<const T> target) {
+      const Index fit = i / shape.rows;
+      add_scaled(of_fit(sums, fit), dot(row, of_fit(weights, fit)), row);
+      add_scaled(of_fit(sums, shape.count + fit), target[0], row);
+    };
+    Vector sides = sum_over_rows(rt, 2 * shape.count * cols, add, X, y);
+    add_scaled<double>(sides, 1, weights);
+    double worst = 0;
+    for (Index fit = 0; fit < shape.count; ++fit) {
+      worst = worse(worst, relative_error(of_fit(sides, fit), of_fit(sides, shape.count + fit),
+                                          root(shape.rows)));
+    }
+    return worst;
   };
   return {start, error, shape.rows + shape.cols * shape.cols};
 }

@@ -1,5 +1,7 @@
 #include "workloads/products.hpp"
 
+#include <memory>
+
 #include "reference.hpp"
 
 namespace bench {
@@ -8,23 +10,29 @@ template <sw::Real T>
 Problem<T> gram(sw::Runtime& rt, Shape shape) {
   const auto X = rt.random_normal<T>(shape.rows, shape.cols, 1).eval();
   const auto start = [=] { return Results<T>{matmul(X.t(), X).eval()}; };
-  const auto error = [=](const Results<T>& got) {
+  const auto error = [=, &rt](const Results<T>& got) {
     const Vector probe = random_probe(shape.cols);
-    return relative_error(times(got[0], probe), gram_times(X, probe), root(shape.rows));
+    const Vector expected = gram_times(rt, X, probe);
+    return relative_error(times(rt, got[0], probe), expected, root(shape.rows));
   };
   return {start, error, shape.rows + shape.cols};
 }
 
 template <sw::Real T>
 Problem<T> gemm(sw::Runtime& rt, Shape shape) {
-  const auto A = rt.random_normal<T>(shape.rows, shape.cols, 1).eval();
-  const auto B = rt.random_normal<T>(shape.cols, shape.cols, 2).eval();
-  const auto start = [=] { return Results<T>{matmul(A, B).eval()}; };
-  const auto error = [=](const Results<T>& got) {
-    const Vector probe = random_probe(shape.cols);
-    return relative_error(times(got[0], probe), times(A, times(B, probe)), root(shape.cols));
+  const auto A = std::make_shared<sw::Matrix<T>>();
+  const auto B = std::make_shared<sw::Matrix<T>>();
+  const auto draw = [=, &rt] {
+    *A = rt.random_normal<T>(shape.rows, shape.cols, 1).eval();
+    *B = rt.random_normal<T>(shape.cols, shape.cols, 2).eval();
   };
-  return {start, error, shape.cols};
+  draw();
+  const auto start = [=] { return Results<T>{matmul(*A, *B).eval()}; };
+  const auto error = [=, &rt](const Results<T>& got) { return product_error(rt, got[0], *A, *B); };
+  Problem<T> problem{start, error, shape.cols};
+  // With the same operands again, ranks would read the replicas that they kept, and send nothing.
+  if (rt.ranks() > 1) problem.reset = draw;
+  return problem;
 }
 
 template Problem<float> gram<float>(sw::Runtime&, Shape);

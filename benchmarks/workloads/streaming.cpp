@@ -21,8 +21,8 @@ Problem<T> ridge(sw::Runtime& rt, Shape shape) {
   const auto X = rt.random_normal<T>(shape.rows, shape.cols, 1).eval();
   const auto p = random_weights<T>(rt, shape.cols);
   const auto start = [=] { return Results<T>{matmul(X.t(), matmul(X, p)).eval()}; };
-  const auto error = [=](const Results<T>& got) {
-    return relative_error(to_host(got[0]), gram_times(X, to_host(p)), root(shape.rows));
+  const auto error = [=, &rt](const Results<T>& got) {
+    return relative_error(to_host(got[0]), gram_times(rt, X, to_host(p)), root(shape.rows));
   };
   return {start, error, shape.rows + shape.cols};
 }
@@ -33,14 +33,13 @@ Problem<T> logistic(sw::Runtime& rt, Shape shape) {
   const auto w = random_weights<T>(rt, shape.cols);
   const auto y = (rt.random_uniform<T>(shape.rows, 1, 3) < 0.5).eval();
   const auto start = [=] { return Results<T>{matmul(X.t(), sigmoid(matmul(X, w)) - y).eval()}; };
-  const auto error = [=](const Results<T>& got) {
+  const auto error = [=, &rt](const Results<T>& got) {
     const Vector weights = to_host(w);
-    const Vector labels = to_host(y);
-    const Vector expected = sum_over_panels(shape, shape.cols, [&](sw::Range rows, Vector& sums) {
-      for_each_row(X, rows, [&](Index i, std::span<const T> row) {
-        add_scaled(sums, 1 / (1 + std::exp(-dot(row, weights))) - labels[i], row);
-      });
-    });
+    const auto add = [&](Vector& sums, Index /*i*/, std::span<const T> row,
+                         std::span<const T> label) {
+      add_scaled(sums, 1 / (1 + std::exp(-dot(row, weights))) - label[0], row);
+    };
+    const Vector expected = sum_over_rows(rt, shape.cols, add, X, y);
     return relative_error(to_host(got[0]), expected, root(shape.rows));
   };
   return {start, error, shape.rows + shape.cols};
@@ -55,17 +54,16 @@ Problem<T> moments(sw::Runtime& rt, Shape shape) {
     eval(m, v);
     return Results<T>{m, v};
   };
-  const auto error = [=](const Results<T>& got) {
+  const auto error = [=, &rt](const Results<T>& got) {
     const Index cols = shape.cols;
-    const Vector powers = sum_over_panels(shape, 2 * cols, [&](sw::Range rows, Vector& sums) {
-      for_each_row(X, rows, [&](Index /*i*/, std::span<const T> row) {
-        for (Index j = 0; j < cols; ++j) {
-          const double cell = row[j];
-          sums[j] += cell;
-          sums[cols + j] += cell * cell;
-        }
-      });
-    });
+    const auto add = [&](Vector& sums, Index /*i*/, std::span<const T> row) {
+      for (Index j = 0; j < cols; ++j) {
+        const double cell = row[j];
+        sums[j] += cell;
+        sums[cols + j] += cell * cell;
+      }
+    };
+    const Vector powers = sum_over_rows(rt, 2 * cols, add, X);
     // The means are near 0, so the textbook formula loses nothing.
     const auto n = static_cast<double>(shape.rows);
     Vector means(cols);
@@ -87,16 +85,17 @@ Problem<T> fused(sw::Runtime& rt, Shape shape) {
   const auto C = rt.random_normal<T>(shape.rows, shape.cols, 3).eval();
   const auto start = [=] { return Results<T>{sum(exp(-A * A) * B + C).eval()}; };
   const Index cells = shape.rows * shape.cols;
-  const auto error = [=](const Results<T>& got) {
-    const Vector expected = sum_over_panels(shape, 1, [&](sw::Range rows, Vector& sums) {
-      const auto a = A.slice(rows).to_vector();
-      const auto b = B.slice(rows).to_vector();
-      const auto c = C.slice(rows).to_vector();
-      for (std::size_t i = 0; i < a.size(); ++i) {
-        const double cell = a[i];
-        sums[0] += std::exp(-cell * cell) * b[i] + c[i];
+  const auto error = [=, &rt](const Results<T>& got) {
+    const auto add = [](Vector& sums, Index /*i*/, std::span<const T> a, std::span<const T> b,
+                        std::span<const T> c) {
+      double total = 0;
+      for (std::size_t j = 0; j < a.size(); ++j) {
+        const double cell = a[j];
+        total += std::exp(-cell * cell) * b[j] + c[j];
       }
-    });
+      sums[0] += total;
+    };
+    const Vector expected = sum_over_rows(rt, 1, add, A, B, C);
     return relative_error(to_host(got[0]), expected, root(cells));
   };
   return {start, error, cells};

@@ -1,6 +1,7 @@
 #include <array>
 
 #include "workload.hpp"
+#include "workloads/exchange.hpp"
 #include "workloads/loops.hpp"
 #include "workloads/products.hpp"
 #include "workloads/streaming.hpp"
@@ -61,7 +62,10 @@ constexpr std::array table{
              spill_gemm<float>, spill_gemm<double>, spill_budget_bytes},
     Workload{"transfer", "from_host, copy_to and to_vector, with pageable memory",
              {2 * mebi, 256}, Scaling::rows, 5, Unit::bytes, bytes_read<3>,
-             transfer<float>, transfer<double>},
+             transfer<float>, transfer<double>, 0, Spread::repeated},
+    Workload{"exchange", "a re-cut that sends every block to another rank, and a small round trip",
+             {mebi, 256}, Scaling::rows, 10, Unit::bytes_sent, bytes_read<1>,
+             exchange<float>, exchange<double>, 0, Spread::between_ranks},
 };
 // clang-format on
 

@@ -1,28 +1,45 @@
 #include "workloads/tiers.hpp"
 
-#include <chrono>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstddef>
 #include <memory>
 #include <stdexcept>
 
+#include "clock.hpp"
 #include "reference.hpp"
+#include "threads.hpp"
 
 namespace bench {
 namespace {
 
 template <sw::Real T>
-void check_offloaded(const sw::Matrix<T>& matrix) {
-  for (const sw::BlockLocation& block : locate(matrix)) {
-    if (!block.on_host && !block.on_disk) {
-      throw std::runtime_error{"a block of the result has not left the devices"};
-    }
+void check_offloaded(sw::Runtime& rt, const sw::Matrix<T>& matrix) {
+  const bool stayed = std::ranges::any_of(locate(matrix), [&](const sw::BlockLocation& block) {
+    return block.rank == rt.rank() && !block.on_host && !block.on_disk && !block.on_lender;
+  });
+  if (max_over_ranks(rt, {stayed ? 1.0 : 0.0})[0] != 0) {
+    throw std::runtime_error{"a block of the result has not left the devices"};
   }
 }
 
-template <class Work>
-Stage time_stage(std::string_view name, const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return {name, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+// One byte of each page, on every core, so the time is the kernel's for finding and clearing them.
+double first_touch_seconds(std::size_t size_bytes) {
+  void* const start =
+      mmap(nullptr, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) throw std::runtime_error{"the host has no fresh memory to touch"};
+  const auto unmap = [=](char* bytes) { munmap(bytes, size_bytes); };
+  const std::unique_ptr<char, decltype(unmap)> memory{static_cast<char*>(start), unmap};
+  madvise(start, size_bytes, MADV_HUGEPAGE);  // If the host refuses, so it does for `to_vector`.
+  const Index page_bytes = sysconf(_SC_PAGESIZE);
+  const auto touch = [&](int /*thread*/, sw::Range bytes) {
+    volatile char* const cells = memory.get();
+    for (Index i = bytes.begin; i < bytes.end; i += page_bytes) cells[i] = 1;
+  };
+  return seconds_of(
+      [&] { for_each_share({0, static_cast<Index>(size_bytes)}, usable_threads(), touch); });
 }
 
 // Exact in `float`, and never 0. The period is prime, so a misplaced block shows.
@@ -52,10 +69,9 @@ Problem<T> spill_gemm(sw::Runtime& rt, Shape shape) {
     offload(C);
     return Results<T>{C};
   };
-  const auto error = [=](const Results<T>& got) {
-    check_offloaded(got[0]);
-    const Vector probe = random_probe(shape.cols);
-    return relative_error(times(got[0], probe), times(A, times(B, probe)), root(shape.cols));
+  const auto error = [=, &rt](const Results<T>& got) {
+    check_offloaded(rt, got[0]);
+    return product_error(rt, got[0], A, B);
   };
   return {.start = start, .error = error, .terms = shape.cols, .reset = reset};
 }
@@ -65,11 +81,14 @@ Problem<T> transfer(sw::Runtime& rt, Shape shape) {
   const auto host = std::make_shared<Transfers<T>>();
   host->source.resize(shape.rows * shape.cols);
   host->copied.resize(host->source.size());
-  for_each_panel(shape, [&](sw::Range rows) {
-    for (Index i = rows.begin * shape.cols; i < rows.end * shape.cols; ++i) {
-      host->source[i] = cell_at<T>(i);
-    }
-  });
+  for_each_share({0, std::ssize(host->source)}, usable_threads(),
+                 [&](int /*thread*/, sw::Range cells) {
+                   for (Index i = cells.begin; i < cells.end; ++i) host->source[i] = cell_at<T>(i);
+                 });
+  const std::size_t size_bytes = host->source.size() * sizeof(T);
+  const auto stage = [=](std::string_view name, double seconds) {
+    return Stage{name, seconds, Unit::bytes, static_cast<double>(size_bytes)};
+  };
 
   // Freeing the last run's vector is no part of a transfer.
   const auto reset = [=] { host->returned = std::vector<T>{}; };
@@ -79,9 +98,9 @@ Problem<T> transfer(sw::Runtime& rt, Shape shape) {
       X = rt.from_host<T>(shape.rows, shape.cols, host->source);
       rt.wait();
     };
-    host->stages = {time_stage("from_host", upload),
-                    time_stage("copy_to", [&] { X.copy_to(host->copied); }),
-                    time_stage("to_vector", [&] { host->returned = X.to_vector(); })};
+    host->stages = {stage("from_host", seconds_of(upload)),
+                    stage("copy_to", seconds_of([&] { X.copy_to(host->copied); })),
+                    stage("to_vector", seconds_of([&] { host->returned = X.to_vector(); }))};
     return Results<T>{X};
   };
   // Copies are exact, so any difference is a whole error. A round trip alone would miss a mistake
@@ -89,11 +108,18 @@ Problem<T> transfer(sw::Runtime& rt, Shape shape) {
   const auto error = [=](const Results<T>& got) {
     const Index row = shape.rows * 2 / 3;
     const Index col = shape.cols / 3;
-    const bool exact = host->copied == host->source && host->returned == host->source &&
-                       got[0].at(row, col) == cell_at<T>(row * shape.cols + col);
+    const T cell = got[0].at(row, col);  // Read first: every rank must, whatever its copies hold.
+    const bool exact = cell == cell_at<T>(row * shape.cols + col) && host->copied == host->source &&
+                       host->returned == host->source;
     return exact ? 0.0 : 1.0;
   };
-  return {.start = start, .error = error, .reset = reset, .stages = [=] { return host->stages; }};
+  const auto stages = [=] {
+    std::vector<Stage> all = host->stages;
+    reset();  // So that the host needs no more memory for this than for the run.
+    all.push_back(stage("first touch (to_vector's ceiling)", first_touch_seconds(size_bytes)));
+    return all;
+  };
+  return {.start = start, .error = error, .reset = reset, .stages = stages};
 }
 
 template Problem<float> spill_gemm<float>(sw::Runtime&, Shape);
