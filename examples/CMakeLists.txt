@@ -1,2 +1,5 @@
 add_subdirectory(classify)
 add_subdirectory(conjugate_gradients)
+if(spillway_has_mpi)
+  add_subdirectory(mpi_embed)
+endif()
