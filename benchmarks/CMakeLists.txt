@@ -4,9 +4,9 @@ find_package(nlohmann_json REQUIRED CONFIG)
 find_package(Threads REQUIRED)
 
 add_executable(spillway-bench
-  command_line.cpp machine.cpp main.cpp measure.cpp ranks.cpp reference.cpp report.cpp threads.cpp
-  workloads/exchange.cpp workloads/loops.cpp workloads/products.cpp workloads/streaming.cpp
-  workloads/table.cpp workloads/tiers.cpp)
+  command_line.cpp machine.cpp main.cpp measure.cpp ranks.cpp read_file.cpp reference.cpp report.cpp
+  threads.cpp workloads/exchange.cpp workloads/graphs.cpp workloads/loops.cpp workloads/products.cpp
+  workloads/streaming.cpp workloads/table.cpp workloads/tiers.cpp)
 target_include_directories(spillway-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(spillway-bench PRIVATE
   spillway::spillway CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads

@@ -55,7 +55,10 @@ std::optional<int> parse_command_line(int argc, char** argv, Settings& settings)
   app.add_option("--warm-up", settings.warm_up_seconds, "Seconds of untimed runs; 0.1 by default")
       ->check(CLI::Range(0.0, 3600.0));
   app.add_option("--json", settings.json_path, "Also write the results to this file");
-  app.add_flag("--dry-run", settings.dry_run, "Report the shapes, and run nothing");
+  app.add_option("--read", settings.read_path, "Time the reading of this file, and nothing else")
+      ->excludes("workloads", "--scaling");
+  app.add_flag("--dry-run", settings.dry_run, "Report the shapes, and run nothing")
+      ->excludes("--read");
 
   try {
     app.parse(argc, argv);

@@ -27,7 +27,8 @@ class Peer:
 
 
 OURS = "spillway"
-RESIDENT = ("ridge", "logistic", "moments", "fused", "gram", "gemm", "parfor", "tiny")
+RESIDENT = ("ridge", "logistic", "moments", "fused", "gram", "gemm", "pagerank",
+            "pagerank-skewed", "parfor", "tiny")
 PEERS = {
     "torch": Peer(("torch_peer.py",), RESIDENT),
     "torch-compile": Peer(("torch_peer.py", "--compile"), RESIDENT),
@@ -44,6 +45,8 @@ REQUIRED: dict[str, float | None] = {
     "fused": 0.95,
     "gram": 1.15,
     "gemm": 0.95,
+    "pagerank": 1.7,
+    "pagerank-skewed": 0.9,
     "parfor": 4.0,
     "tiny": 3.0,
     "spill-ridge": 3.5,

@@ -7,6 +7,7 @@
 #include "command_line.hpp"
 #include "machine.hpp"
 #include "measure.hpp"
+#include "read_file.hpp"
 #include "report.hpp"
 
 namespace bench {
@@ -66,6 +67,10 @@ int main(int argc, char** argv) {
   try {
     bench::Settings settings;
     if (const auto status = bench::parse_command_line(argc, argv, settings)) return *status;
+    if (!settings.read_path.empty()) {
+      bench::time_read(settings);
+      return 0;
+    }
     return bench::run(settings) ? 0 : 1;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "spillway-bench: %s\n", error.what());

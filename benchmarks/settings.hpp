@@ -23,6 +23,7 @@ struct Settings {
   double warm_up_seconds = 0.1;
   sw::Options runtime;
   std::string json_path;
+  std::string read_path;  ///< If set, reading it is timed instead of the workloads.
   bool dry_run = false;
 };
 

@@ -1,10 +1,11 @@
-"""The workloads in CuPy. With --device cpu, the same code runs in NumPy."""
+"""The workloads in CuPy. With --device cpu, the same code runs in NumPy and SciPy."""
 
 import importlib
 import os
 import sys
 from typing import Any
 
+import graphs
 import harness
 from workloads import Array, Case, Form, Forms
 from workloads import batched_fits, common_forms, each_slice, repeat
@@ -48,7 +49,19 @@ def make_forms(case: Case, xp: Any) -> Forms:
         Form("batched by hand", batched_fits(xp), ranked=False),
     ]
     forms["tiny"] = [Form("loop", repeat(lambda x: x + 1, case.count, read))]
-    return forms
+    return forms | graphs.make_forms(case, fuse)
+
+
+def make_graph(case: Case, xp: Any, generator: Any) -> tuple[Array, Array]:
+    sparse = importlib.import_module("cupyx.scipy.sparse" if xp.__name__ == "cupy"
+                                     else "scipy.sparse")
+    return graphs.make_inputs(
+        case, xp,
+        uniform=generator.random_sample,
+        cast=lambda array, dtype: array.astype(dtype),
+        csr=lambda values, columns, offsets, n: sparse.csr_matrix(
+            (values, columns, offsets), shape=(n, n)),
+    )
 
 
 def main() -> int:
@@ -66,6 +79,7 @@ def main() -> int:
         wait=lambda _: xp.cuda.runtime.deviceSynchronize() if on_gpu else None,
         release=lambda: xp.get_default_memory_pool().free_all_blocks() if on_gpu else None,
         forms=lambda case: make_forms(case, xp),
+        graph=lambda case: make_graph(case, xp, generator),
     )
     return harness.run(peer, arguments)
 

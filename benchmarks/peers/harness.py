@@ -18,6 +18,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import graphs
 from workloads import Array, Case, Forms, make_inputs
 
 Record = dict[str, Any]
@@ -37,6 +38,7 @@ class Peer:
     wait: Callable[[Any], object]  # Returns once the given result is complete.
     release: Callable[[], object]  # Gives cached device memory back.
     forms: Callable[[Case], Forms]
+    graph: Callable[[Case], tuple[Array, Array]]  # The inputs of a PageRank workload.
 
 
 def make_parser(description: str | None) -> argparse.ArgumentParser:
@@ -60,8 +62,10 @@ def sample(result: Any) -> list[float]:
     return cells
 
 
-def check_agreement(got: list[float], expected: list[float], tolerance: float) -> None:
-    limit = tolerance * max(1.0, max(abs(cell) for cell in expected))
+def check_agreement(
+    got: list[float], expected: list[float], tolerance: float, floor: float
+) -> None:
+    limit = tolerance * max(floor, max(abs(cell) for cell in expected))
     if not all(abs(a - b) <= limit for a, b in zip(got, expected, strict=True)):
         raise ArithmeticError("its result differs from that of the first form")
 
@@ -83,7 +87,8 @@ def median_seconds(work: Callable[[], Any], wait: Callable[[Any], object], case:
 
 
 def measure(peer: Peer, case: Case) -> Record:
-    inputs = make_inputs(case, peer.xp, peer.normal)
+    is_graph = case.name in graphs.NAMES
+    inputs = peer.graph(case) if is_graph else make_inputs(case, peer.xp, peer.normal)
     peer.wait(inputs)
     expected: list[float] = []
     records: list[Record] = []
@@ -92,7 +97,7 @@ def measure(peer: Peer, case: Case) -> Record:
         try:
             cells = sample(form.run(*inputs))  # This first call also compiles.
             if expected:
-                check_agreement(cells, expected, TOLERANCE[case.type])
+                check_agreement(cells, expected, TOLERANCE[case.type], 0 if is_graph else 1)
             else:
                 expected = cells
             record["seconds"] = median_seconds(partial(form.run, *inputs), peer.wait, case)

@@ -3,10 +3,13 @@
 import itertools
 import os
 import sys
+from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
+from jax.experimental import sparse
 
+import graphs
 import harness
 from workloads import Array, Case, Form, Forms
 from workloads import batched_fits, common_forms, repeat
@@ -39,7 +42,19 @@ def make_forms(case: Case) -> Forms:
         Form("loop", repeat(jax.jit(lambda x: x + 1), case.count, jax.device_get)),
         Form("lax.fori_loop", lambda x: jax.device_get(all_steps(x)), ranked=False),
     ]
-    return forms
+    jump = (1 - graphs.DAMPING) / case.rows
+    step = Form("jit", jax.jit(lambda G, r: graphs.DAMPING * sparse.csr_matvec(G, r) + jump))
+    return forms | {name: [step] for name in graphs.NAMES}
+
+
+def make_graph(case: Case, seeds: Iterator[int]) -> tuple[Array, Array]:
+    return graphs.make_inputs(
+        case, jnp,
+        uniform=lambda count: jax.random.uniform(jax.random.key(next(seeds)), (count,), "float64"),
+        cast=lambda array, dtype: array.astype(dtype),
+        csr=lambda values, columns, offsets, n: sparse.CSR(
+            (values, columns, offsets), shape=(n, n)),
+    )
 
 
 def main() -> int:
@@ -69,6 +84,7 @@ def main() -> int:
         wait=jax.block_until_ready,
         release=lambda: None,  # JAX reuses what is freed, and has no call to give it back.
         forms=make_forms,
+        graph=lambda case: make_graph(case, seeds),
     )
     return harness.run(peer, arguments)
 

@@ -5,6 +5,7 @@ import sys
 
 import torch
 
+import graphs
 import harness
 from workloads import Array, Case, Form, Forms, Function
 from workloads import batched_fits, common_forms, each_slice, repeat
@@ -39,9 +40,24 @@ def make_forms(case: Case, compiled: bool) -> Forms:
         Form("loop of solve_ex", each_slice(prepare(fit_unchecked))),
     ]
     forms["tiny"] = [Form("loop", repeat(prepare(lambda x: x + 1), case.count, torch.Tensor.cpu))]
+    jump = (1 - graphs.DAMPING) / case.rows
+    addmv = Form("addmv", lambda G, r: torch.addmv(torch.full_like(r, jump), G, r,
+                                                   alpha=graphs.DAMPING))
+    # torch.compile takes no sparse tensors, so it gets only what follows the product.
+    forms |= graphs.make_forms(case, prepare, *([] if compiled else [addmv]))
     if not compiled:
         forms["parfor"].append(Form("batched by hand", batched_fits(torch), ranked=False))
     return forms
+
+
+def make_graph(case: Case, device: str) -> tuple[Array, Array]:
+    return graphs.make_inputs(
+        case, torch,
+        uniform=lambda count: torch.rand(count, dtype=torch.float64, device=device),
+        cast=lambda array, dtype: array.to(getattr(torch, dtype)),
+        csr=lambda values, columns, offsets, n: torch.sparse_csr_tensor(
+            offsets, columns, values, (n, n)),
+    )
 
 
 def main() -> int:
@@ -65,6 +81,7 @@ def main() -> int:
         wait=lambda _: torch.cuda.synchronize() if on_gpu else None,
         release=torch.cuda.empty_cache,
         forms=lambda case: make_forms(case, arguments.compile),
+        graph=lambda case: make_graph(case, device),
     )
     return harness.run(peer, arguments)
 

@@ -2,6 +2,7 @@
 
 #include "workload.hpp"
 #include "workloads/exchange.hpp"
+#include "workloads/graphs.hpp"
 #include "workloads/loops.hpp"
 #include "workloads/products.hpp"
 #include "workloads/streaming.hpp"
@@ -29,6 +30,9 @@ double product_flops(Shape shape, double /*cell_bytes*/) {
   return 2 * cells(shape) * static_cast<double>(shape.cols);
 }
 
+// A value and a 32-bit column for each link.
+double link_bytes(Shape shape, double cell_bytes) { return cells(shape) * (cell_bytes + 4); }
+
 double iterations(Shape shape, double /*cell_bytes*/) { return static_cast<double>(shape.count); }
 
 // clang-format off
@@ -48,6 +52,12 @@ constexpr std::array table{
     Workload{"gemm", "matmul(A, B), with B square",
              {16384, 16384}, Scaling::area, 5, Unit::flops, product_flops,
              gemm<float>, gemm<double>},
+    Workload{"pagerank", "0.85 * matmul(G, r) + c, with --rows nodes and --cols random links each",
+             {8 * mebi, 16}, Scaling::rows, 20, Unit::bytes, link_bytes,
+             pagerank<float>, pagerank<double>},
+    Workload{"pagerank-skewed", "pagerank on a power-law graph with one full row",
+             {8 * mebi, 16}, Scaling::rows, 20, Unit::bytes, link_bytes,
+             pagerank_skewed<float>, pagerank_skewed<double>},
     Workload{"parfor", "ridge fits in a parfor, each on its own slice",
              {4096, 64, 1024}, Scaling::count, 7, Unit::iterations, iterations,
              parfor<float>, parfor<double>},
