@@ -1,5 +1,7 @@
 add_subdirectory(classify)
 add_subdirectory(conjugate_gradients)
+add_subdirectory(logistic)
+add_subdirectory(pagerank)
 if(spillway_has_mpi)
   add_subdirectory(mpi_embed)
 endif()
