@@ -30,7 +30,7 @@ if(SPILLWAY_TESTS)
   if(spillway_has_mpi)
     include(MpiTest)
     spillway_add_mpi_test(bench.ranks_strong 2 spillway-bench ${quick} --scaling strong --scale 0.0005
-                          --block-size 32KiB)
+                          --cols 48 --block-size 32KiB)
     spillway_add_mpi_test(bench.ranks_weak 2 spillway-bench ${quick} ridge gemm --scaling weak --type float
                           --rows 301 --cols 170 --block-size 32KiB --transport mpi)
     set_tests_properties(bench.ranks_weak PROPERTIES FAIL_REGULAR_EXPRESSION FAILED

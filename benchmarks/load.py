@@ -102,12 +102,13 @@ def time_peer(peer: Peer, path: Path, expected: Contents) -> float | None:
         return None
     result = read(str(path))
     check(peer.module, Contents(result.shape[0], result.shape[1], peer.total(result)), expected)
+    del result
     times = []
     for _ in range(RUNS):
-        del result
         start = time.perf_counter()
         result = read(str(path))
         times.append(time.perf_counter() - start)
+        del result  # Off the clock.
     return statistics.median(times)
 
 

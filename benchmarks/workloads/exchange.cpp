@@ -56,7 +56,8 @@ Problem<T> exchange(sw::Runtime& rt, Shape shape) {
   const std::vector<sw::BlockLocation> blocks = locate(*X);
   const Index height = blocks.front().rows.end;
   if (blocks.size() < 2 || height < 2 || blocks.front().cols.end != shape.cols) {
-    throw std::runtime_error{"it needs several blocks of whole rows; give it more rows"};
+    throw std::runtime_error{
+        "it needs several blocks of whole rows; give it more rows or fewer columns"};
   }
 
   // Rotating by whole blocks would only rename them.
