@@ -50,7 +50,7 @@ def write_csv(path: Path, repeats: int) -> Contents:
     with path.open("w") as file:
         file.write(",".join(f"c{j}" for j in range(WIDTH)) + "\n")
         file.writelines(text for _ in range(repeats))
-    return Contents(repeats * len(rows), WIDTH, repeats * sum(map(sum, rows)))
+    return Contents(repeats * len(rows), WIDTH, repeats * sum(sum(row) for row in rows))
 
 
 def write_matrix_market(path: Path, repeats: int) -> Contents:
@@ -62,7 +62,7 @@ def write_matrix_market(path: Path, repeats: int) -> Contents:
     with path.open("w") as file:
         file.write(f"%%MatrixMarket matrix coordinate real general\n{side} {side} {side * WIDTH}\n")
         file.writelines(str(i + 1).join(tails[i % len(rows)]) for i in range(side))
-    return Contents(side, side, repeats * sum(map(sum, rows)))
+    return Contents(side, side, repeats * sum(sum(row) for row in rows))
 
 
 def arrow_total(table: Any) -> float:
