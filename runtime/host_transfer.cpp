@@ -200,7 +200,8 @@ NewMatrix::NewMatrix(EnginePtr engine, ElementType type, const Layout& layout)
 }
 
 std::optional<std::size_t> NewMatrix::shard_of(Index block) const {
-  return blocks_.size() > 1 ? std::optional<std::size_t>(block) : std::nullopt;
+  if (blocks_.size() == 1) return std::nullopt;
+  return Dealing(layout_, engine_->ranks()).shard_of(block);
 }
 
 int NewMatrix::owner_of(Index block) const { return engine_->owner_of(*blocks_[block]); }

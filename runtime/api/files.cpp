@@ -83,7 +83,7 @@ Handle load(const EnginePtr& engine, ElementType type, files::SparseSource& sour
     while (has_more()) entries.add(std::ssize(batch.rows), write_keys, batch.values.data());
   });
   source.finish();
-  const Handle matrix = entries.assemble();
+  Handle matrix = entries.assemble();
   if (!source.prefers_dense()) return matrix;
   Handle dense = sparse::as_dense(matrix);
   std::ignore = blocks_of(dense);

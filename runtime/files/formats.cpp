@@ -68,6 +68,16 @@ Format choose_format(const File& file, const fs::path& path, const ReadOptions& 
   file.fail(fmt::format("{}; set ReadOptions::format", unknown_extension));
 }
 
+/// Ranks on different nodes may not all see the file, so a failure says which did not.
+File open_for(const Share& share, const fs::path& path, const ReadSettings& settings) {
+  try {
+    return open_unpacked(path, settings.scratch_folder, share.parts > 1);
+  } catch (const FileError& error) {
+    if (share.parts == 1) throw;
+    throw FileError{fmt::format("{} (on rank {})", error.what(), share.part)};
+  }
+}
+
 }  // namespace
 
 std::optional<Format> format_of(const fs::path& path) {
@@ -87,7 +97,7 @@ Source open_source(const fs::path& path, const ReadOptions& options, ElementType
   std::unique_ptr<DenseSource> array;
   std::unique_ptr<TextFile> text;
   const std::vector<Offset> sizes = gather_items(share, [&] {
-    File file = open_unpacked(path, settings.scratch_folder, share.parts > 1);
+    File file = open_for(share, path, settings);
     const Offset size = file.size();
     format = choose_format(file, path, options);
     if (format != Format::csv && (options.skip_rows != 0 || !options.columns.empty())) {

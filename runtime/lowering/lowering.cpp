@@ -159,7 +159,7 @@ Blocks Lowering::make_each_block(const Layout& layout,
                                  const std::function<BlockPtr(const Rect&, Step&)>& make) {
   Blocks blocks(layout.block_count());
   engine_->scheduler().sweep(blocks.size(), [&](Index index, scheduler::TaskList& tasks) {
-    Step step(*engine_, tasks, index, layout.block_count());
+    Step step(*engine_, tasks, layout, index);
     blocks[index] = make(layout.block(index), step);
   });
   return blocks;

@@ -117,17 +117,23 @@ Blocks Lowering::store_by_tile_groups(const Term& product) {
                  operand_cells * size_of(product.type));
   const Index down = layout.rows.count();
   const Index across = layout.cols.count();
-  const Index height = even_share(down, side);
-  const Index width = even_share(across, side * engine_->ranks());  // Tiles are dealt by rows.
+  const Dealing dealing(layout, engine_->ranks());
+  const auto group_length = [&](Index count, Index ranks) {
+    return even_share(device::ceil_div(count, ranks), side) * ranks;
+  };
+  const Index height = group_length(down, dealing.ranks_down());
+  const Index width = group_length(across, dealing.ranks_across());
 
   Blocks blocks(layout.block_count());
   scheduler::TaskList tasks;
-  const auto add_round = [&](Index top, Index left, Span part) {
+  const auto add_round = [&](Index top, Index left, Span parts) {
     for (Index i = top; i < std::min(down, top + height); ++i) {
       for (Index j = left; j < std::min(across, left + width); ++j) {
         const Index index = i * across + j;
-        Step step(*engine_, tasks, index, layout.block_count());
-        multiply(product, layout.block(index), part, step, blocks[index]);
+        Step step(*engine_, tasks, layout, index);
+        for (Index k = parts.begin; k < parts.end; ++k) {
+ multiply(product, layout.block(index), inner[k], step, blocks[index]);
+}
       }
     }
     // In large lots, so that eviction sees far ahead.
@@ -135,7 +141,10 @@ Blocks Lowering::store_by_tile_groups(const Term& product) {
   };
   for (Index top = 0; top < down; top += height) {
     for (Index left = 0; left < across; left += width) {
-      for (Index k = 0; k < inner.count(); ++k) add_round(top, left, inner[k]);
+      // The last two rounds go as one, so that tiles finish no faster than the link takes them away.
+      const Index last = std::max<Index>(inner.count() - 2, 0);
+      for (Index k = 0; k < last; ++k) add_round(top, left, {k, k + 1});
+      add_round(top, left, {last, inner.count()});
     }
   }
   engine_->scheduler().submit(std::move(tasks));

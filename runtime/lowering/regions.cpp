@@ -123,7 +123,7 @@ void Lowering::sweep(const Kernel& kernel) {
   std::map<std::pair<std::size_t, Index>, MergeTree> trees;
 
   const auto build = [&](Index block, scheduler::TaskList& tasks) {
-    Step step(*engine_, tasks, block, domain.block_count());
+    Step step(*engine_, tasks, domain, block);
     made[block] = add_task(kernel, domain.block(block), step);
   };
   const auto collect = [&](Index block, scheduler::TaskList& tasks) {

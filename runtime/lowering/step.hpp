@@ -43,6 +43,9 @@ class Step {
       : engine_(&engine), tasks_(&tasks) {
     if (count > 1) shard_ = index;
   }
+  /// The shard that makes a block of `layout`.
+  Step(Engine& engine, scheduler::TaskList& tasks, const Layout& layout, Index block)
+ : Step(engine, tasks, Dealing(layout, engine.ranks()).shard_of(block), layout.block_count()) {}
 
   [[nodiscard]] Engine& engine() const { return *engine_; }
 

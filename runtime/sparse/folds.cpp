@@ -155,6 +155,34 @@ Handle reduce_rows(Reduction reduction, const Tiles& tiles, bool whole, Index dd
   return divided(finish(Reduction::sum, sums), ddof);
 }
 
+/// The first extreme of a row is in its first column, is stored, or follows a cell that is stored.
+Handle find_in_rows(Reduction reduction, const Tiles& tiles, bool whole) {
+  const EnginePtr& engine = tiles.node->engine();
+  const Reduction extreme = reduction == Reduction::argmin ? Reduction::min : Reduction::max;
+  const Handle bests = reduce_rows(extreme, tiles, false, 0);
+  const auto if_best = [](const Handle& cells, const Handle& best, Handle place, Handle otherwise) {
+    const Handle is_nan = apply(Operation::not_equal, cells, cells);
+    return make_where(apply(Operation::maximum, apply(Operation::equal, cells, best), is_nan),
+                      std::move(place), std::move(otherwise));
+  };
+  const Handle nowhere = index_number(engine, std::numeric_limits<Index>::max());
+  const Handle cells = as_dense({tiles.node});
+  // Its last column lies outside the matrix and reads as 0, but loses to any true position.
+  const Handle following = make_node(engine, cells.node->type(), cells.node->layout(),
+                                     {{.kind = Kind::slice, .col = 1}, {cells}});
+  const Handle col = make_transpose(make_iota(engine, tiles.cols()));
+  const Handle next_col = apply(Operation::add, col, index_number(engine, 1));
+  const Handle places = if_best(cells, bests, col, if_best(following, bests, next_col, nowhere));
+  Handle found = if_best(make_slice(cells, {{0, tiles.rows()}, {0, 1}}), bests, index_number(engine, 0),
+                         fold_rows(Tiles(sample(places, tiles).node), Reduction::min));
+  if (!whole) return found;
+  const Handle starts =
+      apply(Operation::multiply, make_iota(engine, tiles.rows()), index_number(engine, tiles.cols()));
+  const Handle best = make_reduce(extreme, bests, Axis::whole);
+  return make_reduce(Reduction::min,
+                     if_best(bests, best, apply(Operation::add, starts, found), nowhere), Axis::whole);
+}
+
 }  // namespace
 
 Handle multiply(const Tiles& left, const Handle& right, double zero) {
@@ -166,12 +194,14 @@ Handle multiply(const Tiles& left, const Handle& right, double zero) {
 }
 
 Handle reduce(Reduction reduction, const Handle& matrix, Axis axis, Index ddof) {
-  if (kernels::finds_position(reduction) || matrix.node->layout().cells() == 0) {
-    return make_reduce(reduction, as_dense(matrix), axis, ddof);
-  }
-  if (axis == Axis::whole) return reduce_rows(reduction, Tiles(matrix.node), true, ddof);
-  if (axis == per_row) return reduce_rows(reduction, upright(matrix), false, ddof);
-  return make_transpose(reduce_rows(reduction, upright(make_transpose(matrix)), false, ddof));
+  if (matrix.node->layout().cells() == 0) return make_reduce(reduction, as_dense(matrix), axis, ddof);
+  const bool whole = axis == Axis::whole;
+  const bool finds = kernels::finds_position(reduction);
+  const Tiles tiles = whole && !finds ? Tiles(matrix.node)
+                                      : upright(axis == per_col ? make_transpose(matrix) : matrix);
+  Handle result =
+      finds ? find_in_rows(reduction, tiles, whole) : reduce_rows(reduction, tiles, whole, ddof);
+  return axis == per_col ? make_transpose(std::move(result)) : result;
 }
 
 }  // namespace spillway::runtime::sparse
