@@ -329,8 +329,10 @@ TEST_P(LocalRows, CsrColumnsMayBeUnsortedOrRepeated) {
       }
       if (is_mine) offsets.push_back(std::ssize(columns));
     }
-    EXPECT_TRUE(matches(
-        rt().from_local_csr<double>(mine.end - mine.begin, cols, offsets, columns, values), whole));
+    const Doubles got =
+        rt().from_local_csr<double>(mine.end - mine.begin, cols, offsets, columns, values);
+    EXPECT_TRUE(got.is_sparse());
+    EXPECT_TRUE(matches(got, whole));
   }
 }
 
@@ -355,6 +357,18 @@ TEST_P(LocalRows, FromHostWantsTheSameOnEveryRank) {
   EXPECT_THAT(failure_of<ArgumentError>([&] { return upload(host); }), HasSubstr("from_host"));
   EXPECT_THROW((void)upload(is_odd_one ? numbered(3, 4) : numbered(4, 3)), ArgumentError);
   expect_it_works();
+}
+
+TEST_P(LocalRows, OneRanksBadInputToFromHostIsAnErrorOnAll) {
+  for (const int culprit : {0, last_rank()}) {
+    const Index slip = job_rank() == culprit ? 1 : 0;
+    EXPECT_THROW((void)rt().from_host<double>(2, 3, std::vector<double>(6 - slip)), ArgumentError);
+    const std::vector<Index> offsets{0, 1 - 2 * slip};
+    const std::vector<Index> columns{2};
+    const std::vector<double> values{1};
+    EXPECT_THROW((void)rt().from_csr<double>(1, 3, offsets, columns, values), ArgumentError);
+    expect_it_works();
+  }
 }
 
 }  // namespace

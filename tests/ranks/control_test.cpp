@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "tests/ranks/fixture.hpp"
+#include "tests/support/shared_folder.hpp"
 
 namespace spillway::test {
 namespace {
@@ -27,13 +28,6 @@ constexpr ParforOptions one_at_a_time{.partitioner = Partitioner::fixed, .worker
 /// A count that bodies on all ranks share: the length of a file. All ranks must make it together.
 class Tally {
  public:
-  Tally() {
-    const std::string mine = job_rank() == 0 ? (folder_.path() / "tally").string() : "";
-    if (job_rank() == 0) std::ofstream{mine};
-    const std::vector<Index> letters = gather({mine.begin(), mine.end()});
-    path_.assign(letters.begin(), letters.end());
-  }
-
   void add() const { std::ofstream(path_, std::ios::app) << '.'; }
 
   /// False if it never gets there: the deadline only turns a hang into a failure.
@@ -47,8 +41,8 @@ class Tally {
   }
 
  private:
-  ScratchFolder folder_;
-  std::string path_;
+  SharedFolder folder_;
+  std::filesystem::path path_ = folder_.save("tally", "");
 };
 
 /// A `parfor_map` in which every rank runs exactly one index, because each body waits for the rest.
@@ -181,6 +175,51 @@ TEST_P(SpreadLoops, AMatrixLeftInAVariableStaysOnItsRank) {
   expect_it_works();
 }
 
+TEST_P(SpreadLoops, ALoopMayStartWhileItsSpilledInputIsQueued) {
+  constexpr Index rows = 32'000;
+  start({.device = 256, .disk = 8192, .block_size = 16_KiB});
+  for (const bool reads_cells : {false, true}) {
+    // The ranks are still busy with this when they reach the loop.
+    const Doubles earlier = sum(rt().random_normal<double>(200'000, 64, 7), per_row).eval();
+    const Doubles x = (rt().arange<double>(rows) + upload(HostMatrix(1, 64))).eval();
+    const auto first_row = [&](Index i) { return rows - (i + 1) * 224; };
+    const auto results = rt().parfor_map(0, 16, [&](Index i) {
+      const Index row = first_row(i);
+      return reads_cells ? x.at(row, 0) : min(x.slice({row, row + 224})).item();
+    });
+    for (Index i = 0; i < 16; ++i) EXPECT_EQ(results.at(i), first_row(i));
+  }
+  EXPECT_GT(total(&Stats::bytes_to_disk), 0U);
+}
+
+TEST_P(SpreadLoops, ABodyMayReturnWhatItsRankKeptFromAnEarlierLoop) {
+  const HostMatrix host = numbered(64, 8);
+  const Doubles x = upload(host);
+  Doubles kept;
+  for (int loop = 0; loop < 3; ++loop) {
+    const auto results = once_per_rank(rt(), [&](Index /*i*/) {
+      if (loop == 0) kept = sum(x, per_col).eval();
+      return kept;
+    });
+    EXPECT_TRUE(matches(results.front() + results.back(), reference::sum(host + host, per_col)));
+  }
+}
+
+TEST_P(SpreadLoops, WhatOneRanksBodyHoldsDoesNotChangeLaterPlans) {
+  const HostMatrix host = numbered(64, 8);
+  const Doubles x = upload(host);
+  Doubles pending = x * 2;
+  const Doubles later = pending + 1;
+  Doubles left_behind;
+  once_per_rank(rt(), [&](Index i) {
+    if (job_rank() == last_rank()) left_behind = pending * 3;
+    return i;
+  });
+  pending = {};
+  EXPECT_TRUE(matches(sum(later), reference::sum(host + host + scalar(1))));
+  expect_it_works();
+}
+
 SPILLWAY_RANKS_SUITE(RankFailures);
 
 TEST_P(RankFailures, ABodysExceptionReachesEveryRank) {
@@ -255,6 +294,23 @@ TEST_P(RankFailures, ARankThatStraysEndsOnlyItsRuntime) {
     EXPECT_THROW((void)sum(x).item(), RemoteError);
     EXPECT_THROW(runtime.parfor(0, 4, [](Index) { ADD_FAILURE() << "a body ran"; }), RemoteError);
   }
+  expect_it_works();
+}
+
+TEST_P(RankFailures, DroppingAPartedRuntimesLastMatrixHarmsNoOtherRuntime) {
+  expect_it_works();
+  Doubles survivor;
+  {
+    Runtime other(options());
+    const Doubles x = other.full<double>(4, 4, 1);
+    once_per_rank(other, [&](Index i) {
+      if (job_rank() == last_rank()) survivor = sum(x);
+      return i;
+    });
+  }
+  // The other ranks have shut that runtime down, while the last still holds it.
+  expect_it_works();
+  survivor = {};
   expect_it_works();
 }
 

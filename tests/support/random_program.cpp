@@ -11,6 +11,7 @@
 #include "tests/support/compare.hpp"
 #include "tests/support/environment.hpp"
 #include "tests/support/reference.hpp"
+#include "tests/support/sparse.hpp"
 
 namespace spillway::test {
 namespace {
@@ -18,11 +19,13 @@ namespace {
 // clang-format off
 enum class Kind : unsigned char {
   input, abs, halve, tanh, sigmoid, add, subtract, multiply, maximum, less, where,
-  sum, mean, min, argmax, transpose, slice, set, hstack, vstack, matmul
+  sum, mean, min, argmax, transpose, slice, set, hstack, vstack, matmul,
+  take_rows, to_dense, to_sparse
 };
 constexpr std::array kind_names{
   "input", "abs", "halve", "tanh", "sigmoid", "add", "subtract", "multiply", "maximum", "less",
-  "where", "sum", "mean", "min", "argmax", "transpose", "slice", "set", "hstack", "vstack", "matmul"
+  "where", "sum", "mean", "min", "argmax", "transpose", "slice", "set", "hstack", "vstack", "matmul",
+  "take_rows", "to_dense", "to_sparse"
 };
 // clang-format on
 
@@ -34,6 +37,8 @@ struct RandomProgram::Step {
   Axis axis = Axis::whole;
   Range rows = all;
   Range cols = all;
+  HostMatrix taken_rows{};
+  bool is_sparse_input = false;
 
   HostMatrix wanted{};
   Cell magnitude = 0;
@@ -52,7 +57,9 @@ using Step = RandomProgram::Step;
 
 class Generator {
  public:
-  explicit Generator(Seed seed) : engine_(seed.value) {}
+  // Sparse operations start at once, which cuts fusion short, so half the programs have none.
+  explicit Generator(Seed seed)
+      : engine_(seed.value), uses_sparse_(seed.value % 4 == 1 || seed.value % 4 == 2) {}
 
   std::vector<Step> generate(std::size_t operations) && {
     add_input(some_extents());
@@ -99,6 +106,11 @@ class Generator {
 
   std::size_t add_input(Extents extents) {
     Step step{.wanted = random_integers(extents.rows, extents.cols, Seed{engine_()})};
+    if (uses_sparse_ && !one_in(3)) {
+      const Cell density = one_in(2) ? 0.03L : 0.3L;
+      step.wanted = thinned(step.wanted, density, Seed{engine_()});
+      step.is_sparse_input = true;
+    }
     step.magnitude = reference::magnitude(step.wanted);
     steps_.push_back(std::move(step));
     return steps_.size() - 1;
@@ -121,7 +133,8 @@ class Generator {
   }
 
   Step propose() {
-    Step step{.kind = static_cast<Kind>(1 + position_in(kind_names.size() - 1)),
+    const Kind last = uses_sparse_ ? Kind::to_sparse : Kind::matmul;
+    Step step{.kind = static_cast<Kind>(1 + position_in(static_cast<std::size_t>(last))),
               .operands = {first_operand()}};
     if (one_in(8)) step.kind = Kind::matmul;
     const Index rows = steps_[step.operands[0]].wanted.rows();
@@ -156,6 +169,11 @@ class Generator {
       case Kind::hstack: add_operand({rows, one_in(2) ? cols : some_extent()}); break;
       case Kind::vstack: add_operand({one_in(2) ? rows : some_extent(), cols}); break;
       case Kind::matmul: add_operand({cols, one_in(2) ? 1 : some_extent()}); break;
+      case Kind::take_rows: {
+        const Index count = some_extent();
+        step.taken_rows = random_integers(count, 1, Seed{engine_()}, 0, rows - 1);
+        break;
+      }
       default: break;
     }
     if (step.operands.size() == 2 && step.kind != Kind::set && step.kind != Kind::matmul &&
@@ -226,6 +244,9 @@ class Generator {
         return yield(reference::matmul(a.wanted, b.wanted),
                      k * product_error + rounding(k, k * a.magnitude * b.magnitude));
       }
+      case Kind::take_rows: return yield(rows_of(a.wanted, step.taken_rows), inherited);
+      case Kind::to_dense:
+      case Kind::to_sparse: return yield(a.wanted, inherited);
     }
     return false;
   }
@@ -241,6 +262,7 @@ class Generator {
   }
 
   std::mt19937_64 engine_;
+  bool uses_sparse_;
   std::vector<Step> steps_;
 };
 
@@ -272,8 +294,11 @@ Matrix<T> apply(Runtime& runtime, const Step& step, const std::vector<Matrix<T>>
     case Kind::hstack: return hstack(in);
     case Kind::vstack: return vstack(in);
     case Kind::matmul: return matmul(in[0], in[1]);
+    case Kind::take_rows: return take_rows(in[0], upload<Index>(runtime, step.taken_rows));
+    case Kind::to_dense: return in[0].to_dense();
+    case Kind::to_sparse: return in[0].to_sparse();
   }
-  return upload<T>(runtime, step.wanted);
+  return (step.is_sparse_input ? upload_sparse<T> : upload<T>)(runtime, step.wanted);
 }
 
 template <Real T>
@@ -340,7 +365,8 @@ std::string RandomProgram::listing() const {
            << step.cols.end << '}';
     }
     text << "  [" << step.wanted.rows() << " x " << step.wanted.cols()
-         << (step.is_evaluated_early ? ", eval" : "") << (step.is_result ? ", result]" : "]");
+         << (step.is_sparse_input ? ", sparse" : "") << (step.is_evaluated_early ? ", eval" : "")
+         << (step.is_result ? ", result]" : "]");
   }
   return text.str();
 }

@@ -15,7 +15,8 @@ namespace spillway::test {
 /// and evaluates some early. It knows nothing of the runtime's options.
 class RandomProgram {
  public:
-  /// Even seeds compute in `double`, odd ones in `float`.
+  /// Even seeds compute in `double`, odd ones in `float`. Of every four seeds, the middle two also
+  /// use sparse matrices.
   RandomProgram(Seed seed, std::size_t operations);
   RandomProgram(const RandomProgram&) = delete;
   RandomProgram& operator=(const RandomProgram&) = delete;
