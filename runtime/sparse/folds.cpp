@@ -125,41 +125,73 @@ Handle unstored_per_row(const Tiles& tiles) {
                fold_rows(ones, Reduction::sum));
 }
 
-Handle reduce_rows(Reduction reduction, const Tiles& tiles, bool whole, Index ddof) {
-  const auto finish = [&](Reduction how, Handle column) {
-    return whole ? make_reduce(how, std::move(column), Axis::whole) : column;
-  };
+/// Of all the stored entries. It reads the values alone, so empty rows cost nothing.
+Handle fold_entries(const Tiles& tiles, Reduction reduction) {
+  const EnginePtr& engine = tiles.node->engine();
+  const ElementType type = tiles.node->type();
+  if (tiles.count() == 0) return make_number(engine, type, identity_of(reduction, type));
+  kernels::Program program;
+  program.instructions.push_back({.code = kernels::Code::load, .type = type});
+  program.instructions[0].varies = true;
+  program.input_count = 1;
+  program.outputs.push_back({.sink = kernels::Sink::whole, .reduction = reduction});
+  kernels::Region& region = engine->kernels().region(program);
+  const kernels::PartKind kind = program.part_kind(program.outputs[0]);
+  const auto scalars = std::make_shared<const std::vector<std::uint64_t>>();
+  const bool is_one_part = tiles.count() == 1;
+
+  Blocks parts(tiles.count());
+  sweep(*engine, {0, tiles.count()}, tiles.count(), [&](Index i, Step& step) {
+    const kernels::RegionProblem problem{
+        static_cast<int>(tiles[i].count), 1, 0, 0, {{0, 1, 0}}, scalars, is_one_part ? 1U : 0U};
+    parts[i] = engine->scheduler().make_block(
+        is_one_part ? size_of(type) : kernels::state_bytes(kind), false);
+    step.add(region.call(problem), {tiles.values(i)}, parts[i]);
+  });
+  BlockPtr total = parts[0];
+  if (!is_one_part) {
+    sweep(*engine, {0, 1}, 1, [&](Index /*shard*/, Step& step) {
+      MergeTree tree({kind, 1}, type, tiles.count());
+      for (BlockPtr& part : parts) total = tree.add(step, std::move(part));
+    });
+  }
+  return make_stored(engine, type, {Cuts(1), Cuts(1)}, engine->publish({std::move(total)}));
+}
+
+/// Of each row, or of the whole.
+Handle reduce_stored(Reduction reduction, const Tiles& tiles, bool whole, Index ddof) {
+  const auto fold = whole ? fold_entries : fold_rows;
   const Handle matrix = as_dense({tiles.node});
-  const auto divided = [&](Handle total, Index less) {
-    const Index cells = std::max<Index>(tiles.cols() * (whole ? tiles.rows() : 1) - less, 0);
+  const Index cells = tiles.cols() * (whole ? tiles.rows() : 1);
+  const auto divided = [&](Handle total, Index divisor) {
     return apply(Operation::divide, std::move(total),
-                 number_like(matrix, static_cast<double>(cells)));
+                 number_like(matrix, static_cast<double>(std::max<Index>(divisor, 0))));
   };
-  if (reduction == Reduction::sum) return finish(reduction, fold_rows(tiles, reduction));
-  if (reduction == Reduction::mean) return divided(reduce_rows(Reduction::sum, tiles, whole, 0), 0);
+  if (reduction == Reduction::sum) return fold(tiles, reduction);
+  if (reduction == Reduction::mean) return divided(fold(tiles, Reduction::sum), cells);
 
   const Handle zero = number_like(matrix, 0);
-  const Handle unstored = unstored_per_row(tiles);
+  const Handle unstored =
+      whole ? index_number(tiles.node->engine(), cells - tiles.entries()) : unstored_per_row(tiles);
   if (reduction != Reduction::var) {
-    const Handle stored = fold_rows(tiles, reduction);
-    return finish(reduction,
-                  make_where(unstored, apply(operation_of(reduction), stored, zero), stored));
+    const Handle stored = fold(tiles, reduction);
+    return make_where(unstored, apply(operation_of(reduction), stored, zero), stored);
   }
   const auto squared = [](const Handle& x) { return apply(Operation::multiply, x, x); };
-  const Handle mean = reduce_rows(Reduction::mean, tiles, whole, 0);
+  const Handle mean = reduce_stored(Reduction::mean, tiles, whole, 0);
   const Tiles squares(sample(squared(apply(Operation::subtract, matrix, mean)), tiles).node);
   const Handle rest =
       apply(Operation::multiply, make_cast(unstored, tiles.node->type()), squared(mean));
-  const Handle sums =
-      apply(Operation::add, fold_rows(squares, Reduction::sum), make_where(unstored, rest, zero));
-  return divided(finish(Reduction::sum, sums), ddof);
+  return divided(
+      apply(Operation::add, fold(squares, Reduction::sum), make_where(unstored, rest, zero)),
+      cells - ddof);
 }
 
 /// The first extreme of a row is in its first column, is stored, or follows a cell that is stored.
 Handle find_in_rows(Reduction reduction, const Tiles& tiles, bool whole) {
   const EnginePtr& engine = tiles.node->engine();
   const Reduction extreme = reduction == Reduction::argmin ? Reduction::min : Reduction::max;
-  const Handle bests = reduce_rows(extreme, tiles, false, 0);
+  const Handle bests = reduce_stored(extreme, tiles, false, 0);
   const auto if_best = [](const Handle& cells, const Handle& best, Handle place, Handle otherwise) {
     const Handle is_nan = apply(Operation::not_equal, cells, cells);
     return make_where(apply(Operation::maximum, apply(Operation::equal, cells, best), is_nan),
@@ -173,14 +205,16 @@ Handle find_in_rows(Reduction reduction, const Tiles& tiles, bool whole) {
   const Handle col = make_transpose(make_iota(engine, tiles.cols()));
   const Handle next_col = apply(Operation::add, col, index_number(engine, 1));
   const Handle places = if_best(cells, bests, col, if_best(following, bests, next_col, nowhere));
-  Handle found = if_best(make_slice(cells, {{0, tiles.rows()}, {0, 1}}), bests, index_number(engine, 0),
-                         fold_rows(Tiles(sample(places, tiles).node), Reduction::min));
+  Handle found =
+      if_best(make_slice(cells, {{0, tiles.rows()}, {0, 1}}), bests, index_number(engine, 0),
+              fold_rows(Tiles(sample(places, tiles).node), Reduction::min));
   if (!whole) return found;
-  const Handle starts =
-      apply(Operation::multiply, make_iota(engine, tiles.rows()), index_number(engine, tiles.cols()));
+  const Handle starts = apply(Operation::multiply, make_iota(engine, tiles.rows()),
+                              index_number(engine, tiles.cols()));
   const Handle best = make_reduce(extreme, bests, Axis::whole);
   return make_reduce(Reduction::min,
-                     if_best(bests, best, apply(Operation::add, starts, found), nowhere), Axis::whole);
+                     if_best(bests, best, apply(Operation::add, starts, found), nowhere),
+                     Axis::whole);
 }
 
 }  // namespace
@@ -194,13 +228,14 @@ Handle multiply(const Tiles& left, const Handle& right, double zero) {
 }
 
 Handle reduce(Reduction reduction, const Handle& matrix, Axis axis, Index ddof) {
-  if (matrix.node->layout().cells() == 0) return make_reduce(reduction, as_dense(matrix), axis, ddof);
+  if (matrix.node->layout().cells() == 0)
+    return make_reduce(reduction, as_dense(matrix), axis, ddof);
   const bool whole = axis == Axis::whole;
   const bool finds = kernels::finds_position(reduction);
   const Tiles tiles = whole && !finds ? Tiles(matrix.node)
                                       : upright(axis == per_col ? make_transpose(matrix) : matrix);
   Handle result =
-      finds ? find_in_rows(reduction, tiles, whole) : reduce_rows(reduction, tiles, whole, ddof);
+      finds ? find_in_rows(reduction, tiles, whole) : reduce_stored(reduction, tiles, whole, ddof);
   return axis == per_col ? make_transpose(std::move(result)) : result;
 }
 
