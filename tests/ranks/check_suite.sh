@@ -2,7 +2,8 @@
 # Runs the operation suite on several ranks, and checks that every matrix that its tests read has
 # the bits of a run in one process.
 #   check_suite.sh PROGRAM CONFIGURATION...
-# RANKS lists the counts: "2 3" by default. SUITES replaces the list of suites or of tests.
+# RANKS lists the counts: "2 3" by default. SUITES replaces the list of suites or of tests,
+# and SPARSE_SUITES only those of sparse matrices and files.
 # The status is 77 if every test is skipped.
 set -euo pipefail
 
@@ -12,7 +13,9 @@ launch=$(dirname "${BASH_SOURCE[0]}")/../../tools/local-ranks
 usual='Cellwise Reducing IdleDevices Multiplying Solving Slicing Setting Rearranging Casting
   Creation RandomNumbers Reads FusedResults Loops LoopsOverMatrices SameBits RandomPrograms
   UnderPressure'
-read -rd '' -a suites <<<"${SUITES:-$usual}" || true
+sparse='SparseCreation SparseCellwise SparseReducing SparseShaping SparseProducts SparseLoops
+  SparseAtScale SparseUnderPressure MatrixFiles FilesUnderPressure MatricesOfRealData'
+read -rd '' -a suites <<<"${SUITES:-$usual ${SPARSE_SUITES:-$sparse}}" || true
 
 filter=
 for configuration in "${@:2}"; do

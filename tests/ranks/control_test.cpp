@@ -264,8 +264,8 @@ TEST_P(RankFailures, OneRankRunsOutOfMemory) {
 TEST_P(RankFailures, OneRankCannotOpenAFile) {
   const ScratchFolder folder;
   if (job_rank() != last_rank()) std::ofstream(folder.path() / "table.csv") << "1,2\n3,4\n";
-  expect_failure_on<FileError>(last_rank(), "table.csv",
-                               [&] { (void)rt().read<double>(folder.path() / "table.csv"); });
+  EXPECT_THAT(failure_of<FileError>([&] { return rt().read<double>(folder.path() / "table.csv"); }),
+              AllOf(HasSubstr("table.csv"), names_rank(last_rank())));
   expect_it_works();
 }
 

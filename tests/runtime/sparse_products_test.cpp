@@ -159,8 +159,8 @@ TEST_P(SparseProducts, AreSampledAtTheEntries) {
 TEST_P(SparseProducts, AReusedTransposeIsSortedOnce) {
   const HostMatrix host = random_sparse(150, 109, Seed{15});
   const HostMatrix vector = random_integers(150, 1, Seed{16});
-  const Doubles x = upload(vector);
   const auto tasks_for = [&](const Doubles& left) {
+    const Doubles x = upload(vector);
     rt().wait();
     rt().reset_stats();
     EXPECT_TRUE(matches(matmul(left, x), reference::matmul(transpose(host), vector)));
@@ -331,6 +331,7 @@ TEST_P(SparseAtScale, CostFollowsTheEntries) {
   EXPECT_EQ(sum(symmetric).item(), 2 * total);
   EXPECT_EQ(symmetric.at(scatter.col(999'998), scatter.row(999'998)), 7);
   EXPECT_EQ(max(s).item(), 7);
+  EXPECT_EQ(argmax(s).item(), scatter.row(6) * scatter.side + scatter.col(6));
   EXPECT_EQ(s.slice({0, 5'000'000}).nnz(), scatter.count / 2);
   EXPECT_EQ(sum(diag(matmul(s != 0, s.t()))).item(), total);
   EXPECT_EQ(sum(matmul(s, rt().full<double>(scatter.side, 1, 2))).item(), 2 * total);
@@ -347,6 +348,8 @@ TEST_P(SparseAtScale, BlocksOfZerosCostNothing) {
   s.set({9'999'997, all.end}, {9'999'996, all.end}, corner);
   EXPECT_EQ(s.nnz(), 12);
   EXPECT_EQ(sum(s).item(), 67);
+  EXPECT_EQ(min(s).item(), 0);
+  EXPECT_NEAR(var(s).item(), 507e-14, 1e-24);
   EXPECT_LE(stored_bytes(s), (64_KiB).count);
   rt().wait();
   EXPECT_LE(rt().stats().peak_device_bytes, (4_MiB).count);

@@ -462,6 +462,14 @@ TEST_P(SparseReducing, StoredZerosAndNaN) {
   check_exact_reductions(minimum(s, 0), host);
 }
 
+TEST_P(SparseReducing, TheFirstZeroMayFollowAnyRunOfEntries) {
+  // With tiny blocks, some runs end at the edge of a panel.
+  const HostMatrix host = tabulate(131, 130, [](Index row, Index col) -> Cell {
+    return col < row || col > row + 2 ? 1 + (row + col) % 3 : 0;
+  });
+  check_exact_reductions(upload_sparse(rt(), host), host);
+}
+
 TEST_P(SparseReducing, Products) {
   for (const Cell density : {0.97L, 1.0L}) {
     const HostMatrix host = thinned(random_matrix(30, 70, Seed{3}, 0.9L, 1.1L), density, Seed{4});
