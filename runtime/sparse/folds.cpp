@@ -205,9 +205,10 @@ Handle find_in_rows(Reduction reduction, const Tiles& tiles, bool whole) {
   const Handle col = make_transpose(make_iota(engine, tiles.cols()));
   const Handle next_col = apply(Operation::add, col, index_number(engine, 1));
   const Handle places = if_best(cells, bests, col, if_best(following, bests, next_col, nowhere));
-  Handle found =
-      if_best(make_slice(cells, {{0, tiles.rows()}, {0, 1}}), bests, index_number(engine, 0),
-              fold_rows(Tiles(sample(places, tiles).node), Reduction::min));
+  // A dense slice would keep the cuts of square tiles, and so have very many small blocks.
+  const Handle first_col = as_dense(sparse::slice({tiles.node}, {{0, tiles.rows()}, {0, 1}}));
+  Handle found = if_best(first_col, bests, index_number(engine, 0),
+                         fold_rows(Tiles(sample(places, tiles).node), Reduction::min));
   if (!whole) return found;
   const Handle starts = apply(Operation::multiply, make_iota(engine, tiles.rows()),
                               index_number(engine, tiles.cols()));
