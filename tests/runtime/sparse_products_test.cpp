@@ -141,13 +141,13 @@ TEST_P(SparseProducts, RoundOncePerTerm) {
 }
 
 TEST_P(SparseProducts, AreSampledAtTheEntries) {
-  const HostMatrix a = random_sparse(75, 109, Seed{12});
-  const Doubles s = upload_sparse(rt(), a);
-  for (const Index inner : {0, 1, 19, 600}) {
+  for (const auto& [rows, inner, cols] :
+       {std::array<Index, 3>{75, 0, 109}, {75, 1, 109}, {75, 19, 109}, {12, 1100, 9}}) {
     SCOPED_TRACE(testing::Message() << "inner extent " << inner);
-    if (inner == 600 && job_size() > 1) continue;  // With tiny blocks, that is a task per cell.
-    const HostMatrix u = random_integers(75, inner, Seed{13});
-    const HostMatrix v = random_integers(109, inner, Seed{14});
+    const HostMatrix a = random_sparse(rows, cols, Seed{12});
+    const Doubles s = upload_sparse(rt(), a);
+    const HostMatrix u = random_integers(rows, inner, Seed{13});
+    const HostMatrix v = random_integers(cols, inner, Seed{14});
     const HostMatrix product = reference::matmul(u, transpose(v));
     EXPECT_TRUE(is_sparse_with(s * matmul(upload(u), upload(v).t()), a * product));
     if (inner != 19) continue;
