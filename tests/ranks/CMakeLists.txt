@@ -18,6 +18,11 @@ endfunction()
 foreach(configuration cpu cpu_split1 cpu_split3 cpu_unfused cuda_split4)
   spillway_add_ranks_test(suite_${configuration} ${here}/check_suite.sh ${tests} ${configuration})
 endforeach()
+# The sparse suites run whole on ranks with cpu and cpu_split3. These add what they alone can show.
+set_property(TEST ranks.suite_cpu_split1 APPEND PROPERTY ENVIRONMENT
+             "SPARSE_SUITES=SparseAtScale.APowerLaw* SparseAtScale.BlocksOfZeros* SparseLoops")
+set_property(TEST ranks.suite_cpu_unfused APPEND PROPERTY ENVIRONMENT
+             "SPARSE_SUITES=SparseCellwise SparseReducing")
 foreach(count 2 3)
   spillway_add_ranks_test(on_${count}
     ${launch} ${count} ${tests} --gtest_filter=Ranks/*/cpu:Mistakes.*-*HugeMessages*)
