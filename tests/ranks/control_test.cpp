@@ -206,6 +206,7 @@ TEST_P(SpreadLoops, ABodyMayReturnWhatItsRankKeptFromAnEarlierLoop) {
 }
 
 TEST_P(SpreadLoops, WhatOneRanksBodyHoldsDoesNotChangeLaterPlans) {
+  start({.device = 64});  // With tiny blocks, the plan is the same whoever holds what.
   const HostMatrix host = numbered(64, 8);
   const Doubles x = upload(host);
   Doubles pending = x * 2;
