@@ -18,6 +18,7 @@ spillway_add_layer(runtime
   lowering/regions.cpp lowering/step.cpp lowering/tiles.cpp
   plan/capture.cpp plan/passes.cpp
   sparse/assemble.cpp sparse/cellwise.cpp sparse/folds.cpp sparse/host.cpp sparse/matrix.cpp
-  sparse/products.cpp sparse/runs.cpp sparse/sample.cpp sparse/shaping.cpp sparse/tiling.cpp)
+  sparse/products.cpp sparse/reductions.cpp sparse/runs.cpp sparse/sample.cpp
+  sparse/shaping.cpp sparse/tiling.cpp)
 target_link_libraries(spillway_runtime PUBLIC spillway_kernels spillway_scheduler
                                        PRIVATE FastFloat::fast_float ZLIB::ZLIB)

@@ -123,6 +123,7 @@ void run(Machine& machine, const CombineRun& problem, const Launch& job) {
   machine.each(
       count, SPILLWAY_BODY(Index i) {
         if (i == 0) *total = firsts[count - 1];
+        if (i >= firsts[count - 1]) new_keys[i] = problem.limit;
         if (firsts[i] == (i == 0 ? 0 : firsts[i - 1])) return;
         T sum = values[i];
         for (Index next = i + 1; next < count && keys[next] == keys[i]; ++next) {
@@ -296,6 +297,50 @@ void run(Machine& machine, const FoldRows& problem, const Launch& launch) {
         T& cell = job.result[row * job.width + i % job.width];
         cell = fold(job.reduction, total, cell);
       });
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const FoldInto& problem, const Launch& launch) {
+  const FoldRows how = problem.rows;
+  T* block = as<T>(launch.outputs[0]);
+  T* result = block + problem.first_row * how.width;
+  machine.each(
+      problem.cleared_rows * how.width,
+      SPILLWAY_BODY(Index i) { block[i] = from_bits<T>(how.identity); });
+  if (problem.from_result) {
+    const T* share = as<T>(launch.inputs[0]);
+    machine.each(
+        how.tile.box.rows * how.width,
+        SPILLWAY_BODY(Index i) { result[i] = fold(how.reduction, result[i], share[i]); });
+    return;
+  }
+  const RowFold<T> job{{how.tile, launch.inputs[0]},
+                       as<T>(launch.inputs[1]),
+                       how.multiplies ? as<T>(launch.inputs[2]) : nullptr,
+                       result,
+                       nullptr,
+                       how.width,
+                       how.reduction,
+                       how.identity};
+  constexpr Index group = Machine::columns_at_once * Machine::columns_at_once;
+  const Index groups = device::ceil_div(how.width, group);
+  machine.each(
+      how.tile.count * groups,
+      SPILLWAY_BODY(Index i) {
+        const Index first = i / groups;
+        const Index row = job.pattern.row_of(first);
+        if (first > 0 && job.pattern.row_of(first - 1) == row) return;
+        Index last = first + 1;
+        while (last < job.pattern.count && job.pattern.row_of(last) == row) ++last;
+        const Index first_col = i % groups * group;
+        for (Index col = first_col; col < first_col + group && col < job.width; ++col) {
+          T total{};
+          fold_entries<1>(job, first, last, col, &total);
+          T& cell = job.result[row * job.width + col];
+          cell = fold(job.reduction, cell, total);
+        }
+      },
+      group);
 }
 
 template <class T, class Machine>

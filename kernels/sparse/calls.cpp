@@ -12,11 +12,10 @@ using device::aligned;
 
 /// In the order of `Problem::Kind`.
 constexpr std::array<std::string_view, std::variant_size_v<Problem::Kind>> names{
-    "sparse: list a tile",    "sparse: list cells",     "sparse: sort",
-    "sparse: search",         "sparse: add duplicates", "sparse: fill a pattern",
-    "sparse: scatter",        "sparse: pick cells",     "sparse: pick entries",
-    "sparse: sampled matmul", "sparse: fold rows",      "sparse: count products",
-    "sparse: list products"};
+    "sparse: list a tile",    "sparse: list cells",     "sparse: sort",      "sparse: search",
+    "sparse: add duplicates", "sparse: fill a pattern", "sparse: scatter",   "sparse: pick cells",
+    "sparse: pick entries",   "sparse: sampled matmul", "sparse: fold rows", "sparse: fold into",
+    "sparse: count products", "sparse: list products"};
 
 std::size_t scratch_bytes(const Problem& problem) {
   if (const auto* sort = std::get_if<SortRun>(&problem.kind)) {

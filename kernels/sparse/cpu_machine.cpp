@@ -1,6 +1,6 @@
-#include <oneapi/tbb/parallel_sort.h>
-
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstring>
 #include <numeric>
 
@@ -19,11 +19,40 @@ void in_parallel(Index first, Index last, Index grain,
                     [&](const auto& some) { body(some.begin(), some.end()); });
 }
 
-struct Placed {
-  Index key;
-  Index place;
-  auto operator<=>(const Placed&) const = default;
-};
+/// Stable, by digits of each key's distance from the lowest. `spare` has room for both columns.
+template <class T>
+void radix_sort(Index* keys, T* values, Index count, std::byte* spare) {
+  constexpr int most_digit_bits = 11;
+  const auto [lowest, highest] = std::ranges::minmax(std::span(keys, count));
+  const auto bits = static_cast<int>(std::bit_width(static_cast<Word>(highest - lowest)));
+  const int digit_bits = device::ceil_div(bits, device::ceil_div(bits, most_digit_bits));
+  const Index length = std::max<Index>(device::ceil_div<Index>(count, 16), 1 << 16);
+  std::vector<std::array<int, 1U << most_digit_bits>> places(device::ceil_div(count, length));
+  std::pair from(keys, values);
+  std::pair to(as<Index>(spare), as<T>(spare + count * sizeof(Index)));
+  for (int shift = 0; shift < bits; shift += digit_bits, std::swap(from, to)) {
+    const auto for_each_key = [&, base = lowest](const auto& visit) {
+      cpu::for_each_index(places.size(), [&](Index part) {
+        for (Index i = part * length; i < std::min(count, (part + 1) * length); ++i) {
+          visit(i, places[part][(from.first[i] - base) >> shift & ((1 << digit_bits) - 1)]);
+        }
+      });
+    };
+    for (auto& part : places) part.fill(0);
+    for_each_key([](Index /*i*/, int& place) { ++place; });
+    int total = 0;
+    for (int digit = 0; digit < 1 << digit_bits; ++digit) {
+      for (auto& part : places) total += std::exchange(part[digit], total);
+    }
+    for_each_key([&](Index i, int& place) {
+      to.first[place] = from.first[i];
+      to.second[place++] = from.second[i];
+    });
+  }
+  if (from.first == keys) return;
+  std::copy_n(from.first, count, keys);
+  std::copy_n(from.second, count, values);
+}
 
 struct CpuMachine {
   static constexpr int columns_at_once = 8;
@@ -63,16 +92,7 @@ struct CpuMachine {
 
   template <class T>
   static void sort(Index* keys, T* values, Index count, Index /*limit*/, std::byte* scratch) {
-    if (std::is_sorted(keys, keys + count)) return;
-    auto* order = as<Placed>(scratch);
-    each(count, [&](Index i) { order[i] = {keys[i], i}; });
-    tbb::parallel_sort(order, order + count);
-    // The values wait where their places were, since other threads are still reading the old ones.
-    each(count, [&](Index i) { std::memcpy(&order[i].place, &values[order[i].place], sizeof(T)); });
-    each(count, [&](Index i) {
-      keys[i] = order[i].key;
-      std::memcpy(&values[i], &order[i].place, sizeof(T));
-    });
+    if (!std::is_sorted(keys, keys + count)) radix_sort(keys, values, count, scratch);
   }
 
   static const Index* near(const std::vector<Index>& numbers, std::byte* /*scratch*/) {

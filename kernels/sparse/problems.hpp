@@ -80,6 +80,7 @@ struct SearchKeys {
 
 /// A run whose equal keys are neighbours -> (each key once, its values added in order, their
 /// count).
+/// The keys that are left over become `limit`.
 struct CombineRun {
   Index count = 0;
   Index limit = 0;
@@ -130,6 +131,15 @@ struct FoldRows {
   bool multiplies = false;
 };
 
+/// Folds a tile's rows into those of a dense block, from its row `first_row` on. Its inputs are
+/// those of `FoldRows`, and then one thread takes each row; or else they are that kernel's result.
+struct FoldInto {
+  FoldRows rows;
+  bool from_result = false;
+  Index first_row = 0;
+  Index cleared_rows = 0;  ///< So many are first filled with the identity.
+};
+
 /// (left pattern, right pattern) -> (the running count of products by left entry, their total).
 struct CountProducts {
   TileShape left, right;
@@ -143,9 +153,9 @@ struct ListProducts {
 };
 
 struct Problem {
-  using Kind =
-      std::variant<ListTile, ListCells, SortRun, SearchKeys, CombineRun, FillPattern, Scatter,
-                   PickCells, PickEntries, AddDots, FoldRows, CountProducts, ListProducts>;
+  using Kind = std::variant<ListTile, ListCells, SortRun, SearchKeys, CombineRun, FillPattern,
+                            Scatter, PickCells, PickEntries, AddDots, FoldRows, FoldInto,
+                            CountProducts, ListProducts>;
 
   ElementType type = ElementType::float64;  ///< Of the values.
   Kind kind;

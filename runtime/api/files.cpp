@@ -1,5 +1,8 @@
 // Between the file layer and blocks.
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <spillway/errors.hpp>
 #include <spillway/files.hpp>
 #include <spillway/runtime.hpp>
 
@@ -115,7 +118,11 @@ Handle Runtime::read_file(ElementType type, const std::filesystem::path& path,
   }
   const files::Source source = files::open_source(
       path, options, type, share, {.scratch_folder = engine_->settings().memory.spill_dir});
-  return std::visit([&](const auto& opened) { return load(engine_, type, *opened); }, source);
+  try {
+    return std::visit([&](const auto& opened) { return load(engine_, type, *opened); }, source);
+  } catch (const ShapeError& error) {
+    throw FileError{fmt::format("{}: {}", path.string(), error.what())};
+  }
 }
 
 void detail::write(const std::filesystem::path& path, const Handle& matrix,

@@ -45,13 +45,19 @@ class Step {
   }
   /// The shard that makes a block of `layout`.
   Step(Engine& engine, scheduler::TaskList& tasks, const Layout& layout, Index block)
- : Step(engine, tasks, Dealing(layout, engine.ranks()).shard_of(block), layout.block_count()) {}
+      : Step(engine, tasks, Dealing(layout, engine.ranks()).shard_of(block), layout.block_count()) {
+  }
 
   [[nodiscard]] Engine& engine() const { return *engine_; }
 
   void alternate_streams() { alternates_streams_ = true; }
   /// Its tasks run where the shard's number says, wherever their inputs are.
   void stay() { follows_inputs_ = false; }
+  /// Becomes shard `index` of `count`, and stays there.
+  void move_to(Index index, Index count) {
+    shard_ = count > 1 ? std::optional<std::size_t>(index) : std::nullopt;
+    stay();
+  }
 
   [[nodiscard]] BlockPtr make_block(ElementType type, Index cells) const {
     return engine_->scheduler().make_block(cells * size_of(type), shard_.has_value());

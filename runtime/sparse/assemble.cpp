@@ -1,10 +1,6 @@
 // From runs to tiles: a sort that spans devices, ranks and tiers. Each run is sorted where it lies
 // and split among the tiles; each tile then merges its parts.
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <limits>
-#include <spillway/errors.hpp>
 
 #include "runtime/sparse/runs.hpp"
 #include "runtime/sparse/tiling.hpp"
@@ -20,7 +16,9 @@ class Assembly {
       : engine_(source.engine.get()),
         type_(source.type),
         runs_(std::move(source.runs)),
-        keys_(source.rows, source.cols, entries, longest_side(*engine_)) {}
+        capacity_(source.capacity()),
+        side_(source.side > 0 ? source.side : longest_side(*engine_)),
+        keys_(source.rows, source.cols, entries, side_) {}
 
   void sort_runs() {
     sweep(*engine_, all_runs(), all_runs().end, [&](Index i, Step& step) {
@@ -31,7 +29,7 @@ class Assembly {
   }
 
   void split_runs(Index most_entries) {
-    plans_ = plan_tiles(keys_, most_entries, longest_side(*engine_),
+    plans_ = plan_tiles(keys_, most_entries, side_,
                         [this](const auto& bounds) { return search(bounds); });
     std::vector<std::vector<std::pair<Span, Run*>>> wanted(runs_.size());
     parts_.resize(plans_.size());
@@ -104,7 +102,26 @@ class Assembly {
     return places;
   }
 
+  /// Only a single row can have more than a run should, and only through duplicates. Those are
+  /// added up as they come, which leaves at most one for each column.
   Run merge(Step& step, std::vector<Run> parts) const {
+    std::vector<Run> lot;
+    Index count = 0;
+    for (Run& part : parts) {
+      if (count > 0 && count + part.count > capacity_) {
+        Run sums = combined(step, type_, join(step, std::exchange(lot, {})), keys_.limit()).first;
+        const Span kept{0, std::min(sums.count, keys_.panels.longest())};
+        lot.push_back({part_of(step, key_type, std::move(sums.keys), kept),
+                       part_of(step, type_, std::move(sums.values), kept), kept.size()});
+        count = 0;
+      }
+      count += part.count;
+      lot.push_back(std::move(part));
+    }
+    return join(step, std::move(lot));
+  }
+
+  Run join(Step& step, std::vector<Run> parts) const {
     if (parts.size() == 1) return parts[0];
     std::vector<Piece> keys;
     std::vector<Piece> values;
@@ -113,9 +130,6 @@ class Assembly {
       keys.push_back(piece_of(std::move(part.keys), {0, part.count}, count));
       values.push_back(piece_of(std::move(part.values), {0, part.count}, count));
       count += part.count;
-    }
-    if (count > std::numeric_limits<int>::max()) {
-      throw ArgumentError{fmt::format("one row of a sparse matrix is given {} times over", count)};
     }
     const Rect column{{0, count}, {0, 1}};
     Run joined{step.gather(key_type, column, std::move(keys)),
@@ -126,6 +140,7 @@ class Assembly {
   Engine* engine_;
   ElementType type_;
   std::vector<Run> runs_;
+  Index capacity_, side_;
   KeySpace keys_;
   std::vector<TilePlan> plans_;
   std::vector<std::vector<Run>> parts_;  ///< By tile.

@@ -61,12 +61,16 @@ bool gives_zero(Operation operation, double a, double b) {
 std::vector<Handle> covering(Operation operation, const std::vector<Handle>& operands,
                              const Rect& whole) {
   std::vector<std::optional<double>> backgrounds;
+  backgrounds.reserve(operands.size());
   for (const Handle& operand : operands) backgrounds.push_back(background_of(operand, whole));
   std::vector<Handle> cover = operands;
   if (operation == Operation::where) {
-    if (backgrounds[2] != 0.0) return {};
+    const auto is_zero = [&](int i) {
+      return backgrounds[i] == 0.0 && !std::signbit(*backgrounds[i]);
+    };
+    if (!is_zero(2)) return {};
     const bool by_condition = is_sparse(operands[0]) && backgrounds[0];
-    if (!by_condition && backgrounds[1] != 0.0) return {};
+    if (!by_condition && !is_zero(1)) return {};
     cover.erase(cover.begin() + (by_condition ? 1 : 0));
   } else if (const auto a = backgrounds.front(), b = backgrounds.back();
              !a || !b || !gives_zero(operation, *a, *b)) {

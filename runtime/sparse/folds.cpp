@@ -1,9 +1,12 @@
-// Work along the rows of a sparse matrix, with a dense result. Each tile does its share where it
-// lives, each panel's shares make one dense matrix, and those are combined lazily from left to
-// right, so the last step fuses with whatever follows.
+// Work along the rows of a sparse matrix, with a dense result.
+//
+// A tile folds its rows where it lives. The shares of a well-filled panel make a dense matrix of
+// their own, and those are combined lazily, so the last step fuses with whatever follows. All other
+// tiles are folded into one more, in place, so that empty space costs nothing.
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <map>
 #include <spillway/detail/operands.hpp>
 
 #include "runtime/evaluate.hpp"
@@ -11,15 +14,6 @@
 
 namespace spillway::runtime::sparse {
 namespace {
-
-Operation operation_of(Reduction reduction) {
-  switch (reduction) {
-    case Reduction::prod: return Operation::multiply;
-    case Reduction::min: return Operation::minimum;
-    case Reduction::max: return Operation::maximum;
-    default: return Operation::add;
-  }
-}
 
 std::uint64_t identity_of(Reduction reduction, ElementType type) {
   if (reduction == Reduction::sum) return 0;
@@ -32,176 +26,198 @@ std::uint64_t identity_of(Reduction reduction, ElementType type) {
   return bits_of(type, (is_min ? 1 : -1) * std::numeric_limits<double>::infinity());
 }
 
-/// The result's cuts. Where the tiles are equally high, their outputs are its blocks.
+/// The result's cuts. A tile's rows lie within one block, and are that block if all are as high.
 Layout result_layout(const Tiles& tiles, Index width) {
   const Index side = longest_side(*tiles.node->engine());
   Index height = tiles.rows() / std::max<Index>(tiles.count(), 8);
-  for (const SparseTile& tile : tiles.layout->tiles)
+  for (const SparseTile& tile : tiles.layout->tiles) {
     height = std::max(height, tile.rect.rows.size());
+  }
   height = std::min(side, static_cast<Index>(std::bit_ceil<std::uint64_t>(height)));
   const Index longest = std::max({height, tiles.layout->panels.longest(), Index{1}});
+  const Index block_cells = side * static_cast<Index>(sizeof(Index) / size_of(tiles.node->type()));
   return {{tiles.rows(), height},
-          {width, static_cast<Index>(std::bit_floor<std::uint64_t>(side / longest))}};
+          {width, static_cast<Index>(std::bit_floor<std::uint64_t>(block_cells / longest))}};
 }
 
-struct Fold {
-  const Tiles* tiles;
-  Reduction reduction;
-  std::uint64_t identity;
-  Layout layout;
-  BlocksPtr dense{};  ///< Cut as the panels and the result's columns.
-
-  [[nodiscard]] Handle of_panel(Span panel_tiles) const {
-    const EnginePtr& engine = tiles->node->engine();
-    const ElementType type = tiles->node->type();
-    const Index lots = layout.cols.count();
-    const Index panel = tiles->layout->panels.find((*tiles)[panel_tiles.begin].rect.cols.begin);
-    Blocks shares(panel_tiles.size() * lots);
-    sweep(*engine, panel_tiles, tiles->count(), [&](Index i, Step& step) {
-      step.stay();
-      for (Index lot = 0; lot < lots; ++lot) {
-        const problems::FoldRows problem{(*tiles)[i].shape(), reduction, identity,
-                                         layout.cols[lot].size(), dense != nullptr};
-        Blocks inputs{tiles->pattern(i), tiles->values(i)};
-        if (dense) inputs.push_back((*dense)[panel * lots + lot]);
-        continue_into(shares[(i - panel_tiles.begin) * lots + lot],
-                      problem.tile.box.rows * problem.width, step, type, problem,
-                      std::move(inputs));
-      }
-    });
-
-    Expression expression{{.kind = Kind::assemble}};
-    const auto fill = [&](Span rows) {
-      if (rows.size() == 0) return;
-      expression.inputs.push_back(make_number(engine, type, identity));
-      expression.places.push_back({{rows, layout.whole().cols}});
-    };
-    Index row = 0;
-    auto share = shares.begin();
-    for (Index i = panel_tiles.begin; i < panel_tiles.end; ++i) {
-      const Span rows = (*tiles)[i].rect.rows;
-      fill({std::exchange(row, rows.end), rows.begin});
-      for (Index lot = 0; lot < lots; ++lot) {
-        expression.inputs.push_back(
-            make_stored(engine, type, {Cuts(rows.size()), Cuts(layout.cols[lot].size())},
-                        std::make_shared<const Blocks>(Blocks{std::move(*share++)})));
-        expression.places.push_back({{rows, layout.cols[lot]}});
-      }
-    }
-    fill({row, tiles->rows()});
-    Handle result = make_node(engine, type, layout, std::move(expression));
-    std::ignore = blocks_of(result);
-    return result;
-  }
-
-  [[nodiscard]] Handle run() const {
-    Handle total;
-    for (Span panel{0, 0}; panel.end < tiles->count();) {
-      panel.begin = panel.end;
-      while (panel.end < tiles->count() &&
-             (*tiles)[panel.end].rect.cols == (*tiles)[panel.begin].rect.cols) {
-        ++panel.end;
-      }
-      Handle share = of_panel(panel);
-      if (total.node) share = apply(operation_of(reduction), std::move(total), std::move(share));
-      total = bounded(std::move(share));
-    }
-    if (total.node) return total;
-    return make_constant(tiles->node->engine(), tiles->node->type(), layout, identity);
-  }
+/// A block, and where it goes in the result.
+struct Patch {
+  Rect rect;
+  BlockPtr block{};
 };
 
-/// Of the stored entries alone.
-Handle fold_rows(const Tiles& tiles, Reduction reduction) {
-  return Fold{&tiles, reduction, identity_of(reduction, tiles.node->type()),
-              result_layout(tiles, 1)}
-      .run();
-}
+class Fold {
+ public:
+  Fold(const Tiles& tiles, Reduction reduction, std::uint64_t identity, Handle dense = {})
+      : tiles_(&tiles),
+        engine_(tiles.node->engine()),
+        type_(tiles.node->type()),
+        reduction_(reduction),
+        identity_(identity),
+        dense_(std::move(dense)),
+        layout_(result_layout(tiles, dense_.node ? detail::cols(dense_) : 1)) {}
 
-Handle unstored_per_row(const Tiles& tiles) {
-  const EnginePtr& engine = tiles.node->engine();
-  const Tiles ones(sample(index_number(engine, 1), tiles).node);
-  return apply(Operation::subtract, index_number(engine, tiles.cols()),
-               fold_rows(ones, Reduction::sum));
-}
-
-Handle reduce_rows(Reduction reduction, const Tiles& tiles, bool whole, Index ddof) {
-  const auto finish = [&](Reduction how, Handle column) {
-    return whole ? make_reduce(how, std::move(column), Axis::whole) : column;
-  };
-  const Handle matrix = as_dense({tiles.node});
-  const auto divided = [&](Handle total, Index less) {
-    const Index cells = std::max<Index>(tiles.cols() * (whole ? tiles.rows() : 1) - less, 0);
-    return apply(Operation::divide, std::move(total),
-                 number_like(matrix, static_cast<double>(cells)));
-  };
-  if (reduction == Reduction::sum) return finish(reduction, fold_rows(tiles, reduction));
-  if (reduction == Reduction::mean) return divided(reduce_rows(Reduction::sum, tiles, whole, 0), 0);
-
-  const Handle zero = number_like(matrix, 0);
-  const Handle unstored = unstored_per_row(tiles);
-  if (reduction != Reduction::var) {
-    const Handle stored = fold_rows(tiles, reduction);
-    return finish(reduction,
-                  make_where(unstored, apply(operation_of(reduction), stored, zero), stored));
+  /// `rows_are_short` promises that no row is worth more than one thread.
+  Handle run(bool rows_are_short = false) {
+    rows_are_short_ = rows_are_short;
+    if (tiles_->count() == 0 || layout_.cells() == 0) {
+      return make_constant(engine_, type_, layout_, identity_);
+    }
+    std::map<Index, std::vector<Index>> panels;
+    for (Index tile = 0; tile < tiles_->count(); ++tile) panels[panel_of(tile)].push_back(tile);
+    if (dense_.node) cut_dense(panels);
+    std::map<Index, std::vector<Index>> loose;  // By band of the result.
+    for (const auto& [panel, members] : panels) {
+      Index filled_rows = 0;
+      for (const Index tile : members) filled_rows += is_thin(tile) ? 0 : rows_of(tile).size();
+      std::vector<Index> solid;
+      for (const Index tile : members) {
+        const bool is_loose = is_thin(tile) || 4 * filled_rows < tiles_->rows();
+        (is_loose ? loose[layout_.rows.find(rows_of(tile).begin)] : solid).push_back(tile);
+      }
+      if (!solid.empty()) add(fold_solid(solid));
+    }
+    if (!loose.empty()) add(fold_loose({loose.begin(), loose.end()}));
+    return std::move(total_);
   }
-  const auto squared = [](const Handle& x) { return apply(Operation::multiply, x, x); };
-  const Handle mean = reduce_rows(Reduction::mean, tiles, whole, 0);
-  const Tiles squares(sample(squared(apply(Operation::subtract, matrix, mean)), tiles).node);
-  const Handle rest =
-      apply(Operation::multiply, make_cast(unstored, tiles.node->type()), squared(mean));
-  const Handle sums =
-      apply(Operation::add, fold_rows(squares, Reduction::sum), make_where(unstored, rest, zero));
-  return divided(finish(Reduction::sum, sums), ddof);
-}
 
-/// The first extreme of a row is in its first column, is stored, or follows a cell that is stored.
-Handle find_in_rows(Reduction reduction, const Tiles& tiles, bool whole) {
-  const EnginePtr& engine = tiles.node->engine();
-  const Reduction extreme = reduction == Reduction::argmin ? Reduction::min : Reduction::max;
-  const Handle bests = reduce_rows(extreme, tiles, false, 0);
-  const auto if_best = [](const Handle& cells, const Handle& best, Handle place, Handle otherwise) {
-    const Handle is_nan = apply(Operation::not_equal, cells, cells);
-    return make_where(apply(Operation::maximum, apply(Operation::equal, cells, best), is_nan),
-                      std::move(place), std::move(otherwise));
-  };
-  const Handle nowhere = index_number(engine, std::numeric_limits<Index>::max());
-  const Handle cells = as_dense({tiles.node});
-  // Its last column lies outside the matrix and reads as 0, but loses to any true position.
-  const Handle following = make_node(engine, cells.node->type(), cells.node->layout(),
-                                     {{.kind = Kind::slice, .col = 1}, {cells}});
-  const Handle col = make_transpose(make_iota(engine, tiles.cols()));
-  const Handle next_col = apply(Operation::add, col, index_number(engine, 1));
-  const Handle places = if_best(cells, bests, col, if_best(following, bests, next_col, nowhere));
-  Handle found = if_best(make_slice(cells, {{0, tiles.rows()}, {0, 1}}), bests, index_number(engine, 0),
-                         fold_rows(Tiles(sample(places, tiles).node), Reduction::min));
-  if (!whole) return found;
-  const Handle starts =
-      apply(Operation::multiply, make_iota(engine, tiles.rows()), index_number(engine, tiles.cols()));
-  const Handle best = make_reduce(extreme, bests, Axis::whole);
-  return make_reduce(Reduction::min,
-                     if_best(bests, best, apply(Operation::add, starts, found), nowhere), Axis::whole);
-}
+ private:
+  [[nodiscard]] Span rows_of(Index tile) const { return (*tiles_)[tile].rect.rows; }
+  [[nodiscard]] Index panel_of(Index tile) const {
+    return tiles_->layout->panels.find((*tiles_)[tile].rect.cols.begin);
+  }
+
+  /// Whether it has so few entries that a cell for each of its rows would cost far more than they.
+  [[nodiscard]] bool is_thin(Index tile) const {
+    constexpr Index most_entries = Index{1} << 16U;  // One thread may have to take them all.
+    const Index count = (*tiles_)[tile].count;
+    return rows_are_short_ || (count <= most_entries && 16 * count < rows_of(tile).size());
+  }
+
+  void cut_dense(const std::map<Index, std::vector<Index>>& used) {
+    const Cuts& panels = tiles_->layout->panels;
+    const Index lots = layout_.cols.count();
+    const BlocksPtr all =
+        std::ssize(used) == panels.count() ? recut(dense_, {panels, layout_.cols}) : nullptr;
+    for (const auto& [panel, members] : used) {
+      const Span rows = panels[panel];
+      parts_[panel] = all ? Blocks(all->begin() + panel * lots, all->begin() + (panel + 1) * lots)
+                          : *recut(make_slice(dense_, {rows, layout_.whole().cols}),
+                                   {Cuts(rows.size()), layout_.cols});
+    }
+  }
+
+  [[nodiscard]] problems::FoldRows problem_of(Index tile, Index lot) const {
+    return {(*tiles_)[tile].shape(), reduction_, identity_, layout_.cols[lot].size(),
+            !parts_.empty()};
+  }
+
+  [[nodiscard]] Blocks inputs_of(Index tile, Index lot) const {
+    Blocks inputs{tiles_->pattern(tile), tiles_->values(tile)};
+    if (!parts_.empty()) inputs.push_back(parts_.at(panel_of(tile))[lot]);
+    return inputs;
+  }
+
+  [[nodiscard]] BlockPtr share_of(Index tile, Index lot, Step step) const {
+    step.move_to(tile, tiles_->count());
+    BlockPtr share;
+    continue_into(share, rows_of(tile).size() * layout_.cols[lot].size(), step, type_,
+                  problem_of(tile, lot), inputs_of(tile, lot));
+    return share;
+  }
+
+  /// `make` gives a block for each of the result's lots of columns, in each of `count` runs of
+  /// rows.
+  [[nodiscard]] std::vector<Patch> make_patches(
+      Index count, const std::function<Patch(Index, Index, Step&)>& make) const {
+    const Index lots = layout_.cols.count();
+    std::vector<Patch> patches(count * lots);
+    sweep(*engine_, {0, count}, count, [&](Index i, Step& step) {
+      for (Index lot = 0; lot < lots; ++lot) patches[i * lots + lot] = make(i, lot, step);
+    });
+    return patches;
+  }
+
+  [[nodiscard]] std::vector<Patch> fold_solid(const std::vector<Index>& solid) const {
+    return make_patches(std::ssize(solid), [&](Index i, Index lot, Step& step) {
+      return Patch{{rows_of(solid[i]), layout_.cols[lot]}, share_of(solid[i], lot, step)};
+    });
+  }
+
+  [[nodiscard]] std::vector<Patch> fold_loose(
+      const std::vector<std::pair<Index, std::vector<Index>>>& bands) const {
+    return make_patches(std::ssize(bands), [&](Index i, Index lot, Step& step) {
+      step.move_to(bands[i].first, layout_.rows.count());
+      Patch patch{{layout_.rows[bands[i].first], layout_.cols[lot]}};
+      for (const Index tile : bands[i].second) {
+        const problems::FoldInto problem{problem_of(tile, lot), !is_thin(tile),
+                                         rows_of(tile).begin - patch.rect.rows.begin,
+                                         patch.block ? 0 : patch.rect.rows.size()};
+        continue_into(patch.block, patch.rect.cells(), step, type_, problem,
+                      is_thin(tile) ? inputs_of(tile, lot) : Blocks{share_of(tile, lot, step)});
+      }
+      return patch;
+    });
+  }
+
+  /// Combines the total with patches, which come from the top and have the identity between them.
+  void add(std::vector<Patch> patches) {
+    Expression expression{{.kind = Kind::assemble}};
+    Index row = 0;
+    const auto fill_to = [&](Index end) {
+      if (end <= row) return;
+      expression.inputs.push_back(make_number(engine_, type_, identity_));
+      expression.places.push_back({{{row, end}, layout_.whole().cols}});
+    };
+    for (Patch& patch : patches) {
+      fill_to(patch.rect.rows.begin);
+      row = patch.rect.rows.end;
+      const Layout whole{Cuts(patch.rect.rows.size()), Cuts(patch.rect.cols.size())};
+      expression.inputs.push_back(make_stored(
+          engine_, type_, whole, std::make_shared<const Blocks>(Blocks{std::move(patch.block)})));
+      expression.places.push_back({patch.rect});
+    }
+    fill_to(tiles_->rows());
+    Handle part = make_node(engine_, type_, layout_, std::move(expression));
+    std::ignore = blocks_of(part);
+    if (total_.node) part = apply(operation_of(reduction_), std::move(total_), std::move(part));
+    total_ = bounded(std::move(part));
+  }
+
+  const Tiles* tiles_;
+  EnginePtr engine_;
+  ElementType type_;
+  Reduction reduction_;
+  std::uint64_t identity_;
+  Handle dense_;
+  Layout layout_;
+  bool rows_are_short_ = false;
+  std::map<Index, Blocks> parts_;  ///< Of the dense operand: by panel, and by lot of columns.
+  Handle total_;
+};
 
 }  // namespace
 
-Handle multiply(const Tiles& left, const Handle& right, double zero) {
-  const Layout layout = result_layout(left, detail::cols(right));
-  Fold fold{&left, Reduction::sum, bits_of(left.node->type(), zero), layout};
-  if (layout.cells() == 0) return make_constant(left.node->engine(), left.node->type(), layout, 0);
-  if (left.count() > 0) fold.dense = recut(right, {left.layout->panels, layout.cols});
-  return fold.run();
+Operation operation_of(Reduction reduction) {
+  switch (reduction) {
+    case Reduction::prod: return Operation::multiply;
+    case Reduction::min: return Operation::minimum;
+    case Reduction::max: return Operation::maximum;
+    default: return Operation::add;
+  }
 }
 
-Handle reduce(Reduction reduction, const Handle& matrix, Axis axis, Index ddof) {
-  if (matrix.node->layout().cells() == 0) return make_reduce(reduction, as_dense(matrix), axis, ddof);
-  const bool whole = axis == Axis::whole;
-  const bool finds = kernels::finds_position(reduction);
-  const Tiles tiles = whole && !finds ? Tiles(matrix.node)
-                                      : upright(axis == per_col ? make_transpose(matrix) : matrix);
-  Handle result =
-      finds ? find_in_rows(reduction, tiles, whole) : reduce_rows(reduction, tiles, whole, ddof);
-  return axis == per_col ? make_transpose(std::move(result)) : result;
+Handle fold_rows(const Tiles& tiles, Reduction reduction) {
+  return Fold(tiles, reduction, identity_of(reduction, tiles.node->type())).run();
+}
+
+Handle multiply(const Tiles& left, const Handle& right) {
+  return Fold(left, Reduction::sum, 0, right).run();
+}
+
+// Each cell is a sum of one term, and -0 is the number whose addition changes no other.
+Handle select_rows(const Tiles& choices, const Handle& dense) {
+  return Fold(choices, Reduction::sum, bits_of(dense.node->type(), -0.0), dense).run(true);
 }
 
 }  // namespace spillway::runtime::sparse

@@ -21,9 +21,9 @@ Handle diag(const Handle& matrix);
 /// From three vectors. @throws ArgumentError, naming the position, for a cell out of range.
 Handle from_coo(std::string_view operation, Index rows, Index cols, const Handle& row,
                 const Handle& col, const Handle& value);
-/// `what` is a label's name in that error.
+/// `what` is a label's name in that error. `side` is as in `Runs`.
 Handle one_hot(std::string_view operation, std::string_view what, const Handle& labels,
-               Index classes, ElementType type);
+               Index classes, ElementType type, Index side = 0);
 
 // sample.cpp
 /// A dense matrix's cells at the entries of `tiles`, with their pattern. Cell-wise work and
@@ -36,8 +36,16 @@ Handle cellwise(Operation operation, const std::vector<Handle>& operands,
                 const std::function<Handle(std::vector<Handle>)>& build);
 
 // folds.cpp
-/// A sparse matrix times a dense one, with each sum started at `zero`.
-Handle multiply(const Tiles& left, const Handle& right, double zero = 0);
+/// A sparse matrix times a dense one.
+Handle multiply(const Tiles& left, const Handle& right);
+/// The same for rows that each hold a single 1. Even the sign of a zero is kept.
+Handle select_rows(const Tiles& choices, const Handle& dense);
+/// The sum, prod, min or max of each row's stored entries.
+Handle fold_rows(const Tiles& tiles, Reduction reduction);
+/// The cell-wise operation that one of those repeats.
+Operation operation_of(Reduction reduction);
+
+// reductions.cpp
 /// Of a sparse matrix. The result is dense.
 Handle reduce(Reduction reduction, const Handle& matrix, Axis axis, Index ddof);
 

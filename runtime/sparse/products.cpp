@@ -1,5 +1,6 @@
 // Products with a sparse operand. The method follows from the shapes and the counts of entries.
 #include <algorithm>
+#include <bit>
 
 #include "runtime/evaluate.hpp"
 #include "runtime/sparse/operations.hpp"
@@ -121,13 +122,16 @@ Handle matmul(const Handle& left, const Handle& right) {
   return on_left ? result : make_transpose(std::move(result));
 }
 
-// Each cell of the result is a sum of one term, which is a cell times 1. Starting that sum at -0
-// keeps even the sign of a zero.
 Handle take_rows(const Handle& matrix, const Handle& rows) {
+  const Engine& engine = *matrix.node->engine();
+  // With a panel for each band of a dense matrix's blocks, only those that are named are touched.
+  const auto band =
+      static_cast<Index>(std::bit_ceil<std::uint64_t>(layout_of(matrix).rows.longest()));
+  const Index side = is_sparse(matrix) ? 0 : std::min(band, longest_side(engine));
   const Tiles choices(
-      one_hot("take_rows", "row", rows, detail::rows(matrix), matrix.node->type()).node);
-  if (is_sparse(matrix)) return Expansion(choices, upright(matrix)).run();
-  return multiply(choices, matrix, -0.0);
+      one_hot("take_rows", "row", rows, detail::rows(matrix), matrix.node->type(), side).node);
+  return is_sparse(matrix) ? Expansion(choices, upright(matrix)).run()
+                           : select_rows(choices, matrix);
 }
 
 }  // namespace spillway::runtime::sparse

@@ -39,6 +39,7 @@ struct Runs {
   EnginePtr engine;
   ElementType type;
   Index rows, cols;
+  Index side = 0;  ///< If set, a power of two that bounds a tile's rows and columns further.
   std::vector<Run> runs{};
 };
 

@@ -1,9 +1,11 @@
 // Operations that move entries, and conversions on the device.
 #include <fmt/core.h>
 
+#include <map>
 #include <spillway/errors.hpp>
 
 #include "runtime/evaluate.hpp"
+#include "runtime/graph/iteration.hpp"
 #include "runtime/sparse/operations.hpp"
 #include "runtime/sparse/runs.hpp"
 
@@ -30,12 +32,51 @@ void add_whole(Runs& runs, const Handle& matrix, Index row, Index col) {
            col);
 }
 
+/// A pending value that nothing else holds, so that computing a part of it stores no more than that
+/// part, and changes nothing that later plans could notice. What would not be worth computing again
+/// for each part is stored first.
+class PrivateCopy {
+ public:
+  Handle of(const Handle& matrix) {
+    std::shared_ptr<Node>& copy = copies_[matrix.node.get()];
+    if (!copy) copy = make_copy(matrix.node);
+    return {copy, matrix.transposed};
+  }
+
+ private:
+  std::shared_ptr<Node> make_copy(const std::shared_ptr<Node>& node) {
+    const auto original = Iteration::state_of(node).expression;
+    if (!original) return node;
+    const Kind kind = original->formula.kind;
+    if (!is_recipe(kind) && (kind != Kind::product || node->layout().block_count() == 1)) {
+      return stored(node);
+    }
+    Expression expression = *original;
+    for (Handle& input : expression.inputs) {
+      const auto its = Iteration::state_of(input.node).expression;
+      const bool reread = kind == Kind::product && its && its->formula.kind != Kind::densify;
+      input.node = reread ? stored(input.node) : of(input).node;
+    }
+    return make_node(node->engine(), node->type(), node->layout(), std::move(expression)).node;
+  }
+
+  static std::shared_ptr<Node> stored(const std::shared_ptr<Node>& node) {
+    std::ignore = blocks_of({node});
+    return node;
+  }
+
+  std::map<const Node*, std::shared_ptr<Node>> copies_;
+};
+
 /// Lists the cells of some whole blocks of a dense matrix.
 void add_cells(Runs& runs, const Handle& matrix, const Rect& rect) {
-  const Handle part = make_slice(matrix, rect);
+  Handle part = make_slice(PrivateCopy().of(matrix), rect);
   const Layout layout =
       fit_layout(part.node->layout(), sizeof(Index), runs.engine->settings().block_bytes);
-  const BlocksPtr blocks = recut(part, layout);
+  // Always pulled block by block, so that a product's bits do not depend on the size of the part.
+  part = make_node(runs.engine, runs.type, layout,
+                   {{.kind = Kind::assemble}, {std::move(part)}, {{layout.whole()}}});
+  const BlocksPtr blocks = blocks_of(part);
   std::vector<Run> listed(blocks->size());
   sweep(*runs.engine, {0, layout.block_count()}, layout.block_count(), [&](Index i, Step& step) {
     const Rect block{layout.block(i).rows.shifted(rect.rows.begin),
@@ -69,8 +110,9 @@ Handle checked_places(std::string_view operation, std::string_view what, const H
 }
 
 Handle from_columns(Index rows, Index cols, const Handle& row, const Handle& col,
-                    const Handle& value) {
+                    const Handle& value, Index side = 0) {
   Runs runs = runs_like(value, rows, cols);
+  runs.side = side;
   {
     const Layout layout = new_layout("", *runs.engine, ElementType::int64, detail::rows(row), 1);
     const Handle starts = apply(Operation::multiply, row, index_number(runs.engine, cols));
@@ -191,7 +233,7 @@ Handle from_coo(std::string_view operation, Index rows, Index cols, const Handle
 }
 
 Handle one_hot(std::string_view operation, std::string_view what, const Handle& labels,
-               Index classes, ElementType type) {
+               Index classes, ElementType type, Index side) {
   const EnginePtr& engine = labels.node->engine();
   const Index count = labels.node->layout().cells();
   std::ignore = new_layout(operation, *engine, type, count, classes);
@@ -199,7 +241,7 @@ Handle one_hot(std::string_view operation, std::string_view what, const Handle& 
       make_constant(engine, type, new_layout(operation, *engine, type, count, 1), bits_of(type, 1));
   if (count == 0) return runs_like(ones, 0, classes).assemble();
   return from_columns(count, classes, make_iota(engine, count),
-                      checked_places(operation, what, labels, classes), ones);
+                      checked_places(operation, what, labels, classes), ones, side);
 }
 
 }  // namespace spillway::runtime::sparse

@@ -1,8 +1,11 @@
 #include "runtime/sparse/tiling.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <spillway/errors.hpp>
 #include <utility>
 
 #include "device/sizes.hpp"
@@ -85,6 +88,12 @@ class Survey {
 
 KeySpace::KeySpace(Index row_count, Index cols, Index entries, Index longest_side)
     : rows(row_count), panels(cols, longest_side) {
+  constexpr Index most_panels = Index{1} << 20U;
+  if (panels.count() > most_panels) {
+    throw ShapeError{
+        fmt::format("a sparse matrix of {} columns is too wide: this block_size allows {}", cols,
+                    most_panels * longest_side)};
+  }
   const Cuts narrow(cols, std::max<Index>(longest_side / 8, 1));
   if (rows > 0 && entries / rows >= 2 * narrow.count()) panels = narrow;
 }
@@ -93,6 +102,7 @@ std::vector<TilePlan> plan_tiles(const KeySpace& keys, Index most_entries, Index
                                  const Search& search) {
   const auto height = static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(keys.rows)));
   std::vector<Range> open;
+  open.reserve(keys.panels.count());
   for (Index panel = 0; panel < keys.panels.count(); ++panel) open.push_back({panel, 0, height});
   std::vector<TilePlan> tiles;
   while (!open.empty()) {

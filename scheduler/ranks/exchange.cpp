@@ -150,10 +150,10 @@ void Exchange::move_blocks(Round& round) {
     if (error) share.claim.reset();
     if (error) continue;
     const device::Launch addresses = share.claim->bind(idle);  // NOLINT(*-optional-access)
-    const auto place = [&, tier = tier](const auto& ends, const auto& data) {
+    const auto place = [&, context = scheduler_->contexts_[tier].get()](const auto& ends,
+                                                                        const auto& data) {
       for (std::size_t i = 0; i < ends.size(); ++i) {
-        ends[i]->crossing = {scheduler_->contexts_[tier].get(), data[i], ends[i]->block->size_bytes,
-                             ends[i]->peer};
+        ends[i]->crossing = {context, data[i], ends[i]->block->size_bytes, ends[i]->peer};
       }
     };
     place(share.sends, addresses.inputs);

@@ -89,7 +89,7 @@ void leave_current_runtime() {
   done->get_future().wait();
 }
 
-void Rounds::note_use() {
+void Rounds::note_use() const {
   if (number_ == 0 || number_ == current_runtime) return;
   leave_current_runtime();
   current_runtime = number_;

@@ -57,7 +57,7 @@ class Rounds {
   void close() noexcept;
 
  private:
-  void note_use();
+  void note_use() const;
   void part(std::exception_ptr cause);
   [[nodiscard]] std::exception_ptr parting() const;
 
