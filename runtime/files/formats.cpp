@@ -73,7 +73,7 @@ File open_for(const Share& share, const fs::path& path, const ReadSettings& sett
   try {
     return open_unpacked(path, settings.scratch_folder, share.parts > 1);
   } catch (const FileError& error) {
-    if (share.parts == 1) throw;
+    if (share.parts == 1 || access(path.c_str(), R_OK) == 0) throw;
     throw FileError{fmt::format("{} (on rank {})", error.what(), share.part)};
   }
 }
