@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -115,10 +116,11 @@ def time_peer(peer: Peer, path: Path, expected: Contents) -> float | None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bench", default="build/bin/spillway-bench", help="default: %(default)s")
-    parser.add_argument("--devices", default="cpu", help="Spillway's; default: %(default)s")
+    parser.add_argument("--devices", default="auto", help="Spillway's; default: %(default)s")
     parser.add_argument("--megabytes", type=float, default=50,
                         help="about the size of the smaller files; default: %(default)s")
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", DeprecationWarning)  # SciPy's, of its result's type
     random.seed(1)
     ratios = []
     print("| File | Spillway | Times the smaller file's | Peers | Ratio |")

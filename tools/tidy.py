@@ -82,7 +82,7 @@ def main() -> int:
     clean = True
     with ThreadPoolExecutor(int(sys.argv[2])) as pool:
         for findings in pool.map(lambda group: check(build_dir, group), groups):
-            print(re.sub(r"^.* generated\.\n", "", findings, flags=re.MULTILINE), end="", flush=True)
+            print(re.sub(r"(?m)^.* generated\.\n", "", findings), end="", flush=True)
             clean = clean and not findings
     return 0 if clean else 1
 

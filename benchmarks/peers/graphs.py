@@ -39,6 +39,10 @@ def make_inputs(
 def make_forms(case: Case, prepare: Function, *others: Form) -> Forms:
     """`prepare` compiles the work that follows the product, or returns it as it is."""
     jump = (1 - DAMPING) / case.rows
-    finish = prepare(lambda product: DAMPING * product + jump)
+
+    def damp(product: Array) -> Array:  # CuPy cannot fuse a lambda.
+        return DAMPING * product + jump
+
+    finish = prepare(damp)
     forms = [Form("G @ r", lambda G, r: finish(G @ r)), *others]
     return {name: forms for name in NAMES}

@@ -30,8 +30,11 @@ struct TileShape {
   /// With fewer entries than rows, a row for each entry is smaller than an offset for each row.
   [[nodiscard]] constexpr bool lists_rows() const { return count < box.rows; }
   [[nodiscard]] constexpr Index row_words() const { return lists_rows() ? count : box.rows + 1; }
+  /// Whether it has so few entries that a cell for each of its rows would cost far more than they.
+  /// It then has no chunks, and is not for `FoldRows`. One thread may have to take all its entries.
+  [[nodiscard]] constexpr bool is_thin() const { return count <= 65536 && 16 * count < box.rows; }
   [[nodiscard]] constexpr Index chunks() const {
-    return (count + box.rows + chunk_items - 1) / chunk_items;
+    return is_thin() ? 0 : (count + box.rows + chunk_items - 1) / chunk_items;
   }
   [[nodiscard]] constexpr Index pattern_words() const { return count + row_words() + chunks() + 1; }
 };

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <future>
 #include <spillway/errors.hpp>
 #include <spillway/files.hpp>
 #include <spillway/runtime.hpp>
@@ -69,6 +70,7 @@ Handle load(const EnginePtr& engine, ElementType type, files::SparseSource& sour
   std::ignore = new_layout("read", *engine, type, source.rows(), cols);
   sparse::LocalEntries entries({engine, type, source.rows(), cols});
   files::Entries batch;
+  files::Entries next;
   const auto write_keys = [&](Index first, std::span<Index> keys) {
     for (Index& key : keys) {
       key = batch.rows[first] * cols + batch.cols[first];
@@ -77,13 +79,18 @@ Handle load(const EnginePtr& engine, ElementType type, files::SparseSource& sour
   };
   const auto has_more = [&] {
     try {
-      return source.next(batch);
+      return source.next(next);
     } catch (const FileError&) {
       return false;  // `finish` throws the file's first, on every rank.
     }
   };
   engine->on_every_rank(reading, [&] {
-    while (has_more()) entries.add(std::ssize(batch.rows), write_keys, batch.values.data());
+    for (bool more = has_more(); more;) {
+      std::swap(batch, next);
+      std::future<bool> parsed = std::async(std::launch::async, has_more);
+      entries.add(std::ssize(batch.rows), write_keys, batch.values.data());
+      more = parsed.get();
+    }
   });
   source.finish();
   Handle matrix = entries.assemble();

@@ -58,8 +58,9 @@ class SparseSource {
   /// comes twice, so assign the values: adding them to 0 would lose the sign of -0.
   [[nodiscard]] virtual bool prefers_dense() const = 0;
 
-  /// Replaces `batch` with the next entries of this part of the file, about 4M at most, or returns
-  /// false at its end. The parts in order give the same sequence whatever their number. Local.
+  /// Replaces `batch` with the next entries of this part of the file, from up to 32 MiB of text, or
+  /// returns false at its end. The parts in order give the same sequence whatever their number.
+  /// Local.
   /// @throws FileError on this part only.
   virtual bool next(Entries& batch) = 0;
 

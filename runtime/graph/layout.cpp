@@ -71,7 +71,8 @@ Layout fit_layout(Layout layout, std::size_t cell_bytes, std::size_t block_bytes
   return layout;
 }
 
-Dealing::Dealing(const Layout& layout, int ranks) : block_cols_(layout.cols.count()), across_(ranks) {
+Dealing::Dealing(const Layout& layout, int ranks)
+    : block_cols_(layout.cols.count()), across_(ranks) {
   for (Index down = 2; down * down <= ranks; ++down) {
     if (ranks % down != 0 || layout.rows.count() % down != 0 || block_cols_ % (ranks / down) != 0) {
       continue;

@@ -132,8 +132,8 @@ Blocks Lowering::store_by_tile_groups(const Term& product) {
         const Index index = i * across + j;
         Step step(*engine_, tasks, layout, index);
         for (Index k = parts.begin; k < parts.end; ++k) {
- multiply(product, layout.block(index), inner[k], step, blocks[index]);
-}
+          multiply(product, layout.block(index), inner[k], step, blocks[index]);
+        }
       }
     }
     // In large lots, so that eviction sees far ahead.
@@ -141,7 +141,8 @@ Blocks Lowering::store_by_tile_groups(const Term& product) {
   };
   for (Index top = 0; top < down; top += height) {
     for (Index left = 0; left < across; left += width) {
-      // The last two rounds go as one, so that tiles finish no faster than the link takes them away.
+      // The last two rounds go as one, so that tiles finish no faster than the link takes them
+      // away.
       const Index last = std::max<Index>(inner.count() - 2, 0);
       for (Index k = 0; k < last; ++k) add_round(top, left, {k, k + 1});
       add_round(top, left, {last, inner.count()});

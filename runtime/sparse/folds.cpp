@@ -87,11 +87,8 @@ class Fold {
     return tiles_->layout->panels.find((*tiles_)[tile].rect.cols.begin);
   }
 
-  /// Whether it has so few entries that a cell for each of its rows would cost far more than they.
   [[nodiscard]] bool is_thin(Index tile) const {
-    constexpr Index most_entries = Index{1} << 16U;  // One thread may have to take them all.
-    const Index count = (*tiles_)[tile].count;
-    return rows_are_short_ || (count <= most_entries && 16 * count < rows_of(tile).size());
+    return rows_are_short_ || (*tiles_)[tile].shape().is_thin();
   }
 
   void cut_dense(const std::map<Index, std::vector<Index>>& used) {

@@ -1,5 +1,7 @@
 #include "runtime/files/entries/line_source.hpp"
 
+#include <oneapi/tbb/info.h>
+
 #include <algorithm>
 #include <cstring>
 #include <numeric>
@@ -10,8 +12,8 @@
 namespace spillway::files {
 namespace {
 
-// An entry takes 2 bytes of text at least, so 32 chunks of 256 KiB give 4M at most.
-constexpr std::size_t chunks_per_wave = 32;
+/// Enough that the threads seldom wait for the last of them.
+std::size_t chunks_per_wave() { return std::clamp(8 * tbb::info::default_concurrency(), 32, 128); }
 
 void add(Census& total, const Census& more) {
   total.lines += more.lines;
@@ -52,7 +54,7 @@ LineSource::LineSource(std::unique_ptr<TextFile> file, Offset body, char comment
       comment_mark_(comment_mark),
       type_(type),
       share_(share),
-      wave_(chunks_per_wave) {}
+      wave_(chunks_per_wave()) {}
 
 Census LineSource::take_census(const std::function<Index(Words&)>& measure) {
   const std::vector<Census> parts = gather_items(share_, [&] {
@@ -92,7 +94,7 @@ bool LineSource::next(Entries& batch) {
 }
 
 void LineSource::parse_wave(Entries& batch) {
-  const std::size_t count = std::min(chunks_per_wave, chunks_.size() - next_chunk_);
+  const std::size_t count = std::min(wave_.size(), chunks_.size() - next_chunk_);
   std::vector<Index> lines(count);
   run_tasks(count, [&](std::size_t i) {
     const std::size_t chunk = next_chunk_ + i;

@@ -154,7 +154,7 @@ class SPILLWAY_API Runtime {
   /// Reads a file, converted to `T`. Matrix Market coordinates and libsvm give a sparse matrix.
   /// @throws FileError naming the file, the line and the column.
   template <Element T>
-  [[nodiscard]] Matrix<T> read(const std::filesystem::path& path, ReadOptions options = {}) {
+  [[nodiscard]] Matrix<T> read(const std::filesystem::path& path, const ReadOptions& options = {}) {
     return detail::Access::wrap<T>(read_file(detail::element_type<T>, path, options));
   }
 
