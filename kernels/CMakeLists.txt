@@ -1,11 +1,13 @@
 spillway_add_layer(kernels
   chunks.cpp elements.cpp library.cpp program.cpp
   cpu/cpu_library.cpp cpu/linear_algebra.cpp cpu/map_loops.cpp cpu/moves.cpp cpu/reduce_loops.cpp
-  cpu/strips.cpp sparse/calls.cpp sparse/cpu_machine.cpp)
+  cpu/strips.cpp machine/cpu_machine.cpp sparse/calls.cpp sparse/cpu_machine.cpp)
 target_link_libraries(spillway_kernels PUBLIC spillway_device spillway_openblas)
 # Neither changes a result, and both let the loops vectorise.
 set_source_files_properties(cpu/map_loops.cpp cpu/reduce_loops.cpp
   PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math")
+
+add_subdirectory(nn)
 
 if(NOT SPILLWAY_CUDA)
   target_sources(spillway_kernels PRIVATE cuda/cuda_missing.cpp)
@@ -26,7 +28,8 @@ configure_file(cuda/embedded_headers.cpp.in embedded_headers.cpp @ONLY)
 target_sources(spillway_kernels PRIVATE
   cuda/compiler.cpp cuda/cuda_library.cpp cuda/disk_cache.cpp cuda/emitter.cpp
   cuda/generated_region.cpp cuda/geometry.cpp cuda/linear_algebra.cpp cuda/modules.cpp
-  cuda/moves.cu sparse/cuda_machine.cu ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
+  cuda/moves.cu cuda/workspaces.cpp machine/cuda_machine.cu sparse/cuda_machine.cu
+  ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
 set_source_files_properties(sparse/cuda_machine.cu PROPERTIES COMPILE_OPTIONS --extended-lambda)
 target_link_libraries(spillway_kernels PUBLIC CUDA::nvrtc spillway_xxhash)
 

@@ -14,7 +14,7 @@ Region& Library::region(const Program& program) {
 
 std::unique_ptr<Library> make_library(device::ContextPool& pool,
                                       const std::filesystem::path& cache_dir) {
-  if (pool.kind() == device::DeviceKind::cpu) return make_cpu_library();
+  if (pool.kind() == device::DeviceKind::cpu) return make_cpu_library(pool);
   return make_cuda_library(pool, cache_dir);
 }
 

@@ -7,6 +7,7 @@
 
 #include "device/context_pool.hpp"
 #include "device/kernel.hpp"
+#include "kernels/nn/layers.hpp"
 #include "kernels/problems.hpp"
 #include "kernels/program.hpp"
 #include "kernels/sparse/problems.hpp"
@@ -29,7 +30,7 @@ class Region {
 /// kernel, and so the order of its sums, depends on the problem alone. Thread-safe.
 class Library {
  public:
-  Library() = default;
+  explicit Library(device::ContextPool& pool) : layers_(nn::make_layers(pool)) {}
   Library(const Library&) = delete;
   Library& operator=(const Library&) = delete;
   virtual ~Library() = default;
@@ -42,6 +43,7 @@ class Library {
   [[nodiscard]] virtual device::Call gather(GatherProblem problem) = 0;
   [[nodiscard]] virtual device::Call solve(const SolveProblem& problem) = 0;
   [[nodiscard]] virtual device::Call sparse(sparse::Problem problem) = 0;
+  [[nodiscard]] nn::Layers& layers() { return *layers_; }
 
  protected:
   [[nodiscard]] virtual std::unique_ptr<Region> make_region(const Program& program) = 0;
@@ -49,6 +51,7 @@ class Library {
  private:
   std::mutex mutex_;
   std::map<Program, std::unique_ptr<Region>> regions_;
+  std::unique_ptr<nn::Layers> layers_;
 };
 
 /// The library for a pool's devices. The pool must outlive it, and be idle when it dies. Compiled

@@ -7,17 +7,9 @@
 #include <vector>
 
 #include "kernels/elements.hpp"
+#include "kernels/strides.hpp"
 
 namespace spillway::kernels {
-
-/// Where an operand's cells lie in its block, counted in elements. A stride of 0 broadcasts.
-struct Strides {
-  Index offset = 0;
-  Index row = 0;
-  Index col = 0;
-
-  [[nodiscard]] Strides transposed() const { return {offset, col, row}; }
-};
 
 /// One block of a fused program's domain. Inputs and outputs are the program's, in its order.
 struct RegionProblem {

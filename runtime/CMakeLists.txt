@@ -1,6 +1,6 @@
 spillway_add_layer(runtime
-  engine.cpp evaluate.cpp host_cells.cpp host_transfer.cpp local_rows.cpp options.cpp report.cpp
-  settings.cpp startup.cpp
+  direct.cpp engine.cpp evaluate.cpp host_cells.cpp host_transfer.cpp local_rows.cpp options.cpp
+  report.cpp settings.cpp startup.cpp
   api/checks.cpp api/files.cpp api/loops.cpp api/operations.cpp api/reads.cpp
   api/residency.cpp api/runtime.cpp api/sparse.cpp
   files/file.cpp files/formats.cpp files/numbers.cpp files/parallel.cpp files/text_file.cpp
@@ -22,3 +22,4 @@ spillway_add_layer(runtime
   sparse/shaping.cpp sparse/tiling.cpp)
 target_link_libraries(spillway_runtime PUBLIC spillway_kernels spillway_scheduler
                                        PRIVATE FastFloat::fast_float ZLIB::ZLIB)
+add_subdirectory(nn)

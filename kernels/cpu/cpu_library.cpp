@@ -48,6 +48,8 @@ class GatherKernel final : public CpuKernel<> {
 
 class CpuLibrary final : public Library {
  public:
+  using Library::Library;
+
   device::Call merge(const MergeProblem& problem) override { return make_call(merge_, problem); }
   device::Call product(const ProductProblem& problem) override {
     return make_call(product_, problem);
@@ -75,6 +77,8 @@ class CpuLibrary final : public Library {
 }  // namespace
 }  // namespace cpu
 
-std::unique_ptr<Library> make_cpu_library() { return std::make_unique<cpu::CpuLibrary>(); }
+std::unique_ptr<Library> make_cpu_library(device::ContextPool& pool) {
+  return std::make_unique<cpu::CpuLibrary>(pool);
+}
 
 }  // namespace spillway::kernels

@@ -6,6 +6,6 @@
 
 namespace spillway::kernels {
 
-std::unique_ptr<Library> make_cpu_library();
+std::unique_ptr<Library> make_cpu_library(device::ContextPool& pool);
 
 }  // namespace spillway::kernels

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <semaphore>
 
 #include "device/sizes.hpp"
 #include "kernels/blas_operand.hpp"
+#include "kernels/cpu/blas.hpp"
 #include "kernels/cpu/cpu_kernel.hpp"
 #include "kernels/cpu/moves.hpp"
 #include "kernels/solve_kernel.hpp"
@@ -40,21 +40,6 @@ struct Routines<double> {
   static constexpr auto gemm = cblas_dgemm;
   static constexpr auto getrf = dgetrf_;
   static constexpr auto getrs = dgetrs_;
-};
-
-/// OpenBLAS ends the process when it has more callers than buffers.
-class BlasTurn {
- public:
-  BlasTurn() { turns().acquire(); }
-  BlasTurn(const BlasTurn&) = delete;
-  BlasTurn& operator=(const BlasTurn&) = delete;
-  ~BlasTurn() { turns().release(); }
-
- private:
-  static std::counting_semaphore<>& turns() {
-    static std::counting_semaphore<> semaphore(64);
-    return semaphore;
-  }
 };
 
 class ProductKernel final : public CpuKernel<> {

@@ -1,13 +1,12 @@
 #include "kernels/cuda/cuda_library.hpp"
 
-#include <algorithm>
-#include <map>
-#include <mutex>
+#include <utility>
 
 #include "device/cuda/cuda_stream.hpp"
 #include "kernels/cuda/generated_region.hpp"
 #include "kernels/cuda/linear_algebra.hpp"
 #include "kernels/cuda/moves.hpp"
+#include "kernels/cuda/workspaces.hpp"
 #include "kernels/sparse/calls.hpp"
 
 namespace spillway::kernels {
@@ -58,7 +57,7 @@ class GatherKernel final : public device::Kernel {
 class CudaLibrary final : public Library {
  public:
   CudaLibrary(device::ContextPool& pool, const std::filesystem::path& cache_dir)
-      : pool_(&pool), modules_(pool, cache_dir) {}
+      : Library(pool), modules_(pool, cache_dir), solve_scratch_(pool) {}
 
   device::Call merge(const MergeProblem& problem) override { return make_call(merge_, problem); }
   device::Call product(const ProductProblem& problem) override {
@@ -68,10 +67,9 @@ class CudaLibrary final : public Library {
     return make_call(gather_, std::move(problem));
   }
   device::Call solve(const SolveProblem& problem) override {
-    const std::lock_guard lock(solve_mutex_);
-    std::size_t& scratch_bytes = solve_scratch_[{problem.type, problem.n}];
-    if (scratch_bytes == 0) scratch_bytes = largest_solve_scratch(problem);
-    return make_call(solve_, problem, scratch_bytes);
+    const auto query = [&](auto& handles) { return solve_scratch_bytes(handles, problem); };
+    return make_call(solve_, problem,
+                     solve_scratch_.size_bytes({static_cast<int>(problem.type), problem.n}, query));
   }
   device::Call sparse(sparse::Problem problem) override { return sparse_.call(std::move(problem)); }
 
@@ -80,29 +78,13 @@ class CudaLibrary final : public Library {
     return make_generated_region(program, modules_);
   }
 
-  /// The task may be placed on any model of GPU in the pool.
-  std::size_t largest_solve_scratch(const SolveProblem& problem) {
-    std::map<std::pair<int, int>, device::DeviceContext*> models;
-    for (std::size_t i = 0; i < pool_->size(); ++i) {
-      const device::DeviceProperties& properties = (*pool_)[i].properties();
-      models.try_emplace({properties.compute_capability, properties.processors}, &(*pool_)[i]);
-    }
-    std::size_t largest = 0;
-    for (const auto& [model, context] : models) {
-      largest = std::max(largest, solve_scratch_bytes(*context, problem));
-    }
-    return largest;
-  }
-
-  device::ContextPool* pool_;
   Modules modules_;
   std::shared_ptr<const device::Kernel> merge_ = std::make_shared<MergeKernel>();
   std::shared_ptr<const device::Kernel> gather_ = std::make_shared<GatherKernel>();
   std::shared_ptr<const device::Kernel> product_ = make_product_kernel();
   std::shared_ptr<const device::Kernel> solve_ = make_solve_kernel();
   sparse::Calls sparse_{sparse::make_cuda_kernel};
-  std::mutex solve_mutex_;
-  std::map<std::pair<ElementType, int>, std::size_t> solve_scratch_;
+  Workspaces solve_scratch_;
 };
 
 }  // namespace

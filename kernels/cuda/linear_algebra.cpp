@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "device/context.hpp"
 #include "device/cuda/cuda_stream.hpp"
 #include "device/sizes.hpp"
 #include "kernels/blas_operand.hpp"
@@ -158,12 +159,9 @@ std::size_t product_scratch_bytes(const ProductProblem& problem) {
 
 std::shared_ptr<const device::Kernel> make_solve_kernel() { return std::make_shared<LuKernel>(); }
 
-std::size_t solve_scratch_bytes(device::DeviceContext& context, const SolveProblem& problem) {
-  return context.thread().call([&] {
-    auto& stream = static_cast<CudaStream&>(context.compute_stream(0));
-    const SolveScratch layout(stream.handles().solver(), problem);
-    return layout.workspace + layout.workspace_bytes;
-  });
+std::size_t solve_scratch_bytes(device::LibraryHandles& handles, const SolveProblem& problem) {
+  const SolveScratch layout(handles.solver(), problem);
+  return layout.workspace + layout.workspace_bytes;
 }
 
 }  // namespace spillway::kernels::cuda

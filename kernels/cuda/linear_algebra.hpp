@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <memory>
 
-#include "device/context.hpp"
+#include "device/cuda/library_handles.hpp"
 #include "device/kernel.hpp"
 #include "kernels/problems.hpp"
 
@@ -15,7 +15,6 @@ std::shared_ptr<const device::Kernel> make_product_kernel();
 std::size_t product_scratch_bytes(const ProductProblem& problem);
 
 std::shared_ptr<const device::Kernel> make_solve_kernel();
-/// Asks cuSOLVER, so it waits for a turn on the device's thread.
-std::size_t solve_scratch_bytes(device::DeviceContext& context, const SolveProblem& problem);
+std::size_t solve_scratch_bytes(device::LibraryHandles& handles, const SolveProblem& problem);
 
 }  // namespace spillway::kernels::cuda

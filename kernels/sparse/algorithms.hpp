@@ -1,32 +1,11 @@
-// The sparse kernels, written once for both back ends. A `Machine` supplies:
-//   each(count, body)                      body(i) for every i, in any order
+// The sparse kernels, written once for both back ends. Their `Machine` also supplies:
 //   each_entry(pattern, first, end, body)  body(entry, row, col) over some rows of a tile
-//   zero(data, size_bytes)
-//   add_up(numbers, count, scratch)        an inclusive scan, in place
-//   sort(keys, values, count, limit, scratch)  in place, and stable
-//   near(numbers, scratch)                 a host vector where `body` can read it
 //   fold_column(job)                       true if it has done a `RowFold` of width 1 its own way
-// No result depends on the order in which bodies run.
 #pragma once
 
-#include "device/kernel.hpp"
-#include "device/sizes.hpp"
 #include "kernels/sparse/pattern.hpp"
 
-#ifdef __CUDACC__
-#define SPILLWAY_BODY [=] __device__
-#else
-#define SPILLWAY_BODY [=]
-#endif
-
 namespace spillway::kernels::sparse {
-
-using device::Launch;
-
-template <class T>
-T* as(std::byte* data) {
-  return reinterpret_cast<T*>(data);
-}
 
 /// Calls `body(entry, row, col)` with the place in the box of each entry that the window shows.
 template <class Body>
@@ -90,7 +69,7 @@ void run(Machine& machine, const SortRun& problem, const Launch& job) {
         keys[i] = key < 0 ? problem.limit : key;
         values[i] = old_values[i];
       });
-  machine.sort(keys, values, problem.count, problem.limit, job.scratch);
+  machine.sort(keys, values, problem.count, bits_in(problem.limit), job.scratch);
 }
 
 template <class T, class Machine>

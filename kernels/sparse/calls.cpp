@@ -4,6 +4,7 @@
 
 #include "device/sizes.hpp"
 #include "kernels/library.hpp"
+#include "kernels/machine/machine.hpp"
 
 namespace spillway::kernels::sparse {
 namespace {
@@ -19,19 +20,19 @@ constexpr std::array<std::string_view, std::variant_size_v<Problem::Kind>> names
 
 std::size_t scratch_bytes(const Problem& problem) {
   if (const auto* sort = std::get_if<SortRun>(&problem.kind)) {
-    return 2 * aligned(sort->count * sizeof(Index)) + sort_workspace_bytes(sort->count);
+    return sort_scratch_bytes(sort->count);
   }
   if (const auto* search = std::get_if<SearchKeys>(&problem.kind)) {
     return search->bounds.size() * sizeof(Index);
   }
   if (const auto* combine = std::get_if<CombineRun>(&problem.kind)) {
-    return aligned(combine->count * sizeof(int)) + scan_workspace_bytes(combine->count);
+    return aligned(combine->count * sizeof(int)) + scan_scratch_bytes(combine->count);
   }
   if (const auto* rows = std::get_if<FoldRows>(&problem.kind)) {
     return rows->tile.chunks() * rows->width * size_of(problem.type);
   }
   if (const auto* count = std::get_if<CountProducts>(&problem.kind)) {
-    return scan_workspace_bytes(count->left.count);
+    return scan_scratch_bytes(count->left.count);
   }
   return 0;
 }

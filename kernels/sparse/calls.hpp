@@ -22,12 +22,6 @@ class Calls {
   std::array<std::shared_ptr<const device::Kernel>, std::variant_size_v<Problem::Kind>> kernels_;
 };
 
-/// Room for a back end's own use while it scans or sorts so many numbers.
-constexpr std::size_t scan_workspace_bytes(Index count) { return count / 16 + 4096; }
-constexpr std::size_t sort_workspace_bytes(Index count) {
-  return count + (count > 1024 ? 64 * 1024 : 1024);
-}
-
 std::shared_ptr<const device::Kernel> make_cpu_kernel(std::string_view name);
 std::shared_ptr<const device::Kernel> make_cuda_kernel(std::string_view name);
 

@@ -3,24 +3,10 @@
 
 #include <cstddef>
 
-#include "kernels/arithmetic/portable.hpp"
+#include "kernels/machine/machine.hpp"
 #include "kernels/sparse/problems.hpp"
 
 namespace spillway::kernels::sparse {
-
-/// The first i in [first, last) that is not `below`, which holds up to some point and then never.
-template <class Below>
-SPILLWAY_PORTABLE Index bisect(Index first, Index last, Below below) {
-  while (first < last) {
-    const Index middle = first + (last - first) / 2;
-    if (below(middle)) {
-      first = middle + 1;
-    } else {
-      last = middle;
-    }
-  }
-  return first;
-}
 
 /// Three arrays of 32-bit numbers, counted within the tile. Entries are in row-major order.
 struct Pattern {

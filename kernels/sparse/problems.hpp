@@ -9,10 +9,9 @@
 #include <vector>
 
 #include "kernels/elements.hpp"
+#include "kernels/strides.hpp"
 
 namespace spillway::kernels::sparse {
-
-using Index = std::int64_t;  // As in the public header, which needs a newer C++ than nvcc is given.
 
 /// A rectangle of a matrix.
 struct Box {

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <spillway/errors.hpp>
+#include <spillway/indexing.hpp>
 #include <spillway/runtime.hpp>
 
 #include "runtime/api/checks.hpp"

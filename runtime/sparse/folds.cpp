@@ -40,12 +40,6 @@ Layout result_layout(const Tiles& tiles, Index width) {
           {width, static_cast<Index>(std::bit_floor<std::uint64_t>(block_cells / longest))}};
 }
 
-/// A block, and where it goes in the result.
-struct Patch {
-  Rect rect;
-  BlockPtr block{};
-};
-
 class Fold {
  public:
   Fold(const Tiles& tiles, Reduction reduction, std::uint64_t identity, Handle dense = {})

@@ -1,11 +1,6 @@
 #include "runtime/sparse/matrix.hpp"
 
-#include <algorithm>
-#include <bit>
-#include <cstring>
-#include <spillway/detail/operands.hpp>
-
-#include "runtime/evaluate.hpp"
+#include <utility>
 
 namespace spillway::runtime::sparse {
 namespace {
@@ -58,34 +53,7 @@ Handle as_dense(Handle matrix) {
 
 Handle marks_of(Handle matrix) { return densified(std::move(matrix), true); }
 
-BlocksPtr recut(const Handle& matrix, const Layout& layout) {
-  const bool is_vector = layout.rows.extent() == 1 || layout.cols.extent() == 1;
-  if (layout_of(matrix) == layout && (!matrix.transposed || is_vector)) return blocks_of(matrix);
-  return blocks_of(make_node(matrix.node->engine(), matrix.node->type(), layout,
-                             {{.kind = Kind::assemble}, {matrix}, {{layout.whole()}}}));
-}
-
-Index longest_side(const Engine& engine) {
-  return static_cast<Index>(std::bit_floor(engine.settings().block_bytes / sizeof(Index)));
-}
-
-void sweep(Engine& engine, Span some, Index count, const std::function<void(Index, Step&)>& build) {
-  if (scheduler::Cluster* cluster = engine.together()) cluster->rounds().mix(count);
-  const scheduler::Scheduler::Planning planning(engine.scheduler());
-  engine.scheduler().sweep(some.size(), [&](Index index, scheduler::TaskList& tasks) {
-    Step step(engine, tasks, some.begin + index, count);
-    build(some.begin + index, step);
-  });
-}
-
-void in_waves(const Engine& engine, Index count, const std::function<void(Span)>& visit) {
-  const Settings& settings = engine.settings();
-  const auto blocks = static_cast<Index>(settings.smallest_device_bytes / settings.block_bytes);
-  const Index length = std::clamp<Index>(blocks / 8, 1, 256) * engine.ranks();
-  for (Index first = 0; first < count; first += length) {
-    visit({first, std::min(count, first + length)});
-  }
-}
+Index longest_side(const Engine& engine) { return block_cells(engine, ElementType::int64); }
 
 scheduler::Task& add_task(Step& step, ElementType type, problems::Problem::Kind problem,
                           Blocks inputs, const Blocks& outputs) {
@@ -99,40 +67,6 @@ void continue_into(BlockPtr& total, Index cells, Step& step, ElementType type,
                    problems::Problem::Kind problem, Blocks inputs) {
   step.add_into(total, type, cells, step.engine().kernels().sparse({type, std::move(problem)}),
                 std::move(inputs));
-}
-
-std::vector<std::vector<Index>> read_numbers(Engine& engine, const Blocks& blocks) {
-  const bool together = engine.together() != nullptr;
-  const auto messages = engine.gather("counting sparse entries", [&](device::Packer& mine) {
-    for (const BlockPtr& block : engine.own_blocks(blocks)) {
-      std::byte* to = mine.extend(block->size_bytes).data();
-      engine.scheduler().read(*block, 0, block->size_bytes, [&](std::size_t offset, auto bytes) {
-        std::ranges::copy(bytes, to + offset);
-      });
-    }
-  });
-  std::vector<device::Unpacker> rests(messages.begin(), messages.end());
-  std::vector<std::vector<Index>> numbers;
-  for (const BlockPtr& block : blocks) {
-    const auto bytes = rests[together ? block->owner : 0].next(block->size_bytes);
-    std::memcpy(numbers.emplace_back(bytes.size() / sizeof(Index)).data(), bytes.data(),
-                bytes.size());
-  }
-  return numbers;
-}
-
-Handle number_like(const Handle& matrix, double value) {
-  const ElementType type = matrix.node->type();
-  return make_number(matrix.node->engine(), type, bits_of(type, value));
-}
-
-Handle index_number(const EnginePtr& engine, Index value) {
-  return make_number(engine, ElementType::int64, detail::to_bits(value));
-}
-
-Handle apply(Operation operation, Handle left, Handle right) {
-  const ElementType type = left.node->type();
-  return make_map(operation, type, {std::move(left), std::move(right)});
 }
 
 }  // namespace spillway::runtime::sparse

@@ -7,9 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "runtime/graph/build.hpp"
+#include "runtime/direct.hpp"
 #include "runtime/graph/sparse_layout.hpp"
-#include "runtime/lowering/step.hpp"
 
 namespace spillway::runtime::sparse {
 
@@ -46,17 +45,8 @@ Handle as_dense(Handle matrix);
 /// Dense likewise: 1 where a sparse matrix has an entry, else 0.
 Handle marks_of(Handle matrix);
 
-/// The blocks of a dense matrix when it is cut as `layout`. Those that it has already are shared.
-BlocksPtr recut(const Handle& matrix, const Layout& layout);
-
 /// The most rows or columns of a tile, so that its part of a vector fits a block.
 Index longest_side(const Engine& engine);
-
-/// Queues shards `some` of an operation's `count`. `build` may run on any thread.
-void sweep(Engine& engine, Span some, Index count, const std::function<void(Index, Step&)>& build);
-
-/// Calls `visit` with runs of [0, count) that are short enough for their temporaries to fit.
-void in_waves(const Engine& engine, Index count, const std::function<void(Span)>& visit);
 
 scheduler::Task& add_task(Step& step, ElementType type, problems::Problem::Kind problem,
                           Blocks inputs, const Blocks& outputs);
@@ -64,21 +54,5 @@ scheduler::Task& add_task(Step& step, ElementType type, problems::Problem::Kind 
 /// As `Step::add_into`.
 void continue_into(BlockPtr& total, Index cells, Step& step, ElementType type,
                    problems::Problem::Kind problem, Blocks inputs);
-
-/// Waits for blocks of `Index`, and gives their cells to every rank.
-std::vector<std::vector<Index>> read_numbers(Engine& engine, const Blocks& blocks);
-
-/// The one cell of a dense matrix.
-template <class T>
-T read_cell(const Handle& matrix) {
-  T cell{};
-  detail::read_item(matrix, &cell);
-  return cell;
-}
-
-// Shorthands for dense work.
-Handle number_like(const Handle& matrix, double value);
-Handle index_number(const EnginePtr& engine, Index value);
-Handle apply(Operation operation, Handle left, Handle right);
 
 }  // namespace spillway::runtime::sparse

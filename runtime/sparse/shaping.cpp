@@ -74,8 +74,7 @@ void add_cells(Runs& runs, const Handle& matrix, const Rect& rect) {
   const Layout layout =
       fit_layout(part.node->layout(), sizeof(Index), runs.engine->settings().block_bytes);
   // Always pulled block by block, so that a product's bits do not depend on the size of the part.
-  part = make_node(runs.engine, runs.type, layout,
-                   {{.kind = Kind::assemble}, {std::move(part)}, {{layout.whole()}}});
+  part = make_recut(std::move(part), layout);
   const BlocksPtr blocks = blocks_of(part);
   std::vector<Run> listed(blocks->size());
   sweep(*runs.engine, {0, layout.block_count()}, layout.block_count(), [&](Index i, Step& step) {
@@ -182,10 +181,7 @@ Handle set(const Handle& matrix, const Rect& rect, const Handle& value) {
     add_whole(runs, value, rect.rows.begin, rect.cols.begin);
   } else if (detail::count_nonzero(value) > 0) {
     const Layout layout = new_layout("set", *engine, runs.type, rect.rows.size(), rect.cols.size());
-    const Handle spread =
-        make_node(engine, runs.type, layout,
-                  {{.kind = Kind::assemble}, {as_dense(value)}, {{layout.whole()}}});
-    add_whole(runs, spread, rect.rows.begin, rect.cols.begin);
+    add_whole(runs, make_recut(as_dense(value), layout), rect.rows.begin, rect.cols.begin);
   }
   return runs.assemble();
 }

@@ -22,7 +22,7 @@ struct SPILLWAY_API ArgumentError : Error {
   using Error::Error;
 };
 
-/// A singular or non-finite system.
+/// A singular, indefinite or non-finite operand, or a method that did not converge.
 struct SPILLWAY_API NumericError : Error {
   using Error::Error;
 };
@@ -39,6 +39,11 @@ struct SPILLWAY_API FileError : Error {
 
 /// A failed call to a driver or a vendor library. The message names the call.
 struct SPILLWAY_API DeviceError : Error {
+  using Error::Error;
+};
+
+/// Two iterations of a `parfor` changed the same cell or matrix. The message names both.
+struct SPILLWAY_API ConflictError : Error {
   using Error::Error;
 };
 

@@ -79,4 +79,18 @@ SPILLWAY_UNARY(Real, sigmoid, sigmoid)
 SPILLWAY_UNARY(Real, is_nan, is_nan)
 #undef SPILLWAY_UNARY
 
+// These give 0 or 1. A cell is true if it is not zero, as NaN is not.
+template <class T>
+[[nodiscard]] Matrix<T> logical_and(Matrix<T> a, Matrix<T> b) {
+  return (std::move(a) != 0) * (std::move(b) != 0);
+}
+template <class T>
+[[nodiscard]] Matrix<T> logical_or(Matrix<T> a, Matrix<T> b) {
+  return maximum(std::move(a) != 0, std::move(b) != 0);
+}
+template <class T>
+[[nodiscard]] Matrix<T> logical_not(Matrix<T> matrix) {
+  return std::move(matrix) == 0;
+}
+
 }  // namespace spillway

@@ -1,8 +1,41 @@
+// Products, solves and factorisations. All but `matmul` make sparse operands dense. NaN or infinity
+// in an operand of theirs is a `NumericError`, which like their others is thrown by reading a
+// result.
 #pragma once
 
+#include <array>
 #include <spillway/matrix.hpp>
 
 namespace spillway {
+
+enum class Triangle { lower, upper };
+
+namespace detail {
+SPILLWAY_API Handle solve_triangular(const Handle& a, const Handle& b, Triangle triangle);
+SPILLWAY_API Handle lstsq(const Handle& a, const Handle& b);
+SPILLWAY_API Handle cholesky(const Handle& matrix);
+SPILLWAY_API std::array<Handle, 2> eigh(const Handle& matrix);
+SPILLWAY_API std::array<Handle, 2> qr(const Handle& matrix);
+SPILLWAY_API std::array<Handle, 3> svd(const Handle& matrix);
+}  // namespace detail
+
+/// An ascending column of eigenvalues, and a unit eigenvector in each column.
+template <Real T>
+struct Eigh {
+  Matrix<T> values, vectors;
+};
+
+/// Thin factors. No cell of `r`'s diagonal is negative.
+template <Real T>
+struct Qr {
+  Matrix<T> q, r;
+};
+
+/// Thin factors. `s` is a descending column.
+template <Real T>
+struct Svd {
+  Matrix<T> u, s, vt;
+};
 
 /// The matrix product. Transposed operands cost nothing, and a product with a vector fuses with
 /// the work around it.
@@ -19,6 +52,53 @@ template <Real T>
 template <Real T>
 [[nodiscard]] Matrix<T> solve(Matrix<T> a, Matrix<T> b) {
   return detail::Access::wrap<T>(detail::solve(detail::Access::take(a), detail::Access::take(b)));
+}
+
+/// The same for one triangle of `a`, whose other cells are ignored. It works tile by tile, at any
+/// size. A zero on the diagonal is a `NumericError`.
+template <Real T>
+[[nodiscard]] Matrix<T> solve_triangular(Matrix<T> a, Matrix<T> b, Triangle triangle) {
+  using detail::Access;
+  return Access::wrap<T>(detail::solve_triangular(Access::peek(a), Access::peek(b), triangle));
+}
+
+/// The x that makes each column of `matmul(a, x) - b` shortest, by QR; for a wide `a`, the shortest
+/// x that makes them 0. A column of a tall `a`, or a row of a wide one, that depends on the earlier
+/// ones to within rounding is a `NumericError`.
+/// @throws ShapeError if the heights differ.
+template <Real T>
+[[nodiscard]] Matrix<T> lstsq(Matrix<T> a, Matrix<T> b) {
+  return detail::Access::wrap<T>(detail::lstsq(detail::Access::peek(a), detail::Access::peek(b)));
+}
+
+/// The lower factor of a symmetric matrix, of which only the lower triangle is read. It works tile
+/// by tile, at any size. A matrix that is not positive definite is a `NumericError`.
+/// @throws ShapeError if it is not square.
+template <Real T>
+[[nodiscard]] Matrix<T> cholesky(Matrix<T> matrix) {
+  return detail::Access::wrap<T>(detail::cholesky(detail::Access::peek(matrix)));
+}
+
+/// Of a symmetric matrix, of which only the lower triangle is read. One device takes it whole.
+/// @throws ShapeError if it is not square.
+template <Real T>
+[[nodiscard]] Eigh<T> eigh(Matrix<T> matrix) {
+  const auto [values, vectors] = detail::eigh(detail::Access::peek(matrix));
+  return {detail::Access::wrap<T>(values), detail::Access::wrap<T>(vectors)};
+}
+
+/// By Householder reflections, in a tree over the blocks. The longer side may have any length; a
+/// few squares of the shorter one must fit one device. That holds for `lstsq` and `svd` too.
+template <Real T>
+[[nodiscard]] Qr<T> qr(Matrix<T> matrix) {
+  const auto [q, r] = detail::qr(detail::Access::peek(matrix));
+  return {detail::Access::wrap<T>(q), detail::Access::wrap<T>(r)};
+}
+
+template <Real T>
+[[nodiscard]] Svd<T> svd(Matrix<T> matrix) {
+  const auto [u, s, vt] = detail::svd(detail::Access::peek(matrix));
+  return {detail::Access::wrap<T>(u), detail::Access::wrap<T>(s), detail::Access::wrap<T>(vt)};
 }
 
 }  // namespace spillway

@@ -174,4 +174,12 @@ void eval(const Matrix<T>&... results) {
   detail::eval({&detail::Access::peek(results)...});
 }
 
+template <class T>
+void eval(const std::vector<Matrix<T>>& results) {
+  std::vector<const detail::Handle*> handles;
+  handles.reserve(results.size());
+  for (const Matrix<T>& result : results) handles.push_back(&detail::Access::peek(result));
+  detail::eval(handles);
+}
+
 }  // namespace spillway

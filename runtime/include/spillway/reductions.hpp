@@ -58,4 +58,24 @@ template <class T>
       detail::reduce(detail::Reduction::argmax, detail::Access::take(matrix), axis));
 }
 
+/// The 1-norm, the 2-norm or, for an infinite `order`, the largest magnitude, of the cells taken as
+/// a vector. It overflows or underflows only if the result does, and over no cells it is 0.
+/// @throws ArgumentError for any other order.
+template <Real T>
+[[nodiscard]] Matrix<T> norm(Matrix<T> matrix, Axis axis = Axis::whole, double order = 2) {
+  return detail::Access::wrap<T>(detail::norm(detail::Access::take(matrix), axis, order));
+}
+
+/// `log(sum(exp(matrix), axis))`, without overflow.
+template <Real T>
+[[nodiscard]] Matrix<T> logsumexp(Matrix<T> matrix, Axis axis = Axis::whole) {
+  return detail::Access::wrap<T>(detail::logsumexp(detail::Access::take(matrix), axis));
+}
+
+/// Each row's exponentials, scaled to add up to 1, without overflow.
+template <Real T>
+[[nodiscard]] Matrix<T> softmax(Matrix<T> matrix) {
+  return detail::Access::wrap<T>(detail::softmax(detail::Access::take(matrix)));
+}
+
 }  // namespace spillway

@@ -21,8 +21,9 @@ namespace spillway {
 class Runtime;
 
 namespace detail {
+struct StreamAccess;
 SPILLWAY_API Runtime runtime_on(const void* mpi_communicator, Options options);
-}
+}  // namespace detail
 
 /// The devices, their memory and the scheduler. Matrices outlive it safely, and those of different
 /// runtimes never mix. In one process, its functions may be called from any thread.
@@ -103,6 +104,16 @@ class SPILLWAY_API Runtime {
         make_random(detail::Operation::normal, detail::element_type<T>, rows, cols, seed));
   }
 
+  /// Whole numbers in [low, high), with the same guarantee. No number's chance is off by as much as
+  /// 2^-64.
+  /// @throws ArgumentError if there is no such number, or there are 2^63 or more.
+  [[nodiscard]] Matrix<Index> random_integers(Index rows, Index cols, Index low, Index high,
+                                              std::uint64_t seed);
+
+  /// The column 0, 1, ..., n - 1 in a random order, which depends on `n` and the seed alone, on
+  /// every device and in every release.
+  [[nodiscard]] Matrix<Index> permutation(Index n, std::uint64_t seed);
+
   /// Copies the cells, and is done with them when it returns.
   /// @throws ShapeError unless there are `rows * cols` of them, OutOfMemory if no tier has room,
   /// ArgumentError if the ranks pass different cells.
@@ -160,9 +171,9 @@ class SPILLWAY_API Runtime {
 
   /// Runs `body` once for each index in [begin, end), several at a time, spread over ranks, devices
   /// and streams. A body may read any matrix made before the loop, and must not assign to one that
-  /// another iteration uses. If bodies throw, no more start, and the exception with the lowest
-  /// index leaves the call: as it is where it arose, and as a `RemoteError` on other ranks. A
-  /// nested loop runs inline.
+  /// another iteration uses; if two assign to the same, the loop throws a `ConflictError`. If bodies
+  /// throw, no more start, and the exception with the lowest index leaves the call: as it is where
+  /// it arose, and as a `RemoteError` on other ranks. A nested loop runs inline.
   void parfor(Index begin, Index end, const std::function<void(Index)>& body,
               ParforOptions options = {});
 
@@ -196,6 +207,7 @@ class SPILLWAY_API Runtime {
   using Handle = detail::Handle;
   using ElementType = detail::ElementType;
 
+  friend struct detail::StreamAccess;
   friend Runtime detail::runtime_on(const void* mpi_communicator, Options options);
 
   Runtime(std::in_place_t /*tag*/, std::shared_ptr<detail::Engine> engine)

@@ -1,6 +1,7 @@
 // Making sparse matrices from dense ones on the devices. `Runtime` makes them from the host.
 #pragma once
 
+#include <spillway/indexing.hpp>
 #include <spillway/matrix.hpp>
 
 namespace spillway {
@@ -21,14 +22,6 @@ template <Real T>
 [[nodiscard]] Matrix<T> one_hot(Matrix<Index> labels, Index classes) {
   return detail::Access::wrap<T>(
       detail::one_hot(detail::Access::peek(labels), classes, detail::element_type<T>));
-}
-
-/// The rows that a vector names, in its order and with its repeats. Sparse if `matrix` is.
-/// @throws ArgumentError, naming the position, for a row that does not exist.
-template <class T>
-[[nodiscard]] Matrix<T> take_rows(Matrix<T> matrix, Matrix<Index> rows) {
-  return detail::Access::wrap<T>(
-      detail::take_rows(detail::Access::peek(matrix), detail::Access::peek(rows)));
 }
 
 }  // namespace spillway

@@ -1,15 +1,21 @@
-// The whole of Spillway's interface. Names in `spillway::detail` are not part of it.
+// Spillway's interface, apart from cuda.hpp, mpi.hpp and nn.hpp. Names in `spillway::detail` are
+// not part of it.
 #pragma once
 
 #include <spillway/cellwise.hpp>
+#include <spillway/collector.hpp>
 #include <spillway/errors.hpp>
 #include <spillway/files.hpp>
+#include <spillway/indexing.hpp>
 #include <spillway/linalg.hpp>
+#include <spillway/map_blocks.hpp>
 #include <spillway/matrix.hpp>
 #include <spillway/options.hpp>
 #include <spillway/reductions.hpp>
 #include <spillway/residency.hpp>
 #include <spillway/runtime.hpp>
+#include <spillway/scans.hpp>
+#include <spillway/sorting.hpp>
 #include <spillway/sparse.hpp>
 #include <spillway/stacking.hpp>
 #include <spillway/types.hpp>

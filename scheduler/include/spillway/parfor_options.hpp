@@ -16,6 +16,7 @@ struct ParforOptions {
   Partitioner partitioner = Partitioner::factoring;
   std::optional<Index> task_size{};  ///< `fixed`'s size, or `factoring`'s smallest; 1 by default.
   std::optional<int> workers{};      ///< Iterations in flight; by default one per compute stream.
+  bool progress = false;             ///< Draws a bar on standard error, if that is a terminal.
 };
 
 }  // namespace spillway

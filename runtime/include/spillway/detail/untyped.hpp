@@ -51,6 +51,9 @@ SPILLWAY_API Handle where(Handle condition, ElementType type, Operand if_true, O
 SPILLWAY_API Handle reduce(Reduction reduction, Handle matrix, Axis axis, Index ddof = 0);
 SPILLWAY_API Handle matmul(Handle left, Handle right);
 SPILLWAY_API Handle solve(Handle a, Handle b);
+SPILLWAY_API Handle norm(Handle matrix, Axis axis, double order);
+SPILLWAY_API Handle logsumexp(Handle matrix, Axis axis);
+SPILLWAY_API Handle softmax(Handle matrix);
 
 SPILLWAY_API bool is_sparse(const Handle& matrix);
 SPILLWAY_API Handle to_dense(const Handle& matrix);
@@ -58,7 +61,6 @@ SPILLWAY_API Handle to_sparse(const Handle& matrix);
 SPILLWAY_API Handle from_coo(Index rows, Index cols, const Handle& row, const Handle& col,
                              const Handle& value);
 SPILLWAY_API Handle one_hot(const Handle& labels, Index classes, ElementType type);
-SPILLWAY_API Handle take_rows(const Handle& matrix, const Handle& rows);
 SPILLWAY_API void read_csr(const Handle& matrix, std::vector<Index>& offsets,
                            std::vector<Index>& columns,
                            const std::function<void(std::span<const std::byte>)>& append_values);

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+#include <numeric>
+#include <vector>
+
+#include "kernels/machine/machine.hpp"
+
+namespace spillway::kernels {
+
+/// The cores, from a CPU stream's thread. Each call is done when it returns.
+struct CpuMachine {
+  static constexpr bool is_gpu = false;
+  static constexpr Index grain = 8192;
+
+  /// Not a template, so that TBB's loop is compiled once.
+  static void in_parallel(Index first, Index last, Index least,
+                          const std::function<void(Index, Index)>& body);
+
+  /// `weight` is roughly the cells that one call visits.
+  template <class Body>
+  static void each(Index count, const Body& body, Index weight = 1) {
+    in_parallel(0, count, std::max<Index>(grain / weight, 1), [&](Index first, Index last) {
+      for (Index i = first; i < last; ++i) body(i);
+    });
+  }
+
+  static void zero(void* data, std::size_t size_bytes) { std::memset(data, 0, size_bytes); }
+
+  template <class Number>
+  static void add_up(Number* numbers, Index count, std::byte* /*scratch*/) {
+    std::partial_sum(numbers, numbers + count, numbers);
+  }
+
+  /// For every `Element`.
+  template <class T>
+  static void sort(Index* keys, T* values, Index count, int bits, std::byte* scratch);
+
+  static const Index* near(const std::vector<Index>& numbers, std::byte* /*scratch*/) {
+    return numbers.data();
+  }
+};
+
+}  // namespace spillway::kernels

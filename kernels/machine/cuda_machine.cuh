@@ -1,0 +1,49 @@
+#pragma once
+
+#include <vector>
+
+#include "device/context.hpp"
+#include "device/cuda/cuda_stream.hpp"
+#include "kernels/machine/machine.hpp"
+
+namespace spillway::kernels {
+
+constexpr int machine_threads = 256;
+
+template <class Body>
+__global__ void for_each(Index count, const Body body) {
+  const Index i = Index{blockIdx.x} * machine_threads + threadIdx.x;
+  if (i < count) body(i);
+}
+
+/// A GPU, from its thread. Each call queues work on the stream.
+struct CudaMachine {
+  static constexpr bool is_gpu = true;
+
+  device::CudaStream* stream;
+
+  template <class Body>
+  void each(Index count, const Body& body, Index /*weight*/ = 1) {
+    if (count == 0) return;
+    const Index blocks = device::ceil_div<Index>(count, machine_threads);
+    for_each<<<blocks, machine_threads, 0, stream->native()>>>(count, body);
+  }
+
+  void zero(void* data, std::size_t size_bytes) { stream->zero(data, size_bytes); }
+
+  // CUB is slow to compile, so these are in a file of their own.
+  /// For `int` and `Index`.
+  template <class Number>
+  void add_up(Number* numbers, Index count, std::byte* scratch);
+  /// For every `Element`.
+  template <class T>
+  void sort(Index* keys, T* values, Index count, int bits, std::byte* scratch);
+
+  // A copy from pageable memory has read its source by the time the call returns.
+  const Index* near(const std::vector<Index>& numbers, std::byte* scratch) {
+    stream->copy(scratch, numbers.data(), numbers.size() * sizeof(Index));
+    return as<Index>(scratch);
+  }
+};
+
+}  // namespace spillway::kernels

@@ -1,0 +1,1 @@
+target_sources(spillway_kernels PRIVATE layers.cpp)

@@ -1,0 +1,42 @@
+// Sorting each column, or each row, or with `Axis::whole` all cells in row-major order. The order
+// is ascending, with NaN last. Results are dense.
+#pragma once
+
+#include <spillway/matrix.hpp>
+#include <vector>
+
+namespace spillway {
+namespace detail {
+SPILLWAY_API Handle sort(const Handle& matrix, Axis axis);
+SPILLWAY_API Handle argsort(const Handle& matrix, Axis axis);
+SPILLWAY_API Handle quantile(const Handle& matrix, const std::vector<double>& shares, Axis axis);
+}  // namespace detail
+
+/// Keeps the shape. -0 comes before 0.
+template <class T>
+[[nodiscard]] Matrix<T> sort(Matrix<T> matrix, Axis axis = per_col) {
+  return detail::Access::wrap<T>(detail::sort(detail::Access::peek(matrix), axis));
+}
+
+/// Where each cell of the sorted line comes from. Equal cells keep their order.
+template <class T>
+[[nodiscard]] Matrix<Index> argsort(Matrix<T> matrix, Axis axis = per_col) {
+  return detail::Access::wrap<Index>(detail::argsort(detail::Access::peek(matrix), axis));
+}
+
+/// Quantiles from one sort, interpolated linearly as NumPy's are by default: a row for each share,
+/// or for `per_row` a column. A line that holds NaN gives NaN.
+/// @throws ArgumentError for a share outside [0, 1] or none, ShapeError if a line has no cells.
+template <Real T>
+[[nodiscard]] Matrix<T> quantiles(Matrix<T> matrix, const std::vector<double>& shares,
+                                  Axis axis = per_col) {
+  return detail::Access::wrap<T>(detail::quantile(detail::Access::peek(matrix), shares, axis));
+}
+
+/// One of them, with the shape of a reduction. The median's share is 0.5.
+template <Real T>
+[[nodiscard]] Matrix<T> quantile(Matrix<T> matrix, double share, Axis axis = per_col) {
+  return quantiles(std::move(matrix), {share}, axis);
+}
+
+}  // namespace spillway
