@@ -20,6 +20,10 @@ endfunction()
 spillway_find(openblas openblas_config.h REQUIRED)
 spillway_find(xxhash xxhash.h REQUIRED)
 
+find_path(SPILLWAY_dlpack_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+add_library(spillway_dlpack INTERFACE IMPORTED)
+target_include_directories(spillway_dlpack INTERFACE ${SPILLWAY_dlpack_INCLUDE_DIR})
+
 set(spillway_has_cudnn OFF)
 set(spillway_has_nccl OFF)
 if(SPILLWAY_CUDA)

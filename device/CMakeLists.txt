@@ -9,14 +9,14 @@ target_compile_definitions(spillway_device PUBLIC
 if(SPILLWAY_CUDA)
   target_sources(spillway_device PRIVATE
     cuda/cuda_stream.cpp cuda/current_device.cpp cuda/gpu_context.cpp cuda/library_handles.cpp
-    cuda/status.cpp)
+    cuda/guest.cpp cuda/status.cpp)
   target_link_libraries(spillway_device
     PUBLIC CUDA::cudart CUDA::cublas CUDA::cusolver CUDA::cusparse)
   if(spillway_has_cudnn)
     target_link_libraries(spillway_device PUBLIC spillway_cudnn)
   endif()
 else()
-  target_sources(spillway_device PRIVATE gpus_missing.cpp)
+  target_sources(spillway_device PRIVATE gpus_missing.cpp guest_missing.cpp)
 endif()
 
 if(spillway_has_mpi)

@@ -48,6 +48,8 @@ class DeviceContext {
   [[nodiscard]] Stream& compute_stream(int lane) { return *streams_.at(2 + lane); }
   [[nodiscard]] Stream& upload_stream() { return *streams_.at(0); }
   [[nodiscard]] Stream& download_stream() { return *streams_.at(1); }
+  /// For the program's own work. Whoever has reserved it uses its handles.
+  [[nodiscard]] Stream& spare_stream() { return *streams_.at(2 + lane_count); }
 
   [[nodiscard]] virtual MemorySource& device_memory() = 0;
   /// Host memory that every device of this kind can copy to and from without waiting.
@@ -59,7 +61,7 @@ class DeviceContext {
   void settle() noexcept;
 
  protected:
-  static constexpr int stream_count = 2 + lane_count;
+  static constexpr int stream_count = 3 + lane_count;
 
   DeviceContext(DeviceId id, std::chrono::microseconds spin)
       : id_(id), thread_("spillway-dev" + std::to_string(to_index(id)), spin) {}

@@ -44,6 +44,9 @@ class Kernel : public std::enable_shared_from_this<Kernel> {
   /// The most problems that are worth passing to `launch` at once.
   [[nodiscard]] virtual std::size_t batch_limit() const { return 1; }
 
+  /// Whether a smaller block size would not make its task smaller.
+  [[nodiscard]] virtual bool takes_whole_operand() const { return false; }
+
   /// Whether the data can make a problem fail. If so, its outputs are unusable until it has run
   /// and `check` has accepted what it wrote to `Launch::verdict`.
   [[nodiscard]] virtual bool gives_verdict() const { return false; }

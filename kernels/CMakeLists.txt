@@ -1,7 +1,9 @@
 spillway_add_layer(kernels
   chunks.cpp elements.cpp library.cpp program.cpp
   cpu/cpu_library.cpp cpu/linear_algebra.cpp cpu/map_loops.cpp cpu/moves.cpp cpu/reduce_loops.cpp
-  cpu/strips.cpp machine/cpu_machine.cpp sparse/calls.cpp sparse/cpu_machine.cpp)
+  cpu/strips.cpp machine/cpu_machine.cpp
+  array/calls.cpp array/cpu_machine.cpp factor/calls.cpp factor/cpu_machine.cpp
+  sparse/calls.cpp sparse/cpu_machine.cpp)
 target_link_libraries(spillway_kernels PUBLIC spillway_device spillway_openblas)
 # Neither changes a result, and both let the loops vectorise.
 set_source_files_properties(cpu/map_loops.cpp cpu/reduce_loops.cpp
@@ -25,12 +27,13 @@ foreach(file include/spillway/detail/operations.hpp arithmetic/portable.hpp arit
 endforeach()
 configure_file(cuda/embedded_headers.cpp.in embedded_headers.cpp @ONLY)
 
+set(on_machines array/cuda_machine.cu factor/cuda_machine.cu sparse/cuda_machine.cu)
 target_sources(spillway_kernels PRIVATE
   cuda/compiler.cpp cuda/cuda_library.cpp cuda/disk_cache.cpp cuda/emitter.cpp
   cuda/generated_region.cpp cuda/geometry.cpp cuda/linear_algebra.cpp cuda/modules.cpp
-  cuda/moves.cu cuda/workspaces.cpp machine/cuda_machine.cu sparse/cuda_machine.cu
+  cuda/moves.cu cuda/user_kernels.cpp cuda/workspaces.cpp machine/cuda_machine.cu ${on_machines}
   ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
-set_source_files_properties(sparse/cuda_machine.cu PROPERTIES COMPILE_OPTIONS --extended-lambda)
+set_source_files_properties(${on_machines} PROPERTIES COMPILE_OPTIONS --extended-lambda)
 target_link_libraries(spillway_kernels PUBLIC CUDA::nvrtc spillway_xxhash)
 
 # This kernel's instructions exist on one architecture alone, and CMake sets that for whole targets.

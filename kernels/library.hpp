@@ -7,10 +7,13 @@
 
 #include "device/context_pool.hpp"
 #include "device/kernel.hpp"
+#include "kernels/array/problems.hpp"
+#include "kernels/factor/problems.hpp"
 #include "kernels/nn/layers.hpp"
 #include "kernels/problems.hpp"
 #include "kernels/program.hpp"
 #include "kernels/sparse/problems.hpp"
+#include "kernels/user_kernel.hpp"
 
 namespace spillway::kernels {
 
@@ -43,6 +46,11 @@ class Library {
   [[nodiscard]] virtual device::Call gather(GatherProblem problem) = 0;
   [[nodiscard]] virtual device::Call solve(const SolveProblem& problem) = 0;
   [[nodiscard]] virtual device::Call sparse(sparse::Problem problem) = 0;
+  [[nodiscard]] virtual device::Call array(const array::Problem& problem) = 0;
+  [[nodiscard]] virtual device::Call factor(factor::Problem problem) = 0;
+  /// It lives as long as the library. @throws ArgumentError for bad source, DeviceError on the CPU.
+  [[nodiscard]] virtual const UserKernel& user_kernel(const std::string& source,
+                                                      const std::string& name) = 0;
   [[nodiscard]] nn::Layers& layers() { return *layers_; }
 
  protected:

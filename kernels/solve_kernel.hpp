@@ -19,6 +19,7 @@ class SolveKernel : public device::Kernel {
  public:
   [[nodiscard]] std::string_view name() const final { return "solve"; }
   [[nodiscard]] bool gives_verdict() const final { return true; }
+  [[nodiscard]] bool takes_whole_operand() const final { return true; }
 
   void check(std::int64_t word) const final {
     const auto verdict = std::bit_cast<SolveVerdict>(word);

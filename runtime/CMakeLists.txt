@@ -1,8 +1,10 @@
 spillway_add_layer(runtime
   direct.cpp engine.cpp evaluate.cpp host_cells.cpp host_transfer.cpp local_rows.cpp options.cpp
-  report.cpp settings.cpp startup.cpp
-  api/checks.cpp api/files.cpp api/loops.cpp api/operations.cpp api/reads.cpp
-  api/residency.cpp api/runtime.cpp api/sparse.cpp
+  places.cpp report.cpp settings.cpp startup.cpp
+  api/arrays.cpp api/checks.cpp api/collector.cpp
+  api/compositions.cpp api/files.cpp api/linalg.cpp api/loops.cpp
+  api/operations.cpp api/reads.cpp api/residency.cpp api/runtime.cpp api/sparse.cpp
+  array/groups.cpp array/picking.cpp array/reshape.cpp array/scans.cpp array/sorting.cpp
   files/file.cpp files/formats.cpp files/numbers.cpp files/parallel.cpp files/text_file.cpp
   files/unpack.cpp
   files/csv/cells.cpp files/csv/header.cpp files/csv/layout.cpp files/csv/reader.cpp
@@ -14,12 +16,16 @@ spillway_add_layer(runtime
   files/write/replacement.cpp files/write/tables.cpp
   graph/algebra.cpp graph/build.cpp graph/cellwise.cpp graph/iteration.cpp graph/layout.cpp
   graph/node.cpp graph/pending.cpp graph/shaping.cpp
+  linalg/orthogonal.cpp linalg/qr_tree.cpp linalg/triangles.cpp
+  loops/collection.cpp loops/overlaps.cpp loops/results.cpp loops/running_loop.cpp
   lowering/copies.cpp lowering/fuser.cpp lowering/lowering.cpp lowering/products.cpp
   lowering/regions.cpp lowering/step.cpp lowering/tiles.cpp
+  own_code/device_memory.cpp own_code/dlpack.cpp own_code/kernel.cpp own_code/map_blocks.cpp
+  own_code/streams.cpp
   plan/capture.cpp plan/passes.cpp
   sparse/assemble.cpp sparse/cellwise.cpp sparse/folds.cpp sparse/host.cpp sparse/matrix.cpp
   sparse/products.cpp sparse/reductions.cpp sparse/runs.cpp sparse/sample.cpp
   sparse/shaping.cpp sparse/tiling.cpp)
 target_link_libraries(spillway_runtime PUBLIC spillway_kernels spillway_scheduler
-                                       PRIVATE FastFloat::fast_float ZLIB::ZLIB)
+                                       PRIVATE FastFloat::fast_float ZLIB::ZLIB spillway_dlpack)
 add_subdirectory(nn)

@@ -15,6 +15,11 @@ void mix_in(Engine& engine, Index count) {
   if (scheduler::Cluster* cluster = engine.together()) cluster->rounds().mix(count);
 }
 
+bool is_cut_as(const Handle& matrix, const Layout& layout) {
+  const bool is_vector = layout.rows.extent() == 1 || layout.cols.extent() == 1;
+  return layout_of(matrix) == layout && (!matrix.transposed || is_vector);
+}
+
 }  // namespace
 
 Stored::Stored(const Handle& matrix)
@@ -22,9 +27,6 @@ Stored::Stored(const Handle& matrix)
       layout_(matrix.node->layout()),
       blocks_(blocks_of(matrix)),
       transposed_(matrix.transposed) {}
-
-Stored::Stored(ElementType type, const Layout& layout, Blocks blocks)
-    : type_(type), layout_(layout), blocks_(std::make_shared<const Blocks>(std::move(blocks))) {}
 
 std::vector<Piece> Stored::pieces(const Rect& rect) const {
   std::vector<Piece> found;
@@ -58,9 +60,41 @@ Handle make_recut(Handle matrix, const Layout& layout) {
 }
 
 BlocksPtr recut(const Handle& matrix, const Layout& layout) {
-  const bool is_vector = layout.rows.extent() == 1 || layout.cols.extent() == 1;
-  if (layout_of(matrix) == layout && (!matrix.transposed || is_vector)) return blocks_of(matrix);
-  return blocks_of(make_recut(matrix, layout));
+  return blocks_of(is_cut_as(matrix, layout) ? matrix : make_recut(matrix, layout));
+}
+
+Stored readable_as(const Handle& matrix, const Layout& layout) {
+  constexpr Index most_rereads = 4;
+  Stored source(matrix);
+  const Layout own = source.layout();
+  const auto crosses = [](const Cuts& a, const Cuts& b) {
+    return a.longest() > most_rereads * b.longest();
+  };
+  if (!(crosses(own.rows, layout.rows) && crosses(layout.cols, own.cols)) &&
+      !(crosses(layout.rows, own.rows) && crosses(own.cols, layout.cols))) {
+    return source;
+  }
+  const EnginePtr& engine = matrix.node->engine();
+  std::vector<std::vector<Patch>> by_block(own.block_count());
+  sweep(*engine, {0, own.block_count()}, own.block_count(), [&](Index block, Step& step) {
+    layout.for_each_part(own.block(block), [&](Index /*target*/, const Rect& part) {
+      by_block[block].push_back({part, source.block(part, step)});
+    });
+  });
+  std::vector<Patch> patches;
+  for (auto& some : by_block) std::ranges::move(some, std::back_inserter(patches));
+  return Stored(make_patchwork(engine, source.type(), layout, std::move(patches)));
+}
+
+Handle rearrange(const Handle& matrix, const Layout& layout) {
+  if (is_cut_as(matrix, layout)) return matrix;
+  const EnginePtr& engine = matrix.node->engine();
+  const Stored source = readable_as(matrix, layout);
+  return make_result(engine, source.type(), layout,
+                     make_blocks(*engine, layout.block_count(), [&](Index block, Step& step) {
+                       step.stay();
+                       return source.block(layout.block(block), step);
+                     }));
 }
 
 Handle make_patchwork(const EnginePtr& engine, ElementType type, const Layout& layout,
@@ -74,6 +108,7 @@ Handle make_patchwork(const EnginePtr& engine, ElementType type, const Layout& l
   }
   return make_result(engine, type, layout,
                      make_blocks(*engine, layout.block_count(), [&](Index block, Step& step) {
+                       step.stay();
                        return step.gather(type, layout.block(block), std::move(pieces[block]));
                      }));
 }

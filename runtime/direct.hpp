@@ -15,8 +15,6 @@ namespace spillway::runtime {
 class Stored {
  public:
   explicit Stored(const Handle& matrix);
-  /// Blocks that belong to no node. Their engine must outlive this.
-  Stored(ElementType type, const Layout& layout, Blocks blocks);
 
   [[nodiscard]] ElementType type() const { return type_; }
   [[nodiscard]] Layout layout() const { return transposed_ ? layout_.transposed() : layout_; }
@@ -42,6 +40,13 @@ Handle make_result(const EnginePtr& engine, ElementType type, const Layout& layo
 Handle make_recut(Handle matrix, const Layout& layout);
 /// The blocks of a dense matrix when it is cut as `layout`. Those that it has already are shared.
 BlocksPtr recut(const Handle& matrix, const Layout& layout);
+
+/// A matrix from which each block of `layout` is cheap to take. Where its own blocks and those
+/// cross, as panels of rows and of columns do, it is first cut into the parts that they share, so
+/// that each block is read once.
+Stored readable_as(const Handle& matrix, const Layout& layout);
+/// The matrix cut as `layout` by way of that, unless it is so already.
+Handle rearrange(const Handle& matrix, const Layout& layout);
 
 /// A block, and where it goes in a matrix.
 struct Patch {

@@ -2,6 +2,9 @@
 
 #include <cstdio>
 
+#include "runtime/loops/collection.hpp"
+#include "runtime/own_code/streams.hpp"
+#include "runtime/refusal.hpp"
 #include "runtime/report.hpp"
 
 namespace spillway::detail {
@@ -29,6 +32,8 @@ Engine::Engine(const Options& options, runtime::Startup& startup)
       copier_(make_copier(settings_, pool_)),
       scheduler_(pool_, with_copier(settings_.memory, copier_.get())),
       cluster_(startup.join(scheduler_, pool_, settings_)),
+      collections_(std::make_unique<runtime::SharedCollections>()),
+      spare_streams_(std::make_unique<runtime::SpareStreams>(pool_.size())),
       exit_hook_([this] {
         finish_work();
         if (cluster_) cluster_->close();
@@ -50,6 +55,7 @@ runtime::Blocks Engine::own_blocks(runtime::Blocks blocks) const {
 }
 
 scheduler::Cluster* Engine::together() {
+  runtime::Refusal::throw_if_any();
   if (!cluster_ || scheduler::Alone::now()) return nullptr;
   cluster_->rounds().enter();
   return cluster_.get();

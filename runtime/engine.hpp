@@ -13,6 +13,11 @@
 #include "scheduler/ranks/cluster.hpp"
 #include "scheduler/scheduler.hpp"
 
+namespace spillway::runtime {
+class SharedCollections;
+class SpareStreams;
+}  // namespace spillway::runtime
+
 namespace spillway::detail {
 
 /// A runtime's state. The `Runtime` and every matrix share it.
@@ -29,6 +34,8 @@ class Engine {
   [[nodiscard]] kernels::Library& kernels() { return *kernels_; }
   [[nodiscard]] scheduler::Scheduler& scheduler() { return scheduler_; }
   [[nodiscard]] runtime::PendingNodes& pending() { return pending_; }
+  [[nodiscard]] runtime::SharedCollections& collections() { return *collections_; }
+  [[nodiscard]] runtime::SpareStreams& spare_streams() { return *spare_streams_; }
 
   /// Null within one process.
   [[nodiscard]] scheduler::Cluster* cluster() const { return cluster_.get(); }
@@ -41,7 +48,7 @@ class Engine {
 
   // What follows involves the other ranks, unless there are none or the thread works alone.
 
-  /// The cluster, if it does. @throws as `Rounds::enter`.
+  /// The cluster, if it does. @throws as `Rounds::enter`, or the thread's `Refusal`.
   [[nodiscard]] scheduler::Cluster* together();
   /// As `Cluster::gather`.
   std::vector<device::Message> gather(std::string_view doing,
@@ -61,6 +68,8 @@ class Engine {
   scheduler::Scheduler scheduler_;
   std::unique_ptr<scheduler::Cluster> cluster_;
   runtime::PendingNodes pending_;
+  std::unique_ptr<runtime::SharedCollections> collections_;
+  std::unique_ptr<runtime::SpareStreams> spare_streams_;
   device::ExitHook exit_hook_;
 };
 

@@ -214,6 +214,12 @@ void NewMatrix::write(Index block, const scheduler::Memory::Writer& writer) {
   }
 }
 
+void NewMatrix::adopt(Index block, scheduler::Filled bytes) {
+  const std::size_t ranks = blocks_[block]->id == 0 ? 1 : engine_->ranks();
+  const std::size_t home = shard_of(block).value_or(bytes.device * ranks) / ranks;
+  engine_->scheduler().adopt(*blocks_[block], home, std::move(bytes));
+}
+
 Handle NewMatrix::finish() {
   return make_stored(engine_, type_, layout_, engine_->publish(std::move(blocks_)));
 }

@@ -22,7 +22,7 @@ void require_same_input(scheduler::Cluster& cluster, std::string_view operation,
                         Index rows, Index cols,
                         std::initializer_list<std::span<const std::byte>> arrays);
 
-/// A new matrix whose blocks are filled from the host, each by the rank that owns it.
+/// A new matrix whose blocks are filled by the program, each by the rank that owns it.
 class NewMatrix {
  public:
   NewMatrix(EnginePtr engine, ElementType type, const Layout& layout);
@@ -30,6 +30,8 @@ class NewMatrix {
   [[nodiscard]] int owner_of(Index block) const;
   /// Local. @throws OutOfMemory
   void write(Index block, const scheduler::Memory::Writer& writer);
+  /// The same for bytes that are on a device already.
+  void adopt(Index block, scheduler::Filled bytes);
   /// Once every rank has written its blocks, and the ranks know that they have.
   [[nodiscard]] Handle finish();
 

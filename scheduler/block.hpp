@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <exception>
 #include <limits>
@@ -32,6 +33,9 @@ struct Copy {
 
   [[nodiscard]] bool may_be_dropped() const { return leases == 0 && pins == 0; }
 };
+
+/// A running total of the sizes of some live blocks.
+using Tally = std::atomic<std::size_t>;
 
 /// The serial numbers of the queued tasks that read a block.
 class PlannedUses {
@@ -104,6 +108,7 @@ struct Block : std::enable_shared_from_this<Block> {
   bool saving = false;         ///< Being written to one of those.
   int wanted = 0;              ///< By tasks that are reserving now: its host copy must stay too.
 
+  std::shared_ptr<Tally> tally;  ///< Set before it is queued, if an iteration of a loop makes it.
   PlannedUses planned_uses;
   std::uint64_t last_use = 0;
   std::uint64_t use_count = 0;

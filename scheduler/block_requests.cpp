@@ -11,7 +11,7 @@ void Scheduler::await_issue(Lock& lock, const Block& block) {
   while (block.state == Block::State::planned) memory_.await_progress(lock);
 }
 
-void Scheduler::insist(Lock& lock, const char* what, const Block& block, TierId tier,
+void Scheduler::insist(Lock& lock, const char* what, std::size_t size_bytes, TierId tier,
                        const std::function<Room()>& request) {
   bool drained = false;
   for (Room room = request(); room != Room::ready; room = request()) {
@@ -21,7 +21,7 @@ void Scheduler::insist(Lock& lock, const char* what, const Block& block, TierId 
     } else if (!std::exchange(drained, true)) {
       await_queued_tasks(lock);  // They may hold the last references to some blocks.
     } else {
-      std::rethrow_exception(memory_.out_of_memory(what, block.size_bytes, tier));
+      std::rethrow_exception(memory_.out_of_memory(what, size_bytes, tier));
     }
   }
 }
@@ -31,9 +31,10 @@ void Scheduler::write(Block& block, std::optional<std::size_t> shard,
   const TierId home = shard.value_or(current_home().device) % device_count();
   TierId tier = home;
   device::Reservation range;
+  admit({&block}, false);
   Lock lock = memory_.lock();
   block.home = contexts_[home]->id();
-  insist(lock, "a block from the host", block, home, [&] {
+  insist(lock, "a block from the host", block.size_bytes, home, [&] {
     // The bytes are on the host already: evicting others to send them over would move them twice.
     for (const TierId candidate : {home, memory_.host()}) {
       tier = candidate;
@@ -87,15 +88,59 @@ void Scheduler::prefetch(const std::vector<BlockPtr>& blocks) {
   submit_here(std::move(tasks));
 }
 
+Copy& Scheduler::bring(Lock& lock, const char* what, Block& block, TierId device) {
+  insist(lock, what, block.size_bytes, device, [&] {
+    if (block.error) std::rethrow_exception(block.error);
+    return memory_.fetch(block, device, Effort::evict);
+  });
+  return *block.copy_in(device);
+}
+
+device::Reservation Scheduler::reserve(TierId device, std::size_t size_bytes) {
+  device::Reservation range;
+  Lock lock = memory_.lock();
+  insist(lock, "a buffer", size_bytes, device,
+         [&] { return memory_.allocate(device, size_bytes, Effort::evict, range); });
+  return range;
+}
+
+void Scheduler::release(TierId device, device::Reservation range) {
+  const Lock lock = memory_.lock();
+  memory_.free(device, std::move(range));
+  memory_.announce_progress();
+}
+
+void Scheduler::adopt(Block& block, std::size_t home, Filled bytes) {
+  const Lock lock = memory_.lock();
+  block.home = contexts_[home % device_count()]->id();
+  memory_.attach(block, bytes.device, std::move(bytes.range), bytes.ready);
+  block.state = Block::State::issued;
+  memory_.note_use(block);
+  memory_.announce_progress();
+}
+
+std::pair<std::byte*, device::Event> Scheduler::lease(Block& block, TierId device) {
+  Lock lock = memory_.lock();
+  await_issue(lock, block);
+  Copy& copy = bring(lock, "access to a block", block, device);
+  ++copy.leases;
+  memory_.note_use(block);
+  return {copy.range.data, copy.ready};
+}
+
+void Scheduler::end_lease(Block& block, TierId device, device::Event done) {
+  const Lock lock = memory_.lock();
+  Copy& copy = *block.copy_in(device);
+  --copy.leases;
+  copy.range.users.add(done);
+  memory_.announce_progress();
+}
+
 TierId Scheduler::pin(Block& block) {
   Lock lock = memory_.lock();
   await_issue(lock, block);
   const TierId home = to_index(block.home);
-  insist(lock, "keep_resident: a block", block, home, [&] {
-    if (block.error) std::rethrow_exception(block.error);
-    return memory_.fetch(block, home, Effort::evict);
-  });
-  ++block.copy_in(home)->pins;
+  ++bring(lock, "keep_resident: a block", block, home).pins;
   return home;
 }
 
@@ -115,7 +160,7 @@ void Scheduler::offload(const std::vector<BlockPtr>& blocks) {
     await_issue(lock, block);
     // Queued readers would bring it straight back.
     if (block.planned_uses.next() != PlannedUses::never) await_queued_tasks(lock);
-    insist(lock, "offload: a block", block, memory_.host(),
+    insist(lock, "offload: a block", block.size_bytes, memory_.host(),
            [&] { return block.error ? Room::ready : memory_.offload(block); });
   }
 }

@@ -6,6 +6,7 @@
 #include <spillway/errors.hpp>
 #include <utility>
 
+#include "device/failure.hpp"
 #include "scheduler/ordering.hpp"
 
 namespace spillway::scheduler {
@@ -26,6 +27,14 @@ bool is_doomed(const Task& task) {
   return !task.outputs.empty() && std::ranges::all_of(task.outputs, [&](const auto& output) {
     return inherited_failure(task, output) != nullptr;
   });
+}
+
+std::string describe(const Task& task) {
+  const device::Kernel* kernel = task.call.kernel.get();
+  if (kernel == nullptr) return "a task (prefetch)";
+  return fmt::format(
+      "a task ({}){}", kernel->name(),
+      kernel->takes_whole_operand() ? ", which takes its operand whole on one device," : "");
 }
 
 std::ptrdiff_t new_bytes(const Task& task) {
@@ -79,10 +88,8 @@ void Dispatcher::give_up_on_starved() {
   for (Lane& lane : lanes_) {
     if (!lane.starved || lane.queue.front().serial != oldest) continue;
     const Task& task = lane.queue.front();
-    const std::string_view name = task.call.kernel ? task.call.kernel->name() : "prefetch";
-    lane.refusal = {
-        memory_->out_of_memory(fmt::format("a task ({})", name), footprint_bytes(task), tier_),
-        task.serial, task.sweep};
+    lane.refusal = {memory_->out_of_memory(describe(task), footprint_bytes(task), tier_),
+                    task.serial, task.sweep};
   }
   wake();
 }
@@ -196,11 +203,8 @@ void Dispatcher::launch(Lock& lock, int lane_index, std::deque<Claim>& claims) {
 
   std::exception_ptr error;
   const auto attempt = [&](const auto& action) {
-    try {
-      action();
-    } catch (const std::exception&) {
-      if (!error) error = std::current_exception();
-    }
+    const std::exception_ptr failure = device::failure_in(action);
+    if (!error) error = failure;
   };
   const bool gives_verdict = kernel != nullptr && kernel->gives_verdict();
   device::Event done;
@@ -273,12 +277,7 @@ void Dispatcher::watch(Lane& lane, device::Event event,
                        std::function<void(Lock&, std::exception_ptr)> then) {
   lane.paused = true;
   lane.watcher.post([this, &lane, event, then = std::move(then)] {
-    std::exception_ptr error;
-    try {
-      event.synchronize();
-    } catch (const std::exception&) {
-      error = std::current_exception();
-    }
+    const std::exception_ptr error = device::failure_in([&] { event.synchronize(); });
     Lock lock = memory_->lock();
     then(lock, error);
     lane.paused = false;

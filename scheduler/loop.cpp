@@ -12,6 +12,7 @@
 
 #include "device/context.hpp"
 #include "device/sizes.hpp"
+#include "scheduler/progress_bar.hpp"
 
 namespace spillway::scheduler {
 namespace {
@@ -52,6 +53,7 @@ class Loop {
           running = i;
           (*body_)(i);
           running.reset();
+          dealer_->count_done(1);
         }
       }
     } catch (...) {
@@ -153,6 +155,7 @@ void run_loop(Index begin, Index end, const std::function<void(Index)>& body,
               const ParforOptions& options, std::size_t device_count) {
   const int workers = worker_count(begin, end, options, device_count);
   LocalDealer dealer(Partition(begin, end, workers, options));
+  const ProgressBar bar(options.progress, dealer, end - begin);
   const LoopFailure failure = run_workers(dealer, workers, begin, body, device_count);
   if (failure.error) std::rethrow_exception(failure.error);
 }

@@ -64,12 +64,18 @@ class Dealer {
   virtual void stop() { set_stopped(true); }
   [[nodiscard]] bool stopped() const { return stopped_; }
 
+  void count_done(Index iterations) { done_ += iterations; }
+  /// The iterations that this process knows to have ended.
+  [[nodiscard]] Index done() const { return done_; }
+
  protected:
   /// Returns the old value.
   bool set_stopped(bool stopped) { return stopped_.exchange(stopped); }
+  Index reset_done() { return done_.exchange(0); }
 
  private:
   std::atomic<bool> stopped_{false};
+  std::atomic<Index> done_{0};
 };
 
 struct LoopFailure {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "scheduler/admission.hpp"
 #include "scheduler/loop.hpp"
 
 namespace spillway::scheduler {
@@ -118,7 +119,36 @@ void Scheduler::submit_here(TaskList tasks) {
   wake_dispatchers();
 }
 
+// Bodies may wait for each other in ways that we cannot see, so it gives up once nothing moves.
+void Scheduler::admit(const std::vector<Block*>& blocks, bool planning) {
+  using namespace std::chrono_literals;
+  constexpr int most_still_turns = 500;
+  Admission::Seat* seat = Admission::Seat::current(*this);
+  if (seat == nullptr || seat->try_charge(blocks)) return;
+  Lock lock = memory_.lock();
+  blocked_submitters_ += planning ? 1 : 0;
+  wake_dispatchers();
+  check_for_starvation();
+  bool admitted = false;
+  for (int still_turns = 0; !admitted;) {
+    const std::uint64_t before = serials_;
+    lock.unlock();
+    admitted = seat->try_charge(blocks, 2ms);
+    lock.lock();
+    still_turns = serials_ == before && queued_ == 0 ? still_turns + 1 : 0;
+    if (still_turns == most_still_turns) seat->exempt();
+  }
+  blocked_submitters_ -= planning ? 1 : 0;
+}
+
 void Scheduler::pass_on(TaskList tasks) {
+  if (Admission::Seat::current(*this) != nullptr) {
+    std::vector<Block*> made;
+    for (const Task& task : tasks) {
+      for (const Task::Output& output : task.outputs) made.push_back(output.block.get());
+    }
+    admit(made, true);
+  }
   partners_ != nullptr ? partners_->route(std::move(tasks)) : submit_here(std::move(tasks));
 }
 

@@ -22,6 +22,13 @@ struct Whereabouts {
   bool on_lender = false;
 };
 
+/// A range of a device, and the point after which it has its bytes.
+struct Filled {
+  TierId device = 0;
+  device::Reservation range;
+  device::Event ready;
+};
+
 /// Runs tasks on the devices of a pool, within the memory budgets. Thread-safe.
 ///
 /// A task's failure, a lack of memory included, goes to its outputs and to whatever is computed
@@ -56,6 +63,10 @@ class Scheduler {
   void stop();
 
   [[nodiscard]] std::size_t device_count() const { return dispatchers_.size(); }
+  /// The budgets of all devices.
+  [[nodiscard]] std::size_t device_bytes() const {
+    return device_count() * memory_.budget_bytes(0);
+  }
 
   /// A block for a task to write, or for `write`.
   [[nodiscard]] BlockPtr make_block(std::size_t size_bytes, bool sharded) {
@@ -84,6 +95,17 @@ class Scheduler {
   /// Waits for a block and shows some of its bytes, or throws its failure.
   void read(Block& block, std::size_t offset, std::size_t size_bytes, const Memory::Reader& reader);
 
+  // For work that the program queues itself.
+  /// A range that belongs to no block, and so stays until `release` or `adopt`. @throws OutOfMemory
+  [[nodiscard]] device::Reservation reserve(TierId device, std::size_t size_bytes);
+  void release(TierId device, device::Reservation range);
+  /// Makes a reserved range a new block, whose tasks run on device `home`, counted round.
+  void adopt(Block& block, std::size_t home, Filled bytes);
+  /// Brings a block to a device, where its address holds until `end_lease`. Its bytes are valid
+  /// after the event. @throws OutOfMemory, or the block's failure.
+  [[nodiscard]] std::pair<std::byte*, device::Event> lease(Block& block, TierId device);
+  void end_lease(Block& block, TierId device, device::Event done);
+
   /// Starts to bring blocks to their devices, as many as fit there.
   void prefetch(const std::vector<BlockPtr>& blocks);
   /// Brings a block to its device and holds it there until `unpin`. @throws OutOfMemory
@@ -106,6 +128,9 @@ class Scheduler {
   using Lock = std::unique_lock<std::mutex>;
 
   void pass_on(TaskList tasks);
+  /// Waits while this thread's iteration, if any, must leave the memory to older ones.
+  void admit(const std::vector<Block*>& blocks, bool planning);
+  Copy& bring(Lock& lock, const char* what, Block& block, TierId device);
   void await_window(Lock& lock);
   /// Moves the first of `tasks` to its device's queue.
   device::DeviceId enqueue_first(TaskList& tasks);
@@ -118,7 +143,7 @@ class Scheduler {
   [[nodiscard]] std::size_t first_wave_size(std::size_t count);
   void await_issue(Lock& lock, const Block& block);
   void await_queued_tasks(Lock& lock);
-  void insist(Lock& lock, const char* what, const Block& block, TierId tier,
+  void insist(Lock& lock, const char* what, std::size_t size_bytes, TierId tier,
               const std::function<Room()>& request);
   void note_retired(std::uint64_t generation, std::size_t count);
   void check_for_starvation();

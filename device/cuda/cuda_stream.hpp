@@ -20,6 +20,7 @@ class CudaStream final : public Stream {
   CudaStream(DeviceContext& context, CUcontext native_context);
 
   [[nodiscard]] cudaStream_t native() const { return stream_.get(); }
+  [[nodiscard]] CUcontext native_context() const { return native_context_; }
   [[nodiscard]] LibraryHandles& handles() { return handles_; }
 
   void copy(void* to, const void* from, std::size_t size_bytes) override;

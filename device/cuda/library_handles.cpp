@@ -24,14 +24,39 @@ void check_dnn(cudnnStatus_t status, std::string_view call) {
 }
 #endif
 
+// Setting a cuBLAS handle's stream also makes it forget its workspace.
+void configure(cublasHandle_t handle, cudaStream_t stream) {
+  SPILLWAY_CHECK(cublasSetStream, handle, stream);
+  SPILLWAY_CHECK(cublasSetPointerMode, handle, CUBLAS_POINTER_MODE_HOST);
+  SPILLWAY_CHECK(cublasSetMathMode, handle, CUBLAS_DEFAULT_MATH);
+  SPILLWAY_CHECK(cublasSetAtomicsMode, handle, CUBLAS_ATOMICS_NOT_ALLOWED);
+}
+
+void configure(cusparseHandle_t handle, cudaStream_t stream) {
+  check_sparse(cusparseSetStream(handle, stream), "cusparseSetStream");
+  check_sparse(cusparseSetPointerMode(handle, CUSPARSE_POINTER_MODE_HOST),
+               "cusparseSetPointerMode");
+}
+
+void configure(cusolverDnHandle_t handle, cudaStream_t stream) {
+  SPILLWAY_CHECK(cusolverDnSetStream, handle, stream);
+  SPILLWAY_CHECK(cusolverDnSetDeterministicMode, handle, CUSOLVER_DETERMINISTIC_RESULTS);
+}
+
+#if SPILLWAY_HAS_CUDNN
+void configure(cudnnHandle_t handle, cudaStream_t stream) {
+  check_dnn(cudnnSetStream(handle, stream), "cudnnSetStream");
+}
+#endif
+
 /// A handle is kept only once it is fully set up, so that a failure can be retried.
-template <class Owned, class Create, class Configure>
-typename Owned::pointer make_once(Owned& owner, Create create, Configure configure) {
+template <class Owned, class Create>
+typename Owned::pointer make_once(Owned& owner, cudaStream_t stream, Create create) {
   if (!owner) {
     typename Owned::pointer handle = nullptr;
     create(&handle);
     Owned made(handle);
-    configure(handle);
+    configure(handle, stream);
     owner = std::move(made);
   }
   return owner.get();
@@ -53,41 +78,38 @@ LibraryHandles::LibraryHandles(cudaStream_t stream)
 
 LibraryHandles::~LibraryHandles() = default;
 
+void LibraryHandles::restore() {
+  const auto again = [this](const auto& owner) {
+    if (owner) configure(owner.get(), stream_);
+  };
+  again(owners_->blas);
+  again(owners_->sparse);
+  again(owners_->solver);
+#if SPILLWAY_HAS_CUDNN
+  again(owners_->dnn);
+#endif
+}
+
 cublasContext* LibraryHandles::blas() {
-  return make_once(
-      owners_->blas, [](cublasHandle_t* handle) { SPILLWAY_CHECK(cublasCreate, handle); },
-      [this](cublasHandle_t handle) {
-        SPILLWAY_CHECK(cublasSetStream, handle, stream_);
-        SPILLWAY_CHECK(cublasSetMathMode, handle, CUBLAS_DEFAULT_MATH);
-        SPILLWAY_CHECK(cublasSetAtomicsMode, handle, CUBLAS_ATOMICS_NOT_ALLOWED);
-      });
+  return make_once(owners_->blas, stream_,
+                   [](cublasHandle_t* handle) { SPILLWAY_CHECK(cublasCreate, handle); });
 }
 
 cusparseContext* LibraryHandles::sparse() {
-  return make_once(
-      owners_->sparse,
-      [](cusparseHandle_t* handle) { check_sparse(cusparseCreate(handle), "cusparseCreate"); },
-      [this](cusparseHandle_t handle) {
-        check_sparse(cusparseSetStream(handle, stream_), "cusparseSetStream");
-      });
+  return make_once(owners_->sparse, stream_, [](cusparseHandle_t* handle) {
+    check_sparse(cusparseCreate(handle), "cusparseCreate");
+  });
 }
 
 cusolverDnContext* LibraryHandles::solver() {
-  return make_once(
-      owners_->solver, [](cusolverDnHandle_t* handle) { SPILLWAY_CHECK(cusolverDnCreate, handle); },
-      [this](cusolverDnHandle_t handle) {
-        SPILLWAY_CHECK(cusolverDnSetStream, handle, stream_);
-        SPILLWAY_CHECK(cusolverDnSetDeterministicMode, handle, CUSOLVER_DETERMINISTIC_RESULTS);
-      });
+  return make_once(owners_->solver, stream_,
+                   [](cusolverDnHandle_t* handle) { SPILLWAY_CHECK(cusolverDnCreate, handle); });
 }
 
 cudnnContext* LibraryHandles::dnn() {
 #if SPILLWAY_HAS_CUDNN
-  return make_once(
-      owners_->dnn, [](cudnnHandle_t* handle) { check_dnn(cudnnCreate(handle), "cudnnCreate"); },
-      [this](cudnnHandle_t handle) {
-        check_dnn(cudnnSetStream(handle, stream_), "cudnnSetStream");
-      });
+  return make_once(owners_->dnn, stream_,
+                   [](cudnnHandle_t* handle) { check_dnn(cudnnCreate(handle), "cudnnCreate"); });
 #else
   throw_device_error("cudnnCreate", "this build of Spillway has no cuDNN");
 #endif

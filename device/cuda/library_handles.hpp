@@ -4,10 +4,7 @@
 
 #include <memory>
 
-struct cublasContext;
-struct cusparseContext;
-struct cusolverDnContext;
-struct cudnnContext;
+#include "device/guest.hpp"
 
 namespace spillway::device {
 
@@ -25,6 +22,9 @@ class LibraryHandles {
   [[nodiscard]] cusolverDnContext* solver();
   /// @throws DeviceError in a build without cuDNN.
   [[nodiscard]] cudnnContext* dnn();
+
+  /// Undoes what has been changed of their streams, workspaces and modes.
+  void restore();
 
  private:
   struct Owners;

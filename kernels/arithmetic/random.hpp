@@ -32,10 +32,12 @@ SPILLWAY_PORTABLE RandomWords philox(Word seed, Word row, Word col) {
   return {Word{x1} << 32U | x0, Word{x3} << 32U | x2};
 }
 
-/// The top bits as a number in [0, 1).
+/// The top bits as a number in [0, 1); or for an integer, all of them.
 template <class T>
 SPILLWAY_PORTABLE T unit_interval(Word bits) {
-  if constexpr (sizeof(T) == 4) {
+  if constexpr (!is_real<T>) {
+    return static_cast<T>(bits);
+  } else if constexpr (sizeof(T) == 4) {
     return static_cast<float>(static_cast<unsigned>(bits >> 40U)) * 0x1p-24F;
   } else {
     return static_cast<double>(bits >> 11U) * 0x1p-53;

@@ -37,4 +37,20 @@ class CpuKernel : public Base {
   virtual void run(const device::Launch& launch) const = 0;
 };
 
+/// A kernel whose function does one problem's work.
+class FunctionKernel final : public CpuKernel<> {
+ public:
+  using Function = void (*)(const device::Launch&);
+
+  FunctionKernel(std::string_view name, Function function) : name_(name), function_(function) {}
+
+  [[nodiscard]] std::string_view name() const override { return name_; }
+
+ private:
+  void run(const device::Launch& launch) const override { function_(launch); }
+
+  std::string_view name_;
+  Function function_;
+};
+
 }  // namespace spillway::kernels::cpu

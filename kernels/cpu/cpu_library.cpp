@@ -1,12 +1,15 @@
 #include "kernels/cpu/cpu_library.hpp"
 
 #include <algorithm>
+#include <spillway/errors.hpp>
 
 #include "device/sizes.hpp"
+#include "kernels/array/calls.hpp"
 #include "kernels/cpu/cpu_kernel.hpp"
 #include "kernels/cpu/linear_algebra.hpp"
 #include "kernels/cpu/moves.hpp"
 #include "kernels/cpu/strips.hpp"
+#include "kernels/factor/calls.hpp"
 #include "kernels/sparse/calls.hpp"
 
 namespace spillway::kernels {
@@ -61,6 +64,15 @@ class CpuLibrary final : public Library {
     return make_call(solve_, problem, solve_scratch_bytes(problem));
   }
   device::Call sparse(sparse::Problem problem) override { return sparse_.call(std::move(problem)); }
+  device::Call array(const array::Problem& problem) override { return array_.call(problem); }
+  device::Call factor(factor::Problem problem) override {
+    problem.workspace_bytes = factor::cpu_workspace_bytes(problem);
+    return factor_.call(problem);
+  }
+  const UserKernel& user_kernel(const std::string& /*source*/, const std::string& name) override {
+    throw DeviceError{"Kernel " + name +
+                      ": CUDA source needs a GPU, and this runtime is on the CPU"};
+  }
 
  private:
   std::unique_ptr<Region> make_region(const Program& program) override {
@@ -72,6 +84,8 @@ class CpuLibrary final : public Library {
   std::shared_ptr<const device::Kernel> product_ = make_product_kernel();
   std::shared_ptr<const device::Kernel> solve_ = make_solve_kernel();
   sparse::Calls sparse_{sparse::make_cpu_kernel};
+  array::Calls array_{array::make_cpu_kernel};
+  factor::Calls factor_{factor::make_cpu_kernel};
 };
 
 }  // namespace

@@ -39,7 +39,8 @@ constexpr MapLoop loop_if_defined() {
   constexpr bool needs_real = (Op >= Operation::round && Op <= Operation::is_nan) ||
                               Op == Operation::divide || Op == Operation::pow;
   constexpr bool ordinary = std::same_as<From, To> && (is_real<To> || !needs_real);
-  if constexpr (is_random(Op) ? !is_real<From> && is_real<To> : Op == Operation::cast || ordinary) {
+  constexpr bool draws = !is_real<From> && (is_real<To> || Op == Operation::uniform);
+  if constexpr (is_random(Op) ? draws : Op == Operation::cast || ordinary) {
     return map_loop<Op, From, To>;
   } else {
     return nullptr;

@@ -13,7 +13,7 @@ namespace {
 
 template <class T>
 void copy_typed(T* to, Index to_stride, const T* from, Strides strides, Index rows, Index cols) {
-  if (strides.col <= 1 && cols > 1) {
+  if ((strides.col == 0 || strides.col == 1) && cols > 1) {
     for (Index row = 0; row < rows; ++row) {
       if (strides.col == 1) {
         std::copy_n(from + row * strides.row, cols, to + row * to_stride);

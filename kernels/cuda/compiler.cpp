@@ -59,9 +59,7 @@ std::string compile_to_cubin(const std::string& source, int compute_capability) 
   const nvrtcResult status =
       nvrtcCompileProgram(program, static_cast<int>(arguments.size()), arguments.data());
   if (status != NVRTC_SUCCESS) {
-    device::throw_device_error("nvrtcCompileProgram",
-                               fmt::format("{}\n{}\nThe source was:\n{}",
-                                           nvrtcGetErrorString(status), log_of(program), source));
+    throw SourceError(fmt::format("{}\n{}", nvrtcGetErrorString(status), log_of(program)), source);
   }
   std::size_t size = 0;
   check(nvrtcGetCUBINSize(program, &size), "nvrtcGetCUBINSize");

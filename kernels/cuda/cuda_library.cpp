@@ -3,10 +3,13 @@
 #include <utility>
 
 #include "device/cuda/cuda_stream.hpp"
+#include "kernels/array/calls.hpp"
 #include "kernels/cuda/generated_region.hpp"
 #include "kernels/cuda/linear_algebra.hpp"
 #include "kernels/cuda/moves.hpp"
+#include "kernels/cuda/user_kernels.hpp"
 #include "kernels/cuda/workspaces.hpp"
+#include "kernels/factor/calls.hpp"
 #include "kernels/sparse/calls.hpp"
 
 namespace spillway::kernels {
@@ -57,7 +60,11 @@ class GatherKernel final : public device::Kernel {
 class CudaLibrary final : public Library {
  public:
   CudaLibrary(device::ContextPool& pool, const std::filesystem::path& cache_dir)
-      : Library(pool), modules_(pool, cache_dir), solve_scratch_(pool) {}
+      : Library(pool),
+        modules_(pool, cache_dir),
+        user_kernels_(pool, modules_),
+        solve_scratch_(pool),
+        factor_workspaces_(pool) {}
 
   device::Call merge(const MergeProblem& problem) override { return make_call(merge_, problem); }
   device::Call product(const ProductProblem& problem) override {
@@ -72,6 +79,17 @@ class CudaLibrary final : public Library {
                      solve_scratch_.size_bytes({static_cast<int>(problem.type), problem.n}, query));
   }
   device::Call sparse(sparse::Problem problem) override { return sparse_.call(std::move(problem)); }
+  device::Call array(const array::Problem& problem) override { return array_.call(problem); }
+  device::Call factor(factor::Problem problem) override {
+    problem.workspace_bytes = factor_workspaces_.size_bytes(
+        {static_cast<int>(problem.routine), static_cast<int>(problem.type), problem.rows,
+         problem.cols, problem.forms_q ? 1 : 0},
+        [&](auto& handles) { return factor::cuda_workspace_bytes(handles, problem); });
+    return factor_.call(problem);
+  }
+  const UserKernel& user_kernel(const std::string& source, const std::string& name) override {
+    return user_kernels_.load(source, name);
+  }
 
  private:
   std::unique_ptr<Region> make_region(const Program& program) override {
@@ -79,12 +97,15 @@ class CudaLibrary final : public Library {
   }
 
   Modules modules_;
+  UserKernels user_kernels_;
   std::shared_ptr<const device::Kernel> merge_ = std::make_shared<MergeKernel>();
   std::shared_ptr<const device::Kernel> gather_ = std::make_shared<GatherKernel>();
   std::shared_ptr<const device::Kernel> product_ = make_product_kernel();
   std::shared_ptr<const device::Kernel> solve_ = make_solve_kernel();
   sparse::Calls sparse_{sparse::make_cuda_kernel};
-  Workspaces solve_scratch_;
+  array::Calls array_{array::make_cuda_kernel};
+  factor::Calls factor_{factor::make_cuda_kernel};
+  Workspaces solve_scratch_, factor_workspaces_;
 };
 
 }  // namespace

@@ -4,12 +4,12 @@
 #include <cusolverDn.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "device/context.hpp"
 #include "device/cuda/cuda_stream.hpp"
 #include "device/sizes.hpp"
 #include "kernels/blas_operand.hpp"
+#include "kernels/cuda/blas.hpp"
 #include "kernels/cuda/hopper_product.hpp"
 #include "kernels/cuda/moves.hpp"
 #include "kernels/solve_kernel.hpp"
@@ -150,11 +150,8 @@ std::shared_ptr<const device::Kernel> make_product_kernel() {
   return std::make_shared<ProductKernel>();
 }
 
-// cuBLAS chooses its algorithm by the workspace, so that must follow from the shape alone.
 std::size_t product_scratch_bytes(const ProductProblem& problem) {
-  const std::size_t operand_bytes =
-      size_of(problem.type) * problem.k * std::max(problem.m, problem.n);
-  return std::clamp(std::bit_floor(operand_bytes), 16 * device::kib, 32 * device::mib);
+  return blas_workspace_bytes(size_of(problem.type) * problem.k * std::max(problem.m, problem.n));
 }
 
 std::shared_ptr<const device::Kernel> make_solve_kernel() { return std::make_shared<LuKernel>(); }

@@ -27,7 +27,12 @@ EntryPoints Modules::load(const std::string& source, const char* entry) {
                      nullptr, nullptr, 0);
       module.library.reset(library);
       cudaKernel_t kernel = nullptr;
-      SPILLWAY_CHECK(cudaLibraryGetKernel, &kernel, library, entry);
+      const cudaError_t status = cudaLibraryGetKernel(&kernel, library, entry);
+      if (status == cudaErrorSymbolNotFound) {
+        cudaGetLastError();
+        throw SourceError("there is no extern \"C\" __global__ function of that name", source);
+      }
+      device::check(status, "cudaLibraryGetKernel");
       return kernel;
     });
   }

@@ -4,6 +4,7 @@
 
 #include "device/context.hpp"
 #include "device/cuda/cuda_stream.hpp"
+#include "kernels/cuda/function_kernel.hpp"
 #include "kernels/machine/machine.hpp"
 
 namespace spillway::kernels {

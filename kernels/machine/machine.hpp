@@ -7,6 +7,9 @@
 // No result may depend on the order in which bodies run.
 #pragma once
 
+#include <type_traits>
+#include <utility>
+
 #include "device/kernel.hpp"
 #include "device/sizes.hpp"
 #include "kernels/arithmetic/portable.hpp"
@@ -25,6 +28,12 @@ using device::Launch;
 template <class T>
 T* as(std::byte* data) {
   return reinterpret_cast<T*>(data);
+}
+
+/// The one of a vendor's two routines that is for `T`.
+template <class T, class Single, class Double>
+constexpr auto for_type(Single single, Double twice) {
+  return std::get < sizeof(T) == 4 ? 0 : 1 > (std::pair(single, twice));
 }
 
 /// The unsigned number of a cell's size, as which `sort` moves it.

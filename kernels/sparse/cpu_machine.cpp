@@ -1,5 +1,5 @@
-#include "kernels/cpu/cpu_kernel.hpp"
 #include "kernels/machine/cpu_machine.hpp"
+#include "kernels/cpu/cpu_kernel.hpp"
 #include "kernels/sparse/algorithms.hpp"
 #include "kernels/sparse/calls.hpp"
 
@@ -32,24 +32,15 @@ struct Machine : CpuMachine {
   }
 };
 
-class Kernel final : public cpu::CpuKernel<> {
- public:
-  explicit Kernel(std::string_view name) : name_(name) {}
-  [[nodiscard]] std::string_view name() const override { return name_; }
-
- private:
-  void run(const Launch& launch) const override {
-    Machine machine;
-    run_any(machine, launch);
-  }
-
-  std::string_view name_;
-};
+void run_on_cores(const Launch& job) {
+  Machine machine;
+  run_any(machine, job);
+}
 
 }  // namespace
 
 std::shared_ptr<const device::Kernel> make_cpu_kernel(std::string_view name) {
-  return std::make_shared<Kernel>(name);
+  return std::make_shared<cpu::FunctionKernel>(name, run_on_cores);
 }
 
 }  // namespace spillway::kernels::sparse

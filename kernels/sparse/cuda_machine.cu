@@ -40,25 +40,15 @@ struct Machine : CudaMachine {
   }
 };
 
-class Kernel final : public device::Kernel {
- public:
-  explicit Kernel(std::string_view name) : name_(name) {}
-  [[nodiscard]] std::string_view name() const override { return name_; }
-
-  void launch(device::Stream& stream, std::vector<Launch> batch) const override {
-    Machine machine{{static_cast<device::CudaStream*>(&stream)}};
-    for (const Launch& job : batch) run_any(machine, job);
-    device::check(cudaGetLastError(), name_);
-  }
-
- private:
-  std::string_view name_;
-};
+void run_on_gpu(device::CudaStream& stream, const Launch& job) {
+  Machine machine{{&stream}};
+  run_any(machine, job);
+}
 
 }  // namespace gpu
 
 std::shared_ptr<const device::Kernel> make_cuda_kernel(std::string_view name) {
-  return std::make_shared<gpu::Kernel>(name);
+  return std::make_shared<cuda::FunctionKernel>(name, gpu::run_on_gpu);
 }
 
 }  // namespace spillway::kernels::sparse

@@ -22,6 +22,12 @@ void check_together(std::string_view operation, const Handle& first, const Handl
   throw ArgumentError{fmt::format("{}: the matrices belong to different runtimes", operation)};
 }
 
+void check_axis(std::string_view operation, Axis axis) {
+  if (axis != Axis::whole && axis != per_row && axis != per_col) {
+    throw ArgumentError{fmt::format("{}: valid axes are whole, per_row and per_col", operation)};
+  }
+}
+
 Rect checked_rect(std::string_view operation, const Handle& matrix, Range rows, Range cols) {
   check_assigned(operation, matrix);
   const auto check = [&](const char* axis, Range range, Index extent) {

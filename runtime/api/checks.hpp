@@ -15,6 +15,9 @@ void check_assigned(std::string_view operation, const Handle& matrix);
 /// @throws ArgumentError if either holds nothing, or they belong to different runtimes.
 void check_together(std::string_view operation, const Handle& first, const Handle& other);
 
+/// @throws ArgumentError if it is none of the three.
+void check_axis(std::string_view operation, Axis axis);
+
 /// @throws ShapeError if a range is reversed or out of bounds.
 Rect checked_rect(std::string_view operation, const Handle& matrix, Range rows, Range cols);
 

@@ -1,6 +1,5 @@
 // parfor, and how the results of parfor_map reach every rank.
 #include <algorithm>
-#include <mutex>
 #include <spillway/errors.hpp>
 #include <spillway/runtime.hpp>
 
@@ -8,7 +7,9 @@
 #include "runtime/evaluate.hpp"
 #include "runtime/graph/build.hpp"
 #include "runtime/graph/iteration.hpp"
-#include "runtime/graph/sparse_layout.hpp"
+#include "runtime/loops/results.hpp"
+#include "runtime/loops/running_loop.hpp"
+#include "scheduler/admission.hpp"
 #include "scheduler/loop.hpp"
 
 namespace spillway {
@@ -20,73 +21,44 @@ using detail::ResultParts;
 using runtime::Iteration;
 using LoopResults = scheduler::Cluster::LoopResults;
 
-void run_loop(Engine& engine, Index begin, Index end, const std::function<void(Index)>& body,
-              const ParforOptions& options, const LoopResults& results) {
-  if (Iteration::current_id() != 0) {
-    for (Index i = begin; i < end; ++i) body(i);
-    return;
-  }
+void run_loop(const runtime::EnginePtr& engine, Index begin, Index end,
+              const std::function<void(Index)>& body, const ParforOptions& options,
+              const LoopResults& results) {
   if (begin == end) return;
-  scheduler::Cluster* cluster = engine.together();
-  runtime::evaluate_reachable(engine.pending());
-  const auto run_privately = [&body](Index i) {
+  scheduler::Cluster* cluster = engine->together();
+  runtime::RunningLoop loop(engine, begin, end, cluster != nullptr);
+  if (Iteration::current_id() != 0) {
+    for (Index i = begin; i < end; ++i) loop.run(i, body);
+    return loop.commit();
+  }
+  runtime::evaluate_reachable(engine->pending());
+  scheduler::Admission admission(engine->scheduler());
+  const auto run_privately = [&](Index i) {
+    const scheduler::Admission::Seat seat(admission);
     Iteration iteration;
-    body(i);
+    loop.run(i, body);
     runtime::evaluate_reachable(iteration.pending());
   };
-  if (cluster != nullptr) return cluster->run_loop(begin, end, run_privately, options, results);
-  scheduler::run_loop(begin, end, run_privately, options, engine.pool().size());
-}
-
-/// Gives a stored result a node of its own, as it has on the ranks that did not compute it. Later
-/// plans, and so later bits, then do not depend on where it came from.
-void detach(Handle& matrix) {
-  const detail::Node& node = *matrix.node;
-  matrix.node = std::make_shared<detail::Node>(
-      node.engine(), node.type(), node.layout(), Iteration::state_of(matrix.node),
-      node.sparse() != nullptr ? node.sparse()->layout : nullptr);
+  if (cluster == nullptr) {
+    scheduler::run_loop(begin, end, run_privately, options, engine->pool().size());
+  } else {
+    const auto put = [&](device::Packer& to) {
+      loop.put(to);
+      if (results.put) results.put(to);
+    };
+    const auto get = [&](device::Unpacker& from) {
+      loop.get(from);
+      if (results.get) results.get(from);
+    };
+    cluster->run_loop(begin, end, run_privately, options, {put, get});
+  }
+  loop.commit();
 }
 
 std::vector<const Handle*> assigned(const ResultParts& parts) {
   std::vector<const Handle*> matrices(parts.matrices.begin(), parts.matrices.end());
   std::erase_if(matrices, [](const Handle* matrix) { return !matrix->node; });
   return matrices;
-}
-
-void put_matrix(device::Packer& to, Engine& engine, const Handle& matrix) {
-  to.put(matrix.node != nullptr);
-  if (!matrix.node) return;
-  if (matrix.node->engine().get() != &engine) {
-    throw ArgumentError{"parfor_map: a body returned a matrix of another runtime"};
-  }
-  to.put(matrix.transposed).put(matrix.node->type()).put(matrix.node->layout());
-  const detail::Node::Sparse* sparse = matrix.node->sparse();
-  to.put(sparse != nullptr);
-  if (sparse != nullptr) {
-    to.put(sparse->layout->panels).put(sparse->layout->tiles.size());
-    for (const runtime::SparseTile& tile : sparse->layout->tiles) to.put(tile);
-  }
-  const runtime::BlocksPtr blocks = matrix.node->state().blocks;
-  for (const auto& block : *blocks) engine.cluster()->blocks().put(to, block);
-}
-
-Handle get_matrix(device::Unpacker& from, const runtime::EnginePtr& engine) {
-  if (!from.get<bool>()) return {};
-  const auto transposed = from.get<bool>();
-  const auto type = from.get<detail::ElementType>();
-  const auto layout = from.get<runtime::Layout>();
-  std::shared_ptr<runtime::SparseLayout> sparse;
-  if (from.get<bool>()) {
-    sparse = std::make_shared<runtime::SparseLayout>();
-    sparse->panels = from.get<runtime::Cuts>();
-    sparse->tiles.resize(from.get<std::size_t>());
-    for (runtime::SparseTile& tile : sparse->tiles) tile = from.get<runtime::SparseTile>();
-  }
-  runtime::Blocks blocks(sparse ? 2 * std::ssize(sparse->tiles) : layout.block_count());
-  for (auto& block : blocks) block = engine->cluster()->blocks().get(from);
-  const detail::Node::State state{nullptr, engine->publish(std::move(blocks))};
-  return {std::make_shared<detail::Node>(engine, type, layout, state, std::move(sparse)),
-          transposed};
 }
 
 }  // namespace
@@ -98,10 +70,9 @@ std::size_t Runtime::count_iterations(Index begin, Index end) {
 
 void Runtime::parfor(Index begin, Index end, const std::function<void(Index)>& body,
                      ParforOptions options) {
-  Engine& state = *engine();
   scheduler::check_loop(begin, end, options);
   if (!body) throw ArgumentError{"parfor: the body is an empty function"};
-  run_loop(state, begin, end, body, options, {});
+  run_loop(engine(), begin, end, body, options, {});
 }
 
 void Runtime::map_loop(Index begin, Index end, const std::function<void(Index)>& body,
@@ -116,7 +87,7 @@ void Runtime::map_loop(Index begin, Index end, const std::function<void(Index)>&
     const ResultParts parts = parts_of(i);
     detail::eval(assigned(parts));
     for (Handle* matrix : parts.matrices) {
-      if (matrix->node) detach(*matrix);
+      if (matrix->node) *matrix = runtime::detached(*matrix);
     }
     ran_here[i - begin] = 1;
   };
@@ -126,7 +97,7 @@ void Runtime::map_loop(Index begin, Index end, const std::function<void(Index)>&
       const ResultParts parts = parts_of(i);
       to.put(i);
       for (const auto number : parts.numbers) to.append(number);
-      for (const Handle* matrix : parts.matrices) put_matrix(to, state, *matrix);
+      for (const Handle* matrix : parts.matrices) runtime::put_matrix(to, state, *matrix);
     }
   };
   const auto get = [&](device::Unpacker& from) {
@@ -135,7 +106,7 @@ void Runtime::map_loop(Index begin, Index end, const std::function<void(Index)>&
       for (const auto number : parts.numbers) {
         std::ranges::copy(from.next(number.size()), number.begin());
       }
-      for (Handle* matrix : parts.matrices) *matrix = get_matrix(from, engine_);
+      for (Handle* matrix : parts.matrices) *matrix = runtime::get_matrix(from, engine_);
     }
   };
   if (shared) {
@@ -143,7 +114,7 @@ void Runtime::map_loop(Index begin, Index end, const std::function<void(Index)>&
     state.cluster()->rounds().mix(form.matrices.size());
     for (const auto number : form.numbers) state.cluster()->rounds().mix(number.size());
   }
-  run_loop(state, begin, end, run, options, {put, get});
+  run_loop(engine_, begin, end, run, options, {put, get});
 }
 
 }  // namespace spillway

@@ -87,7 +87,8 @@ void set(Handle& matrix, Range rows, Range cols, Handle value) {
   const Rect rect = checked_rect("set", matrix, rows, cols);
   if (is_sparse(matrix)) {
     const AsideIfLocal aside({matrix, value});
-    matrix = sparse::set(matrix, rect, value);
+    check_fits("set", value, rect);
+    if (!rect.empty()) matrix = sparse::set(matrix, {{rect, value}});
     return;
   }
   value = sparse::as_dense(std::move(value));
@@ -147,9 +148,7 @@ Handle where(Handle condition, ElementType type, Operand if_true, Operand if_fal
 Handle reduce(Reduction reduction, Handle matrix, Axis axis, Index ddof) {
   const std::string_view name = kernels::name_of(reduction);
   check_assigned(name, matrix);
-  if (axis != Axis::whole && axis != per_row && axis != per_col) {
-    throw ArgumentError{fmt::format("{}: valid axes are whole, per_row and per_col", name)};
-  }
+  check_axis(name, axis);
   if (ddof < 0) throw ArgumentError{fmt::format("var: ddof is {}; it must not be negative", ddof)};
   if (is_sparse(matrix)) {
     const AsideIfLocal aside(matrix);

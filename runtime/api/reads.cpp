@@ -106,8 +106,8 @@ void read_cell(const Handle& matrix, Index row, Index col, void* cell) {
 Index count_nonzero(const Handle& matrix) {
   check_assigned("nnz", matrix);
   const AsideIfLocal aside(matrix);
-  Handle total = apply(Operation::not_equal, sparse::as_dense({matrix.node}),
-                               number_like(matrix, 0));
+  Handle total =
+      apply(Operation::not_equal, sparse::as_dense({matrix.node}), number_like(matrix, 0));
   total = make_cast(std::move(total), ElementType::int64);
   if (is_sparse(matrix)) total = sparse::sample(total, sparse::Tiles(matrix.node));
   total = reduce(Reduction::sum, std::move(total), Axis::whole);

@@ -4,6 +4,7 @@
 #include <spillway/runtime.hpp>
 
 #include "device/ranks/launcher.hpp"
+#include "runtime/array/operations.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/host_transfer.hpp"
 #include "runtime/local_rows.hpp"
@@ -103,6 +104,28 @@ detail::Handle Runtime::make_random(detail::Operation distribution, ElementType 
       {{.kind = runtime::Kind::map, .operation = distribution},
        {runtime::make_number(engine_, ElementType::int64, seed), runtime::make_iota(engine_, rows),
         runtime::make_transpose(runtime::make_iota(engine_, cols))}});
+}
+
+Matrix<Index> Runtime::random_integers(Index rows, Index cols, Index low, Index high,
+                                       std::uint64_t seed) {
+  Index count = 0;
+  if (high <= low || __builtin_sub_overflow(high, low, &count)) {
+    throw ArgumentError{fmt::format("random_integers: [{}, {}) is {}", low, high,
+                                    high <= low ? "empty" : "2^63 or more numbers")};
+  }
+  std::ignore = runtime::new_layout("random_integers", *engine(), ElementType::int64, rows, cols);
+  Handle bits = make_random(detail::Operation::uniform, ElementType::int64, rows, cols, seed);
+  Handle offsets = runtime::apply(detail::Operation::mod, std::move(bits),
+                                  runtime::index_number(engine_, count));
+  return detail::Access::wrap<Index>(runtime::apply(detail::Operation::add, std::move(offsets),
+                                                    runtime::index_number(engine_, low)));
+}
+
+Matrix<Index> Runtime::permutation(Index n, std::uint64_t seed) {
+  std::ignore = runtime::new_layout("permutation", *engine(), ElementType::int64, n, 1);
+  return detail::Access::wrap<Index>(
+      runtime::array::sort(make_random(detail::Operation::uniform, ElementType::int64, n, 1, seed),
+                           per_col, runtime::array::Sorted::positions));
 }
 
 detail::Handle Runtime::upload(ElementType type, Index rows, Index cols, const void* cells,

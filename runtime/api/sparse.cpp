@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <spillway/errors.hpp>
-#include <spillway/indexing.hpp>
 #include <spillway/runtime.hpp>
 
 #include "runtime/api/checks.hpp"
@@ -10,6 +9,7 @@
 #include "runtime/graph/iteration.hpp"
 #include "runtime/host_transfer.hpp"
 #include "runtime/local_rows.hpp"
+#include "runtime/places.hpp"
 #include "runtime/sparse/host.hpp"
 #include "runtime/sparse/operations.hpp"
 
@@ -76,13 +76,8 @@ Handle from_coo(Index rows, Index cols, const Handle& row, const Handle& col, co
 Handle one_hot(const Handle& labels, Index classes, ElementType type) {
   check_assigned("one_hot", labels);
   const AsideIfLocal aside(labels);
-  return sparse::one_hot("one_hot", "class", labels, classes, type);
-}
-
-Handle take_rows(const Handle& matrix, const Handle& rows) {
-  check_together("take_rows", matrix, rows);
-  const AsideIfLocal aside({matrix, rows});
-  return bounded(sparse::take_rows(matrix, rows));
+  std::ignore = new_layout("one_hot", *labels.node->engine(), type, 0, classes);
+  return sparse::one_hot(checked_places("one_hot", "class", labels, classes), classes, type);
 }
 
 void read_csr(const Handle& matrix, std::vector<Index>& offsets, std::vector<Index>& columns,

@@ -49,6 +49,8 @@ Handle make_solve(Handle a, Handle b);
 
 // shaping.cpp
 Handle make_slice(Handle matrix, const Rect& rect);
+/// @throws ShapeError unless `value` can be broadcast over `rect`.
+void check_fits(std::string_view operation, const Handle& value, const Rect& rect);
 Handle make_set(const Handle& matrix, const Rect& rect, Handle value);
 Handle make_stack(std::vector<Handle> parts, bool vertically);
 Handle make_diag(Handle matrix);

@@ -31,12 +31,16 @@ Handle make_slice(Handle matrix, const Rect& rect) {
       {{.kind = Kind::slice, .row = rect.rows.begin, .col = rect.cols.begin}, {std::move(matrix)}});
 }
 
-Handle make_set(const Handle& matrix, const Rect& rect, Handle value) {
+void check_fits(std::string_view operation, const Handle& value, const Rect& rect) {
   if ((rows(value) != rect.rows.size() && rows(value) != 1) ||
       (cols(value) != rect.cols.size() && cols(value) != 1)) {
-    throw ShapeError{fmt::format("set: a {} value does not fit a {} x {} rectangle",
+    throw ShapeError{fmt::format("{}: a {} value does not fit a {} x {} rectangle", operation,
                                  shape_of(value), rect.rows.size(), rect.cols.size())};
   }
+}
+
+Handle make_set(const Handle& matrix, const Rect& rect, Handle value) {
+  check_fits("set", value, rect);
   if (rect.empty()) return matrix;
   const Node& node = *matrix.node;
   if (value.node->layout().cells() == node.layout().cells()) return value;

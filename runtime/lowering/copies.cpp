@@ -13,6 +13,7 @@ std::vector<Piece> Lowering::assembled_pieces(const Term& assembly, const Rect& 
   std::size_t first = assembly.places.size() - 1;
   while (first > 0 && assembly.places[first].rect.overlap(rect) != rect) --first;
   std::vector<Piece> pieces;
+  bool is_covered = false;  // By the place before, so whatever comes next lies on top of it.
   for (std::size_t i = first; i < assembly.places.size(); ++i) {
     const Place& place = assembly.places[i];
     const Rect shown = place.rect.overlap(rect);
@@ -21,7 +22,7 @@ std::vector<Piece> Lowering::assembled_pieces(const Term& assembly, const Rect& 
     const Layout layout = plan_->layout_of(input);
     const View view = View{}.broadcast_from(layout);
     const Rect local = shown.within(place.rect);
-    bool overwrites = place.overwrites;
+    bool overwrites = std::exchange(is_covered, shown == rect) || place.overwrites;
     // Block by block, so that no cell is copied twice.
     layout.for_each_part(view.of(local), [&](Index /*block*/, const Rect& part) {
       const Rect to{layout.rows.extent() == 1 ? local.rows : part.rows,

@@ -42,16 +42,8 @@ void Lowering::multiply(const Term& product, const Rect& rect, Span inner, Step&
                         BlockPtr& total) const {
   Tile left = fetch(product.inputs[0], {rect.rows, inner}, step);
   Tile right = fetch(product.inputs[1], {inner, rect.cols}, step);
-  const kernels::ProductProblem problem{product.type,
-                                        static_cast<int>(rect.rows.size()),
-                                        static_cast<int>(rect.cols.size()),
-                                        static_cast<int>(inner.size()),
-                                        left.strides,
-                                        right.strides,
-                                        total != nullptr};
   scheduler::Task& task =
-      step.add_into(total, product.type, rect.cells(), engine_->kernels().product(problem),
-                    {std::move(left.block), std::move(right.block)});
+      step.add_product(total, product.type, rect, inner.size(), std::move(left), std::move(right));
   // A grid of tiles shares each operand among many, so following them would crowd a few devices.
   task.follows_inputs = product.layout.rows.count() == 1 || product.layout.cols.count() == 1;
 }

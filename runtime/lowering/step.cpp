@@ -22,6 +22,13 @@ scheduler::Task& Step::add(device::Call call, std::vector<BlockPtr> inputs, Bloc
   return task;
 }
 
+scheduler::Task& Step::add_with(device::Call call, std::vector<BlockPtr> inputs,
+                                const std::vector<BlockPtr>& outputs) {
+  scheduler::Task& task = add(std::move(call), std::move(inputs));
+  for (const BlockPtr& output : outputs) task.outputs.push_back({output});
+  return task;
+}
+
 scheduler::Task& Step::add_into(BlockPtr& total, ElementType type, Index cells, device::Call call,
                                 std::vector<BlockPtr> inputs) {
   const bool continues = total != nullptr;
@@ -30,6 +37,19 @@ scheduler::Task& Step::add_into(BlockPtr& total, ElementType type, Index cells, 
   scheduler::Task& task = add(std::move(call), std::move(inputs), total);
   task.in_place = continues;
   return task;
+}
+
+scheduler::Task& Step::add_product(BlockPtr& total, ElementType type, const Rect& rect, Index inner,
+                                   Tile left, Tile right) {
+  const kernels::ProductProblem problem{type,
+                                        static_cast<int>(rect.rows.size()),
+                                        static_cast<int>(rect.cols.size()),
+                                        static_cast<int>(inner),
+                                        left.strides,
+                                        right.strides,
+                                        total != nullptr};
+  return add_into(total, type, rect.cells(), engine_->kernels().product(problem),
+                  {std::move(left.block), std::move(right.block)});
 }
 
 BlockPtr Step::gather(ElementType type, const Rect& rect, std::vector<Piece> pieces) {

@@ -64,9 +64,15 @@ class Step {
   }
 
   scheduler::Task& add(device::Call call, std::vector<BlockPtr> inputs, BlockPtr output = nullptr);
+  scheduler::Task& add_with(device::Call call, std::vector<BlockPtr> inputs,
+                            const std::vector<BlockPtr>& outputs);
   /// Adds a task that updates `total` in place, or makes it if it is null.
   scheduler::Task& add_into(BlockPtr& total, ElementType type, Index cells, device::Call call,
                             std::vector<BlockPtr> inputs);
+
+  /// The same for the product of two tiles, which fills `rect`.
+  scheduler::Task& add_product(BlockPtr& total, ElementType type, const Rect& rect, Index inner,
+                               Tile left, Tile right);
 
   /// A dense block of `rect`'s size that `pieces` fill. Their places are within `rect`.
   [[nodiscard]] BlockPtr gather(ElementType type, const Rect& rect, std::vector<Piece> pieces);

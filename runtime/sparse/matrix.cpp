@@ -57,10 +57,8 @@ Index longest_side(const Engine& engine) { return block_cells(engine, ElementTyp
 
 scheduler::Task& add_task(Step& step, ElementType type, problems::Problem::Kind problem,
                           Blocks inputs, const Blocks& outputs) {
-  scheduler::Task& task =
-      step.add(step.engine().kernels().sparse({type, std::move(problem)}), std::move(inputs));
-  for (const BlockPtr& output : outputs) task.outputs.push_back({output});
-  return task;
+  return step.add_with(step.engine().kernels().sparse({type, std::move(problem)}),
+                       std::move(inputs), outputs);
 }
 
 void continue_into(BlockPtr& total, Index cells, Step& step, ElementType type,

@@ -13,17 +13,22 @@ Tiles upright(const Handle& matrix);
 Handle sparsify(const Handle& matrix);
 /// Of a sparse matrix.
 Handle slice(const Handle& matrix, const Rect& rect);
-/// `matrix` is sparse.
-Handle set(const Handle& matrix, const Rect& rect, const Handle& value);
+/// Of a sparse matrix.
+Handle reshape(const Handle& matrix, Index row_count, Index col_count);
+struct Change {
+  Rect rect;
+  Handle value;  ///< Fits `rect`.
+};
+/// `matrix` is sparse. No two changes share a cell.
+Handle set(const Handle& matrix, const std::vector<Change>& changes);
 Handle stack(const std::vector<Handle>& parts, bool vertically);
 /// Of a sparse matrix.
 Handle diag(const Handle& matrix);
 /// From three vectors. @throws ArgumentError, naming the position, for a cell out of range.
 Handle from_coo(std::string_view operation, Index rows, Index cols, const Handle& row,
                 const Handle& col, const Handle& value);
-/// `what` is a label's name in that error. `side` is as in `Runs`.
-Handle one_hot(std::string_view operation, std::string_view what, const Handle& labels,
-               Index classes, ElementType type, Index side = 0);
+/// `labels` is a checked column. `side` is as in `Runs`.
+Handle one_hot(const Handle& labels, Index classes, ElementType type, Index side = 0);
 
 // sample.cpp
 /// A dense matrix's cells at the entries of `tiles`, with their pattern. Cell-wise work and
@@ -51,6 +56,8 @@ Handle reduce(Reduction reduction, const Handle& matrix, Axis axis, Index ddof);
 
 // products.cpp
 Handle matmul(const Handle& left, const Handle& right);
+/// The vectors of these two are checked columns.
 Handle take_rows(const Handle& matrix, const Handle& rows);
+Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count);
 
 }  // namespace spillway::runtime::sparse

@@ -128,10 +128,15 @@ Handle take_rows(const Handle& matrix, const Handle& rows) {
   const auto band =
       static_cast<Index>(std::bit_ceil<std::uint64_t>(layout_of(matrix).rows.longest()));
   const Index side = is_sparse(matrix) ? 0 : std::min(band, longest_side(engine));
-  const Tiles choices(
-      one_hot("take_rows", "row", rows, detail::rows(matrix), matrix.node->type(), side).node);
+  const Tiles choices(one_hot(rows, detail::rows(matrix), matrix.node->type(), side).node);
   return is_sparse(matrix) ? Expansion(choices, upright(matrix)).run()
                            : select_rows(choices, matrix);
+}
+
+Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count) {
+  const Tiles members =
+      upright(make_transpose(sparse::one_hot(groups, count, matrix.node->type())));
+  return is_sparse(matrix) ? Expansion(members, upright(matrix)).run() : multiply(members, matrix);
 }
 
 }  // namespace spillway::runtime::sparse

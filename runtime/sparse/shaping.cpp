@@ -6,6 +6,7 @@
 
 #include "runtime/evaluate.hpp"
 #include "runtime/graph/iteration.hpp"
+#include "runtime/places.hpp"
 #include "runtime/sparse/operations.hpp"
 #include "runtime/sparse/runs.hpp"
 
@@ -87,27 +88,6 @@ void add_cells(Runs& runs, const Handle& matrix, const Rect& rect) {
   runs.add_combined(std::move(listed));
 }
 
-Handle as_column(std::string_view operation, const Handle& vector) {
-  if (cols(vector) == 1) return as_dense(vector);
-  if (rows(vector) == 1) return make_transpose(as_dense(vector));
-  throw ShapeError{fmt::format("{}: a {} matrix is not a vector", operation, shape_of(vector))};
-}
-
-/// A vector as a column, once its cells are known to lie in [0, extent).
-Handle checked_places(std::string_view operation, std::string_view what, const Handle& vector,
-                      Index extent) {
-  Handle places = as_column(operation, vector);
-  const EnginePtr& engine = places.node->engine();
-  const Handle strays =
-      apply(Operation::maximum, apply(Operation::less, places, index_number(engine, 0)),
-            apply(Operation::greater_equal, places, index_number(engine, extent)));
-  const auto first = read_cell<Index>(make_reduce(Reduction::argmax, strays, Axis::whole));
-  const auto place = read_cell<Index>(make_slice(places, {{first, first + 1}, {0, 1}}));
-  if (place >= 0 && place < extent) return places;
-  throw ArgumentError{fmt::format("{}: position {} names {} {}, but there are {}", operation, first,
-                                  what, place, extent)};
-}
-
 Handle from_columns(Index rows, Index cols, const Handle& row, const Handle& col,
                     const Handle& value, Index side = 0) {
   Runs runs = runs_like(value, rows, cols);
@@ -169,19 +149,39 @@ Handle slice(const Handle& matrix, const Rect& rect) {
   return runs.assemble();
 }
 
-Handle set(const Handle& matrix, const Rect& rect, const Handle& value) {
-  std::ignore = make_set(as_dense(matrix), rect, as_dense(value));  // For its check of the shapes.
-  if (rect.empty()) return matrix;
-  const EnginePtr& engine = matrix.node->engine();
+// A key numbers a cell in row-major order, which reshaping keeps.
+Handle reshape(const Handle& matrix, Index row_count, Index col_count) {
   Runs runs = runs_like(matrix, rows(matrix), cols(matrix));
-  runs.add(Tiles(matrix.node), {.rect = matrix.transposed ? rect.transposed() : rect,
+  add_whole(runs, matrix, 0, 0);
+  runs.rows = row_count;
+  runs.cols = col_count;
+  return runs.assemble();
+}
+
+Handle set(const Handle& matrix, const std::vector<Change>& changes) {
+  if (changes.empty()) return matrix;
+  Runs runs = runs_like(matrix, rows(matrix), cols(matrix));
+  // One pass leaves out one rectangle, so a matrix that has entries takes a pass for each.
+  Handle kept = matrix;
+  const auto add_outside = [&](const Rect& rect) {
+    runs.add(Tiles(kept.node), {.rect = kept.transposed ? rect.transposed() : rect,
                                 .inside = false,
-                                .transposed = matrix.transposed});
-  if (value.node->layout().cells() == rect.cells()) {
-    add_whole(runs, value, rect.rows.begin, rect.cols.begin);
-  } else if (detail::count_nonzero(value) > 0) {
-    const Layout layout = new_layout("set", *engine, runs.type, rect.rows.size(), rect.cols.size());
-    add_whole(runs, make_recut(as_dense(value), layout), rect.rows.begin, rect.cols.begin);
+                                .transposed = kept.transposed});
+  };
+  for (const auto& [rect, value] : std::span(changes).first(changes.size() - 1)) {
+    if (Tiles(kept.node).count() == 0) break;
+    add_outside(rect);
+    kept = runs.assemble();
+  }
+  add_outside(changes.back().rect);
+  for (const auto& [rect, value] : changes) {
+    if (value.node->layout().cells() == rect.cells()) {
+      add_whole(runs, value, rect.rows.begin, rect.cols.begin);
+    } else if (detail::count_nonzero(value) > 0) {
+      const Layout layout =
+          new_layout("set", *runs.engine, runs.type, rect.rows.size(), rect.cols.size());
+      add_whole(runs, make_recut(as_dense(value), layout), rect.rows.begin, rect.cols.begin);
+    }
   }
   return runs.assemble();
 }
@@ -228,16 +228,14 @@ Handle from_coo(std::string_view operation, Index rows, Index cols, const Handle
                       values);
 }
 
-Handle one_hot(std::string_view operation, std::string_view what, const Handle& labels,
-               Index classes, ElementType type, Index side) {
+Handle one_hot(const Handle& labels, Index classes, ElementType type, Index side) {
   const EnginePtr& engine = labels.node->engine();
-  const Index count = labels.node->layout().cells();
-  std::ignore = new_layout(operation, *engine, type, count, classes);
+  const Index count = rows(labels);
+  std::ignore = new_layout("one_hot", *engine, type, count, classes);
   const Handle ones =
-      make_constant(engine, type, new_layout(operation, *engine, type, count, 1), bits_of(type, 1));
+      make_constant(engine, type, new_layout("one_hot", *engine, type, count, 1), bits_of(type, 1));
   if (count == 0) return runs_like(ones, 0, classes).assemble();
-  return from_columns(count, classes, make_iota(engine, count),
-                      checked_places(operation, what, labels, classes), ones, side);
+  return from_columns(count, classes, make_iota(engine, count), labels, ones, side);
 }
 
 }  // namespace spillway::runtime::sparse

@@ -6,6 +6,7 @@
 #include <spillway/errors.hpp>
 #include <utility>
 
+#include "device/failure.hpp"
 #include "device/sizes.hpp"
 #include "scheduler/memory/memory.hpp"
 
@@ -28,9 +29,8 @@ std::exception_ptr visit_chunks(std::unique_lock<std::mutex>& lock, tbb::task_ar
     const std::size_t begin = std::max(offset, chunk * chunk_bytes);
     visit(begin, std::min(offset + size_bytes, (chunk + 1) * chunk_bytes) - begin);
   };
-  std::exception_ptr error;
   lock.unlock();
-  try {
+  std::exception_ptr error = device::failure_in([&] {
     after.synchronize();
     if (last - first == 1) {
       visit_chunk(first);
@@ -38,9 +38,7 @@ std::exception_ptr visit_chunks(std::unique_lock<std::mutex>& lock, tbb::task_ar
       const auto visit_all = [&] { tbb::parallel_for(first, last, visit_chunk); };
       arena != nullptr ? arena->execute(visit_all) : tbb::this_task_arena::isolate(visit_all);
     }
-  } catch (const std::exception&) {
-    error = std::current_exception();
-  }
+  });
   lock.lock();
   return error;
 }

@@ -25,7 +25,10 @@ int upload_thread_count() {
 
 }  // namespace
 
-Block::~Block() { memory->forget(*this); }
+Block::~Block() {
+  memory->forget(*this);
+  if (tally) *tally -= size_bytes;
+}
 
 Memory::Memory(std::vector<device::DeviceContext*> devices, const MemorySettings& settings,
                std::function<void()> on_progress)

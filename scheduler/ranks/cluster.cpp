@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "scheduler/progress_bar.hpp"
 #include "scheduler/ranks/failure.hpp"
 #include "scheduler/ranks/replicas.hpp"
 
@@ -137,6 +138,7 @@ void Cluster::run_loop(Index begin, Index end, const std::function<void(Index)>&
       counts.push_back(Unpacker(its).get<int>());
     }
     loop_.start(counts);
+    const ProgressBar bar(options.progress && rank() == 0, loop_, end - begin);
     finish_loop(run_workers(loop_, workers, begin, body, scheduler_->device_count()), results);
   } catch (...) {
     blocks_.stop_fetching();

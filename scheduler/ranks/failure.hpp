@@ -3,9 +3,12 @@
 
 #include <exception>
 
+#include "device/failure.hpp"
 #include "device/ranks/message.hpp"
 
 namespace spillway::scheduler {
+
+using device::failure_in;
 
 /// An error that follows from the data alone keeps its type, since every rank would have met it.
 /// Any other becomes a `RemoteError` that names `rank`, until it comes back there. `error` may be
@@ -18,17 +21,6 @@ void put_remote_failure(device::Packer& to, const std::exception_ptr& error, int
 
 /// `rank` is the one that receives it.
 [[nodiscard]] std::exception_ptr get_failure(device::Unpacker& from, int rank);
-
-/// The exception that `work` throws, or null.
-template <class Work>
-[[nodiscard]] std::exception_ptr failure_in(const Work& work) {
-  try {
-    work();
-  } catch (const std::exception&) {
-    return std::current_exception();
-  }
-  return nullptr;
-}
 
 /// Each message starts with a failure or with none, which this removes.
 /// @throws `own` if it is set, else the failure of the first rank that has one.

@@ -18,6 +18,7 @@ void SharedLoop::prepare(Index begin, Index end, const ParforOptions& options) {
   options_ = options;
   rest_.reset();
   set_stopped(false);
+  reset_done();
 }
 
 void SharedLoop::start(const std::vector<int>& workers) {
@@ -50,7 +51,11 @@ std::optional<Partition::Span> SharedLoop::take(int worker) {
   scheduler_->wait();
   if (ranks_->rank() == 0) return deal(total_workers_);
   const device::Message reply =
-      ranks_->call(0, Packer().put(Request::take_iterations).put(total_workers_).take())->receive();
+      ranks_
+          ->call(
+              0,
+              Packer().put(Request::take_iterations).put(reset_done()).put(total_workers_).take())
+          ->receive();
   if (reply.empty()) return std::nullopt;
   return device::Unpacker(reply).get<Partition::Span>();
 }
@@ -66,6 +71,7 @@ void SharedLoop::stop() {
 }
 
 void SharedLoop::answer_take(device::Unpacker& arguments, device::Conversation& line) {
+  count_done(arguments.get<Index>());
   const auto span = deal(arguments.get<int>());
   line.send(span ? Packer().put(*span).take() : device::Message{});
 }

@@ -15,6 +15,7 @@
 #include <spillway/runtime.hpp>
 #include <string>
 #include <type_traits>
+#include <utility>
 
 struct DLManagedTensor;
 
@@ -45,7 +46,7 @@ SPILLWAY_API void copy_in(const HeldMemory& to, std::span<const std::byte> from)
 SPILLWAY_API void copy_out(const HeldMemory& from, std::span<std::byte> to);
 SPILLWAY_API HeldMemory hold_cells(const cuda::Context& context, const Handle& matrix,
                                    bool writable);
-SPILLWAY_API Handle adopt_cells(HeldMemory memory, ElementType type, Index rows, Index cols);
+SPILLWAY_API Handle adopt_cells(const HeldMemory& memory, ElementType type, Index rows, Index cols);
 SPILLWAY_API Handle from_device(const cuda::Context& context, ElementType type, const void* cells,
                                 Index rows, Index cols, Index stride);
 SPILLWAY_API void to_device(const cuda::Context& context, const Handle& matrix, void* cells,
@@ -171,7 +172,7 @@ class WriteAccess {
   ~WriteAccess() noexcept(false) {
     if (std::uncaught_exceptions() > exceptions_) return;
     *matrix_ = detail::Access::wrap<T>(
-        detail::adopt_cells(std::move(memory_), detail::element_type<T>, view_.rows, view_.cols));
+        detail::adopt_cells(memory_, detail::element_type<T>, view_.rows, view_.cols));
   }
 
   [[nodiscard]] T* data() const { return view_.data; }

@@ -7,6 +7,7 @@
 #include <spillway/range.hpp>
 #include <spillway/types.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace spillway {
@@ -21,9 +22,9 @@ struct Csr {
 
 /// A dense or sparse matrix, sharded over the devices. A value: copies are cheap and independent.
 ///
-/// Dense operations only describe their result; reads and `eval` compute it. Sparse ones start at
-/// once. In one process, any thread may read a matrix. It keeps its runtime's state alive. Element
-/// types never mix: cast first.
+/// Cell-wise operations, reductions and products of dense matrices only describe their result;
+/// reads and `eval` compute it. Most others start at once. In one process, any thread may read a
+/// matrix. It keeps its runtime's state alive. Element types never mix: cast first.
 template <Element T>
 class Matrix {
  public:
@@ -31,10 +32,18 @@ class Matrix {
 
   /// Holds nothing until assigned: its extents are 0, and any other use is an `ArgumentError`.
   Matrix() = default;
-  Matrix(const Matrix&) = default;
-  Matrix(Matrix&&) noexcept = default;
-  Matrix& operator=(const Matrix&) & = default;  // `&`: assigning to a slice must not compile
-  Matrix& operator=(Matrix&&) & noexcept = default;
+  Matrix(const Matrix& other) : handle_(other.handle_) {}
+  Matrix(Matrix&& other) noexcept : handle_(std::move(other.handle_)) {}
+  Matrix& operator=(const Matrix& other) & {  // `&`: assigning to a slice must not compile
+    if (this == &other) return *this;
+    detail::check_change(mark_, handle_);
+    handle_ = other.handle_;
+    return *this;
+  }
+  Matrix& operator=(Matrix&& other) & noexcept {
+    if (detail::may_change(mark_, handle_)) handle_ = std::move(other.handle_);
+    return *this;
+  }
   ~Matrix() = default;
 
   [[nodiscard]] Index rows() const { return detail::rows(handle_); }
@@ -53,6 +62,7 @@ class Matrix {
   /// their cells, and share the blocks that the rectangle does not touch.
   /// @throws ShapeError if the rectangle is out of bounds or `value` does not fit it.
   void set(Range rows, Range cols, Matrix value) & {
+    detail::check_change(mark_, handle_);
     detail::set(handle_, rows, cols, detail::Access::take(value));
   }
 
@@ -155,11 +165,13 @@ class Matrix {
 
   template <class B>
   Matrix& update(detail::Operation operation, B& b) {
+    detail::check_change(mark_, handle_);
     handle_ = detail::binary(operation, {handle_}, detail::to_operand<T>(b));
     return *this;
   }
 
   detail::Handle handle_;
+  detail::ChangeMark mark_;  ///< Of this variable, so it is not copied.
 };
 
 /// The shape and the cells, as text. It is a read, and elides the middle of a large matrix.

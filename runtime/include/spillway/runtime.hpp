@@ -171,9 +171,9 @@ class SPILLWAY_API Runtime {
 
   /// Runs `body` once for each index in [begin, end), several at a time, spread over ranks, devices
   /// and streams. A body may read any matrix made before the loop, and must not assign to one that
-  /// another iteration uses; if two assign to the same, the loop throws a `ConflictError`. If bodies
-  /// throw, no more start, and the exception with the lowest index leaves the call: as it is where
-  /// it arose, and as a `RemoteError` on other ranks. A nested loop runs inline.
+  /// another iteration uses; if two assign to the same, the loop throws a `ConflictError`. If
+  /// bodies throw, no more start, and the exception with the lowest index leaves the call: as it is
+  /// where it arose, and as a `RemoteError` on other ranks. A nested loop runs inline.
   void parfor(Index begin, Index end, const std::function<void(Index)>& body,
               ParforOptions options = {});
 

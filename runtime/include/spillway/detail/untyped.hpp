@@ -36,6 +36,17 @@ struct Operand {
   std::uint64_t bits = 0;
 };
 
+/// The last `parfor` iteration to change a matrix.
+struct ChangeMark {
+  std::uint64_t loop = 0;
+  Index iteration = 0;
+};
+
+/// False if another iteration of the caller's loop has changed it, which fails that loop.
+SPILLWAY_API bool may_change(ChangeMark& mark, const Handle& old) noexcept;
+/// The same, but throws at once.
+SPILLWAY_API void check_change(ChangeMark& mark, const Handle& old);
+
 SPILLWAY_API Index rows(const Handle& matrix);
 SPILLWAY_API Index cols(const Handle& matrix);
 SPILLWAY_API Handle transpose(Handle matrix);

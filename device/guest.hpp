@@ -1,0 +1,33 @@
+// What a program's own code needs of a stream. On a CPU stream, all but the first three throw
+// `DeviceError`.
+#pragma once
+
+#include <memory>
+
+#include "device/stream.hpp"
+
+struct CUstream_st;  // NOLINT(readability-identifier-naming)
+struct cublasContext;
+struct cusparseContext;
+struct cusolverDnContext;
+struct cudnnContext;
+
+namespace spillway::device {
+
+/// Makes the stream's GPU current to this thread until the result dies. At both ends, the stream's
+/// library handles are as they were made.
+[[nodiscard]] std::shared_ptr<void> host_guest(Stream& stream);
+
+/// @throws DeviceError if a launch from this thread has failed.
+void check_guest_launches(Stream& stream);
+
+/// Whether the stream's kernels can reach that address.
+[[nodiscard]] bool can_reach(Stream& stream, const void* address);
+
+[[nodiscard]] CUstream_st* native_stream(Stream& stream);
+[[nodiscard]] cublasContext* blas_of(Stream& stream);
+[[nodiscard]] cusparseContext* sparse_of(Stream& stream);
+[[nodiscard]] cusolverDnContext* solver_of(Stream& stream);
+[[nodiscard]] cudnnContext* dnn_of(Stream& stream);
+
+}  // namespace spillway::device

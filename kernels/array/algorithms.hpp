@@ -1,0 +1,88 @@
+// The array kernels, written once for both back ends. Their `Machine` also supplies
+// `sum_chunks(job)`, which fills a table for each chunk of a `GroupJob`.
+#pragma once
+
+#include "kernels/array/scans.hpp"
+#include "kernels/array/sorts.hpp"
+
+namespace spillway::kernels::array {
+
+template <class T, class Machine>
+void run(Machine& machine, const PickLines& problem, const Launch& job) {
+  const Cells<Index> names{as<Index>(job.inputs[0]), problem.names};
+  const Cells<T> from{as<T>(job.inputs[1]), problem.lines.from};
+  const Cells<T> to{as<T>(job.outputs[0]), problem.to};
+  const Index length = problem.lines.length;
+  const bool along = problem.to.col == 1;
+  // Neighbouring GPU threads take neighbouring cells. A core takes a line if that is contiguous.
+  const Index share = along && !Machine::is_gpu ? length : 1;
+  const Index per_line = length / share;
+  machine.each(
+      problem.count * per_line,
+      SPILLWAY_BODY(Index part) {
+        const Index line = along ? part / per_line : part % problem.count;
+        const Index source = names(line, 0) - problem.first_name;
+        if (source < 0 || source >= problem.lines.count) return;
+        const Index first = along ? part % per_line : part / problem.count;
+        for (Index i = first; i < first + share; ++i) to(line, i) = from(source, i);
+      },
+      share);
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const ListFlags& problem, const Launch& job) {
+  const Cells<T> flags{as<T>(job.inputs[0]), problem.flags};
+  auto* places = as<Index>(job.outputs[0]);
+  auto* total = as<Index>(job.outputs[1]);
+  auto* ends = as<int>(job.scratch);
+  machine.each(problem.count, SPILLWAY_BODY(Index i) { ends[i] = flags(i, 0) != 0 ? 1 : 0; });
+  machine.add_up(ends, problem.count, job.scratch + device::aligned(problem.count * sizeof(int)));
+  machine.each(
+      problem.count, SPILLWAY_BODY(Index i) {
+        if (flags(i, 0) != 0) places[ends[i] - 1] = problem.first_place + i;
+        if (i == 0) *total = ends[problem.count - 1];
+      });
+}
+
+template <class T>
+struct GroupJob {
+  Cells<Index> groups;
+  Cells<T> from;
+  Running<T>* tables;  ///< Each has a row for each group.
+  Index lines, length, group_count;
+  Index chunks, chunk_lines;
+};
+
+template <class T, class Machine>
+void run(Machine& machine, const SumGroups& problem, const Launch& job) {
+  using S = Running<T>;
+  const Lines& lines = problem.lines;
+  const Index chunks = problem.chunks();
+  const Index cells = problem.group_count * lines.length;
+  S* tables = as<S>(chunks == 1 ? job.outputs[0] : job.scratch);
+  machine.sum_chunks(GroupJob<T>{{as<Index>(job.inputs[0]), problem.groups},
+                                 {as<T>(job.inputs[1]), lines.from},
+                                 tables,
+                                 lines.count,
+                                 lines.length,
+                                 problem.group_count,
+                                 chunks,
+                                 device::ceil_div(lines.count, chunks)});
+  if (chunks == 1) return;
+  fold_lines(machine, Reduction::sum, cells, chunks, Cells<S>{tables, {0, 1, cells}},
+             as<S>(job.outputs[0]), tables + chunks * cells);
+}
+
+template <class Machine>
+void run_any(Machine& machine, const Launch& job) {
+  const auto& problem = job.arguments_as<Problem>();
+  std::visit(
+      [&](const auto& kind) {
+        if (problem.type == ElementType::float32) return run<float>(machine, kind, job);
+        if (problem.type == ElementType::float64) return run<double>(machine, kind, job);
+        return run<Int>(machine, kind, job);
+      },
+      problem.kind);
+}
+
+}  // namespace spillway::kernels::array

@@ -1,0 +1,101 @@
+// The arguments of the kernels that scan, sort, pick and group dense cells, less the addresses.
+//
+// A block of lines is read through strides: `row` leads to the next line, and `col` along one.
+#pragma once
+
+#include <variant>
+
+#include "kernels/elements.hpp"
+#include "kernels/strides.hpp"
+
+namespace spillway::kernels::array {
+
+/// The type in which scans and sums run.
+constexpr ElementType running_type(ElementType cells) {
+  return cells == ElementType::int64 ? cells : ElementType::float64;
+}
+
+struct Lines {
+  Index count = 0, length = 0;
+  Strides from{};
+};
+
+/// (lines) -> the reduction of each, in the running type.
+struct FoldLines {
+  Reduction reduction = Reduction::sum;  ///< Or prod, min or max.
+  Lines lines;
+};
+
+/// (lines, perhaps a running value for each to start from) -> their running reductions.
+struct ScanLines {
+  Reduction reduction = Reduction::sum;
+  Lines lines;
+  Strides to;
+  bool continues = false;
+  Strides carry{};
+};
+
+/// (lines) -> (their sorted keys, where each came from), line after line. Keys are unsigned numbers
+/// in the order of their cells.
+struct SortLines {
+  Lines lines;
+  Index first_position = 0;
+  bool joins_zeros = false;  ///< -0 gets the key of 0.
+};
+
+/// (keys, more keys, perhaps the positions of both) -> the same, with the lowest of each line in
+/// the first. Equal keys go by their positions.
+struct MergeLines {
+  Index count = 0;
+  Index first_length = 0, second_length = 0;
+  bool has_positions = false;
+};
+
+/// (keys) -> their cells.
+struct RestoreCells {
+  Index count = 0;
+};
+
+/// (names, lines) -> copies line `names[i] - first_name`, if there is one, to line i of the output.
+struct PickLines {
+  Index count = 0;
+  Strides names;
+  Index first_name = 0;
+  Lines lines;
+  Strides to;
+};
+
+/// (flags) -> (the places of those that are not zero, with room for all; how many there are).
+struct ListFlags {
+  Index count = 0;
+  Strides flags;
+  Index first_place = 0;
+};
+
+/// (groups, lines) -> the sum of each group's lines, in the running type.
+struct SumGroups {
+  /// A GPU thread keeps a sum for each in shared memory.
+  static constexpr Index most_groups = 192;
+
+  Index group_count = 0;
+  Strides groups;
+  Lines lines;
+
+  /// Runs of lines that are summed apart. Their tables stay small beside the block.
+  [[nodiscard]] constexpr Index chunks() const {
+    const Index by_size = lines.count / (16 * group_count);
+    const Index by_work = lines.count * lines.length / 16384;
+    const Index wanted = by_size < by_work ? by_size : by_work;
+    return wanted < 1 ? 1 : wanted > 2048 ? 2048 : wanted;
+  }
+};
+
+struct Problem {
+  using Kind = std::variant<FoldLines, ScanLines, SortLines, MergeLines, RestoreCells, PickLines,
+                            ListFlags, SumGroups>;
+
+  ElementType type = ElementType::float64;  ///< Of the cells.
+  Kind kind;
+};
+
+}  // namespace spillway::kernels::array

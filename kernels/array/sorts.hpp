@@ -1,0 +1,153 @@
+#pragma once
+
+#include <cstring>
+
+#include "kernels/array/scans.hpp"
+
+namespace spillway::kernels::array {
+
+template <class T>
+constexpr Word sign_bit = Word{1} << (8 * sizeof(T) - 1);
+template <class T>
+constexpr Word every_bit = sign_bit<T> | (sign_bit<T> - 1);
+
+/// Every NaN gets the highest key, which is a NaN's too.
+template <class T>
+SPILLWAY_PORTABLE Word key_of(T cell, bool joins_zeros) {
+  if (is_nan(cell)) return every_bit<T>;
+  if (joins_zeros && cell == 0) cell = 0;
+  BitsOf<T> bits = 0;
+  memcpy(&bits, &cell, sizeof(T));
+  return bits ^ (is_real<T> && (bits & sign_bit<T>) != 0 ? every_bit<T> : sign_bit<T>);
+}
+
+template <class T>
+SPILLWAY_PORTABLE T cell_of(Word key) {
+  return from_bits<T>(key ^ (is_real<T> && (key & sign_bit<T>) == 0 ? every_bit<T> : sign_bit<T>));
+}
+
+/// For lines so short that each cell can count those below it.
+template <class Machine, class T>
+void sort_by_counting(Machine& machine, SortLines problem, Cells<T> from, Index* keys,
+                      Index* positions) {
+  const Index length = problem.lines.length;
+  machine.each(
+      problem.lines.count * length,
+      SPILLWAY_BODY(Index cell) {
+        const Index line = cell / length;
+        const Index i = cell % length;
+        const Word key = key_of(from(line, i), problem.joins_zeros);
+        Index to = line * length;
+        for (Index j = 0; j < length; ++j) {
+          const Word other = key_of(from(line, j), problem.joins_zeros);
+          to += other < key || (other == key && j < i) ? 1 : 0;
+        }
+        keys[to] = static_cast<Index>(key);
+        positions[to] = problem.first_position + i;
+      },
+      length);
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const SortLines& problem, const Launch& job) {
+  constexpr Index longest_counted = Machine::is_gpu ? 64 : 16;
+  constexpr Index shortest_alone = Machine::is_gpu ? 1 << 19 : 1 << 16;
+  constexpr int key_bits = 8 * sizeof(T);
+  const Cells<T> from{as<T>(job.inputs[0]), problem.lines.from};
+  const Index length = problem.lines.length;
+  const Index cells = problem.lines.count * length;
+  auto* keys = as<Index>(job.outputs[0]);
+  auto* places = as<Index>(job.outputs[1]);
+  if (length <= longest_counted) return sort_by_counting(machine, problem, from, keys, places);
+
+  const bool alone = problem.lines.count == 1 || length >= shortest_alone;
+  machine.each(
+      cells, SPILLWAY_BODY(Index i) {
+        keys[i] = static_cast<Index>(key_of(from(i / length, i % length), problem.joins_zeros));
+        places[i] = alone ? problem.first_position + i % length : i;
+      });
+  if (alone) {
+    for (Index first = 0; first < cells; first += length) {
+      machine.sort(keys + first, places + first, length, key_bits, job.scratch);
+    }
+    return;
+  }
+  // All cells together, and then stably by their lines.
+  machine.sort(keys, places, cells, key_bits, job.scratch);
+  machine.each(cells, SPILLWAY_BODY(Index i) { keys[i] = places[i] / length; });
+  machine.sort(keys, places, cells, bits_in(problem.lines.count - 1), job.scratch);
+  machine.each(
+      cells, SPILLWAY_BODY(Index i) {
+        const Index place = places[i] % length;
+        keys[i] = static_cast<Index>(key_of(from(keys[i], place), problem.joins_zeros));
+        places[i] = problem.first_position + place;
+      });
+}
+
+/// One of a merge's two inputs or outputs.
+struct SortedRun {
+  Word* keys;
+  Index* positions;  ///< May be null.
+  Index length;
+
+  SPILLWAY_PORTABLE SortedRun line(Index i) const {
+    return {keys + i * length, positions == nullptr ? nullptr : positions + i * length, length};
+  }
+  SPILLWAY_PORTABLE bool precedes(Index i, const SortedRun& other, Index j) const {
+    if (keys[i] != other.keys[j]) return keys[i] < other.keys[j];
+    return positions == nullptr || positions[i] < other.positions[j];
+  }
+  SPILLWAY_PORTABLE void take(Index to, const SortedRun& source, Index from) const {
+    keys[to] = source.keys[from];
+    if (positions != nullptr) positions[to] = source.positions[from];
+  }
+};
+
+// Each stretch of the output finds where it starts in both inputs, and merges from there.
+template <class Machine>
+void merge_lines(Machine& machine, const MergeLines& problem, const Launch& job) {
+  constexpr Index stretch = Machine::is_gpu ? 8 : 1024;
+  SortedRun runs[4];  // NOLINT(*-avoid-c-arrays): std::array is not for device code
+  for (int i = 0; i < 4; ++i) {
+    const auto& blocks = i < 2 ? job.inputs : job.outputs;
+    runs[i] = {as<Word>(blocks[i % 2]),
+               problem.has_positions ? as<Index>(blocks[2 + i % 2]) : nullptr,
+               i % 2 == 0 ? problem.first_length : problem.second_length};
+  }
+  const Index length = problem.first_length + problem.second_length;
+  const Index per_line = device::ceil_div(length, stretch);
+  machine.each(
+      problem.count * per_line,
+      SPILLWAY_BODY(Index part) {
+        const SortedRun a = runs[0].line(part / per_line);
+        const SortedRun b = runs[1].line(part / per_line);
+        const SortedRun low = runs[2].line(part / per_line);
+        const SortedRun high = runs[3].line(part / per_line);
+        const Index first = part % per_line * stretch;
+        Index i =
+            bisect(first < b.length ? 0 : first - b.length, first < a.length ? first : a.length,
+                   [&](Index taken) { return a.precedes(taken, b, first - taken - 1); });
+        for (Index to = first; to < first + stretch && to < length; ++to) {
+          const Index j = to - i;
+          const bool from_a = j == b.length || (i < a.length && a.precedes(i, b, j));
+          const bool to_low = to < low.length;
+          (to_low ? low : high).take(to_low ? to : to - low.length, from_a ? a : b, from_a ? i : j);
+          i += from_a ? 1 : 0;
+        }
+      },
+      length < stretch ? length : stretch);
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const MergeLines& problem, const Launch& job) {
+  merge_lines(machine, problem, job);
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const RestoreCells& problem, const Launch& job) {
+  const Word* keys = as<Word>(job.inputs[0]);
+  T* cells = as<T>(job.outputs[0]);
+  machine.each(problem.count, SPILLWAY_BODY(Index i) { cells[i] = cell_of<T>(keys[i]); });
+}
+
+}  // namespace spillway::kernels::array

@@ -1,0 +1,169 @@
+// The factorisations, written once around each back end's LAPACK. Their `Machine` also supplies
+// these, for column-major matrices with no padding:
+//   geqrf(m, n, a, tau, work)   orgqr(m, k, a, tau, work)   potrf(n, a, work), of the upper
+//   triangle trsm(left, upper, m, n, t, b, work)   syevd(n, a, values, work), of the upper triangle
+//   gesvd(n, a, s, u, vt, work)
+// A row-major matrix is its own transpose to them, which saves copies except for QR.
+#pragma once
+
+#include "kernels/factor/calls.hpp"
+#include "kernels/machine/machine.hpp"
+
+namespace spillway::kernels::factor {
+
+struct Work {
+  std::byte* data;
+  std::size_t size_bytes;
+  int* info;
+};
+
+SPILLWAY_PORTABLE void raise_to(int* flag, int value) {
+#ifdef __CUDACC__
+  atomicMax(flag, value);
+#else
+  int seen = __atomic_load_n(flag, __ATOMIC_RELAXED);
+  while (seen < value && !__atomic_compare_exchange_n(flag, &seen, value, true, __ATOMIC_RELAXED,
+                                                      __ATOMIC_RELAXED)) {
+  }
+#endif
+}
+
+/// What a task reads of an operand.
+template <class T>
+struct Source {
+  const T* cells;
+  Strides strides;
+  Index rows, cols;
+  int kept = 0;             ///< -1 for the lower triangle alone, and 1 for the upper.
+  const T* less = nullptr;  ///< Row-major.
+};
+
+/// Copies it, row-major. With a flag to raise, it replaces what is not finite, on which an
+/// iterative routine might never end.
+template <class Machine, class T>
+void load(Machine& machine, Source<T> from, T* to, int* not_finite) {
+  machine.each(
+      from.rows * from.cols, SPILLWAY_BODY(Index i) {
+        const Index row = i / from.cols;
+        const Index col = i - row * from.cols;
+        T cell = 0;
+        if (from.kept * (col - row) >= 0) {
+          cell = from.cells[from.strides.offset + row * from.strides.row + col * from.strides.col];
+          if (from.less != nullptr) cell -= from.less[i];
+        }
+        if (not_finite != nullptr && !(fabs(cell) < highest<T>())) {
+          raise_to(not_finite, 1);
+          cell = 0;
+        }
+        to[i] = cell;
+      });
+}
+
+template <class T, class Machine>
+void qr(Machine& machine, const Problem& problem, const Launch& job, const Scratch& scratch,
+        Verdict* verdict, Work work) {
+  const Index m = problem.rows;
+  const Index n = problem.cols;
+  const Index k = problem.shorter_side();
+  T* a = as<T>(job.scratch + scratch.copy);
+  T* tau = as<T>(job.scratch + scratch.vectors);
+  T* signs = tau + k;
+  T* r = as<T>(job.outputs[0]);
+  load(machine, Source<T>{as<T>(job.inputs[0]), problem.a.transposed(), n, m}, a,
+       &verdict->not_finite);
+  machine.geqrf(problem.rows, problem.cols, a, tau, work);
+  machine.each(
+      k * n, SPILLWAY_BODY(Index i) {
+        const Index row = i / n;
+        const Index col = i % n;
+        const T sign = a[row * m + row] < 0 ? -1 : 1;
+        if (row == col) signs[row] = sign;
+        r[i] = verdict->not_finite != 0 ? highest<T>() : col < row ? 0 : sign * a[col * m + row];
+      });
+  const int tested = problem.independent_cols;
+  const double tolerance = problem.tolerance;
+  machine.each(
+      tested,
+      SPILLWAY_BODY(Index col) {
+        T largest = 0;
+        for (Index row = 0; row <= col; ++row) largest = fmax(largest, fabs(r[row * n + col]));
+        if (r[col * n + col] > tolerance * largest) return;
+        raise_to(&verdict->fault, static_cast<int>(tested - col));
+      },
+      k);
+  if (!problem.forms_q) return;
+  machine.orgqr(problem.rows, problem.shorter_side(), a, tau, work);
+  T* q = as<T>(job.outputs[1]);
+  machine.each(m * k, SPILLWAY_BODY(Index i) { q[i] = signs[i % k] * a[i % k * m + i / k]; });
+}
+
+template <class T, class Machine>
+void solve_triangle(Machine& machine, const Problem& problem, const Launch& job,
+                    const Scratch& scratch, Verdict* verdict, Work work) {
+  const Index side = problem.triangle_side();
+  int* not_finite = problem.operation.empty() ? nullptr : &verdict->not_finite;
+  T* t = as<T>(job.scratch + scratch.copy);
+  T* x = as<T>(job.outputs[0]);
+  load(machine,
+       Source<T>{as<T>(job.inputs[0]), problem.a, problem.rows, problem.cols, 0,
+                 problem.subtracts ? as<T>(job.inputs[2]) : nullptr},
+       x, not_finite);
+  load(machine,
+       Source<T>{as<T>(job.inputs[1]), problem.triangle, side, side, problem.upper ? 1 : -1}, t,
+       not_finite);
+  machine.each(
+      side, SPILLWAY_BODY(Index i) {
+        if (t[i * side + i] == 0) raise_to(&verdict->fault, static_cast<int>(side - i));
+      });
+  machine.trsm(problem.on_right, !problem.upper, problem.cols, problem.rows, t, x, work);
+}
+
+template <class T, class Machine>
+void cholesky(Machine& machine, int n, T* a, Work work) {
+  machine.potrf(n, a, work);
+  // cuSOLVER may use the other triangle as room to work in.
+  machine.each(
+      Index{n} * n, SPILLWAY_BODY(Index i) {
+        if (i % n > i / n) a[i] = 0;
+      });
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const Problem& problem, const Launch& job) {
+  const Scratch scratch(problem);
+  auto* verdict = as<Verdict>(job.scratch);
+  machine.zero(verdict, sizeof(Verdict));
+  // Where the routine's own status says nothing of the data, it goes to a spare word.
+  const Work spare{job.scratch + scratch.workspace, problem.workspace_bytes,
+                   as<int>(job.scratch + sizeof(Verdict))};
+  const Work work{spare.data, spare.size_bytes, &verdict->fault};
+  const int n = problem.cols;
+  Source<T> square{as<T>(job.inputs[0]), problem.a, n, n, -1};
+  switch (problem.routine) {
+    case Routine::qr: return qr<T>(machine, problem, job, scratch, verdict, spare);
+    case Routine::triangular:
+      return solve_triangle<T>(machine, problem, job, scratch, verdict, spare);
+    case Routine::cholesky:
+      if (problem.subtracts) square.less = as<T>(job.inputs[1]);
+      load(machine, square, as<T>(job.outputs[0]), &verdict->not_finite);
+      return cholesky(machine, n, as<T>(job.outputs[0]), work);
+    case Routine::eigh:
+      load(machine, square, as<T>(job.outputs[1]), &verdict->not_finite);
+      return machine.syevd(n, as<T>(job.outputs[1]), as<T>(job.outputs[0]), work);
+    case Routine::svd:
+      square.kept = 0;
+      load(machine, square, as<T>(job.scratch + scratch.copy), &verdict->not_finite);
+      return machine.gesvd(n, as<T>(job.scratch + scratch.copy), as<T>(job.outputs[1]),
+                           as<T>(job.outputs[2]), as<T>(job.outputs[0]), work);
+  }
+}
+
+/// The verdict is left at the start of the scratch.
+template <class Machine>
+void run_any(Machine& machine, const Launch& job) {
+  const auto& problem = job.arguments_as<Problem>();
+  if (problem.type == ElementType::float32) return run<float>(machine, problem, job);
+  run<double>(machine, problem, job);
+}
+
+}  // namespace spillway::kernels::factor

@@ -1,0 +1,91 @@
+#include "kernels/factor/calls.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <spillway/errors.hpp>
+
+#include "device/sizes.hpp"
+#include "kernels/library.hpp"
+
+namespace spillway::kernels::factor {
+namespace {
+
+/// In the order of `Routine`.
+constexpr std::array<std::string_view, 5> names{"qr", "cholesky", "triangular solve", "eigh",
+                                                "svd"};
+
+Index copied_cells(const Problem& problem) {
+  switch (problem.routine) {
+    case Routine::qr:
+    case Routine::svd: return Index{problem.rows} * problem.cols;
+    case Routine::triangular: return Index{problem.triangle_side()} * problem.triangle_side();
+    default: return 0;
+  }
+}
+
+std::string describe(const Problem& problem, Verdict verdict) {
+  if (verdict.not_finite != 0) return "an operand holds NaN or infinity, or overflows";
+  switch (problem.routine) {
+    case Routine::qr:
+      return fmt::format("the matrix is rank-deficient: {} {} depends on the earlier ones",
+                         problem.cols_are_rows ? "row" : "column",
+                         problem.independent_cols - verdict.fault);
+    case Routine::cholesky:
+      return fmt::format("the matrix is not positive definite: it has no pivot in column {}",
+                         problem.first_place + verdict.fault - 1);
+    case Routine::triangular:
+      return fmt::format("the matrix is singular: its diagonal is 0 in column {}",
+                         problem.first_place + problem.triangle_side() - verdict.fault);
+    default: return "the iteration did not converge";
+  }
+}
+
+/// One task's kernel, which passes its verdict on and knows what that means.
+class Judged final : public device::Kernel {
+ public:
+  Judged(std::shared_ptr<const Kernel> kernel, const Problem& problem)
+      : kernel_(std::move(kernel)), problem_(problem) {}
+
+  [[nodiscard]] std::string_view name() const override { return kernel_->name(); }
+  [[nodiscard]] bool gives_verdict() const override { return true; }
+  [[nodiscard]] bool takes_whole_operand() const override {
+    return problem_.routine != Routine::cholesky && problem_.routine != Routine::triangular;
+  }
+
+  void launch(device::Stream& stream, std::vector<device::Launch> batch) const override {
+    std::int64_t* verdict = batch.front().verdict;
+    const std::byte* scratch = batch.front().scratch;
+    kernel_->launch(stream, std::move(batch));
+    stream.copy(verdict, scratch, sizeof(Verdict));
+  }
+
+  void check(std::int64_t word) const override {
+    if (word == 0) return;
+    throw NumericError{fmt::format("{}: {}", problem_.operation,
+                                   describe(problem_, std::bit_cast<Verdict>(word)))};
+  }
+
+ private:
+  std::shared_ptr<const Kernel> kernel_;
+  Problem problem_;
+};
+
+}  // namespace
+
+Scratch::Scratch(const Problem& problem)
+    : copy(device::alignment_bytes),
+      vectors(copy + device::aligned(copied_cells(problem) * size_of(problem.type))),
+      workspace(vectors + device::aligned(2 * size_of(problem.type) * problem.shorter_side())) {}
+
+Calls::Calls(Factory make_kernel) { std::ranges::transform(names, kernels_.begin(), make_kernel); }
+
+device::Call Calls::call(const Problem& problem) const {
+  auto kernel = kernels_.at(static_cast<std::size_t>(problem.routine));
+  if (!problem.operation.empty()) kernel = std::make_shared<Judged>(std::move(kernel), problem);
+  return make_call(std::move(kernel), problem,
+                   Scratch(problem).workspace + problem.workspace_bytes);
+}
+
+}  // namespace spillway::kernels::factor

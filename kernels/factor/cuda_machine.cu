@@ -1,0 +1,116 @@
+#include <cusolverDn.h>
+
+#include <algorithm>
+
+#include "kernels/cuda/blas.hpp"
+#include "kernels/factor/algorithms.hpp"
+#include "kernels/machine/cuda_machine.cuh"
+
+// Calls cuSOLVER's routine for `T`.
+#define SPILLWAY_SOLVER(name, ...)                                                          \
+  device::check(for_type<T>(cusolverDnS##name, cusolverDnD##name)(__VA_ARGS__), "cusolverD" \
+                                                                                "n" #name)
+
+namespace spillway::kernels::factor {
+
+// Not in an unnamed namespace: nvcc must be able to name the types that device lambdas come from.
+namespace gpu {
+
+constexpr auto upper_half = CUBLAS_FILL_MODE_UPPER;
+constexpr auto with_vectors = CUSOLVER_EIG_MODE_VECTOR;
+
+struct Machine : CudaMachine {
+  [[nodiscard]] cusolverDnHandle_t solver() const { return stream->handles().solver(); }
+
+  template <class T>
+  static int cells_in(const Work& work) {
+    return static_cast<int>(work.size_bytes / sizeof(T));
+  }
+
+  template <class T>
+  void geqrf(int m, int n, T* a, T* tau, const Work& work) {
+    SPILLWAY_SOLVER(geqrf, solver(), m, n, a, m, tau, as<T>(work.data), cells_in<T>(work),
+                    work.info);
+  }
+
+  template <class T>
+  void orgqr(int m, int k, T* a, const T* tau, const Work& work) {
+    SPILLWAY_SOLVER(orgqr, solver(), m, k, k, a, m, tau, as<T>(work.data), cells_in<T>(work),
+                    work.info);
+  }
+
+  template <class T>
+  void potrf(int n, T* a, const Work& work) {
+    SPILLWAY_SOLVER(potrf, solver(), upper_half, n, a, n, as<T>(work.data), cells_in<T>(work),
+                    work.info);
+  }
+
+  template <class T>
+  void trsm(bool left, bool upper, int m, int n, const T* t, T* b, const Work& work) {
+    cublasHandle_t blas = stream->handles().blas();
+    SPILLWAY_CHECK(cublasSetWorkspace, blas, work.data, work.size_bytes);
+    const T one = 1;
+    device::check(for_type<T>(cublasStrsm, cublasDtrsm)(
+                      blas, left ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT,
+                      upper ? upper_half : CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N,
+                      CUBLAS_DIAG_NON_UNIT, m, n, &one, t, left ? m : n, b, m),
+                  "cublasTrsm");
+  }
+
+  template <class T>
+  void syevd(int n, T* a, T* values, const Work& work) {
+    SPILLWAY_SOLVER(syevd, solver(), with_vectors, upper_half, n, a, n, values, as<T>(work.data),
+                    cells_in<T>(work), work.info);
+  }
+
+  template <class T>
+  void gesvd(int n, T* a, T* s, T* u, T* vt, const Work& work) {
+    SPILLWAY_SOLVER(gesvd, solver(), 'S', 'S', n, n, a, n, s, u, n, vt, n, as<T>(work.data),
+                    cells_in<T>(work), nullptr, work.info);
+  }
+};
+
+void run_on_gpu(device::CudaStream& stream, const Launch& job) {
+  Machine machine{{&stream}};
+  run_any(machine, job);
+}
+
+template <class T>
+int workspace_cells(cusolverDnHandle_t solver, const Problem& problem) {
+  const int m = problem.rows;
+  const int n = problem.cols;
+  const int k = problem.shorter_side();
+  int cells = 0;
+  int for_q = 0;
+  if (problem.routine == Routine::qr) {
+    SPILLWAY_SOLVER(geqrf_bufferSize, solver, m, n, nullptr, m, &cells);
+    if (problem.forms_q) {
+      SPILLWAY_SOLVER(orgqr_bufferSize, solver, m, k, k, nullptr, m, nullptr, &for_q);
+    }
+  } else if (problem.routine == Routine::cholesky) {
+    SPILLWAY_SOLVER(potrf_bufferSize, solver, upper_half, n, nullptr, n, &cells);
+  } else if (problem.routine == Routine::eigh) {
+    SPILLWAY_SOLVER(syevd_bufferSize, solver, with_vectors, upper_half, n, nullptr, n, nullptr,
+                    &cells);
+  } else {
+    SPILLWAY_SOLVER(gesvd_bufferSize, solver, n, n, &cells);
+  }
+  return std::max(cells, for_q);
+}
+
+}  // namespace gpu
+
+std::shared_ptr<const device::Kernel> make_cuda_kernel(std::string_view name) {
+  return std::make_shared<cuda::FunctionKernel>(name, gpu::run_on_gpu);
+}
+
+std::size_t cuda_workspace_bytes(device::LibraryHandles& handles, const Problem& problem) {
+  if (problem.routine == Routine::triangular) {
+    return cuda::blas_workspace_bytes(size_of(problem.type) * problem.rows * problem.cols);
+  }
+  const auto cells = problem.type == ElementType::float32 ? gpu::workspace_cells<float>
+                                                          : gpu::workspace_cells<double>;
+  return cells(handles.solver(), problem) * size_of(problem.type);
+}
+
+}  // namespace spillway::kernels::factor

@@ -1,0 +1,50 @@
+// Factorisations of one dense block, less the addresses. Outputs are row-major.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "kernels/elements.hpp"
+#include "kernels/strides.hpp"
+
+namespace spillway::kernels::factor {
+
+enum class Routine : std::uint8_t {
+  qr,          ///< (a) -> (r, and q if `forms_q`), both thin.
+  cholesky,    ///< (a, perhaps a sum to subtract from it) -> its lower factor.
+  triangular,  ///< (a, a triangle t, perhaps such a sum) -> the x with t x = a, or with x t = a.
+  eigh,        ///< (a) -> (the values, a vector in each row).
+  svd          ///< (a square a) -> (u, s, vt).
+};
+
+struct Problem {
+  /// Beyond this side, the workspaces of LAPACK and cuSOLVER overflow their 32-bit sizes.
+  static constexpr Index longest_side = 23000;
+
+  Routine routine = Routine::qr;
+  ElementType type = ElementType::float64;
+  int rows = 0, cols = 0;
+  Strides a{};
+  bool subtracts = false;
+
+  Strides triangle{};
+  bool upper = false, on_right = false;
+
+  bool forms_q = false;
+  /// So many of the first columns must each stand out from the earlier ones by `tolerance`.
+  int independent_cols = 0;
+  double tolerance = 0;
+
+  /// The call that errors name. If it is empty the task gives no verdict, so it can be batched and
+  /// holds no stream up; NaN and infinity then show in its first output, for a later task to find.
+  std::string_view operation{};
+  Index first_place = 0;       ///< Of the block's diagonal in its matrix's.
+  bool cols_are_rows = false;  ///< To the user.
+
+  std::size_t workspace_bytes = 0;  ///< The back end's own.
+
+  [[nodiscard]] int shorter_side() const { return rows < cols ? rows : cols; }
+  [[nodiscard]] int triangle_side() const { return on_right ? cols : rows; }
+};
+
+}  // namespace spillway::kernels::factor

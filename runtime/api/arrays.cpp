@@ -1,0 +1,157 @@
+// The entry points of scans, sorts and selections.
+#include <fmt/core.h>
+
+#include <cmath>
+#include <spillway/spillway.hpp>
+
+#include "runtime/api/checks.hpp"
+#include "runtime/array/operations.hpp"
+#include "runtime/evaluate.hpp"
+#include "runtime/graph/iteration.hpp"
+#include "runtime/places.hpp"
+#include "runtime/sparse/operations.hpp"
+
+namespace spillway::detail {
+
+using namespace runtime;  // NOLINT(google-build-using-namespace): these are its entry points
+
+namespace {
+
+/// `names` is a checked column.
+Handle take_checked(const Handle& matrix, const Handle& names, bool takes_rows) {
+  const Handle lines = takes_rows ? matrix : make_transpose(matrix);
+  if (!is_sparse(matrix) && array::has_few_bands(layout_of(lines).rows)) {
+    return array::take(matrix, names, takes_rows);
+  }
+  Handle taken = sparse::take_rows(lines, names);
+  return bounded(takes_rows ? std::move(taken) : make_transpose(std::move(taken)));
+}
+
+Handle column_for_rows(std::string_view operation, const Handle& matrix, const Handle& vector) {
+  Handle column = as_column(operation, vector);
+  if (rows(column) == rows(matrix)) return column;
+  throw ShapeError{fmt::format("{}: a {} matrix needs a vector of {} cells, not {}", operation,
+                               shape_of(matrix), rows(matrix), rows(column))};
+}
+
+Handle sorted(std::string_view operation, const Handle& matrix, Axis axis, array::Sorted wanted) {
+  check_assigned(operation, matrix);
+  check_axis(operation, axis);
+  const AsideIfLocal aside(matrix);
+  return array::sort(sparse::as_dense(matrix), axis, wanted);
+}
+
+/// Of each sorted row.
+template <Real T>
+Handle interpolate(const Handle& lines, double share) {
+  const auto sorted_rows = Access::wrap<T>(lines);
+  const auto column = [&](Index i) { return sorted_rows.slice(all, {i, i + 1}); };
+  const Index last = sorted_rows.cols() - 1;
+  const double place = share * static_cast<double>(last);
+  const Index below = std::min(static_cast<Index>(place), last);
+  const double part = place - static_cast<double>(below);
+  Matrix<T> value = column(below);
+  if (part > 0) {
+    const Matrix<T> above = column(below + 1);
+    const Matrix<T> gap = above - value;
+    value = where(abs(gap) < INFINITY, part < 0.5 ? value + gap * part : above - gap * (1 - part),
+                  value * (1 - part) + above * part);
+  }
+  value = where(is_nan(column(last)), column(last), value);
+  return Access::take(value);
+}
+
+}  // namespace
+
+Handle scan(Reduction reduction, const Handle& matrix, Axis axis) {
+  const std::string name = fmt::format("cum{}", kernels::name_of(reduction));
+  check_assigned(name, matrix);
+  check_axis(name, axis);
+  const AsideIfLocal aside(matrix);
+  return array::scan(reduction, sparse::as_dense(matrix), axis);
+}
+
+Handle reshape(const Handle& matrix, Index rows, Index cols) {
+  check_assigned("reshape", matrix);
+  const Node& node = *matrix.node;
+  if (new_layout("reshape", *node.engine(), node.type(), rows, cols).cells() !=
+      node.layout().cells()) {
+    throw ShapeError{fmt::format("reshape: a {} matrix has {} cells, but {} x {} is {}",
+                                 shape_of(matrix), node.layout().cells(), rows, cols, rows * cols)};
+  }
+  const AsideIfLocal aside(matrix);
+  return (is_sparse(matrix) ? sparse::reshape : array::reshape)(matrix, rows, cols);
+}
+
+Handle take_rows(const Handle& matrix, const Handle& rows) {
+  check_together("take_rows", matrix, rows);
+  const AsideIfLocal aside({matrix, rows});
+  return take_checked(matrix, checked_places("take_rows", "row", rows, detail::rows(matrix)), true);
+}
+
+Handle take_cols(const Handle& matrix, const Handle& cols) {
+  check_together("take_cols", matrix, cols);
+  const AsideIfLocal aside({matrix, cols});
+  return take_checked(matrix, checked_places("take_cols", "column", cols, detail::cols(matrix)),
+                      false);
+}
+
+Handle filter_rows(const Handle& matrix, const Handle& mask) {
+  check_together("filter_rows", matrix, mask);
+  const AsideIfLocal aside({matrix, mask});
+  const Handle flags = column_for_rows("filter_rows", matrix, mask);
+  if (!is_sparse(matrix)) return array::filter_rows(matrix, flags);
+  return sparse::take_rows(matrix, array::places_of_flags(flags));
+}
+
+Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count) {
+  constexpr std::string_view name = "sum_by_group";
+  check_together(name, matrix, groups);
+  const AsideIfLocal aside({matrix, groups});
+  const Node& node = *matrix.node;
+  const Layout layout = new_layout(name, *node.engine(), node.type(), count, cols(matrix));
+  const Handle names = checked_places(name, "group", column_for_rows(name, matrix, groups), count);
+  if (!is_sparse(matrix) && node.layout().cells() == 0) {
+    return make_constant(node.engine(), node.type(), layout, 0);
+  }
+  const bool by_tables = !is_sparse(matrix) && array::has_few_groups(matrix, count);
+  return bounded((by_tables ? array::sum_by_group : sparse::sum_by_group)(matrix, names, count));
+}
+
+Handle sort(const Handle& matrix, Axis axis) {
+  return sorted("sort", matrix, axis, array::Sorted::cells);
+}
+
+Handle argsort(const Handle& matrix, Axis axis) {
+  return sorted("argsort", matrix, axis, array::Sorted::positions);
+}
+
+Handle quantile(const Handle& matrix, const std::vector<double>& shares, Axis axis) {
+  check_assigned("quantile", matrix);
+  check_axis("quantile", axis);
+  if (shares.empty()) throw ArgumentError{"quantile: there are no shares"};
+  for (const double share : shares) {
+    if (share >= 0 && share <= 1) continue;
+    throw ArgumentError{fmt::format("quantile: a share is {}; valid values are 0 to 1", share)};
+  }
+  const AsideIfLocal aside(matrix);
+  Handle lines = sparse::as_dense(matrix);
+  if (axis == Axis::whole) lines = array::reshape(lines, lines.node->layout().cells(), 1);
+  if (axis != per_row) lines = make_transpose(std::move(lines));
+  if (cols(lines) == 0) {
+    throw ShapeError{
+        fmt::format("quantile: a {} matrix has no cells along that axis", shape_of(matrix))};
+  }
+  if (rows(lines) > 0) lines = array::sort_rows(lines, array::Sorted::cells);
+  const bool single = matrix.node->type() == ElementType::float32;
+  std::vector<Handle> parts;
+  for (const double share : shares) {
+    Handle part = single ? interpolate<float>(lines, share) : interpolate<double>(lines, share);
+    parts.push_back(axis == per_row ? std::move(part) : make_transpose(std::move(part)));
+  }
+  Handle result = make_stack(std::move(parts), axis != per_row);
+  std::ignore = blocks_of(result);  // So that the sorted cells can go.
+  return result;
+}
+
+}  // namespace spillway::detail

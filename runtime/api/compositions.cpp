@@ -1,0 +1,86 @@
+// Operations that are expressions in others, and so fuse as a program's own would.
+#include <fmt/core.h>
+
+#include <cmath>
+#include <spillway/spillway.hpp>
+
+#include "runtime/api/checks.hpp"
+
+namespace spillway::detail {
+namespace {
+
+template <class Compute>
+Handle with_real(Handle matrix, const Compute& compute) {
+  const auto on = [&](auto typed) {
+    auto result = compute(std::move(typed));
+    return Access::take(result);
+  };
+  if (matrix.node->type() == ElementType::float32)
+    return on(Access::wrap<float>(std::move(matrix)));
+  return on(Access::wrap<double>(std::move(matrix)));
+}
+
+bool reduces_no_cells(const Handle& matrix, Axis axis) {
+  return (axis != per_row && rows(matrix) == 0) || (axis != per_col && cols(matrix) == 0);
+}
+
+template <Real T>
+Matrix<T> sum_of_squares(const Matrix<T>& x, Axis axis) {
+  return sum(x * x, axis);
+}
+
+Matrix<float> euclidean(const Matrix<float>& x, Axis axis) {
+  return sqrt(sum_of_squares(x.cast<double>(), axis)).cast<float>();
+}
+
+/// Blue's method: huge and tiny cells are scaled and summed apart, all in one pass.
+Matrix<double> euclidean(const Matrix<double>& x, Axis axis) {
+  constexpr double up = 0x1p600;
+  constexpr double down = 0x1p-600;
+  const Matrix<double> is_huge = abs(x) > 0x1p480;
+  const Matrix<double> is_tiny = abs(x) < 0x1p-480;
+  const auto huge = sum_of_squares(where(is_huge, x, 0) * down, axis);
+  const auto plain = sum_of_squares(where(is_huge == is_tiny, x, 0), axis);
+  const auto tiny = sum_of_squares(where(is_tiny, x, 0) * up, axis);
+  return where(huge, sqrt(huge + plain * down * down) * up,
+               where(plain, sqrt(plain + tiny * down * down), sqrt(tiny) * down));
+}
+
+}  // namespace
+
+Handle norm(Handle matrix, Axis axis, double order) {
+  runtime::check_assigned("norm", matrix);
+  runtime::check_axis("norm", axis);
+  if (order != 1 && order != 2 && order != INFINITY) {
+    throw ArgumentError{
+        fmt::format("norm: order is {}; valid values are 1, 2 and infinity", order)};
+  }
+  const bool is_sum = order == 1 || reduces_no_cells(matrix, axis);
+  return with_real(std::move(matrix), [&](const auto& x) {
+    if (is_sum) return sum(abs(x), axis);
+    return order == 2 ? euclidean(x, axis) : max(abs(x), axis);
+  });
+}
+
+Handle logsumexp(Handle matrix, Axis axis) {
+  runtime::check_assigned("logsumexp", matrix);
+  runtime::check_axis("logsumexp", axis);
+  const bool is_empty = reduces_no_cells(matrix, axis);
+  return with_real(std::move(matrix), [&](const auto& x) {
+    if (is_empty) return log(sum(x, axis));
+    const auto top = max(x, axis);
+    const auto shift = where(abs(top) < INFINITY, top, 0);
+    return log(sum(exp(x - shift), axis)) + shift;
+  });
+}
+
+Handle softmax(Handle matrix) {
+  runtime::check_assigned("softmax", matrix);
+  if (cols(matrix) == 0) return to_dense(matrix);
+  return with_real(std::move(matrix), [](const auto& x) {
+    const auto weights = exp(x - max(x, per_row));
+    return weights / sum(weights, per_row);
+  });
+}
+
+}  // namespace spillway::detail

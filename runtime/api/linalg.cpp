@@ -1,0 +1,105 @@
+// The entry points of the factorisations.
+#include <fmt/core.h>
+
+#include <spillway/errors.hpp>
+
+#include "runtime/api/checks.hpp"
+#include "runtime/evaluate.hpp"
+#include "runtime/graph/iteration.hpp"
+#include "runtime/linalg/operations.hpp"
+#include "runtime/sparse/matrix.hpp"
+
+namespace spillway::detail {
+
+using namespace runtime;  // NOLINT(google-build-using-namespace): these are its entry points
+using sparse::as_dense;
+
+namespace {
+
+bool is_empty(const Handle& matrix) { return matrix.node->layout().cells() == 0; }
+
+Handle zeros_like(const Handle& matrix, Index rows, Index cols) {
+  const Node& node = *matrix.node;
+  return make_constant(node.engine(), node.type(),
+                       new_layout("lstsq", *node.engine(), node.type(), rows, cols), 0);
+}
+
+void check_square(std::string_view operation, const Handle& matrix) {
+  check_assigned(operation, matrix);
+  if (rows(matrix) == cols(matrix)) return;
+  throw ShapeError{fmt::format("{}: a {} matrix is not square", operation, shape_of(matrix))};
+}
+
+void check_heights(std::string_view operation, const Handle& a, const Handle& b) {
+  check_together(operation, a, b);
+  if (rows(a) == rows(b)) return;
+  throw ShapeError{fmt::format("{}: a is {} and b is {}; their heights must agree", operation,
+                               shape_of(a), shape_of(b))};
+}
+
+void check_shorter_side(std::string_view operation, const Handle& matrix) {
+  check_assigned(operation, matrix);
+  if (std::min(rows(matrix), cols(matrix)) <= linalg::Problem::longest_side) return;
+  throw ShapeError{fmt::format(
+      "{}: the matrix is {}; a square of its shorter side is taken whole on one device, and that "
+      "side may be at most {}",
+      operation, shape_of(matrix), linalg::Problem::longest_side)};
+}
+
+}  // namespace
+
+Handle solve_triangular(const Handle& a, const Handle& b, Triangle triangle) {
+  constexpr std::string_view name = "solve_triangular";
+  check_square(name, a);
+  check_heights(name, a, b);
+  if (triangle != Triangle::lower && triangle != Triangle::upper) {
+    throw ArgumentError{"solve_triangular: valid triangles are lower and upper"};
+  }
+  if (is_empty(b)) return as_dense(b);
+  const AsideIfLocal aside({a, b});
+  return linalg::solve_triangular(name, as_dense(a), as_dense(b), triangle);
+}
+
+Handle lstsq(const Handle& a, const Handle& b) {
+  check_heights("lstsq", a, b);
+  check_shorter_side("lstsq", a);
+  if (is_empty(a) || is_empty(b)) return zeros_like(a, cols(a), cols(b));
+  const AsideIfLocal aside({a, b});
+  return linalg::lstsq(as_dense(a), as_dense(b));
+}
+
+Handle cholesky(const Handle& matrix) {
+  check_square("cholesky", matrix);
+  if (is_empty(matrix)) return as_dense(matrix);
+  const AsideIfLocal aside(matrix);
+  return linalg::cholesky(as_dense(matrix));
+}
+
+std::array<Handle, 2> eigh(const Handle& matrix) {
+  check_square("eigh", matrix);
+  check_shorter_side("eigh", matrix);
+  if (is_empty(matrix)) return {zeros_like(matrix, 0, 1), as_dense(matrix)};
+  const AsideIfLocal aside(matrix);
+  return linalg::eigh(as_dense(matrix));
+}
+
+std::array<Handle, 2> qr(const Handle& matrix) {
+  check_shorter_side("qr", matrix);
+  if (is_empty(matrix)) {
+    return {zeros_like(matrix, rows(matrix), 0), zeros_like(matrix, 0, cols(matrix))};
+  }
+  const AsideIfLocal aside(matrix);
+  return linalg::qr(as_dense(matrix));
+}
+
+std::array<Handle, 3> svd(const Handle& matrix) {
+  check_shorter_side("svd", matrix);
+  if (is_empty(matrix)) {
+    return {zeros_like(matrix, rows(matrix), 0), zeros_like(matrix, 0, 1),
+            zeros_like(matrix, 0, cols(matrix))};
+  }
+  const AsideIfLocal aside(matrix);
+  return linalg::svd(as_dense(matrix));
+}
+
+}  // namespace spillway::detail

@@ -1,0 +1,163 @@
+#include "runtime/loops/running_loop.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <spillway/errors.hpp>
+
+#include "runtime/engine.hpp"
+#include "runtime/loops/results.hpp"
+
+namespace spillway::runtime {
+namespace {
+
+thread_local RunningLoop::Turn* innermost = nullptr;
+
+Handle plus(Handle left, Handle right) {
+  return detail::binary(Operation::add, {std::move(left)}, {std::move(right)});
+}
+
+void add_sums(RunningLoop::Sums& left, RunningLoop::Sums right) {
+  left.merge(right);  // Leaves those that both have.
+  for (auto& [serial, sum] : right) {
+    Handle& total = left.at(serial).value;
+    total = detached(plus(std::move(total), std::move(sum.value)));
+  }
+}
+
+std::mutex& mutex_of(const detail::ChangeMark& mark) {
+  static std::array<std::mutex, 61> mutexes;
+  return mutexes.at(reinterpret_cast<std::uintptr_t>(&mark) / sizeof mark % mutexes.size());
+}
+
+}  // namespace
+
+RunningLoop::Turn::Turn(RunningLoop& loop, Index index)
+    : loop_(&loop), index_(index), outer_(std::exchange(innermost, this)) {
+  if (outer_ == nullptr) refusal_.emplace();
+}
+
+RunningLoop::Turn::~Turn() { innermost = outer_; }
+
+RunningLoop::Turn* RunningLoop::Turn::outermost(std::uint64_t serial) {
+  Turn* found = nullptr;
+  for (Turn* turn = innermost; turn != nullptr && turn->loop_->serial_ > serial;
+       turn = turn->outer_) {
+    found = turn;
+  }
+  return found;
+}
+
+void RunningLoop::Turn::place(const CollectionPtr& collection, const Rect& rect,
+                              const Handle& value) {
+  loop_->check_reaches(*collection);
+  Placement placement{index_, rect, detached(value)};
+  const std::lock_guard lock(loop_->mutex_);
+  Placements& known = loop_->own_.placements[collection->serial];
+  known.collection = collection;
+  known.all.push_back(std::move(placement));
+}
+
+void RunningLoop::Turn::add(const CollectionPtr& collection, Handle value) {
+  loop_->check_reaches(*collection);
+  Sum& sum = sums_[collection->serial];
+  sum = {collection, sum.value.node ? plus(sum.value, std::move(value)) : std::move(value)};
+}
+
+bool RunningLoop::Turn::may_change(detail::ChangeMark& mark, const Handle& old) {
+  const std::lock_guard lock(mutex_of(mark));
+  if (mark.loop != loop_->serial_) {
+    mark = {loop_->serial_, index_};
+    // An iteration that is about to be refused may be copying it just now.
+    if (old.node && old.node->frozen()) replaced_.push_back(old);
+  }
+  if (mark.iteration == index_) return true;
+  refusal_->set(std::make_exception_ptr(ConflictError{fmt::format(  // NOLINT(*-optional-access)
+      "parfor: iterations {} and {} both change the same matrix. Gather results with a Collector "
+      "or parfor_map",
+      std::min(mark.iteration, index_), std::max(mark.iteration, index_))}));
+  return false;
+}
+
+void RunningLoop::check_reaches(const Collection& collection) const {
+  if (!shared_) return;
+  if (collection.shared_number != 0 && collection.value().node->engine() == engine_) return;
+  throw ArgumentError{
+      "Collector: in a loop that spans ranks, its matrix must be one that all of them have"};
+}
+
+void RunningLoop::run(Index index, const std::function<void(Index)>& body) {
+  Turn turn(*this, index);
+  body(index);
+  Refusal::throw_if_any();
+  for (auto& [serial, sum] : turn.sums_) sum.value = detached(sum.value);
+  climb({0, index - begin_}, std::move(turn.sums_));
+}
+
+void RunningLoop::climb(Subtree subtree, Sums sums) {
+  std::unique_lock lock(mutex_);
+  for (auto& [level, place] = subtree; (count_ - 1) >> level > 0; ++level, place /= 2) {
+    if ((place ^ 1) > (count_ - 1) >> level) continue;
+    auto sibling = own_.sums.extract({level, place ^ 1});
+    if (!sibling) break;
+    lock.unlock();
+    if (place % 2 == 1) std::swap(sums, sibling.mapped());
+    add_sums(sums, std::move(sibling.mapped()));
+    lock.lock();
+  }
+  own_.sums.emplace(subtree, std::move(sums));
+}
+
+void RunningLoop::put(device::Packer& to) {
+  to.put(own_.sums.size());
+  for (const auto& [subtree, sums] : own_.sums) {
+    to.put(subtree).put(sums.size());
+    for (const auto& [serial, sum] : sums) {
+      put_matrix(to.put(sum.collection->shared_number), *engine_, sum.value);
+    }
+  }
+  to.put(own_.placements.size());
+  for (const auto& [serial, placements] : own_.placements) {
+    to.put(placements.collection->shared_number).put(placements.all.size());
+    for (const Placement& placement : placements.all) {
+      put_matrix(to.put(placement.iteration).put(placement.rect), *engine_, placement.value);
+    }
+  }
+}
+
+void RunningLoop::get(device::Unpacker& from) {
+  const auto repeat = [&](const auto& read) {
+    for (auto count = from.get<std::size_t>(); count > 0; --count) read();
+  };
+  const auto collection = [&] { return engine_->collections().find(from.get<std::uint64_t>()); };
+  repeat([&] {
+    Sums& sums = received_.sums[from.get<Subtree>()];
+    repeat([&] {
+      const CollectionPtr its = collection();
+      sums[its->serial] = {its, get_matrix(from, engine_)};
+    });
+  });
+  repeat([&] {
+    const CollectionPtr its = collection();
+    Placements& known = received_.placements[its->serial];
+    known.collection = its;
+    repeat([&] {
+      known.all.push_back({from.get<Index>(), from.get<Rect>(), get_matrix(from, engine_)});
+    });
+  });
+}
+
+void RunningLoop::commit() {
+  if (shared_) own_ = {{}, std::move(received_.placements)};
+  for (auto& [serial, placements] : own_.placements) order_placements(placements.all);
+  for (auto& [subtree, sums] : received_.sums) climb(subtree, std::move(sums));
+  Sums& totals = own_.sums.begin()->second;
+  for (const auto& [serial, placements] : own_.placements) {
+    totals[serial].collection = placements.collection;
+  }
+  for (auto& [serial, sum] : totals) {
+    sum.collection->update(std::exchange(own_.placements[serial].all, {}), std::move(sum.value));
+  }
+}
+
+}  // namespace spillway::runtime

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "device/ranks/message.hpp"
+#include "runtime/graph/build.hpp"
+#include "runtime/loops/collection.hpp"
+#include "runtime/refusal.hpp"
+
+namespace spillway::runtime {
+
+/// One `parfor`, nested or not, and what its iterations give to collectors.
+class RunningLoop {
+ public:
+  struct Sum {
+    CollectionPtr collection;
+    Handle value;
+  };
+  /// By the collections' serials, whose order is the same on all ranks.
+  using Sums = std::map<std::uint64_t, Sum>;
+
+  /// An iteration, on its thread.
+  class Turn {
+   public:
+    /// Of the outermost loop that this thread is in, of those that started after `serial`.
+    [[nodiscard]] static Turn* outermost(std::uint64_t serial = 0);
+
+    void place(const CollectionPtr& collection, const Rect& rect, const Handle& value);
+    void add(const CollectionPtr& collection, Handle value);
+
+    /// Whether no other iteration has changed the matrix that `mark` belongs to. If one has, this
+    /// iteration fails at its next read or at its end.
+    [[nodiscard]] bool may_change(detail::ChangeMark& mark, const Handle& old);
+
+   private:
+    friend class RunningLoop;
+
+    Turn(RunningLoop& loop, Index index);
+    ~Turn();
+
+    RunningLoop* loop_;
+    Index index_;
+    Turn* outer_;
+    Sums sums_;
+    std::vector<Handle> replaced_;
+    std::optional<Refusal> refusal_;
+  };
+
+  /// If it is `shared`, other ranks run some of the iterations.
+  RunningLoop(EnginePtr engine, Index begin, Index end, bool shared)
+      : engine_(std::move(engine)), begin_(begin), count_(end - begin), shared_(shared) {}
+
+  /// Thread-safe.
+  void run(Index index, const std::function<void(Index)>& body);
+
+  /// What this rank's iterations gave, for `get` on every rank.
+  void put(device::Packer& to);
+  void get(device::Unpacker& from);
+
+  /// Once all iterations are done. @throws ConflictError, and then changes no collection.
+  void commit();
+
+ private:
+  /// The iterations from `place << level` on, of which there are up to 2^level.
+  struct Subtree {
+    Index level, place;
+    auto operator<=>(const Subtree&) const = default;
+  };
+  struct Placements {
+    CollectionPtr collection;
+    std::vector<Placement> all;
+  };
+  struct Gifts {
+    std::map<Subtree, Sums> sums;  ///< Of subtrees whose siblings are not done.
+    std::map<std::uint64_t, Placements> placements;
+  };
+
+  void check_reaches(const Collection& collection) const;
+  /// Adds a finished subtree to its sibling, and so on up for as long as that is finished too.
+  void climb(Subtree subtree, Sums sums);
+
+  EnginePtr engine_;
+  Index begin_, count_;
+  bool shared_;
+  std::uint64_t serial_ = next_serial();
+  std::mutex mutex_;
+  Gifts own_, received_;
+};
+
+}  // namespace spillway::runtime

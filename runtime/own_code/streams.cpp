@@ -1,0 +1,99 @@
+#include "runtime/own_code/streams.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <spillway/errors.hpp>
+
+#include "device/guest.hpp"
+#include "runtime/engine.hpp"
+#include "runtime/refusal.hpp"
+
+namespace spillway {
+
+std::size_t runtime::SpareStreams::reserve(std::optional<std::size_t> device) {
+  std::unique_lock lock(mutex_);
+  const auto wanted = device ? std::span(holders_).subspan(*device, 1) : std::span(holders_);
+  const std::thread::id me = std::this_thread::get_id();
+  if (std::ranges::count(wanted, me) == std::ssize(wanted)) {
+    throw ArgumentError{"reserve: this thread holds the context that it would wait for"};
+  }
+  const auto find_free = [&] { return std::ranges::find(wanted, std::thread::id{}); };
+  returned_.wait(lock, [&] { return find_free() != wanted.end(); });
+  std::thread::id& holder = *find_free();
+  holder = me;
+  return &holder - holders_.data();
+}
+
+void runtime::SpareStreams::give_back(std::size_t device) {
+  const std::lock_guard lock(mutex_);
+  holders_[device] = {};
+  returned_.notify_all();
+}
+
+detail::DeviceLease::DeviceLease(std::shared_ptr<Engine> its_engine,
+                                 std::optional<std::size_t> wanted)
+    : engine(std::move(its_engine)), device(engine->spare_streams().reserve(wanted)) {
+  try {
+    visit_ = device::host_guest(stream());
+  } catch (const Error&) {
+    engine->spare_streams().give_back(device);
+    throw;
+  }
+}
+
+detail::DeviceLease::~DeviceLease() {
+  visit_ = nullptr;
+  engine->spare_streams().give_back(device);
+}
+
+device::Stream& detail::DeviceLease::stream() const {
+  return engine->pool()[device].spare_stream();
+}
+
+int DeviceStream::device() const { return static_cast<int>(stream_->context().id()); }
+
+bool DeviceStream::on_gpu() const {
+  return stream_->context().properties().kind == device::DeviceKind::cuda;
+}
+
+int DeviceStream::cuda_ordinal() const {
+  std::ignore = stream();
+  return stream_->context().properties().ordinal;
+}
+
+CUstream_st* DeviceStream::stream() const { return device::native_stream(*stream_); }
+cublasContext* DeviceStream::cublas() const { return device::blas_of(*stream_); }
+cudnnContext* DeviceStream::cudnn() const { return device::dnn_of(*stream_); }
+cusolverDnContext* DeviceStream::cusolver() const { return device::solver_of(*stream_); }
+cusparseContext* DeviceStream::cusparse() const { return device::sparse_of(*stream_); }
+
+namespace cuda {
+
+Context::Context(std::unique_ptr<detail::DeviceLease> lease)
+    : DeviceStream(lease->stream()), lease_(std::move(lease)) {}
+
+Context::~Context() = default;
+
+void Context::synchronize() const { lease_->stream().synchronize(); }
+
+ContextPool::ContextPool(const Runtime& runtime) : engine_(detail::StreamAccess::engine(runtime)) {}
+
+int ContextPool::size() const { return static_cast<int>(engine_->pool().size()); }
+
+Context ContextPool::reserve() const {
+  runtime::Refusal::throw_if_any();
+  return Context(std::make_unique<detail::DeviceLease>(engine_, std::nullopt));
+}
+
+Context ContextPool::reserve(int device) const {
+  runtime::Refusal::throw_if_any();
+  if (device < 0 || device >= size()) {
+    throw ArgumentError{
+        fmt::format("reserve: device is {}; valid values are 0 to {}", device, size() - 1)};
+  }
+  return Context(std::make_unique<detail::DeviceLease>(engine_, device));
+}
+
+}  // namespace cuda
+}  // namespace spillway

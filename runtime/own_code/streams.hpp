@@ -1,0 +1,61 @@
+// The streams on which a program's own code runs.
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <spillway/cuda.hpp>
+#include <thread>
+#include <vector>
+
+#include "device/stream.hpp"
+
+namespace spillway::runtime {
+
+/// Which thread has reserved each device's spare stream. Thread-safe.
+class SpareStreams {
+ public:
+  explicit SpareStreams(std::size_t device_count) : holders_(device_count) {}
+
+  /// Waits for that device's, or for any. @throws ArgumentError if only this thread could free one.
+  [[nodiscard]] std::size_t reserve(std::optional<std::size_t> device);
+  void give_back(std::size_t device);
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable returned_;
+  std::vector<std::thread::id> holders_;
+};
+
+}  // namespace spillway::runtime
+
+namespace spillway::detail {
+
+/// A reserved spare stream.
+class DeviceLease {
+ public:
+  DeviceLease(std::shared_ptr<Engine> its_engine, std::optional<std::size_t> wanted);
+  DeviceLease(const DeviceLease&) = delete;
+  DeviceLease& operator=(const DeviceLease&) = delete;
+  ~DeviceLease();
+
+  [[nodiscard]] device::Stream& stream() const;
+
+  const std::shared_ptr<Engine> engine;
+  const std::size_t device;
+
+ private:
+  std::shared_ptr<void> visit_;
+};
+
+/// Opens the public classes to the library.
+struct StreamAccess {
+  static device::Stream& stream(const DeviceStream& where) { return *where.stream_; }
+  static const DeviceLease& lease(const cuda::Context& context) { return *context.lease_; }
+  static const std::shared_ptr<Engine>& engine(const Runtime& runtime) { return runtime.engine(); }
+  static BlockContext block_context(device::Stream& stream, std::span<std::byte> scratch) {
+    return {stream, scratch};
+  }
+};
+
+}  // namespace spillway::detail

@@ -1,0 +1,18 @@
+// Vectors whose cells name rows, columns or groups.
+#pragma once
+
+#include <string_view>
+
+#include "runtime/graph/node.hpp"
+
+namespace spillway::runtime {
+
+/// Dense, and upright. @throws ShapeError unless it is a row or a column, or has no cells.
+Handle as_column(std::string_view operation, const Handle& vector);
+
+/// The same, once its cells are known to lie in [0, extent), for which it waits.
+/// @throws ArgumentError, naming the position. `what` is a cell's name there.
+Handle checked_places(std::string_view operation, std::string_view what, const Handle& vector,
+                      Index extent);
+
+}  // namespace spillway::runtime
