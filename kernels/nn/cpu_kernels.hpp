@@ -1,0 +1,48 @@
+// The CPU's layers that are made of matrix products. Each call is done when it returns.
+#pragma once
+
+#include <cblas.h>
+
+#include <type_traits>
+
+#include "kernels/cpu/blas.hpp"
+#include "kernels/machine/cpu_machine.hpp"
+#include "kernels/nn/problems.hpp"
+
+namespace spillway::kernels::nn {
+
+// For `float` and `double`.
+template <class T>
+void run_on(CpuMachine& machine, const Convolution& problem, const Launch& launch);
+template <class T>
+void run_on(CpuMachine& machine, const Lstm& problem, const Launch& launch);
+
+std::size_t cpu_scratch_bytes(const Convolution& problem);
+std::size_t cpu_scratch_bytes(const Lstm& problem);
+
+/// Row-major cells whose rows are `pitch` apart.
+template <class T>
+struct Factor {
+  const T* cells;
+  Index pitch;
+  bool transposed = false;
+};
+
+/// Writes the m x n product of factors with k terms to `result`, or adds it.
+template <class T>
+void multiply(Index m, Index n, Index k, Factor<T> left, Factor<T> right, T* result, Index pitch,
+              bool adds) {
+  const auto call = [&](auto gemm) {
+    const cpu::BlasTurn turn;
+    gemm(CblasRowMajor, left.transposed ? CblasTrans : CblasNoTrans,
+         right.transposed ? CblasTrans : CblasNoTrans, m, n, k, 1, left.cells, left.pitch,
+         right.cells, right.pitch, adds ? 1 : 0, result, pitch);
+  };
+  if constexpr (std::is_same_v<T, float>) {
+    call(cblas_sgemm);
+  } else {
+    call(cblas_dgemm);
+  }
+}
+
+}  // namespace spillway::kernels::nn

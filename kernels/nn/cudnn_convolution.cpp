@@ -1,0 +1,204 @@
+// Convolution and pooling by cuDNN's legacy interface, which unlike its graphs takes `double`.
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "kernels/elements.hpp"
+#include "kernels/nn/cudnn_plan.hpp"
+#include "kernels/nn/cudnn_support.hpp"
+
+namespace spillway::kernels::nn {
+namespace {
+
+using Pass = Convolution::Pass;
+
+/// The images on both sides of a layer.
+struct Sides {
+  Sides(ElementType type, const Windows& windows, int output_channels)
+      : x(describe_images(type, windows.images, windows.channels, windows.down.input,
+                          windows.across.input)),
+        y(describe_images(type, windows.images, output_channels, windows.down.output,
+                          windows.across.output)) {}
+
+  TensorDescriptor x, y;
+};
+
+class ConvolutionPlan final : public Plan {
+ public:
+  ConvolutionPlan(cudnnHandle_t handle, const Convolution& problem)
+      : problem_(problem), sides_(problem.type, problem.windows, problem.filters) {
+    const auto& [images, channels, down, across] = problem.windows;
+    const cudnnDataType_t cells = data_type(problem.type);
+    SPILLWAY_CUDNN(cudnnSetFilter4dDescriptor, filters_, cells, CUDNN_TENSOR_NCHW, problem.filters,
+                   channels, down.window, across.window);
+    SPILLWAY_CUDNN(cudnnSetConvolution2dDescriptor, convolution_, down.padding, across.padding,
+                   down.stride, across.stride, 1, 1, CUDNN_CROSS_CORRELATION, cells);
+    SPILLWAY_CUDNN(cudnnSetConvolutionMathType, convolution_, full_precision(problem.type));
+    choose_algorithm(handle);
+  }
+
+  [[nodiscard]] std::size_t scratch_bytes() const override { return workspace_bytes_; }
+
+  void run(device::CudaStream& stream, const device::Launch& launch) const override {
+    cudnnHandle_t handle = stream.handles().dnn();
+    const void* one = factor<1>(problem_.type);
+    const void* zero = factor<0>(problem_.type);
+    const std::byte* first = launch.inputs[0];
+    const std::byte* second = launch.inputs[1];
+    std::byte* result = launch.outputs[0];
+    switch (problem_.pass) {
+      case Pass::forward:
+        return SPILLWAY_CUDNN(cudnnConvolutionForward, handle, one, sides_.x, first, filters_,
+                              second, convolution_,
+                              static_cast<cudnnConvolutionFwdAlgo_t>(algorithm_), launch.scratch,
+                              workspace_bytes_, zero, sides_.y, result);
+      case Pass::data:
+        return SPILLWAY_CUDNN(cudnnConvolutionBackwardData, handle, one, filters_, second, sides_.y,
+                              first, convolution_,
+                              static_cast<cudnnConvolutionBwdDataAlgo_t>(algorithm_),
+                              launch.scratch, workspace_bytes_, zero, sides_.x, result);
+      case Pass::filter:
+        return SPILLWAY_CUDNN(cudnnConvolutionBackwardFilter, handle, one, sides_.x, second,
+                              sides_.y, first, convolution_,
+                              static_cast<cudnnConvolutionBwdFilterAlgo_t>(algorithm_),
+                              launch.scratch, workspace_bytes_, zero, filters_, result);
+    }
+  }
+
+ private:
+  /// The first candidate whose workspace is in proportion to the operands, or else the thriftiest.
+  void choose_algorithm(cudnnHandle_t handle) {
+    const std::size_t allowance = 4 * problem_.cells() * size_of(problem_.type);
+    std::optional<std::size_t> least;
+    for (const int algorithm : candidates(handle)) {
+      const std::optional<std::size_t> needed = workspace_of(handle, algorithm);
+      if (!needed || (least && *least <= *needed)) continue;
+      least = needed;
+      algorithm_ = algorithm;
+      if (*needed <= allowance) break;
+    }
+    if (!least) {
+      device::throw_device_error("choosing a convolution",
+                                 "cuDNN has no deterministic algorithm for this shape");
+    }
+    workspace_bytes_ = *least;
+  }
+
+  /// The deterministic algorithms, in the order of cuDNN's heuristics, which time nothing. The last
+  /// is the one that takes any shape.
+  [[nodiscard]] std::vector<int> candidates(cudnnHandle_t handle) const {
+    constexpr int most = 32;
+    std::vector<int> found;
+    int count = 0;
+    const auto keep = [&](const auto& ranking, int general, std::vector<int> with_atomics) {
+      for (int i = 0; i < count; ++i) {
+        if (ranking[i].status == CUDNN_STATUS_SUCCESS &&
+            ranking[i].determinism == CUDNN_DETERMINISTIC &&
+            std::ranges::count(with_atomics, static_cast<int>(ranking[i].algo)) == 0) {
+          found.push_back(ranking[i].algo);
+        }
+      }
+      found.push_back(general);
+    };
+    if (problem_.pass == Pass::forward) {
+      std::array<cudnnConvolutionFwdAlgoPerf_t, most> ranking{};
+      SPILLWAY_CUDNN(cudnnGetConvolutionForwardAlgorithm_v7, handle, sides_.x, filters_,
+                     convolution_, sides_.y, most, &count, ranking.data());
+      keep(ranking, CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, {});
+    } else if (problem_.pass == Pass::data) {
+      std::array<cudnnConvolutionBwdDataAlgoPerf_t, most> ranking{};
+      SPILLWAY_CUDNN(cudnnGetConvolutionBackwardDataAlgorithm_v7, handle, filters_, sides_.y,
+                     convolution_, sides_.x, most, &count, ranking.data());
+      keep(ranking, CUDNN_CONVOLUTION_BWD_DATA_ALGO_1, {CUDNN_CONVOLUTION_BWD_DATA_ALGO_0});
+    } else {
+      std::array<cudnnConvolutionBwdFilterAlgoPerf_t, most> ranking{};
+      SPILLWAY_CUDNN(cudnnGetConvolutionBackwardFilterAlgorithm_v7, handle, sides_.x, sides_.y,
+                     convolution_, filters_, most, &count, ranking.data());
+      keep(ranking, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1,
+           {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3});
+    }
+    return found;
+  }
+
+  /// Nothing if the algorithm cannot do this problem. A ranking's own figure may be for another
+  /// math type than ours.
+  [[nodiscard]] std::optional<std::size_t> workspace_of(cudnnHandle_t handle, int algorithm) const {
+    std::size_t size_bytes = 0;
+    cudnnStatus_t status = CUDNN_STATUS_SUCCESS;
+    if (problem_.pass == Pass::forward) {
+      status = cudnnGetConvolutionForwardWorkspaceSize(
+          handle, sides_.x, filters_, convolution_, sides_.y,
+          static_cast<cudnnConvolutionFwdAlgo_t>(algorithm), &size_bytes);
+    } else if (problem_.pass == Pass::data) {
+      status = cudnnGetConvolutionBackwardDataWorkspaceSize(
+          handle, filters_, sides_.y, convolution_, sides_.x,
+          static_cast<cudnnConvolutionBwdDataAlgo_t>(algorithm), &size_bytes);
+    } else {
+      status = cudnnGetConvolutionBackwardFilterWorkspaceSize(
+          handle, sides_.x, sides_.y, convolution_, filters_,
+          static_cast<cudnnConvolutionBwdFilterAlgo_t>(algorithm), &size_bytes);
+    }
+    if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) return std::nullopt;
+    check_cudnn(status, "sizing a convolution's workspace");
+    return size_bytes;
+  }
+
+  Convolution problem_;
+  Sides sides_;
+  Descriptor<cudnnFilterDescriptor_t, cudnnCreateFilterDescriptor, cudnnDestroyFilterDescriptor>
+      filters_;
+  Descriptor<cudnnConvolutionDescriptor_t, cudnnCreateConvolutionDescriptor,
+             cudnnDestroyConvolutionDescriptor>
+      convolution_;
+  int algorithm_ = 0;
+  std::size_t workspace_bytes_ = 0;
+};
+
+class PoolingPlan final : public Plan {
+ public:
+  explicit PoolingPlan(const Pooling& problem)
+      : problem_(problem), sides_(problem.type, problem.windows, problem.windows.channels) {
+    const auto& [images, channels, down, across] = problem.windows;
+    SPILLWAY_CUDNN(
+        cudnnSetPooling2dDescriptor, pooling_,
+        problem.maximum ? CUDNN_POOLING_MAX : CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING,
+        CUDNN_PROPAGATE_NAN, down.window, across.window, down.padding, across.padding, down.stride,
+        across.stride);
+  }
+
+  [[nodiscard]] std::size_t scratch_bytes() const override { return 0; }
+
+  void run(device::CudaStream& stream, const device::Launch& launch) const override {
+    cudnnHandle_t handle = stream.handles().dnn();
+    const void* one = factor<1>(problem_.type);
+    const void* zero = factor<0>(problem_.type);
+    const std::byte* from = launch.inputs[0];
+    std::byte* to = launch.outputs[0];
+    if (problem_.backward) {
+      // An average's gradient uses neither x nor y, so blocks of their sizes stand in.
+      SPILLWAY_CUDNN(cudnnPoolingBackward, handle, pooling_, one, sides_.y, from, sides_.y, from,
+                     sides_.x, to, zero, sides_.x, to);
+    } else {
+      SPILLWAY_CUDNN(cudnnPoolingForward, handle, pooling_, one, sides_.x, from, zero, sides_.y,
+                     to);
+    }
+  }
+
+ private:
+  Pooling problem_;
+  Sides sides_;
+  Descriptor<cudnnPoolingDescriptor_t, cudnnCreatePoolingDescriptor, cudnnDestroyPoolingDescriptor>
+      pooling_;
+};
+
+}  // namespace
+
+std::unique_ptr<const Plan> make_plan(cudnnContext* handle, const Convolution& problem) {
+  return std::make_unique<ConvolutionPlan>(handle, problem);
+}
+
+std::unique_ptr<const Plan> make_plan(cudnnContext* /*handle*/, const Pooling& problem) {
+  return std::make_unique<PoolingPlan>(problem);
+}
+
+}  // namespace spillway::kernels::nn
