@@ -229,12 +229,21 @@ TEST_P(NnSteps, RunInLoopBodies) {
 SPILLWAY_PRESSURE_SUITE(NnUnderPressure);
 
 TEST_P(NnUnderPressure, ABatchLargerThanTheDevicesKeepsItsBits) {
-  constexpr Index images = 6000;  // Each layer's result takes up to 2.5 MiB.
+  constexpr Index images = 16000;  // The convolution's result takes 105 blocks.
   start({.device = 4096, .host = 1024, .block_size = 64_KiB});
   const HostMatrix wanted = download(convolutional_step<float>(rt(), images));
   start({.device = 24, .host = 1024, .split = 2, .block_size = 64_KiB});
   EXPECT_TRUE(identical(convolutional_step<float>(rt(), images), wanted));
   EXPECT_GT(settled_stats().evictions, 0U);
+}
+
+TEST_P(NnUnderPressure, SoDoSequences) {
+  constexpr Index sequences = 16000;
+  start({.device = 4096, .host = 1024, .block_size = 64_KiB});
+  const HostMatrix wanted = download(recurrent_step<float>(rt(), sequences));
+  // cuDNN alone decides on an LSTM's workspace, which need not shrink with the panel.
+  start({.device = on_gpu() ? 1024U : 16U, .host = 1024, .split = 2, .block_size = 64_KiB});
+  EXPECT_TRUE(identical(recurrent_step<float>(rt(), sequences), wanted));
 }
 
 }  // namespace
