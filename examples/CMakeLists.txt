@@ -1,5 +1,6 @@
 add_subdirectory(classify)
 add_subdirectory(conjugate_gradients)
+add_subdirectory(lenet)
 add_subdirectory(logistic)
 add_subdirectory(pagerank)
 if(spillway_has_mpi)

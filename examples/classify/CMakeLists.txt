@@ -1,8 +1,14 @@
 find_package(fmt REQUIRED CONFIG)
 find_package(ZLIB REQUIRED)
 
-add_executable(classify arguments.cpp classify.cpp dataset.cpp idx.cpp)
-target_link_libraries(classify PRIVATE spillway::spillway fmt::fmt ZLIB::ZLIB)
+# lenet reads the same files.
+add_library(classify_idx STATIC idx.cpp)
+target_include_directories(classify_idx INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/..)
+target_link_libraries(classify_idx PRIVATE spillway::spillway fmt::fmt ZLIB::ZLIB)
+spillway_set_flags(classify_idx)
+
+add_executable(classify arguments.cpp classify.cpp dataset.cpp)
+target_link_libraries(classify PRIVATE classify_idx spillway::spillway fmt::fmt)
 spillway_set_flags(classify)
 
 if(SPILLWAY_TESTS)

@@ -62,7 +62,8 @@ IdxArray read_idx(const std::filesystem::path& path, unsigned dimensions) {
   }
   array.rows = big_endian_word(1);
   for (unsigned d = 2; d <= dimensions; ++d) {
-    array.cols *= big_endian_word(d);
+    array.width = big_endian_word(d);
+    array.cols *= array.width;
     if (array.cols == 0 || array.cols > std::numeric_limits<std::int32_t>::max()) {
       fail(name, "its images are empty or impossibly large");
     }

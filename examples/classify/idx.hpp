@@ -10,6 +10,7 @@ namespace classify {
 /// An array of bytes, with all dimensions after the first flattened into columns.
 struct IdxArray {
   std::int64_t rows = 0, cols = 0;
+  std::int64_t width = 1;  ///< The last of those dimensions.
   std::vector<std::uint8_t> cells;
 };
 
