@@ -3,7 +3,8 @@
 # the bits of a run in one process.
 #   check_suite.sh PROGRAM CONFIGURATION...
 # RANKS lists the counts: "2 3" by default. SUITES replaces the list of suites or of tests,
-# and SPARSE_SUITES only those of sparse matrices and files.
+# SPARSE_SUITES only those of sparse matrices and files, and ALGORITHM_SUITES only those of
+# factorisations, array operations, collectors and programs' own code.
 # The status is 77 if every test is skipped.
 set -euo pipefail
 
@@ -15,7 +16,10 @@ usual='Cellwise Reducing IdleDevices Multiplying Solving Slicing Setting Rearran
   UnderPressure'
 sparse='SparseCreation SparseCellwise SparseReducing SparseShaping SparseProducts SparseLoops
   SparseAtScale SparseUnderPressure MatrixFiles FilesUnderPressure MatricesOfRealData'
-read -rd '' -a suites <<<"${SUITES:-$usual ${SPARSE_SUITES:-$sparse}}" || true
+algorithms='Factoring FactoringUnderPressure LeastSquares Scanning Indexing Sorting Norms Collecting
+  MappingBlocks DeviceAccess OwnCodeUnderPressure'
+chosen="$usual ${SPARSE_SUITES:-$sparse} ${ALGORITHM_SUITES:-$algorithms}"
+read -rd '' -a suites <<<"${SUITES:-$chosen}" || true
 
 filter=
 for configuration in "${@:2}"; do

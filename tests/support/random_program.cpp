@@ -8,6 +8,7 @@
 #include <sstream>
 #include <utility>
 
+#include "tests/support/array_reference.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/environment.hpp"
 #include "tests/support/reference.hpp"
@@ -20,14 +21,23 @@ namespace {
 enum class Kind : unsigned char {
   input, abs, halve, tanh, sigmoid, add, subtract, multiply, maximum, less, where,
   sum, mean, min, argmax, transpose, slice, set, hstack, vstack, matmul,
-  take_rows, to_dense, to_sparse
+  take_rows, to_dense, to_sparse,
+  cumsum, cumprod, cummin, cummax, reshape, take_cols, filter_rows, sum_by_group, sort, argsort,
+  norm, softmax, collect, qr, svd, lstsq, eigh, cholesky, solve_triangular
 };
 constexpr std::array kind_names{
   "input", "abs", "halve", "tanh", "sigmoid", "add", "subtract", "multiply", "maximum", "less",
   "where", "sum", "mean", "min", "argmax", "transpose", "slice", "set", "hstack", "vstack", "matmul",
-  "take_rows", "to_dense", "to_sparse"
+  "take_rows", "to_dense", "to_sparse",
+  "cumsum", "cumprod", "cummin", "cummax", "reshape", "take_cols", "filter_rows", "sum_by_group",
+  "sort", "argsort", "norm", "softmax", "collect", "qr", "svd", "lstsq", "eigh", "cholesky",
+  "solve_triangular"
 };
 // clang-format on
+
+constexpr Index collected_iterations = 3;
+
+bool is_factorisation(Kind kind) { return kind >= Kind::qr; }
 
 }  // namespace
 
@@ -37,7 +47,10 @@ struct RandomProgram::Step {
   Axis axis = Axis::whole;
   Range rows = all;
   Range cols = all;
-  HostMatrix taken_rows{};
+  HostMatrix picks{};  ///< A column of places, mask cells or groups.
+  Extents extents{};   ///< Of a reshaped matrix, or of the sums of groups.
+  /// A factorisation is of `operand * scale + identity`, whose singular values are within 1/2 of 1.
+  Cell scale = 1;
   bool is_sparse_input = false;
 
   HostMatrix wanted{};
@@ -132,7 +145,86 @@ class Generator {
     return one_in(3) ? position_in(steps_.size()) : steps_.size() - 1;
   }
 
+  Extents some_reshaping(Index rows, Index cols) {
+    constexpr Index longest_side = 400;
+    std::vector<Extents> choices{{cols, rows}};
+    for (Index height = 1; height <= longest_side; ++height) {
+      const Index width = rows * cols / height;
+      if (height * width == rows * cols && width <= longest_side)
+        choices.push_back({height, width});
+    }
+    return choices[position_in(choices.size())];
+  }
+
+  // What one device takes whole stays within a few tiny blocks, for the sake of small budgets.
+  Step propose_factorisation(Kind kind) {
+    constexpr std::array<Index, 4> short_sides{1, 2, 5, 16};
+    const bool is_tiled = kind >= Kind::cholesky;
+    const Index side = is_tiled ? std::min<Index>(some_extent(), 75)
+                                : short_sides.at(position_in(short_sides.size()));
+    Extents extents{kind >= Kind::eigh ? side : some_extent(), side};
+    if (one_in(4)) std::swap(extents.rows, extents.cols);
+
+    const std::size_t recent = first_operand();
+    const HostMatrix& whole = steps_[recent].wanted;
+    Step step{.kind = kind};
+    if (whole.rows() >= extents.rows && whole.cols() >= extents.cols) {
+      Step corner{.kind = Kind::slice,
+                  .operands = {recent},
+                  .rows = {whole.rows() - extents.rows, whole.rows()},
+                  .cols = {whole.cols() - extents.cols, whole.cols()}};
+      evaluate(corner);  // A slice is always within the limits.
+      steps_.push_back(std::move(corner));
+      step.operands.push_back(steps_.size() - 1);
+    } else {
+      step.operands.push_back(value_with(extents));
+    }
+    const Cell norm_bound = std::sqrt(static_cast<Cell>(extents.rows * extents.cols)) *
+                            std::max<Cell>(steps_[step.operands[0]].magnitude, 1);
+    step.scale = std::exp2(-std::ceil(std::log2(2 * norm_bound)));
+    if (kind == Kind::lstsq || kind == Kind::solve_triangular) {
+      step.operands.push_back(value_with({extents.rows, one_in(2) ? 1 : 5}));
+    }
+    return step;
+  }
+
+  // These start at once or cut fusion short, so they are kept to a share of the steps.
+  Step propose_algorithm() {
+    constexpr auto first = static_cast<std::size_t>(Kind::cumsum);
+    const auto kind = static_cast<Kind>(first + position_in(kind_names.size() - first));
+    if (is_factorisation(kind)) return propose_factorisation(kind);
+    Step step{.kind = kind, .operands = {first_operand()}};
+    const Index rows = steps_[step.operands[0]].wanted.rows();
+    const Index cols = steps_[step.operands[0]].wanted.cols();
+    switch (kind) {
+      case Kind::reshape: step.extents = some_reshaping(rows, cols); break;
+      case Kind::take_cols: {
+        const Index count = some_extent();
+        step.picks = random_integers(count, 1, Seed{engine_()}, 0, cols - 1);
+        break;
+      }
+      case Kind::filter_rows:
+        step.picks = random_integers(rows, 1, Seed{engine_()}, 0, 1);
+        step.picks(below(rows), 0) = 1;
+        break;
+      case Kind::sum_by_group:
+        step.extents = {some_extent(), cols};
+        step.picks = random_integers(rows, 1, Seed{engine_()}, 0, step.extents.rows - 1);
+        break;
+      case Kind::softmax: break;
+      case Kind::collect:
+        step.rows = some_range(rows);
+        step.cols = some_range(cols);
+        step.operands.push_back(value_with(
+            broadcastable_to({step.rows.end - step.rows.begin, step.cols.end - step.cols.begin})));
+        break;
+      default: step.axis = static_cast<Axis>(below(3)); break;
+    }
+    return step;
+  }
+
   Step propose() {
+    if (one_in(4)) return propose_algorithm();
     const Kind last = uses_sparse_ ? Kind::to_sparse : Kind::matmul;
     Step step{.kind = static_cast<Kind>(1 + position_in(static_cast<std::size_t>(last))),
               .operands = {first_operand()}};
@@ -171,7 +263,7 @@ class Generator {
       case Kind::matmul: add_operand({cols, one_in(2) ? 1 : some_extent()}); break;
       case Kind::take_rows: {
         const Index count = some_extent();
-        step.taken_rows = random_integers(count, 1, Seed{engine_()}, 0, rows - 1);
+        step.picks = random_integers(count, 1, Seed{engine_()}, 0, rows - 1);
         break;
       }
       default: break;
@@ -181,6 +273,27 @@ class Generator {
       std::swap(step.operands[0], step.operands[1]);
     }
     return step;
+  }
+
+  // Singular vectors and eigenvectors are not unique, so those factors are multiplied out again.
+  static HostMatrix factorised(const Step& step, const HostMatrix& operand, const HostMatrix& b) {
+    const HostMatrix a =
+        operand * scalar(step.scale) + reference::identity(operand.rows(), operand.cols());
+    switch (step.kind) {
+      case Kind::qr: {
+        const HostMatrix at = reference::transpose(a);
+        const HostMatrix leading = reference::slice(at, {0, std::min(a.rows(), a.cols())});
+        const HostMatrix qt = reference::solve_lower(
+            reference::cholesky(reference::matmul(leading, reference::transpose(leading))),
+            leading);
+        return reference::hstack({qt, reference::matmul(qt, a)});
+      }
+      case Kind::lstsq: return reference::lstsq(a, b);
+      case Kind::eigh: return reference::mirrored(a);
+      case Kind::cholesky: return reference::cholesky(a);
+      case Kind::solve_triangular: return reference::solve_lower(a, b);
+      default: return a;
+    }
   }
 
   // Fills in the reference result and its error bound. False if the step would check too little.
@@ -200,6 +313,8 @@ class Generator {
              std::ssize(step.wanted.cells()) <= most_cells;
     };
     const auto n = static_cast<Cell>(reference::reduced_length(a.wanted, step.axis));
+    const auto rows = static_cast<Cell>(a.wanted.rows());
+    const auto cols = static_cast<Cell>(a.wanted.cols());
     const Cell sum_error = a.error + b.error + rounding(1, a.magnitude + b.magnitude);
     const Cell product_error = a.error * b.magnitude + b.error * a.magnitude;
 
@@ -244,9 +359,58 @@ class Generator {
         return yield(reference::matmul(a.wanted, b.wanted),
                      k * product_error + rounding(k, k * a.magnitude * b.magnitude));
       }
-      case Kind::take_rows: return yield(rows_of(a.wanted, step.taken_rows), inherited);
+      case Kind::take_rows: return yield(rows_of(a.wanted, step.picks), inherited);
       case Kind::to_dense:
       case Kind::to_sparse: return yield(a.wanted, inherited);
+      case Kind::cumsum:
+        return yield(reference::scan(a.wanted, step.axis, std::plus<>()),
+                     n * inherited + rounding(n, n * a.magnitude));
+      case Kind::cumprod: {  // of the signs, so that no partial product overflows
+        const HostMatrix signs =
+            reference::map(a.wanted, [](Cell x) -> Cell { return x == 0 ? 0 : x / std::abs(x); });
+        return inherited == 0 && yield(reference::scan(signs, step.axis, std::multiplies<>()), 0);
+      }
+      case Kind::cummin:
+        return yield(reference::scan(a.wanted, step.axis, reference::lower_of), inherited);
+      case Kind::cummax:
+        return yield(reference::scan(a.wanted, step.axis, reference::higher_of), inherited);
+      case Kind::reshape:
+        return yield(reference::reshape(a.wanted, step.extents.rows, step.extents.cols), inherited);
+      case Kind::take_cols: return yield(reference::take_cols(a.wanted, step.picks), inherited);
+      case Kind::filter_rows: return yield(reference::filter_rows(a.wanted, step.picks), inherited);
+      case Kind::sum_by_group:
+        return yield(reference::sum_by_group(a.wanted, step.picks, step.extents.rows),
+                     rows * inherited + rounding(rows, rows * a.magnitude));
+      case Kind::sort: return yield(reference::sort(a.wanted, step.axis), inherited);
+      case Kind::argsort:
+        return inherited == 0 && yield(reference::argsort(a.wanted, step.axis), 0);
+      case Kind::norm:
+        return yield(reference::norm(a.wanted, step.axis),
+                     std::sqrt(n) * (inherited + (n + function_ulps) * a.magnitude));
+      case Kind::softmax:
+        return yield(reference::softmax(a.wanted),
+                     2 * (inherited + 2 * a.magnitude + function_ulps) + cols);
+      case Kind::collect: {
+        constexpr Cell terms = collected_iterations + 1;
+        HostMatrix changed = a.wanted;
+        reference::set(changed, step.rows, step.cols, b.wanted);
+        return yield(changed + a.wanted * scalar(collected_iterations),
+                     terms * inherited + rounding(terms, terms * (a.magnitude + b.magnitude)));
+      }
+      case Kind::qr:
+      case Kind::svd:
+      case Kind::lstsq:
+      case Kind::eigh:
+      case Kind::cholesky:
+      case Kind::solve_triangular: {
+        // In 2-norms. A condition number of at most 3 amplifies a perturbation by less than 16.
+        const Cell relative =
+            16 * (std::sqrt(rows * cols) * step.scale * a.error + 1) + 8 * (rows + cols);
+        const Cell error = step.operands.size() == 1
+                               ? relative
+                               : std::sqrt(rows) * (relative * b.magnitude + 2 * b.error);
+        return yield(factorised(step, a.wanted, b.wanted), error);
+      }
     }
     return false;
   }
@@ -267,7 +431,22 @@ class Generator {
 };
 
 template <Real T>
+Matrix<T> collect(Runtime& runtime, const Step& step, const std::vector<Matrix<T>>& in) {
+  Collector<T> collector(in[0]);
+  runtime.parfor(0, collected_iterations, [&](Index i) {
+    collector.add(in[0]);
+    if (i == 1) collector.set(step.rows, step.cols, in[1]);
+  });
+  return collector.result();
+}
+
+template <Real T>
 Matrix<T> apply(Runtime& runtime, const Step& step, const std::vector<Matrix<T>>& in) {
+  const auto picks = [&] { return upload<Index>(runtime, step.picks); };
+  const auto conditioned = [&] {
+    return in[0] * static_cast<T>(step.scale) +
+           upload<T>(runtime, reference::identity(in[0].rows(), in[0].cols()));
+  };
   switch (step.kind) {
     case Kind::input: break;
     case Kind::abs: return abs(in[0]);
@@ -294,9 +473,37 @@ Matrix<T> apply(Runtime& runtime, const Step& step, const std::vector<Matrix<T>>
     case Kind::hstack: return hstack(in);
     case Kind::vstack: return vstack(in);
     case Kind::matmul: return matmul(in[0], in[1]);
-    case Kind::take_rows: return take_rows(in[0], upload<Index>(runtime, step.taken_rows));
+    case Kind::take_rows: return take_rows(in[0], picks());
     case Kind::to_dense: return in[0].to_dense();
     case Kind::to_sparse: return in[0].to_sparse();
+    case Kind::cumsum: return cumsum(in[0], step.axis);
+    case Kind::cumprod: return cumprod(sign(in[0]), step.axis);
+    case Kind::cummin: return cummin(in[0], step.axis);
+    case Kind::cummax: return cummax(in[0], step.axis);
+    case Kind::reshape: return reshape(in[0], step.extents.rows, step.extents.cols);
+    case Kind::take_cols: return take_cols(in[0], picks());
+    case Kind::filter_rows: return filter_rows(in[0], picks());
+    case Kind::sum_by_group: return sum_by_group(in[0], picks(), step.extents.rows);
+    case Kind::sort: return sort(in[0], step.axis);
+    case Kind::argsort: return argsort(in[0], step.axis).template cast<T>();
+    case Kind::norm: return norm(in[0], step.axis);
+    case Kind::softmax: return softmax(in[0]);
+    case Kind::collect: return collect(runtime, step, in);
+    case Kind::qr: {
+      const auto [q, r] = qr(conditioned());
+      return hstack({q.t(), r});
+    }
+    case Kind::svd: {
+      const auto [u, s, vt] = svd(conditioned());
+      return matmul(u * s.t(), vt);
+    }
+    case Kind::lstsq: return lstsq(conditioned(), in[1]);
+    case Kind::eigh: {
+      const auto [values, vectors] = eigh(conditioned());
+      return matmul(vectors * values.t(), vectors.t());
+    }
+    case Kind::cholesky: return cholesky(conditioned());
+    case Kind::solve_triangular: return solve_triangular(conditioned(), in[1], Triangle::lower);
   }
   return (step.is_sparse_input ? upload_sparse<T> : upload<T>)(runtime, step.wanted);
 }
@@ -360,7 +567,7 @@ std::string RandomProgram::listing() const {
     text << "\n  v" << i << " = " << kind_names.at(static_cast<std::size_t>(step.kind));
     for (const std::size_t operand : step.operands) text << " v" << operand;
     text << axis_names.at(static_cast<std::size_t>(step.axis));
-    if (step.kind == Kind::slice || step.kind == Kind::set) {
+    if (step.kind == Kind::slice || step.kind == Kind::set || step.kind == Kind::collect) {
       text << " {" << step.rows.begin << ", " << step.rows.end << "} {" << step.cols.begin << ", "
            << step.cols.end << '}';
     }
