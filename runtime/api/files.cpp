@@ -19,6 +19,8 @@
 #include "runtime/sparse/host.hpp"
 #include "runtime/sparse/operations.hpp"
 
+#include <chrono> // TICK
+inline void TICK(const char* w) { static auto t = std::chrono::steady_clock::now(); if (!getenv("TICK")) return; auto n = std::chrono::steady_clock::now(); fprintf(stderr, "%s%s %.2f; ", w[0]=='s'?"\n":"", w, std::chrono::duration<double, std::milli>(n - t).count()); t = std::chrono::steady_clock::now(); }
 namespace spillway {
 namespace {
 
@@ -44,8 +46,24 @@ class Buffer {
   device::Storage storage_;
 };
 
+/// The cells to read at once, from `first` on. Small blocks go together, as one would not keep all
+/// the cores busy.
+Rect band_from(const NewMatrix& matrix, const Layout& layout, Index first, bool whole_rows) {
+  constexpr Index enough_cells = Index{1} << 22U;
+  Rect band = layout.block(first);
+  if (whole_rows) band.cols = layout.whole().cols;
+  if (layout.cols.count() > 1) return band;
+  for (Index next = first + 1; next < layout.block_count() && band.cells() < enough_cells &&
+                               matrix.owner_of(next) == matrix.owner_of(first);
+       ++next) {
+    band.rows.end = layout.rows[next].end;
+  }
+  return band;
+}
+
 /// Each rank parses the rows of the blocks that it owns.
 Handle load(const EnginePtr& engine, ElementType type, files::DenseSource& source) {
+  TICK("opened");
   const Layout layout = new_layout("read", *engine, type, source.rows(), source.cols());
   NewMatrix matrix(engine, type, layout);
   engine->on_every_rank(reading, [&] {
@@ -53,15 +71,18 @@ Handle load(const EnginePtr& engine, ElementType type, files::DenseSource& sourc
     HostCells cells{nullptr, {}, 0};
     for (Index block = 0; block < layout.block_count(); ++block) {
       if (matrix.owner_of(block) != engine->rank()) continue;
-      Rect rect = layout.block(block);
-      if (source.reads_whole_rows()) rect.cols = layout.whole().cols;
-      if (rect != cells.rect) {
-        cells = buffer.for_cells(rect, type);
-        source.read(rect.rows.begin, rect.rows.end, rect.cols.begin, rect.cols.end, cells.data);
+      const Rect rect = layout.block(block);
+      if (rect.overlap(cells.rect) != rect) {
+        const Rect band = band_from(matrix, layout, block, source.reads_whole_rows());
+        cells = buffer.for_cells(band, type);
+        source.read(band.rows.begin, band.rows.end, band.cols.begin, band.cols.end, cells.data);
+        TICK("parsed");
       }
-      matrix.write(block, writer_of(cells, layout.block(block)));
+      matrix.write(block, writer_of(cells, rect));
+      TICK("wrote");
     }
   });
+  TICK("freed");
   return matrix.finish();
 }
 
@@ -117,6 +138,7 @@ void write_dense(const Handle& matrix, const std::function<void(Index, const std
 
 Handle Runtime::read_file(ElementType type, const std::filesystem::path& path,
                           const ReadOptions& options) {
+  TICK("start");
   files::Share share;
   if (scheduler::Cluster* cluster = engine()->together()) {
     share = {cluster->rank(), cluster->size(), [cluster](const device::Message& mine) {

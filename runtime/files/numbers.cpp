@@ -83,6 +83,28 @@ Parsed parse(std::string_view text, char decimal_mark, Index& value) {
   return std::isfinite(real) ? parse_whole_real(text, decimal_mark, value) : Parsed::not_an_integer;
 }
 
+/// Clinger's shortcut: where the digits and the power of ten are both exact, one division rounds
+/// correctly. Returns the number's end, or null if it is not of that kind.
+template <Real T>
+const char* scan_short_decimal(const char* begin, const char* mark, Index whole, T& value) {
+  constexpr int most_decimals = sizeof(T) == 4 ? 10 : 17;
+  static constexpr auto powers = [] {
+    std::array<T, most_decimals + 1> all{1};
+    for (std::size_t i = 1; i < all.size(); ++i) all.at(i) = 10 * all.at(i - 1);
+    return all;
+  }();
+  auto digits = static_cast<std::uint64_t>(whole);
+  const char* stop = mark + 1;
+  for (; is_digit(*stop); ++stop) digits = digits * 10 + (*stop - '0');
+  const std::ptrdiff_t decimals = stop - mark - 1;
+  if (decimals == 0 || decimals > most_decimals || stop - begin > 19 || is_letter(*stop) ||
+      digits >> std::numeric_limits<T>::digits != 0) {
+    return nullptr;
+  }
+  value = static_cast<T>(static_cast<Index>(digits)) / powers[decimals];
+  return stop;
+}
+
 template <Real T>
 const char* scan(const char* begin, const char* end, char decimal_mark, T& value) {
   // Signs come at random, so a branch on one would be mispredicted half of the time.
@@ -92,7 +114,11 @@ const char* scan(const char* begin, const char* end, char decimal_mark, T& value
   Index whole = 0;
   const char* stop = scan_digits(begin, whole);
   if (stop == begin && *stop != decimal_mark) return nullptr;
-  if (*stop == decimal_mark || is_digit(*stop) || is_letter(*stop)) {
+  const char* quick =
+      *stop == decimal_mark ? scan_short_decimal(begin, stop, whole, value) : nullptr;
+  if (quick != nullptr) {
+    stop = quick;
+  } else if (*stop == decimal_mark || is_digit(*stop) || is_letter(*stop)) {
     const fast_float::parse_options options{fast_float::chars_format::general, decimal_mark};
     const auto result = fast_float::from_chars_advanced(begin, end, value, options);
     if (result.ec != std::errc{} || std::isinf(value)) return nullptr;
