@@ -19,7 +19,8 @@ struct Launch {
   std::vector<std::byte*> inputs;
   std::vector<std::byte*> outputs;
   std::byte* scratch = nullptr;
-  std::int64_t* verdict = nullptr;  ///< Host memory, for a kernel that `gives_verdict`.
+  /// Host memory, for a kernel that `gives_verdict`. Those of a batch lie side by side.
+  std::int64_t* verdict = nullptr;
 
   template <class Arguments>
   [[nodiscard]] const Arguments& arguments_as() const {
@@ -29,6 +30,8 @@ struct Launch {
 
 class Kernel : public std::enable_shared_from_this<Kernel> {
  public:
+  static constexpr std::size_t largest_batch = 64;
+
   Kernel() = default;
   Kernel(const Kernel&) = delete;
   Kernel& operator=(const Kernel&) = delete;
@@ -41,7 +44,7 @@ class Kernel : public std::enable_shared_from_this<Kernel> {
   /// alone.
   virtual void launch(Stream& stream, std::vector<Launch> batch) const = 0;
 
-  /// The most problems that are worth passing to `launch` at once.
+  /// The most problems that are worth passing to `launch` at once, up to `largest_batch`.
   [[nodiscard]] virtual std::size_t batch_limit() const { return 1; }
 
   /// Whether a smaller block size would not make its task smaller.

@@ -1,13 +1,14 @@
 spillway_add_layer(kernels
   chunks.cpp elements.cpp library.cpp program.cpp
   cpu/cpu_library.cpp cpu/linear_algebra.cpp cpu/map_loops.cpp cpu/moves.cpp cpu/reduce_loops.cpp
-  cpu/strips.cpp machine/cpu_machine.cpp
+  cpu/short_product.cpp cpu/strips.cpp machine/cpu_machine.cpp
   array/calls.cpp array/cpu_machine.cpp factor/calls.cpp factor/cpu_machine.cpp
   sparse/calls.cpp sparse/cpu_machine.cpp)
 target_link_libraries(spillway_kernels PUBLIC spillway_device spillway_openblas)
 # Neither changes a result, and both let the loops vectorise.
 set_source_files_properties(cpu/map_loops.cpp cpu/reduce_loops.cpp
   PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math")
+set_source_files_properties(cpu/short_product.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 
 add_subdirectory(nn)
 
@@ -19,7 +20,8 @@ endif()
 # Generated kernels include these headers, so the library carries their text for NVRTC.
 set(entries "")
 foreach(file include/spillway/detail/operations.hpp arithmetic/portable.hpp arithmetic/cellwise.hpp
-             arithmetic/random.hpp arithmetic/reducers.hpp cuda/region_job.hpp cuda/region.cuh)
+             arithmetic/random.hpp arithmetic/reducers.hpp cuda/region_job.hpp cuda/region.cuh
+             cuda/short_product.cuh)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   file(READ ${file} text)
   string(REPLACE "kernels/include/" "" name "kernels/${file}")
@@ -31,15 +33,16 @@ set(on_machines array/cuda_machine.cu factor/cuda_machine.cu sparse/cuda_machine
 target_sources(spillway_kernels PRIVATE
   cuda/compiler.cpp cuda/cuda_library.cpp cuda/disk_cache.cpp cuda/emitter.cpp
   cuda/generated_region.cpp cuda/geometry.cpp cuda/linear_algebra.cpp cuda/modules.cpp
-  cuda/moves.cu cuda/user_kernels.cpp cuda/workspaces.cpp machine/cuda_machine.cu ${on_machines}
+  cuda/moves.cu cuda/small_problems.cpp cuda/small_solve.cu cuda/user_kernels.cpp
+  cuda/workspaces.cpp machine/cuda_machine.cu ${on_machines}
   ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
 set_source_files_properties(${on_machines} PROPERTIES COMPILE_OPTIONS --extended-lambda)
 target_link_libraries(spillway_kernels PUBLIC CUDA::nvrtc spillway_xxhash)
 
-# This kernel's instructions exist on one architecture alone, and CMake sets that for whole targets.
-add_library(spillway_hopper OBJECT cuda/hopper_product.cu)
+# These kernels' instructions exist on one architecture alone, and CMake sets that for whole targets.
+add_library(spillway_hopper OBJECT cuda/hopper_product.cu cuda/tall_product.cu)
 spillway_set_flags(spillway_hopper)
 set_target_properties(spillway_hopper PROPERTIES
   CUDA_ARCHITECTURES 90a-real POSITION_INDEPENDENT_CODE ON CUDA_VISIBILITY_PRESET hidden)
-target_include_directories(spillway_hopper PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(spillway_hopper PRIVATE ${PROJECT_SOURCE_DIR} include)
 target_sources(spillway_kernels INTERFACE $<TARGET_OBJECTS:spillway_hopper>)

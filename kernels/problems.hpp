@@ -22,6 +22,7 @@ struct RegionProblem {
   /// Bit i: reduction output i has all its cells in this block, so it is written as a result and
   /// not as a partial one.
   unsigned finished = 0;
+  int inner = 0;  ///< Of the program's product, if it has one.
 };
 
 /// Merges its inputs, which are partial results of the same cells, in their order.
@@ -43,6 +44,7 @@ struct ProductProblem {
   Strides left;
   Strides right;
   bool accumulate = false;  ///< Add to what the output holds.
+  bool symmetric = false;   ///< One operand is the other's transpose, so one triangle will do.
 };
 
 /// Copies a rectangle of each input into the output.

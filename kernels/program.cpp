@@ -15,6 +15,7 @@ std::string Program::describe() const {
   constexpr std::size_t most_steps = 8;
   std::vector<std::string> steps;
   for (const Instruction& step : instructions) {
+    if (step.code == Code::product) steps.emplace_back("matmul");
     if (step.code == Code::map) steps.emplace_back(name_of(step.operation));
     if (step.code == Code::reduce_row)
       steps.push_back(fmt::format("row {}", name_of(step.reduction)));

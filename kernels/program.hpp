@@ -17,6 +17,7 @@ using ValueId = std::uint16_t;
 
 enum class Code : std::uint8_t {
   load,          ///< Input `slot`.
+  product,       ///< Input `slot` (rows x inner) times the next (inner x cols). One at most.
   scalar,        ///< Scalar `slot`.
   row_position,  ///< The row in the whole domain, plus scalar `slot`.
   col_position,  ///< The column, likewise.
@@ -59,6 +60,11 @@ struct Program {
   static constexpr std::size_t max_instructions = 256;
   /// The widest row that `reduce_row` can keep in registers.
   static constexpr Index max_row_width = 4096;
+
+  /// Whether a kernel can hold a product's right operand, and a row of its result.
+  static constexpr bool can_multiply(Index inner, Index cols) {
+    return cols <= 64 && inner <= 128 && (inner + 15) / 16 * ((cols + 15) / 16) <= 20;
+  }
 
   std::vector<Instruction> instructions;
   std::vector<Output> outputs;

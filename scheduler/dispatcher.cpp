@@ -17,6 +17,10 @@ constexpr std::size_t most_in_flight = 128;
 /// Launches before the thread is offered to other callers.
 constexpr int launches_per_turn = 16;
 constexpr int disk_prefetch_tasks = 8;
+/// How many tasks a batch looks past for like ones.
+constexpr int most_overtaken = 256;
+/// Those that overtake hold their results early, so each may have only this part of the budget.
+constexpr std::size_t overtaking_share = 16384;
 
 bool producers_issued(const Task& task) {
   return std::ranges::none_of(
@@ -138,22 +142,11 @@ Room Dispatcher::advance(Lock& lock, int lane_index) {
   try {
     if (!error && !is_doomed(head)) {
       // A batch starts when its last upload ends, so a task that needs one goes alone.
-      const bool alone = !head.call.kernel || head.call.kernel->gives_verdict() ||
-                         waits_for_link(head, memory_->host());
+      const bool alone = !head.call.kernel || waits_for_link(head, memory_->host());
       const Room room = claims.emplace_back(*memory_, tier_, head).reserve(Effort::evict);
       if (room == Room::later) prefetch_from_disk(queue);
       if (room != Room::ready) return room;
-      const std::size_t limit = alone ? 1 : head.call.kernel->batch_limit();
-      for (auto next = std::next(queue.begin()); claims.size() < limit; ++next) {
-        if (next == queue.end() || next->call.kernel != head.call.kernel ||
-            !producers_issued(*next) || is_doomed(*next)) {
-          break;
-        }
-        if (claims.emplace_back(*memory_, tier_, *next).reserve(Effort::free_room) != Room::ready) {
-          claims.pop_back();
-          break;
-        }
-      }
+      if (!alone) fill_batch(queue, claims);
     }
   } catch (const std::exception&) {
     error = std::current_exception();
@@ -165,6 +158,33 @@ Room Dispatcher::advance(Lock& lock, int lane_index) {
     launch(lock, lane_index, claims);
   }
   return Room::ready;
+}
+
+/// Claims like tasks for the head's launch, and moves them up behind it.
+void Dispatcher::fill_batch(TaskList& queue, std::deque<Claim>& claims) {
+  const Task& head = queue.front();
+  const auto is_small = [&](const Task& task) {
+    return task.in_loop && new_bytes(task) * overtaking_share <= memory_->budget_bytes(tier_);
+  };
+  int patience = is_small(head) ? most_overtaken : 0;
+  auto end = std::next(queue.begin());
+  for (auto next = end; next != queue.end() && claims.size() < head.call.kernel->batch_limit();) {
+    const auto task = next++;
+    if (task->call.kernel != head.call.kernel || !producers_issued(*task) || is_doomed(*task) ||
+        (task != end && (!is_small(*task) || waits_for_link(*task, memory_->host())))) {
+      if (patience-- == 0) return;
+      continue;
+    }
+    if (claims.emplace_back(*memory_, tier_, *task).reserve(Effort::free_room) != Room::ready) {
+      claims.pop_back();
+      return;
+    }
+    if (task == end) {
+      end = next;
+    } else {
+      queue.splice(end, queue, task);
+    }
+  }
 }
 
 // Only while the head's own blocks are loading: before that, the room is the head's. A prefetched
@@ -213,7 +233,9 @@ void Dispatcher::launch(Lock& lock, int lane_index, std::deque<Claim>& claims) {
   if (kernel != nullptr) {
     attempt([&] {
       stream.wait(after);
-      if (gives_verdict) batch.front().verdict = verdict_of(lane_index);
+      for (std::size_t i = 0; gives_verdict && i < batch.size(); ++i) {
+        batch[i].verdict = verdicts_of(lane_index) + i;
+      }
       stream.timed(time, [&] { kernel->launch(stream, std::move(batch)); });
     });
     attempt([&] { done = stream.record(); });  // Even a failed launch may have queued something.
@@ -224,13 +246,9 @@ void Dispatcher::launch(Lock& lock, int lane_index, std::deque<Claim>& claims) {
 
   if (gives_verdict && !error) {
     const auto judged = std::make_shared<TaskList>(std::move(tasks));
-    watch(lane, done, [this, judged, lane_index](Lock& held, std::exception_ptr failure) {
-      try {
-        if (!failure) judged->front().call.kernel->check(*verdict_of(lane_index));
-      } catch (const Error&) {
-        failure = std::current_exception();
-      }
-      retire(held, std::move(*judged), failure);
+    watch(lane, done, [this, judged, lane_index](Lock& held, const std::exception_ptr& failure) {
+      failure ? retire(held, std::move(*judged), failure)
+              : judge(held, lane_index, std::move(*judged));
     });
     return;
   }
@@ -251,6 +269,18 @@ TaskList Dispatcher::dequeue(Lane& lane, std::size_t count) {
     memory_->expect(tier_, -new_bytes(task));
   }
   return tasks;
+}
+
+void Dispatcher::judge(Lock& lock, int lane, TaskList tasks) {
+  TaskList accepted;
+  for (const std::int64_t* verdict = verdicts_of(lane); !tasks.empty(); ++verdict) {
+    const auto failure = device::failure_in([&] { tasks.front().call.kernel->check(*verdict); });
+    TaskList rejected;
+    TaskList& to = failure ? rejected : accepted;
+    to.splice(to.end(), tasks, tasks.begin());
+    if (failure) retire(lock, std::move(rejected), failure);
+  }
+  retire(lock, std::move(accepted), nullptr);
 }
 
 void Dispatcher::retire(Lock& lock, TaskList tasks, const std::exception_ptr& error) {
@@ -286,11 +316,12 @@ void Dispatcher::watch(Lane& lane, device::Event event,
   });
 }
 
-std::int64_t* Dispatcher::verdict_of(int lane) {
+std::int64_t* Dispatcher::verdicts_of(int lane) {
+  constexpr std::size_t lane_bytes = device::Kernel::largest_batch * sizeof(std::int64_t);
   if (verdicts_.data() == nullptr) {
-    verdicts_ = device::Storage(context_->host_memory(), device::lane_count * sizeof(std::int64_t));
+    verdicts_ = device::Storage(context_->host_memory(), device::lane_count * lane_bytes);
   }
-  return reinterpret_cast<std::int64_t*>(verdicts_.data()) + lane;
+  return reinterpret_cast<std::int64_t*>(verdicts_.data() + lane * lane_bytes);
 }
 
 void Dispatcher::add_kernel_counters(std::map<std::string, KernelCounters>& totals) const {

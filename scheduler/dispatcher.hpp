@@ -18,7 +18,8 @@ namespace spillway::scheduler {
 ///
 /// Each lane is a queue that feeds one compute stream, in order. The task at its head goes once its
 /// producers are on their streams and its memory is reserved, together with as many like tasks
-/// behind it as its kernel takes in one launch. Calls need the memory's lock.
+/// behind it as its kernel takes in one launch. Small tasks of later iterations of a loop may
+/// overtake others to join it. Calls need the memory's lock.
 class Dispatcher {
  public:
   struct Hooks {
@@ -77,12 +78,14 @@ class Dispatcher {
   void run();
   bool advance_any(Lock& lock);
   Room advance(Lock& lock, int lane);
+  void fill_batch(TaskList& queue, std::deque<Claim>& claims);
   void prefetch_from_disk(const TaskList& queue);
   void launch(Lock& lock, int lane, std::deque<Claim>& claims);
   TaskList dequeue(Lane& lane, std::size_t count);
+  void judge(Lock& lock, int lane, TaskList tasks);
   void retire(Lock& lock, TaskList tasks, const std::exception_ptr& error);
   void watch(Lane& lane, device::Event event, std::function<void(Lock&, std::exception_ptr)> then);
-  std::int64_t* verdict_of(int lane);
+  std::int64_t* verdicts_of(int lane);
 
   device::DeviceContext* context_;
   Memory* memory_;

@@ -15,6 +15,7 @@ namespace spillway::scheduler {
 struct Home {
   std::size_t device = 0;
   int lane = 0;
+  bool in_loop = false;
 };
 
 /// That of the iteration that this thread is running, else the first device and stream.

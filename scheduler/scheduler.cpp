@@ -95,6 +95,7 @@ device::DeviceId Scheduler::enqueue_first(TaskList& tasks) {
   Task& task = tasks.front();
   task.serial = ++serials_;
   task.generation = generation_;
+  task.in_loop = home.in_loop;
   ++queued_;
   ++queued_by_generation_[generation_];
   const Block* leader = task.leader();

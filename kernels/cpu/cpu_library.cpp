@@ -55,7 +55,7 @@ class CpuLibrary final : public Library {
 
   device::Call merge(const MergeProblem& problem) override { return make_call(merge_, problem); }
   device::Call product(const ProductProblem& problem) override {
-    return make_call(product_, problem);
+    return make_call(product_, problem, product_scratch_bytes(problem));
   }
   device::Call gather(GatherProblem problem) override {
     return make_call(gather_, std::move(problem));

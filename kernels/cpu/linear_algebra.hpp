@@ -12,6 +12,7 @@ namespace spillway::kernels::cpu {
 /// Also limits OpenBLAS, process-wide, to its caller's thread: its own threading would make
 /// results depend on the number of cores.
 std::shared_ptr<const device::Kernel> make_product_kernel();
+std::size_t product_scratch_bytes(const ProductProblem& problem);
 
 std::shared_ptr<const device::Kernel> make_solve_kernel();
 std::size_t solve_scratch_bytes(const SolveProblem& problem);

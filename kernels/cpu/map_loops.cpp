@@ -4,6 +4,7 @@
 
 #include "kernels/arithmetic/random.hpp"
 #include "kernels/cpu/strip_loops.hpp"
+#include "kernels/cpu/vector_clones.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace spillway::kernels::cpu {
@@ -14,7 +15,7 @@ constexpr bool is_random(Operation op) {
 }
 
 template <Operation Op, class From, class To>
-void map_loop(void* to, const void* a, const void* b, const void* c, std::size_t count) {
+SPILLWAY_VECTOR_CLONES void map_loop(void* to, const void* a, const void* b, const void* c, std::size_t count) {
   auto* __restrict result = static_cast<To*>(to);
   const auto* x = static_cast<const From*>(a);
   [[maybe_unused]] const auto* y = static_cast<const From*>(b);

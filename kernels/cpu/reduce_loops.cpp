@@ -2,6 +2,7 @@
 #include <array>
 
 #include "kernels/cpu/strip_loops.hpp"
+#include "kernels/cpu/vector_clones.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace spillway::kernels::cpu {
@@ -13,7 +14,7 @@ struct Loops {
   using Cell = typename R::Cell;
 
   /// Interleaved states break the chain of dependent additions, in an order fixed by `count`.
-  static State reduce_run(const Cell* cells, Index count, Index first, Index step) {
+  SPILLWAY_VECTOR_CLONES static State reduce_run(const Cell* cells, Index count, Index first, Index step) {
     constexpr Index ways = 8;
     State total = R::start();
     Index i = 0;
@@ -57,7 +58,7 @@ struct Loops {
     }
   }
 
-  static void add_per_col(void* states, const StripCells& strip) {
+  SPILLWAY_VECTOR_CLONES static void add_per_col(void* states, const StripCells& strip) {
     auto* __restrict totals = static_cast<State*>(states);
     const Index cols = strip.cols;
     for (Index row = 0; row < strip.rows; ++row) {

@@ -4,12 +4,14 @@
 #include <bit>
 #include <cstring>
 #include <numeric>
+#include <optional>
 #include <vector>
 
 #include "device/sizes.hpp"
 #include "kernels/chunks.hpp"
 #include "kernels/cpu/cpu_kernel.hpp"
 #include "kernels/cpu/moves.hpp"
+#include "kernels/cpu/short_product.hpp"
 #include "kernels/cpu/strip_loops.hpp"
 
 namespace spillway::kernels::cpu {
@@ -111,6 +113,7 @@ class ChunkRun {
     auto* positions = reinterpret_cast<Index*>(to);
     switch (step.code) {
       case Code::load: return load(step, to);
+      case Code::product: multiply(step, to); break;
       case Code::scalar:
         std::memcpy(to, &(*problem_.scalars)[step.slot], size_of(step.type));
         copy_cells(step.type, to, 1, to, {}, rows_, 1);
@@ -153,6 +156,17 @@ class ChunkRun {
     }
     copy_cells(step.type, to, cols, block, strides, rows_, cols);
     return to;
+  }
+
+  void multiply(const Instruction& step, std::byte* to) {
+    if (!product_) {
+      Strides right = problem_.inputs[step.slot + 1];
+      right.offset += col_ * right.col;
+      product_.emplace(step.type, launch_.inputs[step.slot + 1], right, problem_.inner, cols_);
+    }
+    Strides left = problem_.inputs[step.slot];
+    left.offset += row_ * left.row;
+    product_->multiply(to, launch_.inputs[step.slot], left, rows_);
   }
 
   void consume(std::size_t index) {
@@ -206,6 +220,7 @@ class ChunkRun {
   std::size_t value_bytes_, states_bytes_;
   std::unique_ptr<std::byte[]> memory_;
   std::vector<const std::byte*> values_;
+  std::optional<ShortProduct> product_;
 };
 
 class StripKernel final : public CpuKernel<> {

@@ -7,6 +7,7 @@
 #include "kernels/cuda/generated_region.hpp"
 #include "kernels/cuda/linear_algebra.hpp"
 #include "kernels/cuda/moves.hpp"
+#include "kernels/cuda/small_problems.hpp"
 #include "kernels/cuda/user_kernels.hpp"
 #include "kernels/cuda/workspaces.hpp"
 #include "kernels/factor/calls.hpp"
@@ -64,16 +65,26 @@ class CudaLibrary final : public Library {
         modules_(pool, cache_dir),
         user_kernels_(pool, modules_),
         solve_scratch_(pool),
-        factor_workspaces_(pool) {}
+        factor_workspaces_(pool) {
+    for (std::size_t i = 0; i < pool.size(); ++i) {
+      if (pool[i].properties().compute_capability != 90) tall_product_ = nullptr;
+    }
+  }
 
   device::Call merge(const MergeProblem& problem) override { return make_call(merge_, problem); }
   device::Call product(const ProductProblem& problem) override {
+    if (tall_product_ && is_tall_product(problem)) {
+      return make_call(tall_product_, problem, tall_product_scratch_bytes(problem));
+    }
     return make_call(product_, problem, product_scratch_bytes(problem));
   }
   device::Call gather(GatherProblem problem) override {
     return make_call(gather_, std::move(problem));
   }
   device::Call solve(const SolveProblem& problem) override {
+    if (is_small_solve(problem)) {
+      return make_call(small_solve_, problem, small_solve_scratch_bytes());
+    }
     const auto query = [&](auto& handles) { return solve_scratch_bytes(handles, problem); };
     return make_call(solve_, problem,
                      solve_scratch_.size_bytes({static_cast<int>(problem.type), problem.n}, query));
@@ -102,6 +113,8 @@ class CudaLibrary final : public Library {
   std::shared_ptr<const device::Kernel> gather_ = std::make_shared<GatherKernel>();
   std::shared_ptr<const device::Kernel> product_ = make_product_kernel();
   std::shared_ptr<const device::Kernel> solve_ = make_solve_kernel();
+  std::shared_ptr<const device::Kernel> tall_product_ = make_tall_product_kernel();
+  std::shared_ptr<const device::Kernel> small_solve_ = make_small_solve_kernel();
   sparse::Calls sparse_{sparse::make_cuda_kernel};
   array::Calls array_{array::make_cuda_kernel};
   factor::Calls factor_{factor::make_cuda_kernel};

@@ -16,6 +16,7 @@ class Emitter {
   std::string emit() {
     open_kernel();
     depth_ = 1;
+    load_right_operand();
     compute(false);
     for_each_output(&Emitter::start);
     line("for (int base = at.first_row; base < at.end_row; base += At::step) {{");
@@ -54,7 +55,8 @@ class Emitter {
 
   void open_kernel() {
     const Geometry& shape = variant_.geometry;
-    line("#include \"kernels/cuda/region.cuh\"");
+    const bool multiplies = variant_.inner > 0;
+    line("#include \"kernels/cuda/{}.cuh\"", multiplies ? "short_product" : "region");
     line("namespace spillway::kernels::cuda {{");
     line("using At = Place<{}, {}, {}, {}>;", shape.lanes, shape.slots, shape.width, shape.unroll);
     line("struct Job {{");
@@ -65,7 +67,8 @@ class Emitter {
     line("}};");
     line("static_assert(sizeof(Job) == {});", job_bytes(program_));
     line("struct Table {{ Job jobs[{}]; }};", jobs_per_launch(program_));
-    line("extern \"C\" __global__ void __launch_bounds__(region_threads)");
+    line("extern \"C\" __global__ void __launch_bounds__(region_threads{})",
+         multiplies ? ", 2" : "");
     line("{}(const __grid_constant__ Table table) {{", region_entry);
     line("  const Job& job = table.jobs[blockIdx.y];");
     line("  if (blockIdx.x >= job.frame.chunks) return;");
@@ -98,9 +101,22 @@ class Emitter {
     return (variant_.strided_inputs >> slot & 1U) != 0 ? "strided" : "unit_stride";
   }
 
+  void load_right_operand() {
+    for (const Instruction& product : program_.instructions) {
+      if (product.code != Code::product) continue;
+      line("__shared__ ShortProduct<At, {}, {}> product;", name_of(product.type), variant_.inner);
+      line("product.load_right(at, job.inputs[{}]);", product.slot + 1);
+    }
+  }
+
   void load_rows() {
     for (std::size_t i = 0; i < program_.instructions.size(); ++i) {
       const Instruction& load = program_.instructions[i];
+      if (load.code == Code::product) {
+        line("{} in{}[At::unroll][At::cells];", name_of(load.type), i);
+        line("product.multiply<Access::{}>(in{}, at, job.inputs[{}], base);", access(load.slot), i,
+             load.slot);
+      }
       if (load.code != Code::load || !load.varies) continue;
       const std::string from = fmt::format("job.inputs[{}], at.safe_row(base, turn)", load.slot);
       line("{} in{}[At::unroll]{};", name_of(load.type), i, load.wide ? "[At::cells]" : "");
@@ -117,7 +133,7 @@ class Emitter {
     for (std::size_t i = 0; i < program_.instructions.size(); ++i) {
       const Instruction& value = program_.instructions[i];
       if (value.varies != varying) continue;
-      if (value.code == Code::load && varying) {
+      if ((value.code == Code::load && varying) || value.code == Code::product) {
         line("const auto& v{0} = in{0}[turn];", i);
       } else if (!value.wide) {
         line("const {} v{} = {};", name_of(value.type), i, expression(value));
@@ -144,6 +160,7 @@ class Emitter {
         return fmt::format("{0}::finish(at.reduce_row<{0}>(v{1}), {2})",
                            reducer(value.reduction, value.operands[0]), value.operands[0],
                            divisor(value.reduction, value.slot));
+      case Code::product:  // Made with the loads.
       case Code::map: break;
     }
     std::string operands = cell(value.operands[0]);

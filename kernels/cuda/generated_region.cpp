@@ -41,11 +41,12 @@ class GeneratedKernel final : public device::Kernel {
         cell_bytes_(program_.input_count) {
     for (const Instruction& step : program_.instructions) {
       if (step.code == Code::load) cell_bytes_[step.slot] = size_of(step.type);
+      if (step.code == Code::product) std::fill_n(&cell_bytes_[step.slot], 2, size_of(step.type));
     }
   }
 
   [[nodiscard]] std::string_view name() const override { return name_; }
-  [[nodiscard]] std::size_t batch_limit() const override { return 64; }
+  [[nodiscard]] std::size_t batch_limit() const override { return largest_batch; }
 
   void launch(device::Stream& stream, std::vector<device::Launch> batch) const override {
     auto& gpu = static_cast<device::CudaStream&>(stream);

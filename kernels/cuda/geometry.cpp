@@ -55,6 +55,10 @@ GeometryPlanner::GeometryPlanner(const Program& program)
       const PartKind kind{step.reduction, program.instructions[step.operands[0]].type};
       largest_state_bytes_ = std::max(largest_state_bytes_, state_bytes(kind));
     }
+    if (step.code == Code::product) {
+      product_ = step;
+      streamed_inputs_ |= 1U << step.slot;
+    }
     if (step.code != Code::load || !step.varies) continue;
     (step.wide ? wide_load_bytes_ : narrow_load_bytes_) += bytes;
     if (!step.wide) continue;
@@ -80,6 +84,7 @@ Geometry GeometryPlanner::geometry(int cols) const {
   Geometry geometry;
   geometry.width = 16 / widest_cell_bytes_;
   while (cols % geometry.width != 0) geometry.width /= 2;
+  if (product_) return {4, ceil_div(cols, 4 * geometry.width), geometry.width, 2};
   if (works_on_rows_) {
     // A row too long for registers is cut into chunks, each with a partial result.
     hold_row(geometry, (cols > Program::max_row_width ? 2048 : cols) / geometry.width);
@@ -102,13 +107,16 @@ Geometry GeometryPlanner::geometry(int cols) const {
 
 Variant GeometryPlanner::variant(const RegionProblem& problem) const {
   Variant variant{geometry(problem.cols)};
-  const int width = variant.geometry.width;
+  variant.inner = problem.inner;
   for (std::size_t i = 0; i < problem.inputs.size(); ++i) {
     if ((streamed_inputs_ >> i & 1U) == 0) continue;
     const Strides& input = problem.inputs[i];
+    const bool is_factor = product_ && i == product_->slot;
+    const int width =
+        is_factor ? 16 / static_cast<int>(size_of(product_->type)) : variant.geometry.width;
     if (input.col != 1) {
       variant.strided_inputs |= 1U << i;
-    } else if (input.offset % width == 0 && input.row % width == 0) {
+    } else if ((input.offset | input.row | (is_factor ? problem.inner : 0)) % width == 0) {
       variant.packed_inputs |= 1U << i;
     }
   }
@@ -122,6 +130,8 @@ int GeometryPlanner::chunk_rows(const Geometry& geometry, const RegionProblem& p
   rows = std::max(rows, std::min<Index>(std::bit_floor(64U * col_state_bytes_), row_pieces / 128));
   // A small problem in one chunk needs no second kernel.
   if (closes_) rows = std::max<Index>(rows, 8192 / geometry.chunk_cols());
+  // Each chunk loads the right operand again.
+  if (product_) rows = std::max<Index>(rows, std::min(1024, problem.rows / 64));
   const Index step = Index{region_threads} / geometry.lanes * geometry.unroll;
   return static_cast<int>(ceil_div(std::min<Index>(rows, problem.rows), step) * step);
 }

@@ -4,6 +4,7 @@
 
 #include <compare>
 #include <cstddef>
+#include <optional>
 
 #include "kernels/problems.hpp"
 #include "kernels/program.hpp"
@@ -27,6 +28,7 @@ struct Variant {
   Geometry geometry;
   unsigned packed_inputs = 0;   ///< Bit i: input i is aligned for loads of a whole pack.
   unsigned strided_inputs = 0;  ///< Bit i: its cells in a row are not neighbours.
+  int inner = 0;                ///< Of its product, if it has one.
 
   auto operator<=>(const Variant&) const = default;
 };
@@ -44,6 +46,7 @@ class GeometryPlanner {
 
   bool works_on_rows_ = false;
   bool closes_ = false;
+  std::optional<Instruction> product_;
   int instructions_ = 0;
   int widest_cell_bytes_ = 4;
   int wide_load_bytes_ = 0;    // Per cell, over all inputs.

@@ -81,9 +81,10 @@ struct Place {
 
   __device__ int row(int base, int turn) const { return base + turn * groups + group; }
   __device__ int safe_row(int base, int turn) const { return min(row(base, turn), end_row - 1); }
-  __device__ int col(int cell) const {
-    return ((col_chunk * Slots + cell / Width) * Lanes + lane) * Width + cell % Width;
+  __device__ int col(int cell, int of_lane) const {
+    return ((col_chunk * Slots + cell / Width) * Lanes + of_lane) * Width + cell % Width;
   }
+  __device__ int col(int cell) const { return col(cell, lane); }
   __device__ bool has(int cell) const { return col(cell / Width * Width) < frame.cols; }
 
   template <class T>

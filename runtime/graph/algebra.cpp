@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "kernels/problems.hpp"
+#include "kernels/program.hpp"
 #include "runtime/graph/build.hpp"
 
 namespace spillway::runtime {
@@ -13,6 +14,9 @@ namespace {
 
 using detail::cols;
 using detail::rows;
+
+/// A product with fewer is not worth a kernel of its own.
+constexpr Index fewest_fused_rows = 1024;
 
 double value_of_no_cells(Reduction reduction, const Handle& matrix) {
   if (reduction == Reduction::sum) return 0;
@@ -81,8 +85,12 @@ Handle make_product(Handle left, Handle right) {
                        per_row);
   }
   const Layout layout = fitted(*engine, type, {layout_of(left).rows, layout_of(right).cols});
-  return make_node(engine, type, layout,
-                   {{.kind = Kind::product}, {std::move(left), std::move(right)}});
+  const bool fuses = rows(left) >= fewest_fused_rows && layout_of(left).cols.count() == 1 &&
+                     layout_of(right).block_count() == 1 && layout.cols.count() == 1 &&
+                     kernels::Program::can_multiply(cols(left), cols(right));
+  return make_node(
+      engine, type, layout,
+      {{.kind = Kind::product, .bits = fuses ? 1U : 0U}, {std::move(left), std::move(right)}});
 }
 
 Handle make_solve(Handle a, Handle b) {

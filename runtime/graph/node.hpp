@@ -36,7 +36,7 @@ enum class Kind : std::uint8_t {
   slice,     ///< The input from cell (`row`, `col`) on.
   // The rest do real work.
   reduce,    ///< `reduction` on `axis`. A position is i * `row` + j * `col`; `bits` is a divisor.
-  product,   ///< Of two matrices, neither of them a vector.
+  product,   ///< Of two matrices, neither a vector. With `bits` set it is short: see `is_short`.
   solve,     ///< The transpose of the solution.
   assemble,  ///< Each input, broadcast over its place.
   diagonal
@@ -60,6 +60,12 @@ struct Formula {
 
   bool operator==(const Formula&) const = default;
 };
+
+/// Whether it is a product of many rows with a small matrix. Only fused kernels compute those, so
+/// their bits are the same wherever they are used.
+constexpr bool is_short(const Formula& formula) {
+  return formula.kind == Kind::product && formula.bits != 0;
+}
 
 struct Place {
   Rect rect;

@@ -48,6 +48,7 @@ std::optional<TermId> Fuser::add(TermId sink) {
   const Term& term = plan_->terms[sink];
   const Formula& formula = term.formula;
   const TermId cells = closes(term) ? term.inputs[0].term : sink;
+  if (is_short(formula) && !can_multiply(term, {})) return sink;
   kernels::Output output;
   if (closes(term)) {
     output.reduction = formula.reduction;
@@ -100,9 +101,12 @@ kernels::ValueId Fuser::compute(TermId id, const View& view) {
   Instruction instruction{.type = term.type,
                           .wide = view.follows(Follows::cols),
                           .varies = view.follows(Follows::rows)};
+  if (!term.blocks && is_short(term.formula) && can_multiply(term, view)) {
+    return multiply(term, view);
+  }
   if (term.blocks || is_made_by_blocks(term.kind())) {
     instruction.slot = fusion_.program.input_count++;
-    fusion_.inputs.push_back({id, view});
+    fusion_.inputs.push_back({{id}, view});
     return emit(instruction, std::uint64_t{1} << instruction.slot);
   }
   switch (term.kind()) {
@@ -118,6 +122,24 @@ kernels::ValueId Fuser::compute(TermId id, const View& view) {
     case Kind::map: return map(term, view);
     default: return reduce_row(id, view);
   }
+}
+
+bool Fuser::can_multiply(const Term& product, const View& view) const {
+  return fusion_.inner == 0 && view.row.follows == Follows::rows &&
+         view.col.follows == Follows::cols &&
+         fusion_.domain.rows.longest() <= product.layout.rows.longest();
+}
+
+kernels::ValueId Fuser::multiply(const Term& product, const View& view) {
+  using Role = Fusion::Input::Role;
+  const std::uint16_t slot = fusion_.program.input_count;
+  fusion_.program.input_count += 2;
+  fusion_.inputs.push_back({product.inputs[0], view, Role::left});
+  fusion_.inputs.push_back({product.inputs[1], view, Role::right});
+  fusion_.inner = plan_->layout_of(product.inputs[0]).cols.extent();
+  return emit(
+      {.code = Code::product, .type = product.type, .wide = true, .varies = true, .slot = slot},
+      std::uint64_t{3} << slot);
 }
 
 kernels::ValueId Fuser::map(const Term& term, const View& view) {

@@ -13,8 +13,10 @@ namespace spillway::runtime {
 /// A kernel's program, and the terms that its inputs and outputs stand for.
 struct Fusion {
   struct Input {
-    TermId term;
+    Edge edge;
     View view;
+    /// Of a product's operand: its columns, or its rows, are all of the inner extent.
+    enum class Role : std::uint8_t { cells, left, right } role = Role::cells;
   };
   struct Output {
     TermId term;
@@ -26,6 +28,7 @@ struct Fusion {
   std::vector<std::uint64_t> scalars{};
   std::vector<Input> inputs{};
   std::vector<Output> outputs{};
+  Index inner = 0;  ///< Of its product, if it has one.
 };
 
 /// The cells that a kernel for `sink` runs over. For a column that comes from row reductions, those
@@ -49,6 +52,8 @@ class Fuser {
   ValueId visit(TermId id, View view);
   ValueId visit(Edge edge, View view);
   ValueId compute(TermId id, const View& view);
+  [[nodiscard]] bool can_multiply(const Term& product, const View& view) const;
+  ValueId multiply(const Term& product, const View& view);
   ValueId map(const Term& term, const View& view);
   ValueId reduce_row(TermId id, const View& view);
   ValueId spread(ValueId value);

@@ -117,7 +117,8 @@ void Lowering::release_inputs(TermId id) {
 }
 
 bool Lowering::is_fused(TermId id) const {
-  return term(id).kind() == Kind::reduce || (is_recipe(term(id).kind()) && !is_view(id));
+  return term(id).kind() == Kind::reduce || is_short(term(id).formula) ||
+         (is_recipe(term(id).kind()) && !is_view(id));
 }
 
 void Lowering::store(TermId id) {

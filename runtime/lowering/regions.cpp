@@ -70,7 +70,7 @@ std::size_t Lowering::store_fused(std::span<const TermId> sinks) {
 }
 
 Lowering::Kernel Lowering::link(Fusion fusion) {
-  for (const Fusion::Input& input : fusion.inputs) prepare(input.term);
+  for (const Fusion::Input& input : fusion.inputs) prepare(input.edge.term);
   kernels::Region& region = engine_->kernels().region(fusion.program);
   auto scalars = std::make_shared<const std::vector<std::uint64_t>>(std::move(fusion.scalars));
   return {std::move(fusion), &region, std::move(scalars)};
@@ -84,11 +84,16 @@ Blocks Lowering::add_task(const Kernel& kernel, const Rect& rect, Step& step) co
                                  rect.cols.begin,
                                  {},
                                  kernel.scalars};
+  problem.inner = static_cast<int>(fusion.inner);
   Blocks inputs;
   inputs.reserve(fusion.inputs.size());
   problem.inputs.reserve(fusion.inputs.size());
   for (const Fusion::Input& input : fusion.inputs) {
-    Tile tile = fetch({input.term}, input.view, rect, step);
+    using Role = Fusion::Input::Role;
+    Rect operand = input.view.of(rect);
+    (input.role == Role::left ? operand.cols : operand.rows) = {0, fusion.inner};
+    Tile tile = input.role == Role::cells ? fetch(input.edge, input.view, rect, step)
+                                          : fetch(input.edge, operand, step);
     inputs.push_back(std::move(tile.block));
     problem.inputs.push_back(tile.strides);
   }

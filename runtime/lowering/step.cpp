@@ -41,13 +41,18 @@ scheduler::Task& Step::add_into(BlockPtr& total, ElementType type, Index cells, 
 
 scheduler::Task& Step::add_product(BlockPtr& total, ElementType type, const Rect& rect, Index inner,
                                    Tile left, Tile right) {
+  const bool symmetric = left.block == right.block && rect.rows.size() == rect.cols.size() &&
+                         left.strides.offset == right.strides.offset &&
+                         left.strides.row == right.strides.col &&
+                         left.strides.col == right.strides.row;
   const kernels::ProductProblem problem{type,
                                         static_cast<int>(rect.rows.size()),
                                         static_cast<int>(rect.cols.size()),
                                         static_cast<int>(inner),
                                         left.strides,
                                         right.strides,
-                                        total != nullptr};
+                                        total != nullptr,
+ symmetric};
   return add_into(total, type, rect.cells(), engine_->kernels().product(problem),
                   {std::move(left.block), std::move(right.block)});
 }

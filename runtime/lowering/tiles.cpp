@@ -6,7 +6,8 @@ namespace spillway::runtime {
 /// Whether its cells are those of a stored term or of one made by blocks, with no fused kernel.
 bool Lowering::is_view(TermId id) const {
   const Term& viewed = term(id);
-  if (viewed.blocks || is_made_by_blocks(viewed.kind())) return true;
+  if (viewed.blocks) return true;
+  if (is_made_by_blocks(viewed.kind())) return !is_short(viewed.formula);
   return viewed.kind() == Kind::slice && is_view(viewed.inputs[0].term);
 }
 
@@ -53,7 +54,7 @@ Tile Lowering::fetch_within_block(TermId id, Index block, const Rect& rect, Step
   if (source.blocks) return Tile::of((*source.blocks)[block], source.layout.block(block), rect);
   if (const Tile* known = step.recall(id, rect)) return *known;
   Tile tile;
-  if (source.kind() == Kind::product) {
+  if (source.kind() == Kind::product && !is_short(source.formula)) {
     tile = Tile::of(multiply(source, rect, step), rect, rect);
   } else if (source.kind() == Kind::densify) {
     tile = Tile::of(densify(source, rect, step), rect, rect);

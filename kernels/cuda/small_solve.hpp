@@ -1,0 +1,38 @@
+// Solves that fit a thread block's shared memory, many to a launch.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <vector>
+
+#include "kernels/elements.hpp"
+#include "kernels/strides.hpp"
+
+namespace spillway::kernels::cuda {
+
+/// a (n x n) times x = b (n x k). It writes x's transpose, and a `SolveVerdict`.
+struct SmallSolve {
+  static constexpr std::size_t per_launch = 32;
+
+  const std::byte* a;
+  const std::byte* b;
+  std::byte* x;
+  int* verdict;
+  Strides a_strides, b_strides;
+  int n, k;
+  ElementType type;
+
+  /// Both operands side by side, in rows of an odd length, and a column of multipliers.
+  static std::size_t shared_bytes(ElementType type, std::size_t n, std::size_t k) {
+    return n * (((n + k) | 1U) + 1) * size_of(type);
+  }
+  static bool fits(ElementType type, std::size_t n, std::size_t k) {
+    return shared_bytes(type, n, k) <= std::size_t{48} * 1024;
+  }
+};
+
+/// Gaussian elimination with partial pivoting, of at most `per_launch` systems.
+void launch_small_solves(cudaStream_t stream, const std::vector<SmallSolve>& solves);
+
+}  // namespace spillway::kernels::cuda
