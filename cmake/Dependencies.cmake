@@ -3,6 +3,7 @@ find_package(Threads REQUIRED)
 find_package(TBB 2021 REQUIRED CONFIG)
 find_package(fmt REQUIRED CONFIG)
 find_package(FastFloat REQUIRED CONFIG)
+find_package(nlohmann_json REQUIRED CONFIG)
 find_package(ZLIB REQUIRED)
 
 # Makes spillway_NAME for a library that has no CMake package, if it is found.

@@ -6,6 +6,16 @@
 
 namespace spillway::device {
 
+void DeviceContext::trace(Timeline& timeline) {
+  timeline_ = &timeline;
+  const int device = static_cast<int>(id_);
+  for (int lane = 0; lane < lane_count; ++lane) {
+    compute_stream(lane).trace(timeline, {device, "compute " + std::to_string(lane)});
+  }
+  upload_stream().trace(timeline, {device, "copies in"});
+  download_stream().trace(timeline, {device, "copies out"});
+}
+
 EventSet DeviceContext::record_all() {
   EventSet ends;
   for (const auto& stream : streams_) ends.add(stream->record());

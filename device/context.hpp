@@ -55,6 +55,11 @@ class DeviceContext {
   /// Host memory that every device of this kind can copy to and from without waiting.
   [[nodiscard]] virtual MemorySource& host_memory() = 0;
 
+  /// Gives each stream a lane. The timeline must outlive the context.
+  void trace(Timeline& timeline);
+  /// Null unless it is traced.
+  [[nodiscard]] Timeline* timeline() const { return timeline_; }
+
   /// The point after the work queued so far on every stream.
   [[nodiscard]] EventSet record_all();
   /// Waits for that work before a teardown, when a failed device is as good as an idle one.
@@ -72,6 +77,7 @@ class DeviceContext {
  private:
   DeviceId id_;
   DeviceProperties properties_;
+  Timeline* timeline_ = nullptr;
   std::vector<std::unique_ptr<Stream>> streams_;
   Worker thread_;
 };

@@ -1,6 +1,7 @@
 #include "device/stream.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace spillway::device {
 
@@ -22,6 +23,22 @@ bool EventSet::happened() const { return std::ranges::all_of(events_, &Event::ha
 
 void EventSet::synchronize() const {
   for (const Event event : events_) event.synchronize();
+}
+
+void Stream::trace(Timeline& timeline, Timeline::Lane lane) {
+  lane_ = timeline.add_lane(std::move(lane));
+  timeline_ = &timeline;
+}
+
+Stream::Report Stream::make_report(const Activity& activity, Nanoseconds* total) const {
+  return [total, timeline = timeline_,
+          interval = Timeline::Interval{lane_, activity.title(), activity.size_bytes, activity.tasks}](
+             std::int64_t start, std::int64_t end) mutable {
+    if (total != nullptr) *total += end - start;
+    interval.start = start;
+    interval.end = end;
+    if (timeline != nullptr) timeline->add(std::move(interval));
+  };
 }
 
 }  // namespace spillway::device

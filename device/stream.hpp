@@ -3,8 +3,11 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <vector>
+
+#include "device/timeline.hpp"
 
 namespace spillway::device {
 
@@ -72,20 +75,27 @@ class Stream {
 
   void synchronize() { record().synchronize(); }
 
+  /// From now on, timed work also goes to a lane of `timeline`.
+  void trace(Timeline& timeline, Timeline::Lane lane);
+
   /// Adds the device time of what `enqueue` queues to `total`, unless that is null. The sum is
   /// complete after `synchronize`.
   template <class Enqueue>
-  void timed(Nanoseconds* total, const Enqueue& enqueue) {
-    if (total == nullptr) return enqueue();
+  void timed(const Activity& activity, Nanoseconds* total, const Enqueue& enqueue) {
+    const ProfilerRange range(activity);
+    if (total == nullptr && timeline_ == nullptr) return enqueue();
     const std::lock_guard lock(timing_mutex_);
     start_timing();
     enqueue();
-    stop_timing(*total);
+    stop_timing(make_report(activity, total));
   }
 
  protected:
+  /// Is told when work began and ended, as `Timeline::now` counts.
+  using Report = std::function<void(std::int64_t start, std::int64_t end)>;
+
   virtual void start_timing() = 0;
-  virtual void stop_timing(Nanoseconds& total) = 0;
+  virtual void stop_timing(Report report) = 0;
   virtual void wait_for_other(Event event) = 0;
   virtual bool poll(std::uint64_t position) = 0;
   virtual void block_until(std::uint64_t position) = 0;
@@ -96,7 +106,11 @@ class Stream {
  private:
   friend struct Event;
 
+  [[nodiscard]] Report make_report(const Activity& activity, Nanoseconds* total) const;
+
   DeviceContext* context_;
+  Timeline* timeline_ = nullptr;
+  std::size_t lane_ = 0;
   std::atomic<std::uint64_t> reached_{0};
   std::mutex timing_mutex_;
 };

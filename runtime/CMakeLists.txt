@@ -1,8 +1,8 @@
 spillway_add_layer(runtime
   direct.cpp engine.cpp evaluate.cpp host_cells.cpp host_transfer.cpp local_rows.cpp options.cpp
-  places.cpp report.cpp settings.cpp startup.cpp
+  places.cpp report.cpp settings.cpp startup.cpp trace.cpp
   api/arrays.cpp api/checks.cpp api/collector.cpp
-  api/compositions.cpp api/files.cpp api/linalg.cpp api/loops.cpp
+  api/compositions.cpp api/files.cpp api/inspection.cpp api/linalg.cpp api/loops.cpp
   api/operations.cpp api/reads.cpp api/residency.cpp api/runtime.cpp api/sparse.cpp
   array/groups.cpp array/picking.cpp array/reshape.cpp array/scans.cpp array/sorting.cpp
   files/file.cpp files/formats.cpp files/numbers.cpp files/parallel.cpp files/text_file.cpp
@@ -27,5 +27,6 @@ spillway_add_layer(runtime
   sparse/products.cpp sparse/reductions.cpp sparse/runs.cpp sparse/sample.cpp
   sparse/shaping.cpp sparse/tiling.cpp)
 target_link_libraries(spillway_runtime PUBLIC spillway_kernels spillway_scheduler
-                                       PRIVATE FastFloat::fast_float ZLIB::ZLIB spillway_dlpack)
+                                       PRIVATE FastFloat::fast_float ZLIB::ZLIB spillway_dlpack
+                                               nlohmann_json::nlohmann_json)
 add_subdirectory(nn)

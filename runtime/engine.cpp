@@ -6,6 +6,7 @@
 #include "runtime/own_code/streams.hpp"
 #include "runtime/refusal.hpp"
 #include "runtime/report.hpp"
+#include "runtime/trace.hpp"
 
 namespace spillway::detail {
 namespace {
@@ -36,12 +37,17 @@ Engine::Engine(const Options& options, runtime::Startup& startup)
       spare_streams_(std::make_unique<runtime::SpareStreams>(pool_.size())),
       exit_hook_([this] {
         finish_work();
+        finish_trace();
         if (cluster_) cluster_->close();
-      }) {}
+      }) {
+  if (options.trace && !options.trace->empty()) start_trace(*options.trace);
+}
 
 Engine::~Engine() {
-  if (!settings_.memory.timed) return;
+  if (!settings_.memory.timed && !timeline_) return;
   if (!device::process_is_exiting()) finish_work();
+  finish_trace();
+  if (!settings_.memory.timed) return;
   try {
     std::fputs(runtime::format_report(*this).c_str(), stderr);
   } catch (const std::exception& error) {
@@ -77,6 +83,24 @@ runtime::BlocksPtr Engine::publish(runtime::Blocks blocks) {
   auto value = std::make_shared<const runtime::Blocks>(std::move(blocks));
   if (cluster_ && !scheduler::Alone::now()) cluster_->blocks().publish(value);
   return value;
+}
+
+void Engine::start_trace(const std::filesystem::path& path) {
+  on_every_rank("starting a trace", [&] {
+    if (rank() == 0) runtime::check_trace_path(path);
+  });
+  trace_path_ = std::filesystem::absolute(path);
+  timeline_ = std::make_unique<device::Timeline>();
+  for (std::size_t i = 0; i < pool_.size(); ++i) pool_[i].trace(*timeline_);
+}
+
+void Engine::finish_trace() noexcept {
+  if (trace_path_.empty()) return;
+  try {
+    runtime::write_trace(*this, std::exchange(trace_path_, {}));
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "spillway: no trace: %s\n", error.what());
+  }
 }
 
 void Engine::finish_work() noexcept {

@@ -31,6 +31,8 @@ class Engine {
 
   [[nodiscard]] const device::ContextPool& pool() const { return pool_; }
   [[nodiscard]] const runtime::Settings& settings() const { return settings_; }
+  /// Null unless a trace was asked for.
+  [[nodiscard]] device::Timeline* timeline() const { return timeline_.get(); }
   [[nodiscard]] kernels::Library& kernels() { return *kernels_; }
   [[nodiscard]] scheduler::Scheduler& scheduler() { return scheduler_; }
   [[nodiscard]] runtime::PendingNodes& pending() { return pending_; }
@@ -59,8 +61,12 @@ class Engine {
   [[nodiscard]] runtime::BlocksPtr publish(runtime::Blocks blocks);
 
  private:
+  void start_trace(const std::filesystem::path& path);
   void finish_work() noexcept;
+  void finish_trace() noexcept;
 
+  std::unique_ptr<device::Timeline> timeline_;
+  std::filesystem::path trace_path_;  ///< Empty once it has been written.
   device::ContextPool pool_;
   runtime::Settings settings_;
   std::unique_ptr<kernels::Library> kernels_;

@@ -36,6 +36,7 @@ void mix_in(scheduler::Rounds& rounds, const Plan& plan) {
 
 void run(Engine& engine, Plan& plan) {
   scheduler::Cluster* cluster = engine.together();
+  const device::HostActivity activity(engine.timeline(), {"plan"});
   assign_levels(plan, engine.settings());
   choose_kept_terms(plan, engine.settings());
   if (cluster != nullptr) mix_in(cluster->rounds(), plan);

@@ -104,6 +104,7 @@ Options with_environment(Options options) {
   constexpr const char* switches = "1, true, on or yes, and 0, false, off or no";
   if (!options.devices) options.devices = environment("SPILLWAY_DEVICES");
   if (!options.spill_dir) options.spill_dir = environment("SPILLWAY_SPILL_DIR");
+  if (!options.trace) options.trace = environment("SPILLWAY_TRACE");
   if (!options.cache_dir) options.cache_dir = environment("SPILLWAY_CACHE_DIR");
   fill(options.split, "SPILLWAY_SPLIT", parse_count, "whole numbers from 1 to 64");
   fill(options.device_memory, "SPILLWAY_DEVICE_MEMORY", parse_size, sizes);

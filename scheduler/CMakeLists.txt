@@ -1,5 +1,5 @@
 spillway_add_layer(scheduler
-  admission.cpp progress_bar.cpp
+  admission.cpp progress_bar.cpp rehearsal.cpp
   block_requests.cpp claim.cpp dispatcher.cpp loop.cpp ordering.cpp scheduler.cpp
   memory/eviction.cpp memory/host_access.cpp memory/memory.cpp
   memory/policies.cpp memory/spill_file.cpp memory/staging.cpp memory/stores.cpp

@@ -41,6 +41,15 @@ std::string describe(const Task& task) {
       kernel->takes_whole_operand() ? ", which takes its operand whole on one device," : "");
 }
 
+/// A batch may have tasks of several iterations, which differ in their labels.
+device::LabelText label_of(const TaskList& batch) {
+  const device::LabelText& first = batch.front().label;
+  const bool alike = std::ranges::all_of(batch, [&](const Task& task) {
+    return !first || task.label == first || (task.label && *task.label == *first);
+  });
+  return alike ? first : std::make_shared<const std::string>(*first + " and others");
+}
+
 std::ptrdiff_t new_bytes(const Task& task) {
   std::size_t total = 0;
   for (const Task::Output& output : task.outputs) total += output.block->size_bytes;
@@ -138,6 +147,7 @@ Room Dispatcher::advance(Lock& lock, int lane_index) {
     run_resident_steps_first(queue, tier_);
   }
   Task& head = queue.front();
+  const device::LabelScope label(head.label);  // For the copies and evictions that it causes.
   std::deque<Claim> claims;
   try {
     if (!error && !is_doomed(head)) {
@@ -236,7 +246,7 @@ void Dispatcher::launch(Lock& lock, int lane_index, std::deque<Claim>& claims) {
       for (std::size_t i = 0; gives_verdict && i < batch.size(); ++i) {
         batch[i].verdict = verdicts_of(lane_index) + i;
       }
-      stream.timed(time, [&] { kernel->launch(stream, std::move(batch)); });
+      stream.timed({kernel->name(), 0, tasks.size(), label_of(tasks)}, time, [&] { kernel->launch(stream, std::move(batch)); });
     });
     attempt([&] { done = stream.record(); });  // Even a failed launch may have queued something.
   }

@@ -7,6 +7,7 @@
 
 #include "scheduler/admission.hpp"
 #include "scheduler/loop.hpp"
+#include "scheduler/rehearsal.hpp"
 
 namespace spillway::scheduler {
 namespace {
@@ -143,6 +144,10 @@ void Scheduler::admit(const std::vector<Block*>& blocks, bool planning) {
 }
 
 void Scheduler::pass_on(TaskList tasks) {
+  if (Rehearsal* rehearsal = Rehearsal::current()) return rehearsal->keep(std::move(tasks));
+  if (const device::LabelText& label = device::current_label()) {
+    for (Task& task : tasks) task.label = label;
+  }
   if (Admission::Seat::current(*this) != nullptr) {
     std::vector<Block*> made;
     for (const Task& task : tasks) {
@@ -155,7 +160,7 @@ void Scheduler::pass_on(TaskList tasks) {
 
 void Scheduler::submit(TaskList tasks) {
   pass_on(std::move(tasks));
-  if (partners_ != nullptr) partners_->flush();
+  if (partners_ != nullptr && Rehearsal::current() == nullptr) partners_->flush();
 }
 
 // A short first wave keeps the devices busy while the rest is planned. But once blocks have been

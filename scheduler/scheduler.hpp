@@ -63,6 +63,8 @@ class Scheduler {
   void stop();
 
   [[nodiscard]] std::size_t device_count() const { return dispatchers_.size(); }
+  /// Null unless the devices are traced.
+  [[nodiscard]] device::Timeline* timeline() const { return contexts_.front()->timeline(); }
   /// The budgets of all devices.
   [[nodiscard]] std::size_t device_bytes() const {
     return device_count() * memory_.budget_bytes(0);
@@ -124,6 +126,7 @@ class Scheduler {
   // They queue work beside the tasks, under the same lock.
   friend class Exchange;
   friend class SharedBlocks;
+  friend class Rehearsal;  // It looks where blocks are.
 
   using Lock = std::unique_lock<std::mutex>;
 

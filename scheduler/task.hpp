@@ -48,6 +48,7 @@ struct Task {
   }
 
   // The scheduler's own.
+  device::LabelText label;
   std::uint64_t serial = 0;
   std::uint64_t generation = 0;  ///< Which call of `Scheduler::wait` is the first to wait for it.
   std::uint64_t sweep = 0;       ///< The steps of one sweep are independent of each other.

@@ -52,13 +52,11 @@ Event CpuStream::record() {
 }
 
 void CpuStream::start_timing() {
-  enqueue([this] { timing_start_ = std::chrono::steady_clock::now(); });
+  enqueue([this] { timing_start_ = Timeline::now(); });
 }
 
-void CpuStream::stop_timing(Nanoseconds& total) {
-  enqueue([this, &total] {
-    total += std::chrono::nanoseconds(std::chrono::steady_clock::now() - timing_start_).count();
-  });
+void CpuStream::stop_timing(Report report) {
+  enqueue([this, report = std::move(report)] { report(timing_start_, Timeline::now()); });
 }
 
 void CpuStream::wait_for_other(Event event) {

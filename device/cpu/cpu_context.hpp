@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <functional>
@@ -29,7 +28,7 @@ class CpuStream final : public Stream {
 
  private:
   void start_timing() override;
-  void stop_timing(Nanoseconds& total) override;
+  void stop_timing(Report report) override;
   void wait_for_other(Event event) override;
   bool poll(std::uint64_t position) override;
   void block_until(std::uint64_t position) override;
@@ -39,7 +38,7 @@ class CpuStream final : public Stream {
   std::condition_variable progressed_;
   std::uint64_t queued_ = 0;
   std::exception_ptr failure_;
-  std::chrono::steady_clock::time_point timing_start_;
+  std::int64_t timing_start_ = 0;
   Worker worker_{"spillway-stream"};
 };
 

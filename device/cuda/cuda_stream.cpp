@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <thread>
 #include <utility>
 
@@ -61,12 +62,26 @@ CudaStream::NativeEvent CudaStream::record_time() {
   return owner;
 }
 
-void CudaStream::start_timing() { timing_start_ = record_time(); }
+void CudaStream::start_timing() {
+  if (!clock_) {
+    clock_ = record_time();
+    SPILLWAY_CHECK(cudaEventSynchronize, clock_.get());
+    clock_time_ = Timeline::now();
+  }
+  timing_start_ = record_time();
+}
 
-void CudaStream::stop_timing(Nanoseconds& total) {
+std::int64_t CudaStream::advance_clock(NativeEvent event) {
+  float milliseconds = 0;
+  SPILLWAY_CHECK(cudaEventElapsedTime, &milliseconds, clock_.get(), event.get());
+  clock_ = std::move(event);
+  return clock_time_ += std::llround(1e6 * milliseconds);
+}
+
+void CudaStream::stop_timing(Report report) {
   const std::lock_guard lock(mutex_);
   timings_.push_back(
-      {std::move(timing_start_), record_time(), &total, reached() + pending_.size() + 1});
+      {std::move(timing_start_), record_time(), std::move(report), reached() + pending_.size() + 1});
 }
 
 void CudaStream::wait_for_other(Event event) {
@@ -89,10 +104,9 @@ bool CudaStream::advance_to(std::uint64_t position) {
   if (status == cudaErrorNotReady) return false;
   check(status, "cudaEventQuery");
   for (; !timings_.empty() && timings_.front().position <= position; timings_.pop_front()) {
-    const Timing& timing = timings_.front();
-    float milliseconds = 0;
-    SPILLWAY_CHECK(cudaEventElapsedTime, &milliseconds, timing.start.get(), timing.stop.get());
-    *timing.total += static_cast<std::int64_t>(1e6 * milliseconds);
+    Timing& timing = timings_.front();
+    const std::int64_t start = advance_clock(std::move(timing.start));
+    timing.report(start, advance_clock(std::move(timing.stop)));
   }
   for (std::uint64_t done = reached(); done < position; ++done) {
     spare_.push_back(std::move(pending_.front()));

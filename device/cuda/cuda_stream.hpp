@@ -32,17 +32,18 @@ class CudaStream final : public Stream {
 
   struct Timing {
     NativeEvent start, stop;
-    Nanoseconds* total;
+    Report report;
     std::uint64_t position;  ///< The first that comes after `stop`.
   };
 
   NativeEvent record_time();
   void start_timing() override;
-  void stop_timing(Nanoseconds& total) override;
+  void stop_timing(Report report) override;
   void wait_for_other(Event event) override;
   bool poll(std::uint64_t position) override;
   void block_until(std::uint64_t position) override;
   bool advance_to(std::uint64_t position);
+  std::int64_t advance_clock(NativeEvent event);
   void catch_up();
 
   CUcontext native_context_;
@@ -54,6 +55,10 @@ class CudaStream final : public Stream {
   std::vector<NativeEvent> spare_;
   NativeEvent timing_start_;
   std::deque<Timing> timings_;
+  /// The last timed event that has happened, and when. CUDA's intervals are floats, so each is
+  /// measured from here and not from the first.
+  NativeEvent clock_;
+  std::int64_t clock_time_ = 0;
 };
 
 }  // namespace spillway::device

@@ -33,7 +33,9 @@ void run_loop(const runtime::EnginePtr& engine, Index begin, Index end,
   }
   runtime::evaluate_reachable(engine->pending());
   scheduler::Admission admission(engine->scheduler());
-  const auto run_privately = [&](Index i) {
+  const auto run_privately = [&, label = device::current_label()](Index i) {
+    const device::LabelScope scope(label);
+    const device::HostActivity activity(engine->timeline(), {"iteration " + std::to_string(i)});
     const scheduler::Admission::Seat seat(admission);
     Iteration iteration;
     loop.run(i, body);

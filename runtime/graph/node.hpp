@@ -140,6 +140,7 @@ class spillway::detail::Node {
 
   /// Notes that it has been computed without being stored, and says whether it had been before.
   bool note_fused() { return fused_.exchange(true, std::memory_order_relaxed); }
+  [[nodiscard]] bool was_fused() const { return fused_.load(std::memory_order_relaxed); }
 
  private:
   void count_as_foreign_user(const State& state, int change) const;

@@ -136,8 +136,12 @@ void Lowering::store(TermId id) {
 }
 
 void Lowering::finish(TermId id, Blocks blocks) {
-  term(id).blocks = engine_->publish(std::move(blocks));
   just_stored_.push_back(id);
+  if (plan_->is_rehearsal) {
+    term(id).blocks = std::make_shared<const Blocks>(std::move(blocks));
+    return;
+  }
+  term(id).blocks = engine_->publish(std::move(blocks));
   if (term(id).keep == Keep::as_cache) {
     caches_.emplace_back(id, term(id).blocks);
   } else {

@@ -75,11 +75,12 @@ class Keeper {
     return rounds > 2 ? Keep::in_round : Keep::no;
   }
 
-  static bool was_fused_before(const Term& term) {
+  [[nodiscard]] bool was_fused_before(const Term& term) const {
     bool before = false;
     for (const auto& origin : term.origins) {
       const auto node = origin.lock();
-      if (node && !node->frozen() && node->note_fused()) before = true;
+      if (!node || node->frozen()) continue;
+      if (plan_->is_rehearsal ? node->was_fused() : node->note_fused()) before = true;
     }
     return before;
   }

@@ -59,6 +59,7 @@ struct Term {
 struct Plan {
   std::vector<Term> terms;    ///< Inputs come before their users.
   std::vector<TermId> roots;  ///< One for each handle that was captured.
+  bool is_rehearsal = false;  ///< Its tasks will not run, so no node may learn of it.
 
   [[nodiscard]] Layout layout_of(Edge edge) const {
     const Layout& layout = terms[edge.term].layout;

@@ -221,7 +221,7 @@ bool Memory::copy_to_peer(Block& block, TierId from, std::size_t spare_bytes) {
       allocate(*best, block.size_bytes, Effort::free_room, range) != Room::ready) {
     return false;
   }
-  replicate(block, from, *best, std::move(range));
+  replicate("evict to peer", block, from, *best, std::move(range));
   block.home = devices_[*best]->id();
   tiers_[from].traffic.bytes_evicted_to_peers += block.size_bytes;
   return true;
@@ -231,7 +231,7 @@ Room Memory::copy_down(Block& block, TierId from, bool leaving) {
   if (from != host()) {
     device::Reservation range;
     const Room room = allocate(host(), block.size_bytes, Effort::evict, range);
-    if (room == Room::ready) replicate(block, from, host(), std::move(range));
+    if (room == Room::ready) replicate("evict to host", block, from, host(), std::move(range));
     if (room == Room::ready || tiers_[host()].leaving_bytes > 0) return room;
   }
   if (start_save(block, from, leaving)) return Room::later;
@@ -245,7 +245,7 @@ void Memory::write_ahead(TierId tier, Victims& victims) {
   if (next == nullptr || !is_dirty(*next, tier)) return;
   device::Reservation range;
   if (allocate(host(), next->size_bytes, Effort::free_room, range) == Room::ready) {
-    replicate(*next, tier, host(), std::move(range));
+    replicate("write back to host", *next, tier, host(), std::move(range));
   } else if (tiers_[tier].leaving_bytes > 0 && store_has_room(next->size_bytes)) {
     start_save(*next, tier, false);
   }

@@ -112,7 +112,7 @@ bool Memory::has_other_copy(const Block& block, TierId tier) {
                              [&](const Copy& copy) { return copy.tier != tier && !copy.loading; });
 }
 
-void Memory::replicate(Block& block, TierId from, TierId to, Reservation range) {
+void Memory::replicate(std::string_view why, Block& block, TierId from, TierId to, Reservation range) {
   Copy& source = *block.copy_in(from);
   device::Stream& stream =
       to == host() ? devices_[from]->download_stream() : devices_[to]->upload_stream();
@@ -121,7 +121,7 @@ void Memory::replicate(Block& block, TierId from, TierId to, Reservation range) 
                                      : tiers_[to].traffic.from_peers;
   stream.wait(source.ready);
   stream.wait(range.users);
-  stream.timed(timer(flow), [&] {
+  stream.timed({why, block.size_bytes}, timer(flow), [&] {
     if (copier_ == nullptr || from == host() || to == host()) {
       return stream.copy(range.data, source.range.data, block.size_bytes);
     }
@@ -151,7 +151,7 @@ Room Memory::fetch(Block& block, TierId device, Effort effort) {
   if (room != Room::ready) return room;
   // Making room may have changed which copies there are.
   if (const Copy* source = nearest_copy(block)) {
-    replicate(block, source->tier, device, std::move(range));
+    replicate(source->tier == host() ? "fetch from host" : "fetch from peer", block, source->tier, device, std::move(range));
     return Room::ready;
   }
   start_load(block, device, std::move(range));

@@ -164,7 +164,7 @@ class Memory {
   [[nodiscard]] static Copy* nearest_copy(Block& block);
   /// Whether the copy in `tier` can go without a trace. So can a replica that no task needs.
   [[nodiscard]] static bool has_other_copy(const Block& block, TierId tier);
-  void replicate(Block& block, TierId from, TierId to, device::Reservation range);
+  void replicate(std::string_view why, Block& block, TierId from, TierId to, device::Reservation range);
   void drop(Block& block, TierId tier) { free(tier, detach(block, tier)); }
 
   // eviction.cpp
@@ -181,6 +181,7 @@ class Memory {
   /// Takes a block's chunks in order, on a store's thread.
   using ChunkWriter = std::function<void(std::size_t chunk, std::span<const std::byte>)>;
   struct Save {
+    std::string_view name;
     std::function<bool()> begin;  ///< False gives up.
     ChunkWriter write;
     std::function<void(Block&, bool whole, const std::exception_ptr&)> end;  ///< Under the lock.

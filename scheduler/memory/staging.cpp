@@ -43,9 +43,9 @@ class Staging::Loan {
     return {buffer_.storage.data(), size_bytes};
   }
 
-  void copy(device::Stream& stream, device::Nanoseconds* time, std::byte* to, const std::byte* from,
+  void copy(std::string_view name, device::Stream& stream, device::Nanoseconds* time, std::byte* to, const std::byte* from,
             std::size_t size_bytes) {
-    stream.timed(time, [&] { stream.copy(to, from, size_bytes); });
+    stream.timed({name, size_bytes}, time, [&] { stream.copy(to, from, size_bytes); });
     buffer_.idle = stream.record();
   }
 
@@ -59,13 +59,13 @@ void Staging::upload(device::Stream& stream, device::Nanoseconds* time, std::byt
   Loan loan(*this);
   const std::span<std::byte> bytes = loan.bytes(size_bytes);
   fill(bytes);
-  loan.copy(stream, time, to, bytes.data(), size_bytes);
+  loan.copy("upload", stream, time, to, bytes.data(), size_bytes);
 }
 
 void Staging::download(device::Stream& stream, device::Nanoseconds* time, const std::byte* from,
                        std::size_t size_bytes, const Drain& drain) {
   Loan loan(*this);
-  loan.copy(stream, time, loan.bytes(size_bytes).data(), from, size_bytes);
+  loan.copy("download", stream, time, loan.bytes(size_bytes).data(), from, size_bytes);
   drain(loan.bytes(size_bytes));
 }
 

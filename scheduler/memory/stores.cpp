@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "device/sizes.hpp"
+#include "device/failure.hpp"
 #include "scheduler/memory/memory.hpp"
 
 namespace spillway::scheduler {
@@ -101,7 +102,7 @@ void Memory::drop_from_store(Block& block) {
 Memory::Save Memory::save_to_lender(std::size_t size_bytes) {
   const auto loan = std::make_shared<std::optional<FarCopy>>();
   // NOLINTBEGIN(*-optional-access): chunks are written only if there is a loan
-  return {[this, loan, size_bytes] { return (*loan = far_->borrow(size_bytes)).has_value(); },
+  return {"evict to another rank", [this, loan, size_bytes] { return (*loan = far_->borrow(size_bytes)).has_value(); },
           [this, loan](std::size_t chunk, auto bytes) {
             far_->write(**loan, chunk * chunk_bytes, bytes);
           },
@@ -124,7 +125,7 @@ std::optional<Memory::Save> Memory::plan_save(std::size_t size_bytes) {
   if (!reserved)
     return drop_a_twin(false) ? std::optional(save_to_lender(size_bytes)) : std::nullopt;
   const auto record = std::make_shared<SpillFile::Record>(std::move(*reserved));
-  return Save{[] { return true; },
+  return Save{"evict to disk", [] { return true; },
               [this, record](std::size_t chunk, auto bytes) {
                 add_time(disk_traffic_.in.time, [&] { file_.write(*record, chunk, bytes); });
               },
@@ -160,6 +161,7 @@ bool Memory::start_save(Block& block, TierId from, bool leaving) {
                       ready = source.ready, data = source.range.data] {
     ready.synchronize();
     if (!save.begin()) return;
+    const device::HostActivity activity(devices_[0]->timeline(), {save.name, size_bytes});
     for_each_chunk(size_bytes, [&](std::size_t chunk, std::size_t offset, std::size_t count) {
       const auto put = [&](std::span<const std::byte> bytes) { save.write(chunk, bytes); };
       if (from == host()) return put({data + offset, count});
@@ -191,6 +193,8 @@ void Memory::start_load(Block& block, TierId device, device::Reservation range) 
                      size_bytes = block.size_bytes, data = range.data, users = range.users] {
     device::Stream& stream = devices_[device]->upload_stream();
     stream.wait(users);
+    const device::HostActivity activity(
+        devices_[device]->timeline(), {far ? "fetch from another rank" : "fetch from disk", size_bytes});
     for_each_chunk(size_bytes, [&](std::size_t chunk, std::size_t offset, std::size_t count) {
       const auto get = [&](std::span<std::byte> bytes) {
         if (far) return far_->read(*far, offset, bytes);
@@ -226,12 +230,7 @@ void Memory::run_on_store_thread(std::function<void()> work,
   store_threads_[store_jobs_++ % store_threads_.size()].post(
       [this, work = std::move(work), finish = std::move(finish)]() mutable {
         ignore_file_size_signal();
-        std::exception_ptr error;
-        try {
-          work();
-        } catch (const std::exception&) {
-          error = std::current_exception();
-        }
+        const std::exception_ptr error = device::failure_in(work);
         std::unique_lock lock(mutex_);
         finish(error);
         // It may hold the last reference to its block, whose room must be back before anyone

@@ -66,7 +66,10 @@ void Exchange::queue_round(const Stage& stage, Discards& discards) {
       round.ends.push_back({block->replica, block->owner, number, true, repeat});
     }
   }
-  rounds_->post([this] { run_next_round(); });
+  rounds_->post([this, label = device::current_label()] {
+    const device::LabelScope scope(label);
+    run_next_round();
+  });
 }
 
 // A round may overlap the tasks of the stage before it. Further ahead, replicas would pile up.
@@ -233,12 +236,15 @@ void Exchange::agree_on_readiness(Round& round) {
 void Exchange::cross(Round& round) {
   std::vector<device::Crossing> sends;
   std::vector<device::Crossing> receives;
+  device::Activity activity{"exchange"};
   for (const End& end : round.ends) {
     if (end.crossing.error) continue;
+    activity.size_bytes += end.crossing.size_bytes;
     (end.incoming ? receives : sends).push_back(end.crossing);
     (end.incoming ? traffic_->received : traffic_->sent_by_link) += end.crossing.size_bytes;
   }
   const auto start = std::chrono::steady_clock::now();
+  const device::HostActivity traced(scheduler_->timeline(), activity);
   link_->exchange(sends, receives);
   traffic_->link_nanoseconds +=
       std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();

@@ -169,7 +169,7 @@ TEST_P(Contexts, TimedWorkAddsToItsTotal) {
   const Buffer<std::byte> buffer(pool()[0], 8 * mib);
   Stream& stream = pool()[0].compute_stream(1);
   Nanoseconds total{0};
-  stream.timed(&total, [&] { stream.zero(buffer.data(), buffer.size()); });
+  stream.timed({"zero"}, &total, [&] { stream.zero(buffer.data(), buffer.size()); });
   stream.synchronize();
   EXPECT_GT(total.load(), 0);
 }

@@ -40,6 +40,8 @@ struct Options {
   std::optional<Eviction> eviction{};
   /// Print a report to standard error at shutdown.
   std::optional<bool> stats{};
+  /// Write a timeline there at shutdown, which Perfetto opens. Set it on all ranks or on none.
+  std::optional<std::filesystem::path> trace{};
   /// Where compiled kernels are kept between runs. An empty path keeps them in memory only.
   std::optional<std::filesystem::path> cache_dir{};
   /// False runs each operation as a kernel of its own, for comparison and debugging.

@@ -7,6 +7,7 @@
 #include <spillway/errors.hpp>
 #include <spillway/files.hpp>
 #include <spillway/indexing.hpp>
+#include <spillway/inspection.hpp>
 #include <spillway/linalg.hpp>
 #include <spillway/map_blocks.hpp>
 #include <spillway/matrix.hpp>
