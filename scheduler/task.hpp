@@ -48,12 +48,14 @@ struct Task {
   }
 
   // The scheduler's own.
+  device::LabelText label;
   std::uint64_t serial = 0;
   std::uint64_t generation = 0;  ///< Which call of `Scheduler::wait` is the first to wait for it.
   std::uint64_t sweep = 0;       ///< The steps of one sweep are independent of each other.
   std::uint64_t step = 0;        ///< 0 for a task that is in no step.
   bool ordered = false;          ///< Residency has already had its say on this task's place.
   bool needs_compaction = false;
+  bool in_loop = false;  ///< Other iterations probably have tasks like it, further down the queue.
 };
 
 using TaskList = std::list<Task>;
