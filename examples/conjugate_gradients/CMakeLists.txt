@@ -1,8 +1,7 @@
 find_package(fmt REQUIRED CONFIG)
 
-add_executable(conjugate_gradients conjugate_gradients.cpp)
-target_link_libraries(conjugate_gradients PRIVATE spillway::spillway fmt::fmt)
-spillway_set_flags(conjugate_gradients)
+spillway_add_example(conjugate_gradients)
+target_link_libraries(conjugate_gradients PRIVATE fmt::fmt)
 
 if(SPILLWAY_TESTS)
   # A 64 MiB matrix in 48 MiB, so every step must bring blocks in.

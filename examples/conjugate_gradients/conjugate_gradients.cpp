@@ -7,16 +7,21 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
-#include <exception>
 #include <spillway/spillway.hpp>
 #include <utility>
 #include <vector>
+
+#include "common/program.hpp"
 
 namespace {
 
 namespace sw = spillway;
 using Matrix = sw::Matrix<double>;
 using Clock = std::chrono::steady_clock;
+
+constexpr const char* usage = R"(usage: conjugate_gradients [GIB]
+GIB is the matrix's size, from 0.002 to 1e6; 0.25 by default.
+)";
 
 constexpr sw::Index cols = 256;
 constexpr double rows_per_gib = double{1U << 30U} / (cols * sizeof(double));
@@ -63,7 +68,17 @@ Matrix least_squares(sw::Runtime& rt, const Matrix& X, const Matrix& y) {
   return w;
 }
 
-bool recovers_coefficients(double size_gib) {
+double parse_size_gib(const example::Arguments& arguments) {
+  if (arguments.empty()) return 0.25;
+  char* rest = nullptr;
+  const double size_gib = std::strtod(arguments[0].c_str(), &rest);
+  if (arguments.size() == 1 && *rest == '\0' && size_gib >= 0.002 && size_gib <= 1e6)
+    return size_gib;
+  throw example::UsageError{"wrong arguments"};
+}
+
+void run(const example::Arguments& arguments) {
+  const double size_gib = parse_size_gib(arguments);
   sw::Runtime rt;
   const auto rows = static_cast<sw::Index>(size_gib * rows_per_gib);
   say(rt, "devices: {}\n", fmt::join(rt.device_names(), ", "));
@@ -76,25 +91,11 @@ bool recovers_coefficients(double size_gib) {
 
   const double error = max(abs(w - planted)).item();
   say(rt, "largest coefficient error: {:.2e}\n", error);
-  return error <= tolerance;
+  example::require(error <= tolerance, "check failed: the coefficients were not recovered");
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  char* rest = nullptr;
-  const double size_gib = argc > 1 ? std::strtod(argv[1], &rest) : 0.25;
-  const bool in_range = size_gib >= 0.002 && size_gib <= 1e6;
-  if (argc > 2 || !in_range || (rest != nullptr && *rest != '\0')) {
-    std::fputs("usage: conjugate_gradients [GIB]\n", stderr);
-    std::fputs("GIB is the matrix's size, from 0.002 to 1e6; 0.25 by default.\n", stderr);
-    return 2;
-  }
-  try {
-    if (recovers_coefficients(size_gib)) return 0;
-    std::fputs("conjugate_gradients: the coefficients were not recovered\n", stderr);
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "conjugate_gradients: %s\n", error.what());
-  }
-  return 1;
+  return example::run_program("conjugate_gradients", usage, {argv + 1, argv + argc}, run);
 }

@@ -1,16 +1,20 @@
-// Logistic regression with a ridge penalty, by accelerated gradient descent. The label is the last
-// column: -1 and +1, or 0 and 1. The same lines serve a dense CSV file and a sparse libsvm one.
+// Logistic regression with a ridge penalty, by accelerated gradient descent. The same lines serve a
+// dense CSV file and a sparse libsvm one.
 #include <cmath>
 #include <cstdio>
-#include <exception>
-#include <filesystem>
 #include <spillway/spillway.hpp>
-#include <stdexcept>
+
+#include "common/program.hpp"
 
 namespace {
 
 namespace sw = spillway;
+using example::require;
 using Matrix = sw::Matrix<double>;
+
+constexpr const char* usage = R"(usage: logistic FILE
+The label is the last column: -1 and +1, or 0 and 1.
+)";
 
 constexpr double penalty = 1e-3;
 constexpr int steps = 1000;
@@ -41,21 +45,16 @@ Matrix fit(sw::Runtime& rt, const Matrix& X, const Matrix& y) {
   return log_odds(w);
 }
 
-void run(const std::filesystem::path& path) {
+void run(const example::Arguments& arguments) {
+  if (arguments.size() != 1) throw example::UsageError{"wrong arguments"};
   sw::Runtime rt;
-  sw::ReadOptions options;
-  if (!path.has_extension()) options.format = sw::Format::libsvm;  // As its data sets are named.
-  const Matrix table = rt.read<double>(path, options);
-  if (table.rows() == 0 || table.cols() < 2) {
-    throw std::runtime_error{"the file must have rows, with features and a label"};
-  }
+  const Matrix table = example::read_finite(rt, arguments[0]);
+  require(table.cols() >= 2, "the file must have features and a label");
   const sw::Index features = table.cols() - 1;
   const Matrix X = table.slice(sw::all, {0, features}).eval();
   const Matrix label = table.slice(sw::all, {features, features + 1}).to_dense();
-  if (min(abs(label) == 1).item() == 0 && min((label == 0) + (label == 1)).item() == 0) {
-    throw std::runtime_error{"the labels must be -1 and +1, or 0 and 1"};
-  }
-  if (!std::isfinite(sum(X).item())) throw std::runtime_error{"a feature is missing or infinite"};
+  require(min(abs(label) == 1).item() != 0 || min(logical_or(label == 0, label == 1)).item() != 0,
+          "the labels must be -1 and +1, or 0 and 1");
 
   const Matrix y = (label > 0).eval();
   const Matrix z = fit(rt, X, y).eval();
@@ -67,15 +66,5 @@ void run(const std::filesystem::path& path) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 2) {
-    std::fputs("usage: logistic FILE\nFILE is CSV or libsvm; with no extension, libsvm.\n", stderr);
-    return 2;
-  }
-  try {
-    run(argv[1]);
-    return 0;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "logistic: %s\n", error.what());
-    return 1;
-  }
+  return example::run_program("logistic", usage, {argv + 1, argv + argc}, run);
 }

@@ -1,14 +1,21 @@
-// PageRank by power iteration. Each cell (i, j) of a Matrix Market file that is not 0 is a link
-// from node i to node j. Nodes are numbered from 1, as they are in the file.
+// PageRank by power iteration, on a sparse matrix of links.
+#include <algorithm>
+#include <cmath>
 #include <cstdio>
-#include <exception>
 #include <spillway/spillway.hpp>
-#include <stdexcept>
+#include <string>
+
+#include "common/program.hpp"
 
 namespace {
 
 namespace sw = spillway;
 using Matrix = sw::Matrix<double>;
+
+constexpr const char* usage = R"(usage: pagerank GRAPH.mtx
+Each cell (i, j) that is not 0 is a link from node i to node j. Prints the ten best nodes, which
+are numbered from 1 as they are in the file.
+)";
 
 constexpr double damping = 0.85;
 
@@ -29,32 +36,26 @@ Matrix pagerank(sw::Runtime& rt, const Matrix& links) {
   return score;
 }
 
-void print_best(sw::Runtime& rt, Matrix score) {
-  for (sw::Index place = 0; place < 10 && place < score.rows(); ++place) {
-    const sw::Index node = argmax(score).item();
-    const double value = score.at(node, 0);  // Every rank reads, and one prints.
-    if (rt.rank() == 0) std::printf("node %lld: %.9f\n", static_cast<long long>(node) + 1, value);
-    score.set({node, node + 1}, sw::all, rt.zeros<double>(1, 1));
+void run(const example::Arguments& arguments) {
+  if (arguments.size() != 1) throw example::UsageError{"wrong arguments"};
+  sw::Runtime rt;
+  const Matrix links = (example::read_finite(rt, arguments[0]) != 0).eval();
+  example::require(links.rows() == links.cols(), "the matrix must be square");
+  const Matrix score = pagerank(rt, links);
+  example::require(std::abs(sum(score).item() - 1) < 1e-9,
+                   "check failed: the scores' sum is not 1");
+
+  const auto best = argsort(-score).slice({0, std::min<sw::Index>(score.rows(), 10)});
+  const auto nodes = best.to_vector();  // Every rank reads, and one prints.
+  const auto scores = take_rows(score, best).to_vector();
+  if (rt.rank() != 0) return;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    std::printf("node %s: %.9f\n", std::to_string(nodes[i] + 1).c_str(), scores[i]);
   }
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 2) {
-    std::fputs("usage: pagerank GRAPH.mtx\n", stderr);
-    return 2;
-  }
-  try {
-    sw::Runtime rt;
-    const Matrix links = (rt.read<double>(argv[1]) != 0).eval();
-    if (links.rows() != links.cols() || links.rows() == 0) {
-      throw std::runtime_error{"the matrix must be square, and not empty"};
-    }
-    print_best(rt, pagerank(rt, links));
-    return 0;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "pagerank: %s\n", error.what());
-    return 1;
-  }
+  return example::run_program("pagerank", usage, {argv + 1, argv + argc}, run);
 }
