@@ -9,8 +9,6 @@
 #include <cstdint>
 #include <cstdio>
 #include <exception>
-#include <numeric>
-#include <random>
 #include <string>
 #include <utility>
 
@@ -49,13 +47,6 @@ Examples load(sw::Runtime& rt, const std::filesystem::path& folder, const std::s
           rt.from_host<Index>(labels.rows, 1, classes)};
 }
 
-Labels shuffled(sw::Runtime& rt, Index count, std::uint64_t seed) {
-  std::vector<Index> order(count);
-  std::iota(order.begin(), order.end(), 0);
-  std::shuffle(order.begin(), order.end(), std::mt19937_64(seed));
-  return rt.from_host<Index>(count, 1, order);
-}
-
 // Up in a line for the first fifth of training, then down in a line to 0.
 float learning_rate(Index step, Index steps) {
   const float progress = (static_cast<float>(step) + 0.5F) / static_cast<float>(steps);
@@ -69,7 +60,7 @@ Index train(sw::Runtime& rt, Network& network, const Examples& data, const Argum
   const Index steps = arguments.steps > 0 ? arguments.steps : arguments.epochs * batches;
   for (Index epoch = 0; epoch * batches < steps; ++epoch) {
     const Index count = std::min(batches, steps - epoch * batches);
-    const Labels order = shuffled(rt, data.images.rows(), epoch).slice({0, count * size});
+    const Labels order = rt.permutation(data.images.rows(), epoch).slice({0, count * size});
     const Matrix images = take_rows(data.images, order).eval();
     const Labels labels = take_rows(data.labels, order).eval();
     Matrix loss;
