@@ -31,14 +31,15 @@ void Stream::trace(Timeline& timeline, Timeline::Lane lane) {
 }
 
 Stream::Report Stream::make_report(const Activity& activity, Nanoseconds* total) const {
-  return [total, timeline = timeline_,
-          interval = Timeline::Interval{lane_, activity.title(), activity.size_bytes, activity.tasks}](
-             std::int64_t start, std::int64_t end) mutable {
-    if (total != nullptr) *total += end - start;
-    interval.start = start;
-    interval.end = end;
-    if (timeline != nullptr) timeline->add(std::move(interval));
-  };
+  return
+      [total, timeline = timeline_,
+       interval = Timeline::Interval{lane_, activity.title(), activity.size_bytes, activity.tasks}](
+          std::int64_t start, std::int64_t end) mutable {
+        if (total != nullptr) *total += end - start;
+        interval.start = start;
+        interval.end = end;
+        if (timeline != nullptr) timeline->add(std::move(interval));
+      };
 }
 
 }  // namespace spillway::device

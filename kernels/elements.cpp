@@ -22,7 +22,7 @@ std::string_view name_of(Operation operation) {
       "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "sigmoid", "is_nan",
       "add", "subtract", "multiply", "divide", "pow", "mod", "floor_div", "minimum", "maximum",
       "less", "less_equal", "greater", "greater_equal", "equal", "not_equal",
-      "where", "cast", "uniform", "normal"};
+      "where", "below", "cast", "uniform", "normal"};
   // clang-format on
   static_assert(names.size() == static_cast<std::size_t>(Operation::normal) + 1);
   return names.at(static_cast<std::size_t>(operation));

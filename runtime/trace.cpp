@@ -34,7 +34,9 @@ std::string events_of(const Engine& engine, std::int64_t offset) {
     return 10000 * Index{engine.rank()} + contents.lanes[lane].device.value_or(-1) + 2;
   };
   const auto name = [&](std::string_view what, std::size_t lane, const std::string& given) {
-    fmt::format_to(out, ",\n" R"({{"ph":"M","name":"{}_name","pid":{},"tid":{},"args":{{"name":{}}}}})",
+    fmt::format_to(out,
+                   ",\n"
+                   R"({{"ph":"M","name":"{}_name","pid":{},"tid":{},"args":{{"name":{}}}}})",
                    what, process_of(lane), 10000 * process_of(lane) + lane, json_string(given));
   };
   std::set<std::size_t> lanes;
@@ -105,7 +107,8 @@ void write_trace(Engine& engine, const std::filesystem::path& path) {
   std::filesystem::path own_path = path;
   if (scheduler::Cluster* cluster = engine.cluster()) {
     std::vector<std::string> parts;
-    if (!scheduler::Alone::now() && !device::failure_in([&] { parts = collect(engine, *cluster); })) {
+    if (!scheduler::Alone::now() &&
+        !device::failure_in([&] { parts = collect(engine, *cluster); })) {
       if (engine.rank() == 0) write_events(path, parts);
       return;
     }

@@ -36,6 +36,7 @@ bool is_doomed(const Task& task) {
 std::string describe(const Task& task) {
   const device::Kernel* kernel = task.call.kernel.get();
   if (kernel == nullptr) return "a task (prefetch)";
+  if (task.makes_whole_operand) return "an operand that is taken whole on one device";
   return fmt::format(
       "a task ({}){}", kernel->name(),
       kernel->takes_whole_operand() ? ", which takes its operand whole on one device," : "");
@@ -246,7 +247,8 @@ void Dispatcher::launch(Lock& lock, int lane_index, std::deque<Claim>& claims) {
       for (std::size_t i = 0; gives_verdict && i < batch.size(); ++i) {
         batch[i].verdict = verdicts_of(lane_index) + i;
       }
-      stream.timed({kernel->name(), 0, tasks.size(), label_of(tasks)}, time, [&] { kernel->launch(stream, std::move(batch)); });
+      stream.timed({kernel->name(), 0, tasks.size(), label_of(tasks)}, time,
+                   [&] { kernel->launch(stream, std::move(batch)); });
     });
     attempt([&] { done = stream.record(); });  // Even a failed launch may have queued something.
   }

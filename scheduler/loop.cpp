@@ -48,8 +48,8 @@ class Loop {
     try {
       while (const auto span = dealer_->stopped() ? std::nullopt : dealer_->take(worker)) {
         for (Index i = span->begin; i < span->end && !dealer_->stopped(); ++i) {
-          home = {static_cast<std::size_t>(i - begin_) % device_count_,
-                  worker % device::lane_count, true};
+          home = {static_cast<std::size_t>(i - begin_) % device_count_, worker % device::lane_count,
+                  true};
           running = i;
           (*body_)(i);
           running.reset();

@@ -31,6 +31,8 @@ struct Task {
   bool follows_inputs = true;
   /// For kernels too narrow to fill a device: each device's shards take turns on two streams.
   bool alternates_streams = false;
+  /// It assembles an operand that is larger than a block, for a kernel that takes it whole.
+  bool makes_whole_operand = false;
 
   /// The input whose rank and device it goes to, if there is one.
   [[nodiscard]] const Block* leader() const {

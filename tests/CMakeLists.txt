@@ -11,7 +11,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS
 add_executable(spillway-tests ${sources})
 spillway_set_flags(spillway-tests)
 target_compile_options(spillway-tests PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)  # builds sooner
-target_link_libraries(spillway-tests PRIVATE spillway_internal GTest::gmock GTest::gtest ZLIB::ZLIB)
+target_link_libraries(spillway-tests PRIVATE spillway_internal GTest::gmock GTest::gtest ZLIB::ZLIB
+                                             nlohmann_json::nlohmann_json)
 set_source_files_properties(support/data.cpp PROPERTIES
                             COMPILE_DEFINITIONS SPILLWAY_DATA_DIR="${SPILLWAY_DATA_DIR}")
 add_dependencies(spillway-tests spillway-test-process)

@@ -80,8 +80,8 @@ std::int64_t CudaStream::advance_clock(NativeEvent event) {
 
 void CudaStream::stop_timing(Report report) {
   const std::lock_guard lock(mutex_);
-  timings_.push_back(
-      {std::move(timing_start_), record_time(), std::move(report), reached() + pending_.size() + 1});
+  timings_.push_back({std::move(timing_start_), record_time(), std::move(report),
+                      reached() + pending_.size() + 1});
 }
 
 void CudaStream::wait_for_other(Event event) {

@@ -103,10 +103,25 @@ SPILLWAY_PORTABLE T apply(T a, T b) {
   }
 }
 
+SPILLWAY_PORTABLE Word high_word_of_product(Word a, Word b) {
+#ifdef __CUDACC__
+  return __umul64hi(a, b);
+#else
+  return __extension__ static_cast<Word>(static_cast<unsigned __int128>(a) * b >> 64U);
+#endif
+}
+
+/// `below` takes a and b as the 128 bits of a fraction, and gives that part of c, rounded down.
 template <Operation Op, class T>
-SPILLWAY_PORTABLE T apply(T condition, T if_true, T if_false) {
-  static_assert(Op == Operation::where);
-  return condition != 0 ? if_true : if_false;
+SPILLWAY_PORTABLE T apply(T a, T b, T c) {
+  if constexpr (Op == Operation::where) {
+    return a != 0 ? b : c;
+  } else {
+    static_assert(Op == Operation::below && !is_real<T>);
+    const Word middle = wrapping(a) * wrapping(c);
+    const bool carries = middle + high_word_of_product(b, c) < middle;
+    return static_cast<T>(high_word_of_product(a, c) + (carries ? 1 : 0));
+  }
 }
 
 template <class To, class From>

@@ -52,7 +52,8 @@ struct Tiling {
         across(device::ceil_div(problem.n, cols)),
         tiles(across * device::ceil_div(problem.m, rows)),
         chunks(std::max<Index>(
-            1, std::min<Index>(8 / tiles, problem.k / (1024 + Index{2} * (problem.m + problem.n))))) {}
+            1,
+            std::min<Index>(8 / tiles, problem.k / (1024 + Index{2} * (problem.m + problem.n))))) {}
 
   static int even_share(int extent, int most) {
     return device::ceil_div(device::ceil_div(extent, device::ceil_div(extent, most)), 16) * 16;

@@ -15,7 +15,8 @@ constexpr bool is_random(Operation op) {
 }
 
 template <Operation Op, class From, class To>
-SPILLWAY_VECTOR_CLONES void map_loop(void* to, const void* a, const void* b, const void* c, std::size_t count) {
+SPILLWAY_VECTOR_CLONES void map_loop(void* to, const void* a, const void* b, const void* c,
+                                     std::size_t count) {
   auto* __restrict result = static_cast<To*>(to);
   const auto* x = static_cast<const From*>(a);
   [[maybe_unused]] const auto* y = static_cast<const From*>(b);
@@ -39,7 +40,8 @@ template <Operation Op, class From, class To>
 constexpr MapLoop loop_if_defined() {
   constexpr bool needs_real = (Op >= Operation::round && Op <= Operation::is_nan) ||
                               Op == Operation::divide || Op == Operation::pow;
-  constexpr bool ordinary = std::same_as<From, To> && (is_real<To> || !needs_real);
+  constexpr bool ordinary =
+      std::same_as<From, To> && (is_real<To> ? Op != Operation::below : !needs_real);
   constexpr bool draws = !is_real<From> && (is_real<To> || Op == Operation::uniform);
   if constexpr (is_random(Op) ? draws : Op == Operation::cast || ordinary) {
     return map_loop<Op, From, To>;

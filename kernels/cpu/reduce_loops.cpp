@@ -14,7 +14,8 @@ struct Loops {
   using Cell = typename R::Cell;
 
   /// Interleaved states break the chain of dependent additions, in an order fixed by `count`.
-  SPILLWAY_VECTOR_CLONES static State reduce_run(const Cell* cells, Index count, Index first, Index step) {
+  SPILLWAY_VECTOR_CLONES static State reduce_run(const Cell* cells, Index count, Index first,
+                                                 Index step) {
     constexpr Index ways = 8;
     State total = R::start();
     Index i = 0;

@@ -72,7 +72,8 @@ struct TensorProduct {
   }
 
   template <Access How>
-  static __device__ void load_left(T (&to)[4], const RegionInput& left, int row, int step, int lane) {
+  static __device__ void load_left(T (&to)[4], const RegionInput& left, int row, int step,
+                                   int lane) {
     const T* from = static_cast<const T*>(left.cells) + Int{row} * left.row_stride;
     EACH(part, 4 / pack) {
       const int first = k_of(step, lane, part * pack);
@@ -98,7 +99,8 @@ struct TensorProduct {
     EACH(turn, 2) load_left<How>(rows[0][turn], left, at.safe_row(base, turn), 0, at.lane);
     EACH(step, steps) {
       EACH(turn, step + 1 < steps ? 2 : 0) {
-        load_left<How>(rows[(step + 1) % 2][turn], left, at.safe_row(base, turn), step + 1, at.lane);
+        load_left<How>(rows[(step + 1) % 2][turn], left, at.safe_row(base, turn), step + 1,
+                       at.lane);
       }
       double a[8];
       EACH(i, 8) a[i] = rows[step % 2][i % 2][i / 2];

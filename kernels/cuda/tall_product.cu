@@ -68,7 +68,8 @@ struct Panel {
       if constexpr (Bytes == 16) {
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(source));
       } else {
-        asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(source), "n"(Bytes));
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(source),
+                     "n"(Bytes));
       }
       to += at_once * pitch_bytes;
       source += at_once * stride_bytes;
@@ -178,10 +179,12 @@ __global__ void __launch_bounds__(threads, 1) sum_chunks(const __grid_constant__
   const int member = threadIdx.x % 4;
   const int pair = threadIdx.x % 32 / 4 * 2;
   const int left_at = member * left.pitch_bytes + (own.x * square + pair) * sizeof(T);
-  const int right_at = right_start + member * right.pitch_bytes + (own.y * square + pair) * sizeof(T);
+  const int right_at =
+      right_start + member * right.pitch_bytes + (own.y * square + pair) * sizeof(T);
   Quarter quarters[2][2];
   for (int stage = 0; stage < stage_count - 1; ++stage) fetch(stage, begin + stage * depth);
-  for (int first = begin, stage = 0; first < end; first += depth, stage = (stage + 1) % stage_count) {
+  for (int first = begin, stage = 0; first < end;
+       first += depth, stage = (stage + 1) % stage_count) {
     asm volatile("cp.async.wait_group %0;" ::"n"(stage_count - 2) : "memory");
     __syncthreads();
     // Half of each processor's warps multiply first, so that copying never leaves it idle.

@@ -7,9 +7,10 @@
 #include "kernels/machine/cuda_machine.cuh"
 
 // Calls cuSOLVER's routine for `T`.
-#define SPILLWAY_SOLVER(name, ...)                                                          \
-  device::check(for_type<T>(cusolverDnS##name, cusolverDnD##name)(__VA_ARGS__), "cusolverD" \
-                                                                                "n" #name)
+#define SPILLWAY_SOLVER(name, ...)                                              \
+  device::check(for_type<T>(cusolverDnS##name, cusolverDnD##name)(__VA_ARGS__), \
+                "cusolverD"                                                     \
+                "n" #name)
 
 namespace spillway::kernels::factor {
 

@@ -19,8 +19,15 @@
 #include "runtime/sparse/host.hpp"
 #include "runtime/sparse/operations.hpp"
 
-#include <chrono> // TICK
-inline void TICK(const char* w) { static auto t = std::chrono::steady_clock::now(); if (!getenv("TICK")) return; auto n = std::chrono::steady_clock::now(); fprintf(stderr, "%s%s %.2f; ", w[0]=='s'?"\n":"", w, std::chrono::duration<double, std::milli>(n - t).count()); t = std::chrono::steady_clock::now(); }
+#include <chrono>  // TICK
+inline void TICK(const char* w) {
+  static auto t = std::chrono::steady_clock::now();
+  if (!getenv("TICK")) return;
+  auto n = std::chrono::steady_clock::now();
+  fprintf(stderr, "%s%s %.2f; ", w[0] == 's' ? "\n" : "", w,
+          std::chrono::duration<double, std::milli>(n - t).count());
+  t = std::chrono::steady_clock::now();
+}
 namespace spillway {
 namespace {
 

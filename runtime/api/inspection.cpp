@@ -26,7 +26,8 @@ std::string describe(const runtime::Term& term, bool transposed) {
   const runtime::Layout layout = transposed ? term.layout.transposed() : term.layout;
   const std::string shape = fmt::format("{} x {} {}", layout.rows.extent(), layout.cols.extent(),
                                         kernels::name_of(term.type));
-  if (term.sparse) return fmt::format("{}, sparse, {}", shape, counted(term.blocks->size(), "block"));
+  if (term.sparse)
+    return fmt::format("{}, sparse, {}", shape, counted(term.blocks->size(), "block"));
   return fmt::format("{}, {} of up to {} x {}", shape, counted(layout.block_count(), "block"),
                      layout.rows.longest(), layout.cols.longest());
 }

@@ -114,9 +114,13 @@ Matrix<Index> Runtime::random_integers(Index rows, Index cols, Index low, Index 
                                     high <= low ? "empty" : "2^63 or more numbers")};
   }
   std::ignore = runtime::new_layout("random_integers", *engine(), ElementType::int64, rows, cols);
-  Handle bits = make_random(detail::Operation::uniform, ElementType::int64, rows, cols, seed);
-  Handle offsets = runtime::apply(detail::Operation::mod, std::move(bits),
-                                  runtime::index_number(engine_, count));
+  // With 64 bits alone, some numbers of a wide range would be half as likely again as others.
+  const auto bits = [&](std::uint64_t key) {
+    return make_random(detail::Operation::uniform, ElementType::int64, rows, cols, key);
+  };
+  Handle offsets =
+      runtime::make_map(detail::Operation::below, ElementType::int64,
+                        {bits(seed), bits(~seed), runtime::index_number(engine_, count)});
   return detail::Access::wrap<Index>(runtime::apply(detail::Operation::add, std::move(offsets),
                                                     runtime::index_number(engine_, low)));
 }

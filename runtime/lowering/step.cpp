@@ -52,7 +52,7 @@ scheduler::Task& Step::add_product(BlockPtr& total, ElementType type, const Rect
                                         left.strides,
                                         right.strides,
                                         total != nullptr,
- symmetric};
+                                        symmetric};
   return add_into(total, type, rect.cells(), engine_->kernels().product(problem),
                   {std::move(left.block), std::move(right.block)});
 }
@@ -80,7 +80,8 @@ BlockPtr Step::gather(ElementType type, const Rect& rect, std::vector<Piece> pie
       inputs.push_back(std::move(piece->tile.block));
     }
     add_into(filled, type, rect.cells(), engine_->kernels().gather(std::move(problem)),
-             std::move(inputs));
+             std::move(inputs))
+        .makes_whole_operand = rect.cells() * size_of(type) > most_bytes;
   }
   return filled;
 }

@@ -112,7 +112,8 @@ bool Memory::has_other_copy(const Block& block, TierId tier) {
                              [&](const Copy& copy) { return copy.tier != tier && !copy.loading; });
 }
 
-void Memory::replicate(std::string_view why, Block& block, TierId from, TierId to, Reservation range) {
+void Memory::replicate(std::string_view why, Block& block, TierId from, TierId to,
+                       Reservation range) {
   Copy& source = *block.copy_in(from);
   device::Stream& stream =
       to == host() ? devices_[from]->download_stream() : devices_[to]->upload_stream();
@@ -151,7 +152,8 @@ Room Memory::fetch(Block& block, TierId device, Effort effort) {
   if (room != Room::ready) return room;
   // Making room may have changed which copies there are.
   if (const Copy* source = nearest_copy(block)) {
-    replicate(source->tier == host() ? "fetch from host" : "fetch from peer", block, source->tier, device, std::move(range));
+    replicate(source->tier == host() ? "fetch from host" : "fetch from peer", block, source->tier,
+              device, std::move(range));
     return Room::ready;
   }
   start_load(block, device, std::move(range));

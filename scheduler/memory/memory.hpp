@@ -164,7 +164,8 @@ class Memory {
   [[nodiscard]] static Copy* nearest_copy(Block& block);
   /// Whether the copy in `tier` can go without a trace. So can a replica that no task needs.
   [[nodiscard]] static bool has_other_copy(const Block& block, TierId tier);
-  void replicate(std::string_view why, Block& block, TierId from, TierId to, device::Reservation range);
+  void replicate(std::string_view why, Block& block, TierId from, TierId to,
+                 device::Reservation range);
   void drop(Block& block, TierId tier) { free(tier, detach(block, tier)); }
 
   // eviction.cpp

@@ -43,8 +43,8 @@ class Staging::Loan {
     return {buffer_.storage.data(), size_bytes};
   }
 
-  void copy(std::string_view name, device::Stream& stream, device::Nanoseconds* time, std::byte* to, const std::byte* from,
-            std::size_t size_bytes) {
+  void copy(std::string_view name, device::Stream& stream, device::Nanoseconds* time, std::byte* to,
+            const std::byte* from, std::size_t size_bytes) {
     stream.timed({name, size_bytes}, time, [&] { stream.copy(to, from, size_bytes); });
     buffer_.idle = stream.record();
   }

@@ -4,8 +4,8 @@
 #include <csignal>
 #include <utility>
 
-#include "device/sizes.hpp"
 #include "device/failure.hpp"
+#include "device/sizes.hpp"
 #include "scheduler/memory/memory.hpp"
 
 namespace spillway::scheduler {
@@ -102,7 +102,8 @@ void Memory::drop_from_store(Block& block) {
 Memory::Save Memory::save_to_lender(std::size_t size_bytes) {
   const auto loan = std::make_shared<std::optional<FarCopy>>();
   // NOLINTBEGIN(*-optional-access): chunks are written only if there is a loan
-  return {"evict to another rank", [this, loan, size_bytes] { return (*loan = far_->borrow(size_bytes)).has_value(); },
+  return {"evict to another rank",
+          [this, loan, size_bytes] { return (*loan = far_->borrow(size_bytes)).has_value(); },
           [this, loan](std::size_t chunk, auto bytes) {
             far_->write(**loan, chunk * chunk_bytes, bytes);
           },
@@ -194,7 +195,8 @@ void Memory::start_load(Block& block, TierId device, device::Reservation range) 
     device::Stream& stream = devices_[device]->upload_stream();
     stream.wait(users);
     const device::HostActivity activity(
-        devices_[device]->timeline(), {far ? "fetch from another rank" : "fetch from disk", size_bytes});
+        devices_[device]->timeline(),
+        {far ? "fetch from another rank" : "fetch from disk", size_bytes});
     for_each_chunk(size_bytes, [&](std::size_t chunk, std::size_t offset, std::size_t count) {
       const auto get = [&](std::span<std::byte> bytes) {
         if (far) return far_->read(*far, offset, bytes);

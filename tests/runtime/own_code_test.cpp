@@ -430,7 +430,7 @@ TEST_P(OwnCodeUnderPressure, BuffersCountAgainstTheBudget) {
   }
   EXPECT_EQ(cuda::Buffer<double>(context, 20 * block).size(), 20 * block);
   // The size in bytes wraps around to that of one cell.
-  EXPECT_THROW(cuda::Buffer<double>(context, (std::size_t{1} << 61U) + 1), OutOfMemory);
+  EXPECT_THROW(cuda::Buffer<double>(context, (std::size_t{1} << 61U) + 1), ArgumentError);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ enum class Operation : unsigned char {
   sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, sigmoid, is_nan,
   add, subtract, multiply, divide, pow, mod, floor_div, minimum, maximum,
   less, less_equal, greater, greater_equal, equal, not_equal,
-  where, cast, uniform, normal
+  where, below, cast, uniform, normal
 };
 // clang-format on
 
