@@ -75,7 +75,7 @@ void detail::explain(const Handle& matrix, std::ostream* to) {
     runtime::choose_kept_terms(plan, engine.settings());
     const Rehearsal rehearsal(engine.scheduler(), engine.rank(), engine.ranks());
     runtime::Lowering(engine, plan).run();
-    text += "\n" + describe(rehearsal);
+    text += fmt::format("\n{}", describe(rehearsal));
   }
   (to != nullptr ? *to : std::cout) << text << std::flush;
 }
