@@ -4,9 +4,13 @@ find_package(nlohmann_json REQUIRED CONFIG)
 find_package(Threads REQUIRED)
 
 add_executable(spillway-bench
-  command_line.cpp machine.cpp main.cpp measure.cpp ranks.cpp read_file.cpp reference.cpp report.cpp
-  threads.cpp workloads/exchange.cpp workloads/graphs.cpp workloads/loops.cpp workloads/products.cpp
+  cases.cpp ceilings.cpp command_line.cpp info.cpp json_file.cpp machine.cpp main.cpp measure.cpp
+  programs.cpp ranks.cpp read_file.cpp reference.cpp report.cpp threads.cpp
+  workloads/exchange.cpp workloads/graphs.cpp workloads/kmeans.cpp workloads/lenet.cpp
+  workloads/lenet_reference.cpp workloads/loops.cpp workloads/planning.cpp workloads/products.cpp
   workloads/streaming.cpp workloads/table.cpp workloads/tiers.cpp)
+set_source_files_properties(info.cpp PROPERTIES
+  COMPILE_DEFINITIONS SPILLWAY_BENCH_VERSION="${PROJECT_VERSION}")
 target_include_directories(spillway-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(spillway-bench PRIVATE
   spillway::spillway CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
@@ -15,11 +19,26 @@ spillway_set_flags(spillway-bench)
 
 # These run for the workloads' own checks. Their times mean nothing.
 if(SPILLWAY_TESTS)
-  set(quick --devices cpu --runs 5 --warm-up 0)
-  add_test(NAME bench.double COMMAND spillway-bench ${quick} --scale 0.0005)
+  set(quick --devices cpu --runs 2 --warm-up 0 --no-ceilings)
+  add_test(NAME bench.double COMMAND spillway-bench ${quick} --type double --scale 0.0005)
   add_test(NAME bench.float_ragged
            COMMAND spillway-bench ${quick} --type float --scale 0.005 --rows 1001 --cols 17
-                   --split 3 --block-size 32KiB)
+                   --split 3 --block-size 32KiB
+                   ridge logistic moments fused gram gemm kmeans pagerank pagerank-skewed parfor tiny
+                   spill-ridge spill-gemm transfer)
+  add_test(NAME bench.lenet_ragged
+           COMMAND spillway-bench lenet ${quick} --rows 7 --cols 13 --split 3 --block-size 32KiB)
+  add_test(NAME bench.planning COMMAND spillway-bench planning ${quick} --scale 0.002)
+  add_test(NAME bench.cases
+           COMMAND spillway-bench ${quick} --cases ${CMAKE_CURRENT_SOURCE_DIR}/example_cases.json
+                   --check-size 64KiB --keep-runtime)
+  add_test(NAME bench.ceiling COMMAND spillway-bench tiny --devices cpu --runs 2 --scale 0.01)
+  set_tests_properties(bench.ceiling PROPERTIES PASS_REGULAR_EXPRESSION "[0-9]% of [0-9]")
+  add_test(NAME bench.info COMMAND spillway-bench info --devices cpu)
+  foreach(program cg kmeans)
+    add_test(NAME bench.program_${program}
+             COMMAND spillway-bench --program ${program} --devices cpu --rows 2000 --cols 17)
+  endforeach()
   foreach(workload ridge gemm)
     add_test(NAME bench.spill_${workload}_evicts
              COMMAND spillway-bench spill-${workload} ${quick} --scale 0.0005)

@@ -3,11 +3,12 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <limits>
 #include <string>
+
+#include "programs.hpp"
 
 namespace bench {
 
@@ -19,6 +20,8 @@ std::optional<int> parse_command_line(int argc, char** argv, Settings& settings)
     known.emplace_back(workload.name);
     footer += fmt::format("  {:<17}{}\n", workload.name, workload.summary);
   }
+  known.emplace_back("info");
+  footer += fmt::format("\n  {:<17}{}\n", "info", "describe the build and the devices instead");
 
   std::vector<std::string> chosen;
   std::optional<std::uint64_t> device_bytes;
@@ -30,7 +33,8 @@ std::optional<int> parse_command_line(int argc, char** argv, Settings& settings)
 
   CLI::App app{"Checks and times Spillway's benchmark workloads.", "spillway-bench"};
   app.footer(footer);
-  app.add_option("workloads", chosen, "What to run; all by default")->check(CLI::IsMember(known));
+  app.add_option("workloads", chosen, "What to run; all but planning by default")
+      ->check(CLI::IsMember(known));
   app.add_option("--rows", settings.rows, "Rows of the main operand, or of each fit's slice")
       ->check(extent);
   app.add_option("--cols", settings.cols, "Columns of the main operand")->check(extent);
@@ -40,7 +44,8 @@ std::optional<int> parse_command_line(int argc, char** argv, Settings& settings)
   app.add_option("--scaling", study,
                  "Compare with one device; weak multiplies the work by the devices of all ranks")
       ->check(CLI::IsMember({"strong", "weak"}));
-  app.add_option("--type", settings.type, "Element type; double by default")
+  app.add_option("--type", settings.type,
+                 "Element type; by default float for kmeans and lenet, else double")
       ->check(CLI::IsMember({"float", "double"}));
   app.add_option("--devices", settings.runtime.devices, "auto, cpu, cuda or a list like cuda:0,2");
   app.add_option("--split", settings.runtime.split, "Logical devices per physical one");
@@ -51,20 +56,35 @@ std::optional<int> parse_command_line(int argc, char** argv, Settings& settings)
       ->transform(size);
   app.add_option("--block-size", block_bytes, "The largest block")->transform(size);
   app.add_option("--runs", settings.runs, "Timed runs, of which the median is reported")
-      ->check(CLI::Range(5, 1'000'000));
+      ->check(CLI::Range(1, 1'000'000));
   app.add_option("--warm-up", settings.warm_up_seconds, "Seconds of untimed runs; 0.1 by default")
       ->check(CLI::Range(0.0, 3600.0));
   app.add_option("--json", settings.json_path, "Also write the results to this file");
   app.add_option("--read", settings.read_path, "Time the reading of this file, and nothing else")
       ->excludes("workloads", "--scaling");
+  app.add_option("--program", settings.program, "Run this whole program once, and nothing else")
+      ->check(CLI::IsMember(program_names()))
+      ->excludes("workloads", "--scaling", "--read", "--type");
+  app.add_option("--cases", settings.cases_path,
+                 "Run a JSON list of objects, each with a workload's name and any of type, rows, "
+                 "cols, scale, split and runs")
+      ->excludes("workloads", "--read", "--program");
+  app.add_option("--check-size", settings.check_bytes,
+                 "Check a tall operand larger than this on its first rows only")
+      ->transform(size);
+  app.add_flag("--keep-runtime", settings.keep_runtime,
+               "Let cases with the same settings share a runtime, which saves starting it");
+  app.add_flag("!--no-ceilings", settings.ceilings, "Do not measure the machine's ceilings");
   app.add_flag("--dry-run", settings.dry_run, "Report the shapes, and run nothing")
-      ->excludes("--read");
+      ->excludes("--read", "--program");
 
   try {
     app.parse(argc, argv);
     if (std::isnan(settings.scale) || settings.scale <= 0 || settings.scale > 1e6) {
       throw CLI::ValidationError{"--scale", "must be above 0 and at most 1e6"};
     }
+    settings.info = std::erase(chosen, "info") > 0;
+    if (settings.info && !chosen.empty()) throw CLI::ValidationError{"info", "takes no workloads"};
   } catch (const CLI::ParseError& error) {
     return app.exit(error);
   }
@@ -75,8 +95,9 @@ std::optional<int> parse_command_line(int argc, char** argv, Settings& settings)
   if (transport == "mpi") settings.runtime.transport = sw::Transport::mpi;
   if (device_bytes) settings.runtime.device_memory = sw::Bytes{*device_bytes};
   if (block_bytes) settings.runtime.block_size = sw::Bytes{*block_bytes};
-  for (const std::string& name : chosen.empty() ? known : chosen) {
-    settings.workloads.push_back(&*std::ranges::find(workloads, name, &Workload::name));
+  for (const std::string& name : chosen) settings.workloads.push_back(&find_workload(name));
+  for (const Workload& workload : workloads) {
+    if (chosen.empty() && !workload.on_request) settings.workloads.push_back(&workload);
   }
   return std::nullopt;
 }

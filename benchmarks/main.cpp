@@ -4,9 +4,13 @@
 #include <exception>
 #include <vector>
 
+#include "cases.hpp"
+#include "ceilings.hpp"
 #include "command_line.hpp"
+#include "info.hpp"
 #include "machine.hpp"
 #include "measure.hpp"
+#include "programs.hpp"
 #include "read_file.hpp"
 #include "report.hpp"
 
@@ -15,15 +19,16 @@ namespace {
 
 // The other ranks wait for rank 0 meanwhile, as they make their next runtime.
 Measurement measure_baseline(const Workload& workload, const Settings& settings,
-                             const Machine& machine) {
+                             const Machine& machine, Meter& meter) {
   Case subject = make_case(workload, settings, 1);
   subject.runtime.standalone = true;
   subject.runtime.devices = machine.first_device();
   subject.runtime.transport = sw::Transport::automatic;
-  return measure(subject, settings);
+  return meter.measure(subject, settings);
 }
 
-Outcome run_workload(const Workload& workload, const Settings& settings, const Machine& machine) {
+Outcome run_workload(const Workload& workload, const Settings& settings, const Machine& machine,
+                     Meter& meter) {
   const bool grows = settings.study == Study::weak && workload.spread != Spread::repeated;
   const Case subject = make_case(workload, settings, grows ? machine.devices : 1);
   Outcome outcome{.measurement = {.subject = subject}};
@@ -33,9 +38,9 @@ Outcome run_workload(const Workload& workload, const Settings& settings, const M
     return outcome;
   }
   if (settings.study != Study::none && workload.spread == Spread::divided && machine.rank == 0) {
-    outcome.baseline = measure_baseline(workload, settings, machine);
+    outcome.baseline = measure_baseline(workload, settings, machine, meter);
   }
-  outcome.measurement = measure(subject, settings);
+  outcome.measurement = meter.measure(subject, settings);
   return outcome;
 }
 
@@ -45,16 +50,23 @@ bool succeeded(const Outcome& outcome) {
 }
 
 bool run(const Settings& settings) {
+  const std::vector<Settings> cases = list_cases(settings);
   const Machine machine = survey(settings.runtime);
+  Meter meter;
+  Ceilings ceilings{settings.runtime, machine};
   std::vector<Outcome> outcomes;
   if (machine.rank == 0) {
     write_json(machine, outcomes, settings);  // A bad path should fail before the work does.
     if (!settings.dry_run) print_heading(machine, settings);
   }
-  for (const Workload* workload : settings.workloads) {
-    outcomes.push_back(run_workload(*workload, settings, machine));
+  for (const Settings& each : cases) {
+    const Workload& workload = *each.workloads.front();
+    Outcome& outcome = outcomes.emplace_back(run_workload(workload, each, machine, meter));
+    if (settings.ceilings && !outcome.measurement.runs.empty()) {
+      outcome.ceiling = ceilings.of(workload.bound, outcome.measurement.subject.type);
+    }
     if (machine.rank != 0) continue;
-    print_row(machine, outcomes.back(), settings);
+    print_row(machine, outcome);
     write_json(machine, outcomes, settings);
   }
   return std::ranges::all_of(outcomes, succeeded);
@@ -67,6 +79,14 @@ int main(int argc, char** argv) {
   try {
     bench::Settings settings;
     if (const auto status = bench::parse_command_line(argc, argv, settings)) return *status;
+    if (settings.info) {
+      bench::print_info(settings);
+      return 0;
+    }
+    if (!settings.program.empty()) {
+      bench::run_program(settings);
+      return 0;
+    }
     if (!settings.read_path.empty()) {
       bench::time_read(settings);
       return 0;

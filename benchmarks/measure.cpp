@@ -24,15 +24,21 @@ Index scaled(Index extent, double factor) {
 
 // The budget follows the data's size, and the blocks follow the budget, so that a small case
 // evicts the same share of its blocks as the standard one.
-sw::Options runtime_options(const Workload& workload, const Settings& settings) {
+sw::Options runtime_options(const Case& subject, const Settings& settings) {
   constexpr std::uint64_t blocks_per_budget = 64;
   constexpr std::uint64_t least_budget_bytes = std::uint64_t{64} << 10U;
   constexpr std::uint64_t largest_block_bytes = std::uint64_t{128} << 20U;
+  constexpr std::uint64_t least_block_bytes = 64;
 
+  const Workload& workload = *subject.workload;
   sw::Options options = settings.runtime;
+  if (workload.shape_is_block) {
+    const std::uint64_t bytes = subject.shape.rows * subject.shape.cols * subject.cell_bytes();
+    options.block_size = sw::Bytes{std::max(bytes, least_block_bytes)};
+  }
   if (workload.budget_bytes == 0) return options;
   if (!options.device_memory) {
-    const double factor = settings.scale * (settings.type == "float" ? 0.5 : 1);
+    const double factor = settings.scale * (subject.type == "float" ? 0.5 : 1);
     const std::uint64_t bytes = scaled(static_cast<Index>(workload.budget_bytes), factor);
     options.device_memory = sw::Bytes{std::max(bytes, least_budget_bytes)};
   }
@@ -41,6 +47,28 @@ sw::Options runtime_options(const Workload& workload, const Settings& settings) 
     options.block_size = sw::Bytes{std::min(bytes, largest_block_bytes)};
   }
   return options;
+}
+
+// In the options that can differ between the cases of one process.
+bool same_runtime(const sw::Options& a, const sw::Options& b) {
+  const auto key = [](const sw::Options& options) {
+    constexpr sw::Bytes unset{0};
+    return std::tuple{options.devices, options.split, options.standalone,
+                      options.device_memory.value_or(unset).count,
+                      options.block_size.value_or(unset).count};
+  };
+  return key(a) == key(b);
+}
+
+// Fewer rows would not exercise a budget, and would change what the other kinds of workload do.
+Index rows_to_check(const Case& subject, const Settings& settings) {
+  const Workload& workload = *subject.workload;
+  if (!settings.check_bytes || workload.scaling != Scaling::rows || workload.budget_bytes != 0 ||
+      workload.spread != Spread::divided) {
+    return subject.shape.rows;
+  }
+  const std::uint64_t rows = *settings.check_bytes / (subject.shape.cols * subject.cell_bytes());
+  return static_cast<Index>(std::clamp<std::uint64_t>(rows, 1, subject.shape.rows));
 }
 
 // Rounding errors of random terms grow with the square root of their number.
@@ -92,17 +120,27 @@ Run time_once(sw::Runtime& rt, const Problem<T>& problem) {
 }
 
 template <sw::Real T>
-Measurement check_and_time(sw::Runtime& rt, Prepare<T> prepare, const Case& subject,
-                           double warm_up_seconds) {
-  const Problem<T> problem = prepare(rt, subject.shape);
+void check(sw::Runtime& rt, const Problem<T>& problem, Measurement& measurement) {
   reset(rt, problem);
-
-  Measurement measurement{.subject = subject,
-                          .error = max_over_ranks(rt, {problem.error(problem.start())})[0],
-                          .tolerance = tolerance<T>(problem.terms)};
+  measurement.error = max_over_ranks(rt, {problem.error(problem.start())})[0];
+  measurement.tolerance = problem.tolerance.value_or(tolerance<T>(problem.terms));
   if (std::isnan(measurement.error) || measurement.error > measurement.tolerance) {
     throw std::runtime_error{fmt::format("wrong result: relative error {:.3g}, tolerance {:.3g}",
                                          measurement.error, measurement.tolerance)};
+  }
+}
+
+template <sw::Real T>
+Measurement check_and_time(sw::Runtime& rt, Prepare<T> prepare, const Case& subject,
+                           double warm_up_seconds) {
+  Measurement measurement{.subject = subject};
+  const Shape checked{subject.checked_rows, subject.shape.cols, subject.shape.count};
+  if (checked != subject.shape) check(rt, prepare(rt, checked), measurement);
+  const Problem<T> problem = prepare(rt, subject.shape);
+  if (checked == subject.shape) {
+    check(rt, problem, measurement);
+  } else {
+    time_once(rt, problem);  // A first run may compile and allocate, so it is never a timed one.
   }
 
   // A GPU's clocks fall while the host checks. All ranks add the same times, so they stop together.
@@ -129,23 +167,37 @@ Case make_case(const Workload& workload, const Settings& settings, int growth) {
   shape.cols = settings.cols.value_or(shape.cols);
   // Every workload's work is proportional to these, which is not so of the columns.
   (workload.scaling == Scaling::count ? shape.count : shape.rows) *= growth;
-  const sw::Options runtime = runtime_options(workload, settings);
+  Case subject{.workload = &workload,
+               .shape = shape,
+               .type = settings.type.value_or(std::string{workload.type}),
+               .runs = settings.runs.value_or(workload.runs),
+               .growth = growth};
+  subject.checked_rows = rows_to_check(subject, settings);
+  subject.runtime = runtime_options(subject, settings);
   const bool own_budget =
-      workload.budget_bytes == 0 || runtime.device_memory->count == workload.budget_bytes;
-  return {&workload, shape,   settings.runs.value_or(workload.runs),
-          growth,    runtime, shape == workload.shape && settings.type == "double" && own_budget};
+      workload.budget_bytes == 0 || subject.runtime.device_memory->count == workload.budget_bytes;
+  subject.standard = shape == workload.shape && subject.type == workload.type && own_budget;
+  return subject;
 }
 
-Measurement measure(const Case& subject, const Settings& settings) {
-  sw::Runtime rt{subject.runtime};
-  const Workload& workload = *subject.workload;
-  try {
-    return settings.type == "float"
-               ? check_and_time(rt, workload.prepare_float, subject, settings.warm_up_seconds)
-               : check_and_time(rt, workload.prepare_double, subject, settings.warm_up_seconds);
-  } catch (const std::exception& error) {
-    return {.subject = subject, .failure = error.what()};
+Measurement Meter::measure(const Case& subject, const Settings& settings) {
+  if (!runtime_ || !same_runtime(options_, subject.runtime)) {
+    runtime_.emplace(subject.runtime);
+    options_ = subject.runtime;
   }
+  const Workload& workload = *subject.workload;
+  Measurement measurement{.subject = subject};
+  try {
+    const double warm_up = settings.warm_up_seconds;
+    measurement = subject.type == "float"
+                      ? check_and_time(*runtime_, workload.prepare_float, subject, warm_up)
+                      : check_and_time(*runtime_, workload.prepare_double, subject, warm_up);
+    if (settings.keep_runtime) runtime_->release_cached_memory();
+  } catch (const std::exception& error) {
+    measurement.failure = error.what();
+  }
+  if (!settings.keep_runtime || !measurement.failure.empty()) runtime_.reset();
+  return measurement;
 }
 
 }  // namespace bench

@@ -1,6 +1,7 @@
 // Checking and timing one workload.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,10 +15,16 @@ namespace bench {
 struct Case {
   const Workload* workload = nullptr;
   Shape shape;
+  std::string type{};
+  Index checked_rows = 0;  ///< If fewer than the shape's, the check is a run of its own on these.
   int runs = 0;
   int growth = 1;  ///< What weak scaling has multiplied the work by.
   sw::Options runtime{};
   bool standard = false;  ///< Whether it has the workload's own shape, type and budget.
+
+  [[nodiscard]] std::uint64_t cell_bytes() const {
+    return type == "float" ? sizeof(float) : sizeof(double);
+  }
 };
 
 /// One timed run. Its times are the slowest rank's, and its counts are the sums over the ranks.
@@ -40,13 +47,22 @@ struct Outcome {
   Measurement measurement;
   std::optional<Measurement> baseline{};  ///< On one device of rank 0, in a scaling study.
   std::string skipped{};                  ///< The reason, if it was.
+  std::optional<double> ceiling{};        ///< Of the workload's bound, in its units a second.
 };
 
 [[nodiscard]] Case make_case(const Workload& workload, const Settings& settings, int growth);
 
-/// Checks the result, warms up, then times each run from building the expression to its completion
-/// on the devices. A wrong result or an exception is returned as the `failure`. Each case has a
-/// runtime of its own, so that none inherits another's memory.
-[[nodiscard]] Measurement measure(const Case& subject, const Settings& settings);
+/// Measures one case after another. Each has a runtime of its own, so that none inherits another's
+/// memory, unless the settings ask to keep it.
+class Meter {
+ public:
+  /// Checks the result, warms up, then times each run from building the expression to its
+  /// completion on the devices. A wrong result or an exception is returned as the `failure`.
+  [[nodiscard]] Measurement measure(const Case& subject, const Settings& settings);
+
+ private:
+  std::optional<sw::Runtime> runtime_;
+  sw::Options options_;
+};
 
 }  // namespace bench

@@ -2,18 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <fstream>
-#include <nlohmann/json.hpp>
-#include <stdexcept>
-
 #include "clock.hpp"
+#include "json_file.hpp"
 #include "ranks.hpp"
 
 namespace bench {
 namespace {
 
 template <sw::Real T>
-nlohmann::ordered_json read_repeatedly(sw::Runtime& rt, const Settings& settings) {
+Json read_repeatedly(sw::Runtime& rt, const Settings& settings) {
   sw::Matrix<T> matrix;
   const auto read = [&] {
     matrix = rt.read<T>(settings.read_path).eval();
@@ -39,11 +36,7 @@ void time_read(const Settings& settings) {
                                                : read_repeatedly<double>(rt, settings);
   if (rt.rank() != 0) return;
   fmt::print("{}: {}\n", settings.read_path, report.dump());
-  if (settings.json_path.empty()) return;
-  std::ofstream file{settings.json_path};
-  file << report.dump(2) << '\n';
-  file.close();
-  if (!file) throw std::runtime_error{fmt::format("cannot write {}", settings.json_path)};
+  save_json(report, settings.json_path);
 }
 
 }  // namespace bench

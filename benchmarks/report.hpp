@@ -11,7 +11,7 @@ namespace bench {
 
 void print_heading(const Machine& machine, const Settings& settings);
 
-void print_row(const Machine& machine, const Outcome& outcome, const Settings& settings);
+void print_row(const Machine& machine, const Outcome& outcome);
 
 /// Writes the file that compare.py and the peers read, if the settings name one.
 /// @throws std::runtime_error if it cannot be written.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <spillway/options.hpp>
 #include <string>
@@ -18,13 +19,20 @@ struct Settings {
   std::optional<Index> rows, cols;
   double scale = 1;
   Study study = Study::none;
-  std::string type = "double";
+  std::optional<std::string> type;
   std::optional<int> runs;
   double warm_up_seconds = 0.1;
   sw::Options runtime;
   std::string json_path;
   std::string read_path;  ///< If set, reading it is timed instead of the workloads.
+  std::string program;    ///< If set, it is run once instead of the workloads.
+  std::string cases_path;
+  /// If set, a tall operand of more bytes is checked on as many of its first rows as fit in these.
+  std::optional<std::uint64_t> check_bytes;
+  bool keep_runtime = false;
+  bool ceilings = true;
   bool dry_run = false;
+  bool info = false;
 };
 
 }  // namespace bench

@@ -87,7 +87,7 @@ Problem<T> transfer(sw::Runtime& rt, Shape shape) {
                  });
   const std::size_t size_bytes = host->source.size() * sizeof(T);
   const auto stage = [=](std::string_view name, double seconds) {
-    return Stage{name, seconds, Unit::bytes, static_cast<double>(size_bytes)};
+    return Stage{std::string{name}, seconds, Unit::bytes, static_cast<double>(size_bytes)};
   };
 
   // Freeing the last run's vector is no part of a transfer.
