@@ -104,13 +104,13 @@ def transfer(case: Case) -> Record:
 BASELINES = {"spill-ridge": spill_ridge, "spill-gemm": spill_gemm, "transfer": transfer}
 
 
-def measure(case: Case) -> Record:
+def measure(case: Case, _rival_seconds: float | None) -> Record:
     if case.name not in BASELINES:
         raise ValueError(f"there is no baseline for {case.name}")
     return BASELINES[case.name](case)
 
 
-def main() -> int:
+def main() -> None:
     parser = harness.make_parser(__doc__)
     arguments = parser.parse_args()
     if arguments.device != "cuda":
@@ -118,10 +118,9 @@ def main() -> int:
     torch.set_float32_matmul_precision("highest")  # No TF32.
     torch.set_grad_enabled(False)
     torch.manual_seed(1)
-    return harness.run_plan(f"Baselines (PyTorch {torch.__version__})",
-                            torch.cuda.get_device_name(), measure, torch.cuda.empty_cache,
-                            arguments)
+    harness.run_plan(f"Baselines (PyTorch {torch.__version__})", torch.cuda.get_device_name(),
+                     measure, torch.cuda.empty_cache, torch.cuda.synchronize, arguments)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

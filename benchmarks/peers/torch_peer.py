@@ -1,14 +1,18 @@
 """The workloads in PyTorch, eager or compiled."""
 
-import os
 import sys
+from functools import cache, partial
 
 import torch
 
 import graphs
 import harness
+import kmeans
+import torch_kmeans
+import torch_lenet
+from torch_compiler import Compiler
 from workloads import Array, Case, Form, Forms, Function
-from workloads import batched_fits, common_forms, each_slice, repeat
+from workloads import batched_fits, common_forms, each_slice, first_forms, make_inputs, repeat
 
 
 def fit(X: Array, y: Array, penalty: Array) -> Array:
@@ -25,10 +29,11 @@ def var_mean(X: Array) -> tuple[Array, Array]:
     return mean, variance
 
 
-def make_forms(case: Case, compiled: bool) -> Forms:
+def make_forms(case: Case, compiler: Compiler | None, on_gpu: bool, brief: bool) -> Forms:
+    compiled = compiler is not None
+
     def prepare(function: Function) -> Function:
-        result: Function = torch.compile(function, dynamic=False) if compiled else function
-        return result
+        return compiler.compile(function) if compiler else function
 
     forms = common_forms(torch, torch.sigmoid, prepare)
     forms["moments"] = [
@@ -45,8 +50,16 @@ def make_forms(case: Case, compiled: bool) -> Forms:
                                                    alpha=graphs.DAMPING))
     # torch.compile takes no sparse tensors, so it gets only what follows the product.
     forms |= graphs.make_forms(case, prepare, *([] if compiled else [addmv]))
-    if not compiled:
-        forms["parfor"].append(Form("batched by hand", batched_fits(torch), ranked=False))
+    forms["kmeans"] = [Form(name, kmeans.lloyd_step(torch, totals))
+                       for name, totals in torch_kmeans.totals(compiled, prepare, on_gpu).items()]
+    if compiled:
+        forms["lenet"] = [Form("one graph", prepare(torch_lenet.whole_step))]
+        return first_forms(forms) if brief else forms
+    forms["lenet"] = [
+        Form("channels first", torch_lenet.eager_step),
+        Form("channels last", partial(torch_lenet.eager_step, layout=torch.channels_last)),
+    ]
+    forms["parfor"].append(Form("batched by hand", batched_fits(torch), ranked=False))
     return forms
 
 
@@ -60,31 +73,67 @@ def make_graph(case: Case, device: str) -> tuple[Array, Array]:
     )
 
 
-def main() -> int:
+def inputs_from(fill: Function, case: Case, device: str) -> tuple[Array, ...]:
+    return make_inputs(case, torch,
+                       lambda shape, dtype: fill(shape, dtype=getattr(torch, dtype), device=device))
+
+
+class AbsentGraph:
+    """Stands in for G while what follows the product is compiled."""
+
+    def __matmul__(self, r: Array) -> Array:
+        return torch.empty_like(r)
+
+
+def compile_ahead(compiler: Compiler, device: str, peer: harness.Peer, cases: list[Case]) -> None:
+    def compile_case(case: Case) -> None:
+        if case.name in graphs.NAMES:
+            dtype = torch.float32 if case.type == "float" else torch.float64
+            inputs: tuple[Array, ...] = (AbsentGraph(),
+                                         torch.empty(case.rows, dtype=dtype, device=device))
+        else:
+            inputs = inputs_from(torch.empty, case, device)
+        for form in peer.forms(case)[case.name]:
+            form.run(*inputs)
+
+    with compiler.dry():
+        for case in cases:
+            try:
+                compile_case(case)
+            except Exception as error:
+                print(f"{case} is not compiled ahead: {harness.describe(error)}", file=sys.stderr)
+            peer.release()
+
+
+def main() -> None:
     parser = harness.make_parser(__doc__)
     parser.add_argument("--compile", action="store_true", help="use torch.compile")
     arguments = parser.parse_args()
     device = arguments.device
     on_gpu = device == "cuda"
 
-    # A pool of compiler processes would take longer to start than these few kernels to compile.
-    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
     torch.set_float32_matmul_precision("highest")  # No TF32.
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
     torch.set_grad_enabled(False)
     torch.manual_seed(1)
 
+    compiler = Compiler() if arguments.compile else None
+    rehearse: Function = harness.rehearse_small
+    if compiler:
+        rehearse = partial(compile_ahead, compiler, device)
     peer = harness.Peer(
-        library=f"PyTorch {torch.__version__}" + (" compiled" if arguments.compile else ""),
+        library=f"PyTorch {torch.__version__}" + (" compiled" if compiler else ""),
         device=torch.cuda.get_device_name() if on_gpu else "cpu",
-        xp=torch,
-        normal=lambda shape, dtype: torch.randn(shape, dtype=getattr(torch, dtype), device=device),
+        inputs=lambda case: (make_graph(case, device) if case.name in graphs.NAMES
+                             else inputs_from(torch.randn, case, device)),
         wait=lambda _: torch.cuda.synchronize() if on_gpu else None,
         release=torch.cuda.empty_cache,
-        forms=lambda case: make_forms(case, arguments.compile),
-        graph=lambda case: make_graph(case, device),
+        forms=cache(lambda case: make_forms(case, compiler, on_gpu, arguments.brief)),
+        rehearse=rehearse,
     )
-    return harness.run(peer, arguments)
+    harness.run(peer, arguments)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

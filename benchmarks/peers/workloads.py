@@ -1,11 +1,16 @@
 """The workloads' inputs, and the ways of writing them that every array library shares."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
 
 Array = Any
 Function = Callable[..., Any]
+
+CENTRES = 64
+MOMENTUM = 0.9
+LEARNING_RATE = 0.01
 
 
 @dataclass(frozen=True)
@@ -61,10 +66,28 @@ def make_inputs(
             return draw(rows, cols), draw(rows, cols), draw(rows, cols)
         case "gemm":
             return draw(rows, cols), draw(cols, cols)
+        case "kmeans":
+            return draw(rows, cols), draw(CENTRES, cols)
+        case "lenet":
+            return lenet_inputs(rows, cols, draw)
         case "parfor":
             identity = xp.diag(xp.ones_like(draw(cols)))
             return draw(case.count, rows, cols), draw(case.count, rows), identity
     raise ValueError(f"the peers have no workload named {case.name}")
+
+
+def lenet_inputs(batch: int, side: int, draw: Function) -> tuple[Array, ...]:
+    """Images, labels, a list of each layer's weights and bias, and a list of their velocities."""
+    parameters = []
+    for units, *inputs in [(32, 1, 5, 5), (64, 32, 5, 5), (512, 64 * (side // 4)**2), (10, 512)]:
+        parameters += [draw(units, *inputs) / math.prod(inputs)**0.5, 0.1 * draw(units)]
+    velocities = [1e-3 * draw(*parameter.shape) for parameter in parameters]
+    return draw(batch, 1, side, side), draw(batch, 10).argmax(1), parameters, velocities
+
+
+def first_forms(forms: Forms) -> Forms:
+    """For a compiler in a hurry: without the forms that only spell the same thing differently."""
+    return forms | {name: forms[name][:1] for name in ("ridge", "logistic", "moments")}
 
 
 def each_slice(fit: Function) -> Function:
