@@ -74,7 +74,7 @@ def make_job(arguments: argparse.Namespace) -> session.Job:
 
 def required_of(row: Row, device: str) -> float | None:
     name = row.case["name"]
-    if name in ONLY_REPORTED or not row.peers:
+    if name in ONLY_REPORTED:
         return None
     if device == "cpu":
         return REQUIRED_ON_CPU.get(name, REQUIRED_OTHERWISE)

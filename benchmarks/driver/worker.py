@@ -66,11 +66,15 @@ class Worker:
         """One that is not ready in time is ended, since it would disturb the others' timing."""
         process = self.start()
         deadline = min(deadline, time.monotonic() + START_UP_SECONDS)
-        while process.poll() is None and read_report(self.report_path) is None:
+        while True:
+            has_ended = process.poll() is not None
+            if read_report(self.report_path) is not None:
+                return True
+            if has_ended:
+                return False
             if time.monotonic() > deadline:
                 process.kill()
             time.sleep(POLL_SECONDS / 5)
-        return read_report(self.report_path) is not None
 
     def follow(self, patience: float, deadline: float) -> Iterator[Record]:
         """The process's results as they come, until it ends or has taken too long."""

@@ -101,9 +101,12 @@ def normal_on_host(np: Any, source: Any, shape: tuple[int, ...], dtype: str) -> 
     """On every core, since one would take longer over this than over all the timed runs."""
     array = np.empty(shape, dtype)
     parts = np.array_split(array.reshape(-1), os.cpu_count() or 1)
+
+    def fill(generator: Any, part: Array) -> None:
+        generator.standard_normal(dtype=dtype, out=part)
+
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda generator, part: generator.standard_normal(dtype=dtype, out=part),
-                      source.spawn(len(parts)), parts))
+        list(pool.map(fill, source.spawn(len(parts)), parts))
     return array
 
 

@@ -1,6 +1,7 @@
 """The workloads in PyTorch, eager or compiled."""
 
 import sys
+import warnings
 from functools import cache, partial
 
 import torch
@@ -117,6 +118,7 @@ def main() -> None:
     torch.backends.cudnn.benchmark = True
     torch.set_grad_enabled(False)
     torch.manual_seed(1)
+    warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
 
     compiler = Compiler() if arguments.compile else None
     rehearse: Function = harness.rehearse_small
