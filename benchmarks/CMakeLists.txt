@@ -24,8 +24,8 @@ if(SPILLWAY_TESTS)
   add_test(NAME bench.float_ragged
            COMMAND spillway-bench ${quick} --type float --scale 0.005 --rows 1001 --cols 17
                    --split 3 --block-size 32KiB
-                   ridge logistic moments fused gram gemm kmeans pagerank pagerank-skewed parfor tiny
-                   spill-ridge spill-gemm transfer)
+                   ridge logistic moments fused gram gemm kmeans pagerank pagerank-skewed parfor
+                   tiny spill-ridge spill-gemm transfer)
   add_test(NAME bench.lenet_ragged
            COMMAND spillway-bench lenet ${quick} --rows 7 --cols 13 --split 3 --block-size 32KiB)
   add_test(NAME bench.planning COMMAND spillway-bench planning ${quick} --scale 0.002)

@@ -51,7 +51,7 @@ double product_rate(sw::Runtime& rt, Index side, int devices) {
 }
 
 double link_rate(sw::Runtime& rt, Index size_bytes) {
-  const auto X = rt.random_uniform<double>(size_bytes / row_bytes, width, 1).eval();
+  auto X = rt.random_uniform<double>(size_bytes / row_bytes, width, 1).eval();
   const auto fetch = [&] {
     const sw::Resident held = keep_resident(X);
     rt.wait();

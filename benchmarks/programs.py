@@ -98,6 +98,13 @@ def run_ours(program: str, arguments: argparse.Namespace, folder: Path) -> Recor
     return (result or {"failure": "it wrote no report"}) | {"whole_seconds": seconds}
 
 
+def fill_page_cache(arguments: argparse.Namespace, folder: Path) -> None:
+    """So that a cold run pays for its kernels, and not for libraries and data on a cold disk."""
+    run_ours("cg", argparse.Namespace(**vars(arguments) | {"scale": 0.001}), folder)
+    for path in Path(arguments.data).glob("*-ubyte*"):
+        path.read_bytes()
+
+
 def torch_workers(program: str, arguments: argparse.Namespace, folder: Path) -> dict[str, Worker]:
     """Eager PyTorch has no kernels to compile. classify has nothing for a compiler to fuse."""
     command = [sys.executable, str(PEERS_FOLDER / "torch_programs.py"), program,
@@ -143,6 +150,7 @@ def measure(arguments: argparse.Namespace, folder: Path) -> dict[str, dict[str, 
         for worker in workers:  # They import at once, before anything is timed.
             stack.callback(worker.stop)
             worker.start()
+        fill_page_cache(arguments, Path(tempfile.mkdtemp(dir=folder)))
         for worker in workers:
             worker.await_ready(math.inf)
         for program in results:
