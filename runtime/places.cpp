@@ -29,7 +29,12 @@ Handle checked_places(std::string_view operation, std::string_view what, const H
               apply(Operation::greater_equal, places, index_number(engine, extent))),
         Axis::whole));
   };
-  if (detail::rows(places) == 0 || over_strays(Reduction::max) == 0) return places;
+  // What is known already saves a pass, and the wait for its result.
+  if (detail::rows(places) == 0 || places.node->names_places_below(extent)) return places;
+  if (over_strays(Reduction::max) == 0) {
+    if (!places.node->frozen()) places.node->note_places_below(extent);
+    return places;
+  }
   const Index first = over_strays(Reduction::argmax);
   throw ArgumentError{
       fmt::format("{}: position {} names {} {}, but there are {}", operation, first, what,

@@ -97,6 +97,10 @@ struct Position {
     const bool beats = is_nan(b.value) || (Highest ? b.value > a.value : b.value < a.value);
     return (tie ? b.position < a.position : beats) ? b : a;
   }
+  /// The same for a cell that comes after `best`, with no positions to compare.
+  static SPILLWAY_PORTABLE bool replaces(T best, T later) {
+    return !(Highest ? later <= best : later >= best) && !is_nan(best);
+  }
   static SPILLWAY_PORTABLE void add(State& state, T x, Int position) {
     state = merge(state, {x, position});
   }
@@ -118,6 +122,13 @@ template <class T>
 struct Reducer<Reduction::argmin, T> : Position<T, false> {};
 template <class T>
 struct Reducer<Reduction::argmax, T> : Position<T, true> {};
+
+template <class R>
+constexpr bool is_position = false;
+template <class T>
+constexpr bool is_position<Reducer<Reduction::argmin, T>> = true;
+template <class T>
+constexpr bool is_position<Reducer<Reduction::argmax, T>> = true;
 
 /// Adds up partial products, whose states are ordinary cells.
 template <class T>

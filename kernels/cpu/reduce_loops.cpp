@@ -13,9 +13,23 @@ struct Loops {
   using State = typename R::State;
   using Cell = typename R::Cell;
 
+  static State find_first_best(const Cell* cells, Index count, Index first, Index step) {
+    Cell best = cells[0];
+    Index place = 0;
+    for (Index i = 1; i < count; ++i) {
+      const bool replaces = R::replaces(best, cells[i]);
+      place = replaces ? i : place;
+      best = replaces ? cells[i] : best;
+    }
+    return {best, first + place * step};
+  }
+
   /// Interleaved states break the chain of dependent additions, in an order fixed by `count`.
   SPILLWAY_VECTOR_CLONES static State reduce_run(const Cell* cells, Index count, Index first,
                                                  Index step) {
+    if constexpr (is_position<R>) {
+      if (step > 0) return find_first_best(cells, count, first, step);
+    }
     constexpr Index ways = 8;
     State total = R::start();
     Index i = 0;

@@ -130,8 +130,19 @@ struct Place {
   template <class R, class T>
   __device__ typename R::State reduce_row(const T (&values)[cells]) const {
     typename R::State state = R::start();
-    EACH(cell, cells) {
-      if (has(cell)) R::add(state, values[cell], frame.col_origin + col(cell));
+    if constexpr (is_position<R>) {
+      T best = values[0];
+      int its_cell = 0;
+      EACH(cell, cells) {
+        if (cell == 0 || !has(cell) || !R::replaces(best, values[cell])) continue;
+        best = values[cell];
+        its_cell = cell;
+      }
+      if (has(0)) state = {best, frame.col_origin + col(its_cell)};
+    } else {
+      EACH(cell, cells) {
+        if (has(cell)) R::add(state, values[cell], frame.col_origin + col(cell));
+      }
     }
     return fold<R, 1, Lanes>(state);
   }

@@ -63,6 +63,7 @@ Handle make_reduce(Reduction reduction, Handle matrix, Axis axis, Index ddof) {
   }
   Handle result =
       make_node(engine, type, flipped ? kept.transposed() : kept, {formula, {std::move(matrix)}});
+  if (kernels::finds_position(reduction)) result.node->note_places_below(count);
   return flipped ? make_transpose(std::move(result)) : result;
 }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <mutex>
 #include <spillway/detail/untyped.hpp>
@@ -142,6 +143,10 @@ class spillway::detail::Node {
   bool note_fused() { return fused_.exchange(true, std::memory_order_relaxed); }
   [[nodiscard]] bool was_fused() const { return fused_.load(std::memory_order_relaxed); }
 
+  /// Whether its cells are known to be whole numbers in [0, `extent`).
+  [[nodiscard]] bool names_places_below(Index extent) const { return places_below_ <= extent; }
+  void note_places_below(Index extent) { places_below_ = extent; }
+
  private:
   void count_as_foreign_user(const State& state, int change) const;
 
@@ -156,6 +161,7 @@ class spillway::detail::Node {
   std::atomic<int> depth_{0};
   std::atomic<std::size_t> retained_bytes_{0};
   std::atomic<bool> fused_{false};
+  std::atomic<Index> places_below_{std::numeric_limits<Index>::max()};
   mutable std::mutex mutex_;
   State state_;
 };

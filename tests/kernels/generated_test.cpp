@@ -53,6 +53,12 @@ class Builder {
                 .slot = program_.scalar_count++});
   }
 
+  ValueId product(ElementType type) {
+    program_.input_count += 2;
+    const auto slot = static_cast<std::uint16_t>(program_.input_count - 2);
+    return add({.code = Code::product, .type = type, .wide = true, .varies = true, .slot = slot});
+  }
+
   ValueId spread(ValueId value) {
     return add({.code = Code::spread,
                 .type = at(value).type,
@@ -102,10 +108,12 @@ RegionProblem problem_for(const Program& program, int cols) {
   return problem;
 }
 
-void expect_compiles(const Builder& builder, int cols) {
+void expect_compiles(const Builder& builder, int cols, int inner = 0) {
   const Program& program = builder.program();
   SCOPED_TRACE(program.describe() + ", " + std::to_string(cols) + " wide");
-  const Variant variant = GeometryPlanner(program).variant(problem_for(program, cols));
+  RegionProblem problem = problem_for(program, cols);
+  problem.inner = inner;
+  const Variant variant = GeometryPlanner(program).variant(problem);
   const std::string source = emit_region(program, variant);
   for (const int capability : {80, 90}) {
     const std::string cubin = compile_to_cubin(source, capability);
@@ -147,7 +155,18 @@ TEST(GeneratedKernels, PositionsAndRandomCellsCompile) {
     builder.output(builder.map(Operation::uniform, type, operands));
     builder.output(builder.map(Operation::normal, type, operands));
   }
+  builder.output(builder.map(Operation::below, int64, operands));
   expect_compiles(builder, 1000);
+}
+
+TEST(GeneratedKernels, TheLargestProductsFitSharedMemory) {
+  for (const auto& [inner, cols] : {std::pair(80, 64), std::pair(128, 31), std::pair(3, 2)}) {
+    ASSERT_TRUE(Program::can_multiply(inner, cols));
+    Builder builder;
+    builder.output(builder.product(inner == 80 ? float64 : float32), Sink::per_row,
+                   Reduction::argmin);
+    expect_compiles(builder, cols, inner);
+  }
 }
 
 TEST(GeneratedKernels, EveryKindOfLoadCompilesAtSeveralWidths) {

@@ -234,6 +234,16 @@ TEST_P(Indexing, RandomIntegersAreUniformInTheirRange) {
   EXPECT_TRUE(is_uniform(eighths(0, Index{3} << 61), 8));
 }
 
+TEST_P(Indexing, PlacesThatSuitedOneExtentAreCheckedAgainstASmallerOne) {
+  const auto x = upload(table({{5, 1, 0}, {0, 1, 5}}));
+  const auto labels = argmin(x, per_row);
+  EXPECT_TRUE(matches(sum_by_group(x, labels, 3), table({{0, 1, 5}, {0, 0, 0}, {5, 1, 0}})));
+  EXPECT_THROW((void)sum_by_group(x, labels, 2), ArgumentError);
+  const auto rows = upload<Index>(table({{2}}));
+  EXPECT_TRUE(matches(take_rows(x.t(), rows), table({{0, 5}})));
+  EXPECT_THROW((void)take_rows(x, rows), ArgumentError);
+}
+
 TEST_P(Indexing, RandomIntegersNeedARange) {
   EXPECT_THROW((void)rt().random_integers(2, 2, 5, 5, 1), ArgumentError);
   EXPECT_THROW((void)rt().random_integers(2, 2, 5, 4, 1), ArgumentError);

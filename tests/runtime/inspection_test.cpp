@@ -105,6 +105,7 @@ TEST_P(Tracing, RecordsEveryKindOfWorkUnderItsLabel) {
   const std::string awkward = "\"fit\"\\\n\xff";
   {
     Runtime runtime(traced);
+    offload(upload_counting(runtime, {panel_rows, panel_cols}).matrix);
     const Index blocks = Index{24} * job_size();
     const auto x = upload_counting(runtime, {blocks * panel_rows, panel_cols}).matrix;
     const Label outer(runtime, "job");
