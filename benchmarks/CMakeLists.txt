@@ -9,8 +9,6 @@ add_executable(spillway-bench
   workloads/exchange.cpp workloads/graphs.cpp workloads/kmeans.cpp workloads/lenet.cpp
   workloads/lenet_reference.cpp workloads/loops.cpp workloads/planning.cpp workloads/products.cpp
   workloads/streaming.cpp workloads/table.cpp workloads/tiers.cpp)
-set_source_files_properties(info.cpp PROPERTIES
-  COMPILE_DEFINITIONS SPILLWAY_BENCH_VERSION="${PROJECT_VERSION}")
 target_include_directories(spillway-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(spillway-bench PRIVATE
   spillway::spillway CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
@@ -35,6 +33,7 @@ if(SPILLWAY_TESTS)
   add_test(NAME bench.ceiling COMMAND spillway-bench tiny --devices cpu --runs 2 --scale 0.01)
   set_tests_properties(bench.ceiling PROPERTIES PASS_REGULAR_EXPRESSION "[0-9]% of [0-9]")
   add_test(NAME bench.info COMMAND spillway-bench info --devices cpu)
+  set_tests_properties(bench.info PROPERTIES PASS_REGULAR_EXPRESSION "device 0: cpu.*transport: ")
   foreach(program cg kmeans)
     add_test(NAME bench.program_${program}
              COMMAND spillway-bench --program ${program} --devices cpu --rows 2000 --cols 17)

@@ -1,4 +1,4 @@
-# Installs the shared library, the public headers and the package for find_package(spillway).
+# Installs the shared library, the public headers and the files for CMake and pkg-config.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
@@ -28,3 +28,9 @@ write_basic_package_version_file(${PROJECT_BINARY_DIR}/package/spillway-config-v
 install(FILES ${PROJECT_BINARY_DIR}/package/spillway-config.cmake
               ${PROJECT_BINARY_DIR}/package/spillway-config-version.cmake
         DESTINATION ${spillway_package_dir})
+
+file(RELATIVE_PATH spillway_pc_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+     ${CMAKE_INSTALL_PREFIX})
+configure_file(${CMAKE_CURRENT_LIST_DIR}/spillway.pc.in package/spillway.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/package/spillway.pc
+        DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -78,7 +78,9 @@ ContextPool::ContextPool(const std::vector<int>& gpus, int split) {
   }
   for (std::size_t reader = 0; reader < gpus.size(); ++reader) {
     for (std::size_t holder = 0; holder < gpus.size(); ++holder) {
-      if (reader != holder) connect_gpus(*contexts_[reader], *contexts_[holder]);
+      if (reader != holder && connect_gpus(*contexts_[reader], *contexts_[holder])) {
+        peer_links_.emplace_back(gpus[reader], gpus[holder]);
+      }
     }
   }
   reserved_.resize(contexts_.size());

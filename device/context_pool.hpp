@@ -38,6 +38,8 @@ class ContextPool {
   [[nodiscard]] std::size_t size() const { return contexts_.size(); }
   [[nodiscard]] DeviceKind kind() const { return contexts_.front()->properties().kind; }
   [[nodiscard]] DeviceContext& operator[](std::size_t index) const { return *contexts_.at(index); }
+  /// The GPUs, by their ordinals, of which the first copies straight from the second.
+  [[nodiscard]] const std::vector<std::pair<int, int>>& peer_links() const { return peer_links_; }
 
   /// The first free context. Waits until there is one.
   [[nodiscard]] Lease reserve();
@@ -48,6 +50,7 @@ class ContextPool {
   Lease take_first_free();
 
   std::vector<std::unique_ptr<DeviceContext>> contexts_;
+  std::vector<std::pair<int, int>> peer_links_;
   std::mutex mutex_;
   std::condition_variable returned_;
   std::vector<bool> reserved_;

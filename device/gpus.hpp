@@ -22,7 +22,7 @@ std::string unique_gpu_name(int ordinal);
 /// @throws DeviceError if the GPU is too old or cannot be started.
 std::unique_ptr<DeviceContext> make_gpu_context(DeviceId id, int ordinal);
 
-/// Lets `reader` copy straight from `holder`'s memory, if the hardware can.
-void connect_gpus(DeviceContext& reader, const DeviceContext& holder);
+/// Lets `reader` copy straight from `holder`'s memory, if the hardware can, and says whether.
+bool connect_gpus(DeviceContext& reader, const DeviceContext& holder);
 
 }  // namespace spillway::device

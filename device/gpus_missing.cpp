@@ -15,7 +15,7 @@ std::unique_ptr<DeviceContext> make_gpu_context(DeviceId /*id*/, int /*ordinal*/
   throw DeviceError{missing};
 }
 
-void connect_gpus(DeviceContext& /*reader*/, const DeviceContext& /*holder*/) {
+bool connect_gpus(DeviceContext& /*reader*/, const DeviceContext& /*holder*/) {
   throw DeviceError{missing};
 }
 

@@ -29,4 +29,6 @@ spillway_add_layer(runtime
 target_link_libraries(spillway_runtime PUBLIC spillway_kernels spillway_scheduler
                                        PRIVATE FastFloat::fast_float ZLIB::ZLIB spillway_dlpack
                                                nlohmann_json::nlohmann_json)
+set_source_files_properties(report.cpp
+  PROPERTIES COMPILE_DEFINITIONS SPILLWAY_VERSION="${PROJECT_VERSION}")
 add_subdirectory(nn)

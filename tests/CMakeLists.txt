@@ -36,6 +36,9 @@ foreach(configuration cpu_split1 cpu_split3 cpu_split4 cpu_unfused)
 endforeach()
 spillway_add_test_group(other "-${grouped}")
 
+add_test(NAME layers COMMAND ${CMAKE_COMMAND} -Droot=${PROJECT_SOURCE_DIR}
+                             -P ${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake)
+
 if(spillway_has_mpi)
   add_subdirectory(ranks)
 endif()

@@ -32,7 +32,7 @@ extern "C" __global__ void cube_root(spillway::BlockView<double> out,
 Matrix cube_root(const sw::Runtime& rt, const Matrix& X) {
   // A callback may launch a kernel, but not make one.
   std::optional<sw::cuda::Kernel> kernel;
-  if (sw::cuda::ContextPool(rt).reserve().on_gpu()) kernel.emplace(rt, source, "cube_root");
+  if (rt.on_gpu()) kernel.emplace(rt, source, "cube_root");
 
   const auto on_block = [&](sw::BlockContext& context, sw::BlockView<double> out,
                             sw::BlockView<const double> in) {

@@ -5,10 +5,13 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
+#include <tuple>
+#include <vector>
 
 namespace spillway::kernels::cuda {
 namespace {
@@ -22,6 +25,12 @@ std::string digest(std::string_view bytes) {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
+bool is_entry_or_draft(const std::string& name) {
+  return name.starts_with("draft-") ||
+         (name.size() == digest_length &&
+          name.find_first_not_of("0123456789abcdef") == std::string::npos);
+}
+
 /// What the folder holds is run on the GPU, so nobody else may be able to put it there.
 bool make_private_folder(const fs::path& folder) {
   std::error_code error;
@@ -33,7 +42,7 @@ bool make_private_folder(const fs::path& folder) {
 
 }  // namespace
 
-DiskCache::DiskCache(fs::path folder) {
+DiskCache::DiskCache(fs::path folder, std::uintmax_t most_bytes) : most_bytes_(most_bytes) {
   if (!folder.empty() && make_private_folder(folder)) folder_ = std::move(folder);
 }
 
@@ -47,6 +56,7 @@ std::optional<std::string> DiskCache::find(std::string_view key) const {
   if (entry.size() < digest_length) return std::nullopt;
   std::string code = entry.substr(digest_length);
   if (!entry.starts_with(digest(code))) return std::nullopt;
+  fs::last_write_time(file_for(key), fs::file_time_type::clock::now(), error);
   return code;
 }
 
@@ -59,6 +69,24 @@ void DiskCache::store(std::string_view key, std::string_view code) const {
   const bool written = write(file, entry.data(), entry.size()) == std::ssize(entry);
   if (close(file) != 0 || !written || std::rename(draft.c_str(), file_for(key).c_str()) != 0) {
     unlink(draft.c_str());
+  }
+  trim();
+}
+
+// Other processes may remove entries meanwhile, so every error just leaves that entry out.
+void DiskCache::trim() const {
+  std::vector<std::tuple<fs::file_time_type, std::uintmax_t, fs::path>> entries;
+  std::error_code error;
+  for (fs::directory_iterator file(folder_, error), end; file != end; file.increment(error)) {
+    if (!is_entry_or_draft(file->path().filename())) continue;
+    const std::uintmax_t size_bytes = file->file_size(error);
+    if (!error) entries.emplace_back(file->last_write_time(error), size_bytes, file->path());
+  }
+  std::ranges::sort(entries, std::greater{});
+  std::uintmax_t total_bytes = 0;
+  for (const auto& [used, size_bytes, path] : entries) {
+    total_bytes += size_bytes;
+    if (total_bytes > most_bytes_) fs::remove(path, error);
   }
 }
 

@@ -68,6 +68,10 @@ std::vector<std::string> Runtime::device_names() const {
   return names;
 }
 
+bool Runtime::on_gpu() const { return engine()->pool().kind() == device::DeviceKind::cuda; }
+
+std::string Runtime::describe() const { return runtime::format_setup(*engine()); }
+
 Stats Runtime::stats() const { return runtime::summarise(*engine()); }
 
 void Runtime::reset_stats() {

@@ -5,11 +5,13 @@
 #include <gmock/gmock.h>
 
 #include <array>
+#include <atomic>
 #include <bit>
 #include <filesystem>
 #include <fstream>
 #include <spillway/spillway.hpp>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "kernels/cuda/compiler.hpp"
@@ -296,6 +298,48 @@ TEST(KernelCache, ADamagedEntryIsAMissAndIsReplaced) {
   }
 }
 
+TEST(KernelCache, TheEntryUnusedForLongestMakesWay) {
+  const ScratchFolder scratch;
+  std::ofstream(scratch.path() / "notes") << std::string(9000, 'n');
+  const DiskCache cache(scratch.path(), 2500);
+  const std::string code(1000, 'c');
+  cache.store("first", code);
+  cache.store("second", code);
+  for (const fs::path& file : scratch.files()) {
+    fs::last_write_time(file, fs::last_write_time(file) - std::chrono::hours(1));
+  }
+  ASSERT_EQ(cache.find("first"), code);
+  cache.store("third", code);
+  EXPECT_EQ(cache.find("first"), code);
+  EXPECT_EQ(cache.find("second"), std::nullopt);
+  EXPECT_EQ(cache.find("third"), code);
+  EXPECT_TRUE(fs::exists(scratch.path() / "notes"));
+}
+
+// The writers share nothing but the folder, as processes do.
+TEST(KernelCache, WritersAtOnceLeaveOnlyWholeEntries) {
+  const ScratchFolder scratch;
+  const auto code_for = [](int key) { return std::string(20000, static_cast<char>('a' + key)); };
+  std::atomic<int> hits = 0;
+  {
+    std::vector<std::jthread> writers;
+    writers.reserve(4);
+    for (int writer = 0; writer < 4; ++writer) {
+      writers.emplace_back([&] {
+        const DiskCache cache(scratch.path(), 130000);
+        for (int turn = 0; turn < 200; ++turn) {
+          cache.store(std::to_string(turn % 9), code_for(turn % 9));
+          const auto found = cache.find(std::to_string(turn % 7));
+          EXPECT_EQ(found.value_or(code_for(turn % 7)), code_for(turn % 7));
+          hits += found ? 1 : 0;
+        }
+      });
+    }
+  }
+  EXPECT_GT(hits, 0);
+  EXPECT_LE(scratch.files().size(), 6U);
+}
+
 TEST(KernelCache, AFolderThatCannotBeMadeKeepsNothing) {
   const ScratchFolder scratch;
   std::ofstream(scratch.path() / "file") << "in the way";
@@ -330,10 +374,11 @@ TEST(GpuKernelCache, ASecondRuntimeCompilesNothing) {
   run(3);
   const std::vector<fs::path> files = scratch.files();
   ASSERT_FALSE(files.empty());
-  const fs::file_time_type written = fs::last_write_time(files[0]);
+  const ScratchFolder elsewhere;  // An entry that is compiled again is a new file.
+  fs::create_hard_link(files[0], elsewhere.path() / "first");
   run(5);
   EXPECT_EQ(scratch.files(), files);
-  EXPECT_TRUE(fs::last_write_time(files[0]) == written);
+  EXPECT_TRUE(fs::equivalent(files[0], elsewhere.path() / "first"));
 
   test::damage(files[0], 100);
   run(7);

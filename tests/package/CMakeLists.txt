@@ -21,6 +21,13 @@ spillway_add_package_test(headers FIXTURES_REQUIRED package)
 spillway_add_package_test(consumer FIXTURES_REQUIRED package)
 spillway_add_package_test(tour FIXTURES_REQUIRED package SKIP_REGULAR_EXPRESSION "Skipped: ")
 
+foreach(way install tarball deb pkg-config)
+  add_test(NAME package.main_job_${way}
+           COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/check_main_job.sh ${way} ${PROJECT_BINARY_DIR})
+  set_tests_properties(package.main_job_${way} PROPERTIES
+    LABELS package TIMEOUT 600 SKIP_RETURN_CODE 77 RESOURCE_LOCK install_manifest)
+endforeach()
+
 # Never built here: it gives clang-tidy and editors the consumer's flags.
 add_library(spillway_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp)
 target_link_libraries(spillway_consumer PRIVATE spillway::spillway)

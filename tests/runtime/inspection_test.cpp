@@ -68,6 +68,14 @@ TEST_P(Explaining, DoesNotChangeLaterPlans) {
   EXPECT_THROW(explain(Matrix<double>()), ArgumentError);
 }
 
+TEST_P(Explaining, TheRuntimeDescribesItsSettings) {
+  start({.device = 64, .host = 8, .split = 2});
+  EXPECT_EQ(rt().on_gpu(), on_gpu());
+  EXPECT_THAT(rt().describe(),
+              testing::AllOf(HasSubstr("device_memory: 16.00 MiB\nhost_memory: 2.00 MiB\n"),
+                             HasSubstr("\ndevice 1: "), HasSubstr("BLAS: OpenBLAS")));
+}
+
 struct Trace {
   explicit Trace(const std::filesystem::path& path) {
     const auto document = nlohmann::json::parse(std::ifstream(path));

@@ -53,6 +53,10 @@ class SPILLWAY_API Runtime {
   [[nodiscard]] int device_count() const;
   /// A name for each, such as "cuda:0 (NVIDIA H100 80GB HBM3)" or "cpu (16 threads)".
   [[nodiscard]] std::vector<std::string> device_names() const;
+  [[nodiscard]] bool on_gpu() const;
+  /// What a bug report needs, as lines of "name: value": versions, devices, budgets, peer links and
+  /// transport.
+  [[nodiscard]] std::string describe() const;
 
   /// Work is counted when it reaches a device, so call `wait` or read a value first.
   [[nodiscard]] Stats stats() const;

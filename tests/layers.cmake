@@ -1,0 +1,47 @@
+# Fails on an include that goes against the layers: cmake -Droot=SOURCE_DIR -P layers.cmake
+cmake_minimum_required(VERSION 3.22)
+
+set(layers device kernels scheduler runtime)
+set(device_uses device)
+set(kernels_uses device kernels)
+set(scheduler_uses device scheduler)
+set(runtime_uses ${layers})
+set(faults "")
+
+function(layer_of header result)
+  set(${result} "" PARENT_SCOPE)
+  foreach(layer IN LISTS layers)
+    if(header MATCHES "^${layer}/" OR EXISTS ${root}/${layer}/include/${header})
+      set(${result} ${layer} PARENT_SCOPE)
+    endif()
+  endforeach()
+endfunction()
+
+foreach(folder IN LISTS layers ITEMS examples benchmarks)
+  file(GLOB_RECURSE files RELATIVE ${root} ${root}/${folder}/*.[ch]pp ${root}/${folder}/*.cu
+       ${root}/${folder}/*.cuh)
+  if(NOT files)
+    list(APPEND faults "${folder}/ has no sources")
+  endif()
+  foreach(file IN LISTS files)
+    file(STRINGS ${root}/${file} lines REGEX "^#include [<\"]")
+    foreach(line IN LISTS lines)
+      string(REGEX REPLACE "^#include .([^>\"]*).*" "\\1" header "${line}")
+      layer_of(${header} layer)
+      if(layer AND NOT header MATCHES "^spillway/" AND
+         (file MATCHES "/include/" OR NOT folder IN_LIST layers))
+        list(APPEND faults "${file} may use public headers alone, not ${header}")
+      elseif(layer AND folder IN_LIST layers AND NOT layer IN_LIST ${folder}_uses)
+        list(APPEND faults "${file} may not know ${layer}/, but includes ${header}")
+      elseif(header MATCHES "^(cuda|cublas|cudnn|cusolver|cusparse|nccl|nvrtc)[^/]*\\.h$" AND
+             folder MATCHES "scheduler|runtime")
+        list(APPEND faults "${file} may make no CUDA calls, but includes ${header}")
+      endif()
+    endforeach()
+  endforeach()
+endforeach()
+
+if(faults)
+  list(JOIN faults "\n" text)
+  message(FATAL_ERROR "${text}")
+endif()
