@@ -87,7 +87,7 @@ void prefer_huge_pages(std::byte* data, std::size_t size_bytes) {
 
 void touch_pages(std::byte* data, std::size_t size_bytes) {
   const auto page_bytes = static_cast<std::size_t>(getpagesize());
-  const tbb::blocked_range<std::size_t> all(0, ceil_div(size_bytes, page_bytes), 2048);
+  const tbb::blocked_range<std::size_t> all(0, ceil_div(size_bytes, page_bytes), 512);
   // Isolated, since the caller may hold a lock.
   tbb::this_task_arena::isolate([&] {
     tbb::parallel_for(all, [&](const auto& pages) {

@@ -252,7 +252,7 @@ void Dispatcher::launch(Lock& lock, int lane_index, std::deque<Claim>& claims) {
     });
     attempt([&] { done = stream.record(); });  // Even a failed launch may have queued something.
   }
-  lock.lock();
+  lock = memory_->lock();
   launching_ = false;
   for (Claim& claim : claims) claim.commit(done);
 
@@ -310,7 +310,7 @@ void Dispatcher::retire(Lock& lock, TaskList tasks, const std::exception_ptr& er
   }
   lock.unlock();
   tasks.clear();
-  lock.lock();
+  lock = memory_->lock();
   for (const auto& [generation, count] : generations) hooks_.retired(generation, count);
   memory_->announce_progress();
 }

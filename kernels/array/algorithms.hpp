@@ -1,5 +1,5 @@
 // The array kernels, written once for both back ends. Their `Machine` also supplies
-// `sum_chunks(job)`, which fills a table for each chunk of a `GroupJob`.
+// `sum_chunks(job)`, which fills a table for each chunk of a `GroupJob`, and `add_chunks(job, to)`.
 #pragma once
 
 #include "kernels/array/scans.hpp"
@@ -58,19 +58,17 @@ void run(Machine& machine, const SumGroups& problem, const Launch& job) {
   using S = Running<T>;
   const Lines& lines = problem.lines;
   const Index chunks = problem.chunks();
-  const Index cells = problem.group_count * lines.length;
   S* tables = as<S>(chunks == 1 ? job.outputs[0] : job.scratch);
-  machine.sum_chunks(GroupJob<T>{{as<Index>(job.inputs[0]), problem.groups},
-                                 {as<T>(job.inputs[1]), lines.from},
-                                 tables,
-                                 lines.count,
-                                 lines.length,
-                                 problem.group_count,
-                                 chunks,
-                                 device::ceil_div(lines.count, chunks)});
-  if (chunks == 1) return;
-  fold_lines(machine, Reduction::sum, cells, chunks, Cells<S>{tables, {0, 1, cells}},
-             as<S>(job.outputs[0]), tables + chunks * cells);
+  const GroupJob<T> groups{{as<Index>(job.inputs[0]), problem.groups},
+                           {as<T>(job.inputs[1]), lines.from},
+                           tables,
+                           lines.count,
+                           lines.length,
+                           problem.group_count,
+                           chunks,
+                           device::ceil_div(lines.count, chunks)};
+  machine.sum_chunks(groups);
+  if (chunks > 1) machine.add_chunks(groups, as<S>(job.outputs[0]));
 }
 
 template <class Machine>

@@ -27,8 +27,7 @@ std::size_t scratch_bytes(const Problem::Kind& kind) {
     return device::aligned(list->count * sizeof(int)) + scan_scratch_bytes(list->count);
   }
   if (const auto* sum = std::get_if<SumGroups>(&kind); sum != nullptr && sum->chunks() > 1) {
-    const Index cells = sum->group_count * sum->lines.length;
-    return sum->chunks() * cells * sizeof(Int) + Chunks::scratch_bytes(cells, sum->chunks());
+    return sum->chunks() * sum->group_count * sum->lines.length * sizeof(Int);
   }
   return 0;
 }

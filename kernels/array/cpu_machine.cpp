@@ -16,6 +16,18 @@ struct Machine : CpuMachine {
   }
 
   template <class T>
+  static void add_chunks(const GroupJob<T>& job, Running<T>* to) {
+    const Index cells = job.group_count * job.length;
+    in_parallel(0, cells, 4096, [&](Index first, Index last) {
+      std::copy(job.tables + first, job.tables + last, to + first);
+      for (Index chunk = 1; chunk < job.chunks; ++chunk) {
+        const Running<T>* table = job.tables + chunk * cells;
+        for (Index i = first; i < last; ++i) to[i] = apply<Operation::add>(to[i], table[i]);
+      }
+    });
+  }
+
+  template <class T>
   static void sum_chunk(const GroupJob<T>& job, Index chunk) {
     using S = Running<T>;
     S* table = job.tables + chunk * job.group_count * job.length;

@@ -159,11 +159,9 @@ class PoolingPlan final : public Plan {
   explicit PoolingPlan(const Pooling& problem)
       : problem_(problem), sides_(problem.type, problem.windows, problem.windows.channels) {
     const auto& [images, channels, down, across] = problem.windows;
-    SPILLWAY_CUDNN(
-        cudnnSetPooling2dDescriptor, pooling_,
-        problem.maximum ? CUDNN_POOLING_MAX : CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING,
-        CUDNN_PROPAGATE_NAN, down.window, across.window, down.padding, across.padding, down.stride,
-        across.stride);
+    SPILLWAY_CUDNN(cudnnSetPooling2dDescriptor, pooling_,
+                   CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING, CUDNN_PROPAGATE_NAN, down.window,
+                   across.window, down.padding, across.padding, down.stride, across.stride);
   }
 
   [[nodiscard]] std::size_t scratch_bytes() const override { return 0; }

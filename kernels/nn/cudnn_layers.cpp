@@ -32,7 +32,7 @@ Key key_of(const Convolution& problem) {
   return make_key(problem.windows, 0, problem.type, problem.pass, problem.filters);
 }
 Key key_of(const Pooling& problem) {
-  return make_key(problem.windows, 1, problem.type, problem.maximum, problem.backward);
+  return make_key(problem.windows, 1, problem.type, problem.backward);
 }
 Key key_of(const Lstm& problem) {
   return make_key(2, problem.type, problem.backward, problem.sequences, problem.steps,
@@ -80,8 +80,9 @@ class CudnnLayers final : public Layers {
 
   device::Call call(const Convolution& problem) override { return by_cudnn(problem); }
   device::Call call(const Pooling& problem) override {
-    // cuDNN does not say which cell gets the gradient of a tie or of NaN, and needs y as well.
-    if (problem.maximum && problem.backward) return by_own_kernel(problem, scratch_bytes(problem));
+    // cuDNN makes a window of minus infinities finite, and does not say which cell gets the
+    // gradient of a tie or of NaN.
+    if (problem.maximum) return by_own_kernel(problem, scratch_bytes(problem));
     return by_cudnn(problem);
   }
   device::Call call(const Lstm& problem) override { return by_cudnn(problem); }

@@ -21,7 +21,7 @@ class Plan {
 };
 
 std::unique_ptr<const Plan> make_plan(cudnnContext* handle, const Convolution& problem);
-/// Not for the gradient of a maximum.
+/// For averages alone.
 std::unique_ptr<const Plan> make_plan(cudnnContext* handle, const Pooling& problem);
 std::unique_ptr<const Plan> make_plan(cudnnContext* handle, const Lstm& problem);
 

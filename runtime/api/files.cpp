@@ -44,6 +44,8 @@ class Buffer {
     if (size_bytes > storage_.size_bytes()) {
       storage_ = {};
       storage_ = device::Storage(pages_, size_bytes);
+      // Parsers go through it in order, and would all wait for the same page.
+      device::touch_pages(storage_.data(), size_bytes);
     }
     return {storage_.data(), rect, static_cast<Index>(size_of(type))};
   }

@@ -15,7 +15,11 @@ Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count) {
   const ElementType running = problems::running_type(type);
   const Stored source(matrix);
   const Stored names(groups);
-  const Layout layout = source.layout();
+  Layout layout = source.layout();
+  // Where the tables stay small, following finer groups saves gathering those.
+  if (names.layout().rows.longest() >= 1024 * count) {
+    layout.rows = layout.rows.refined_by(names.layout().rows);
+  }
   Blocks sums;
   for (Index band = 0; band < layout.cols.count(); ++band) {
     const Span cols = layout.cols[band];

@@ -65,8 +65,10 @@ Blocks Lowering::store_product(const Term& product) {
     return store_by_partial_products(product);
   }
   if (is_grid || inner.count() > 1) return store_by_tile_groups(product);
-  return make_each_block(
-      layout, [&](const Rect& rect, Step& step) { return multiply(product, rect, step); });
+  return make_each_block(layout, [&](const Rect& rect, Step& step) {
+    step.alternate_streams();
+    return multiply(product, rect, step);
+  });
 }
 
 /// For a result that is small beside its operands: each part is multiplied where it lives.

@@ -55,6 +55,7 @@ Tile Lowering::fetch_within_block(TermId id, Index block, const Rect& rect, Step
   if (const Tile* known = step.recall(id, rect)) return *known;
   Tile tile;
   if (source.kind() == Kind::product && !is_short(source.formula)) {
+    step.alternate_streams();
     tile = Tile::of(multiply(source, rect, step), rect, rect);
   } else if (source.kind() == Kind::densify) {
     tile = Tile::of(densify(source, rect, step), rect, rect);

@@ -56,6 +56,7 @@ Panels::Results Panels::run(const CallFor& call_for, const std::vector<Index>& w
   std::vector<Blocks> made(widths.size(), Blocks(count));
   const auto add_task = [&](Index panel, Step& step) {
     const Span rows = cuts_[panel];
+    step.alternate_streams();
     Blocks inputs;
     for (const auto& input : inputs_) inputs.push_back(input(rows, step));
     scheduler::Task& task = step.add(call_for(static_cast<int>(rows.size())), std::move(inputs));

@@ -13,9 +13,10 @@
 namespace spillway::scheduler {
 namespace {
 
-constexpr std::size_t read_chunk_bytes = Staging::buffer_bytes;
-/// Small enough that the link takes the staged bytes from the host's cache and not from its RAM.
-constexpr std::size_t write_chunk_bytes = 2 * device::mib;
+constexpr std::size_t store_chunk_bytes = Staging::buffer_bytes;
+/// Small enough that the link takes the staged bytes from the host's cache and not from its RAM,
+/// and that the cores find there those that it brings.
+constexpr std::size_t link_chunk_bytes = 2 * device::mib;
 
 /// Visits the parts of [offset, offset + size_bytes) that lie in one chunk, with the lock dropped.
 /// It runs in `arena`, else in the caller's. Returns the failure, if any, with the lock held again.
@@ -32,8 +33,9 @@ std::exception_ptr visit_chunks(std::unique_lock<std::mutex>& lock, tbb::task_ar
   lock.unlock();
   std::exception_ptr error = device::failure_in([&] {
     after.synchronize();
-    if (last - first == 1) {
-      visit_chunk(first);
+    // Waking other threads takes as long as a few chunks do.
+    if (last - first == 1 || size_bytes <= 4 * device::mib) {
+      for (std::size_t chunk = first; chunk < last; ++chunk) visit_chunk(chunk);
     } else {
       const auto visit_all = [&] { tbb::parallel_for(first, last, visit_chunk); };
       arena != nullptr ? arena->execute(visit_all) : tbb::this_task_arena::isolate(visit_all);
@@ -59,7 +61,7 @@ void Memory::read(std::unique_lock<std::mutex>& lock, Block& block, std::size_t 
     device::EventSet ready;
     ready.add(source->ready);
     ++source->leases;
-    error = visit_chunks(lock, nullptr, ready, offset, size_bytes, read_chunk_bytes,
+    error = visit_chunks(lock, nullptr, ready, offset, size_bytes, link_chunk_bytes,
                          [&](std::size_t at, std::size_t count) {
                            if (tier == host()) return reader(at, {data + at, count});
                            staging_.download(devices_[tier]->download_stream(),
@@ -72,7 +74,7 @@ void Memory::read(std::unique_lock<std::mutex>& lock, Block& block, std::size_t 
     // Not through the staging buffers: the other rank may need one of its own to answer, and two
     // ranks that had lent all theirs to such calls would wait for each other.
     ++block.wanted;
-    error = visit_chunks(lock, nullptr, {}, offset, size_bytes, read_chunk_bytes,
+    error = visit_chunks(lock, nullptr, {}, offset, size_bytes, store_chunk_bytes,
                          [&](std::size_t at, std::size_t count) {
                            std::vector<std::byte> bytes(count);
                            far_->read(*far, at, bytes);
@@ -83,12 +85,12 @@ void Memory::read(std::unique_lock<std::mutex>& lock, Block& block, std::size_t 
     const SpillFile::Record record = block.on_disk.value();  // NOLINT(*-optional-access)
     ++block.wanted;
     error = visit_chunks(
-        lock, nullptr, {}, offset, size_bytes, read_chunk_bytes,
+        lock, nullptr, {}, offset, size_bytes, store_chunk_bytes,
         [&](std::size_t at, std::size_t count) {
           const std::size_t start =
-              at / read_chunk_bytes * read_chunk_bytes;  // A checksum covers it whole.
-          staging_.borrow(std::min(read_chunk_bytes, block.size_bytes - start), [&](auto bytes) {
-            file_.read(record, at / read_chunk_bytes, bytes);
+              at / store_chunk_bytes * store_chunk_bytes;  // A checksum covers it whole.
+          staging_.borrow(std::min(store_chunk_bytes, block.size_bytes - start), [&](auto bytes) {
+            file_.read(record, at / store_chunk_bytes, bytes);
             reader(at, bytes.subspan(at - start, count));
           });
         });
@@ -106,7 +108,7 @@ void Memory::write(std::unique_lock<std::mutex>& lock, Block& block, TierId tier
   begin_activity();
   const std::exception_ptr error =
       visit_chunks(lock, &upload_threads_, stream == nullptr ? range.users : device::EventSet{}, 0,
-                   block.size_bytes, write_chunk_bytes, [&](std::size_t at, std::size_t count) {
+                   block.size_bytes, link_chunk_bytes, [&](std::size_t at, std::size_t count) {
                      if (stream == nullptr) return writer(at, {range.data + at, count});
                      staging_.upload(*stream, timer(tiers_[tier].traffic.in), range.data + at,
                                      count, [&](auto bytes) { writer(at, bytes); });

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
 #include <spillway/errors.hpp>
 #include <utility>
 
@@ -94,6 +95,20 @@ void Memory::fail(Block& block, std::exception_ptr cause) {
     if (block.copies[i].may_be_dropped()) drop(block, block.copies[i].tier);
   }
   drop_from_store(block);
+}
+
+// It is held for microseconds, and a thread that sleeps on it takes tens of those to wake.
+std::unique_lock<std::mutex> Memory::lock() {
+  using namespace std::chrono_literals;
+  static const bool has_spare_cores = device::host_thread_count() >= 8;
+  std::unique_lock held(mutex_, std::try_to_lock);
+  if (held) return held;
+  const auto bedtime = std::chrono::steady_clock::now() + (has_spare_cores ? 50us : 0us);
+  while (std::chrono::steady_clock::now() < bedtime) {
+    if (held.try_lock()) return held;
+  }
+  held.lock();
+  return held;
 }
 
 Copy* Memory::nearest_copy(Block& block) {

@@ -66,7 +66,7 @@ class Memory {
   /// Not under the lock. The streams must be idle.
   ~Memory();
 
-  [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
+  [[nodiscard]] std::unique_lock<std::mutex> lock();
   void announce_progress();
   /// An announcement that the dispatchers need not hear.
   void wake_waiters() { progressed_.notify_all(); }

@@ -194,9 +194,9 @@ class UnderPressure : public PressureTest {
 INSTANTIATE_TEST_SUITE_P(Api, UnderPressure, testing::ValuesIn(back_ends()),
                          testing::PrintToStringParamName());
 
-Tiers random_tiers(std::mt19937_64& engine) {
+Tiers random_tiers(std::mt19937_64& engine, int scale) {
   constexpr std::array<std::uint64_t, 4> host_blocks{0, 4, 40, 8192};
-  return {.device = 24 + engine() % 24,
+  return {.device = (24 + engine() % 24) * scale,
           .host = host_blocks.at(engine() % host_blocks.size()),
           .disk = 1U << 16U,
           .split = 1 + static_cast<int>(engine() % 4),
@@ -205,18 +205,20 @@ Tiers random_tiers(std::mt19937_64& engine) {
 }
 
 TEST_P(UnderPressure, RandomProgramsKeepTheirBits) {
-  // On a GPU a new program takes compilations, and a new budget does not.
-  const int budgets_per_program = on_gpu() ? 12 : 3;
   const std::uint64_t seeds = seed_count(on_gpu() ? 2 : 40);
   std::uint64_t evictions = 0;
   std::uint64_t bytes_from_disk = 0;
   for (std::uint64_t seed = 0; seed < seeds && !HasFailure(); ++seed) {
     const RandomProgram program(Seed{seed}, 20);
     SCOPED_TRACE(program.listing());
+    // cuSOLVER's smallest workspaces are hundreds of these blocks.
+    const int scale = on_gpu() && program.factorises() ? 64 : 1;
+    // On a GPU a new program takes compilations, and a new budget does not.
+    const int budgets_per_program = on_gpu() && scale == 1 ? 12 : 3;
     const Program run = [&](Runtime& runtime) {
       // This fills the devices, so that even a small program has to make room.
-      const Counting ballast =
-          upload_counting(runtime, {32 * 48 * runtime.device_count() * runtime.ranks(), 16});
+      const Counting ballast = upload_counting(
+          runtime, {32 * 48 * scale * runtime.device_count() * runtime.ranks(), 16});
       Results results = program.run(runtime);
       EXPECT_TRUE(ballast.adds_up());
       return results;
@@ -224,7 +226,7 @@ TEST_P(UnderPressure, RandomProgramsKeepTheirBits) {
     const Results wanted = run_unconstrained(run, tiny_block_size);
     std::mt19937_64 engine(seed);
     for (int i = 0; i < budgets_per_program; ++i) {
-      const Stats stats = expect_results(run, random_tiers(engine), wanted);
+      const Stats stats = expect_results(run, random_tiers(engine, scale), wanted);
       evictions += stats.evictions;
       bytes_from_disk += stats.bytes_from_disk;
     }

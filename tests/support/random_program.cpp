@@ -558,6 +558,10 @@ testing::AssertionResult RandomProgram::check(const std::vector<HostMatrix>& res
   return testing::AssertionSuccess();
 }
 
+bool RandomProgram::factorises() const {
+  return std::ranges::any_of(steps_, [](const Step& step) { return step.kind >= Kind::qr; });
+}
+
 std::string RandomProgram::listing() const {
   constexpr std::array axis_names{"", " per_row", " per_col"};
   std::ostringstream text;

@@ -28,6 +28,8 @@ class RandomProgram {
   /// Compares the results of `run` with the reference, within error bounds carried step by step.
   [[nodiscard]] testing::AssertionResult check(const std::vector<HostMatrix>& results) const;
 
+  [[nodiscard]] bool factorises() const;
+
   /// One line per step, for failure messages.
   [[nodiscard]] std::string listing() const;
 
