@@ -19,15 +19,6 @@
 #include "runtime/sparse/host.hpp"
 #include "runtime/sparse/operations.hpp"
 
-#include <chrono>  // TICK
-inline void TICK(const char* w) {
-  static auto t = std::chrono::steady_clock::now();
-  if (!getenv("TICK")) return;
-  auto n = std::chrono::steady_clock::now();
-  fprintf(stderr, "%s%s %.2f; ", w[0] == 's' ? "\n" : "", w,
-          std::chrono::duration<double, std::milli>(n - t).count());
-  t = std::chrono::steady_clock::now();
-}
 namespace spillway {
 namespace {
 
@@ -72,7 +63,6 @@ Rect band_from(const NewMatrix& matrix, const Layout& layout, Index first, bool 
 
 /// Each rank parses the rows of the blocks that it owns.
 Handle load(const EnginePtr& engine, ElementType type, files::DenseSource& source) {
-  TICK("opened");
   const Layout layout = new_layout("read", *engine, type, source.rows(), source.cols());
   NewMatrix matrix(engine, type, layout);
   engine->on_every_rank(reading, [&] {
@@ -85,13 +75,10 @@ Handle load(const EnginePtr& engine, ElementType type, files::DenseSource& sourc
         const Rect band = band_from(matrix, layout, block, source.reads_whole_rows());
         cells = buffer.for_cells(band, type);
         source.read(band.rows.begin, band.rows.end, band.cols.begin, band.cols.end, cells.data);
-        TICK("parsed");
       }
       matrix.write(block, writer_of(cells, rect));
-      TICK("wrote");
     }
   });
-  TICK("freed");
   return matrix.finish();
 }
 
@@ -147,7 +134,6 @@ void write_dense(const Handle& matrix, const std::function<void(Index, const std
 
 Handle Runtime::read_file(ElementType type, const std::filesystem::path& path,
                           const ReadOptions& options) {
-  TICK("start");
   files::Share share;
   if (scheduler::Cluster* cluster = engine()->together()) {
     share = {cluster->rank(), cluster->size(), [cluster](const device::Message& mine) {
