@@ -5,6 +5,8 @@ spillway_add_layer(runtime
   api/compositions.cpp api/files.cpp api/inspection.cpp api/linalg.cpp api/loops.cpp
   api/operations.cpp api/reads.cpp api/residency.cpp api/runtime.cpp api/sparse.cpp
   array/groups.cpp array/picking.cpp array/reshape.cpp array/scans.cpp array/sorting.cpp
+  api/checkpoint.cpp checkpoint/agreement.cpp checkpoint/draft.cpp checkpoint/format.cpp
+  checkpoint/load_dense.cpp checkpoint/load_sparse.cpp checkpoint/pieces.cpp checkpoint/save.cpp
   files/file.cpp files/formats.cpp files/numbers.cpp files/parallel.cpp files/text_file.cpp
   files/unpack.cpp
   files/csv/cells.cpp files/csv/header.cpp files/csv/layout.cpp files/csv/reader.cpp

@@ -5,6 +5,13 @@ add_executable(spillway-test-process programs/whole_process.cpp)
 spillway_set_flags(spillway-test-process)
 target_link_libraries(spillway-test-process PRIVATE spillway::spillway)
 
+add_executable(spillway-test-saver programs/saver.cpp)
+spillway_set_flags(spillway-test-saver)
+target_link_libraries(spillway-test-saver PRIVATE spillway::spillway)
+add_test(NAME tests.killed_saves
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/kill_saver.sh $<TARGET_FILE:spillway-test-saver>)
+set_tests_properties(tests.killed_saves PROPERTIES TIMEOUT 300)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      support/*.cpp device/*.cpp kernels/*.cpp scheduler/*.cpp runtime/*.cpp files/*.cpp
      ranks/*.cpp)

@@ -21,6 +21,18 @@ if(SPILLWAY_TESTS)
   file(WRITE ${here}/gap.csv "1,2\n3,NA\n")
   spillway_check_example(kmeans missing_cell ARGS gap.csv 1 STATUS 1 OUTPUT "missing or infinite")
 
+  # spillway_check_resume(NAME RANKS_THAT_SAVE RANKS_THAT_RESUME)
+  function(spillway_check_resume name)
+    add_test(NAME kmeans.${name}
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_resume.sh $<TARGET_FILE:kmeans> ${ARGN})
+    set_tests_properties(kmeans.${name} PROPERTIES TIMEOUT 300
+      ENVIRONMENT "SPILLWAY_DEVICES=cpu;MPIEXEC=${MPIEXEC_EXECUTABLE}")
+  endfunction()
+  spillway_check_resume(resumes 1 1)
+  if(spillway_has_mpi)
+    spillway_check_resume(saves_on_3_ranks_and_resumes_on_2 3 2)
+  endif()
+
   # The figures are those of Lloyd's steps in NumPy, from the same rows.
   spillway_check_example(kmeans breast_cancer ARGS ${SPILLWAY_DATA_DIR}/csv/breast_cancer.csv 4
     OUTPUT "inertia: 2\\.92266e.07, settled after step 25\nsize 19, centre 23\\.4016 "

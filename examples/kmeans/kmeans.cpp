@@ -1,7 +1,10 @@
 // k-means by Lloyd's steps. A step is the argmin of a small product and a sum by group, so the
 // points stay on their devices.
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <filesystem>
+#include <optional>
 #include <spillway/spillway.hpp>
 #include <string>
 
@@ -15,17 +18,17 @@ using sw::Index;
 using Matrix = sw::Matrix<double>;
 using Labels = sw::Matrix<Index>;
 
-constexpr const char* usage = R"(usage: kmeans FILE K [--seed N]
-       kmeans FILE --centres FILE
+constexpr const char* usage = R"(usage: kmeans FILE K [--seed N] [--steps N] [--checkpoint PATH]
+       kmeans FILE --centres FILE [--steps N] [--checkpoint PATH]
 Each row is a point. It starts from K rows drawn at random, or from the given centres.
+It stops after 300 steps, or as many as given. With a checkpoint, it saves every step there,
+and goes on from the last one saved, on any number of ranks.
 )";
-
-constexpr int most_steps = 300;
 
 struct Clusters {
   Matrix centres, sizes;
   Labels labels;
-  int steps = 0;
+  Index steps = 0;
   bool settled = false;
 };
 
@@ -35,10 +38,23 @@ Labels nearest(const Matrix& X, const Matrix& C) {
   return argmin(c2 - 2 * matmul(X, C.t()), sw::per_row);
 }
 
-Clusters lloyd(sw::Runtime& rt, const Matrix& X, const Matrix& start) {
+Clusters resume(sw::Runtime& rt, const std::string& path, const Matrix& X, const Matrix& start) {
+  const sw::Checkpoint saved(rt, path);
+  const Clusters found{saved.load<double>("centres"), saved.load<double>("sizes"),
+                       saved.load<Index>("labels"), saved.load<Index>("steps").item()};
+  require(found.labels.rows() == X.rows() &&
+              saved.load<double>("start").to_vector() == start.to_vector(),
+          path + " is from a run with other points or another start");
+  if (rt.rank() == 0) std::printf("resuming after step %s\n", std::to_string(found.steps).c_str());
+  return found;
+}
+
+Clusters lloyd(sw::Runtime& rt, const Matrix& X, const Matrix& start, Index most_steps,
+               const std::optional<std::string>& checkpoint) {
   const Matrix ones = rt.full<double>(X.rows(), 1, 1);
   Clusters found{start, {}, rt.full<Index>(X.rows(), 1, -1)};
-  for (; found.steps < most_steps; ++found.steps) {
+  if (checkpoint && std::filesystem::exists(*checkpoint)) found = resume(rt, *checkpoint, X, start);
+  while (found.steps < most_steps) {
     const Labels labels = nearest(X, found.centres).eval();
     found.settled = max(labels != found.labels).item() == 0;
     if (found.settled) break;
@@ -46,6 +62,13 @@ Clusters lloyd(sw::Runtime& rt, const Matrix& X, const Matrix& start) {
     found.sizes = sum_by_group(ones, labels, start.rows());
     const Matrix means = sum_by_group(X, labels, start.rows()) / found.sizes;
     found.centres = where(found.sizes > 0, means, found.centres).eval();  // Empty ones stay put.
+    ++found.steps;
+    if (!checkpoint) continue;
+    sw::save(*checkpoint, {{"start", start},
+                           {"centres", found.centres},
+                           {"sizes", found.sizes},
+                           {"labels", found.labels},
+                           {"steps", rt.full<Index>(1, 1, found.steps)}});
   }
   return found;
 }
@@ -61,7 +84,21 @@ double checked_inertia(const Matrix& X, const Clusters& found) {
   return within;
 }
 
-void run(const example::Arguments& arguments) {
+/// Removes an option and its value from the arguments.
+std::optional<std::string> take_option(example::Arguments& arguments, const std::string& name) {
+  const auto option = std::ranges::find(arguments, name);
+  if (option == arguments.end()) return std::nullopt;
+  if (option + 1 == arguments.end()) throw example::UsageError{name + " needs a value"};
+  std::string value = option[1];
+  arguments.erase(option, option + 2);
+  return value;
+}
+
+void run(const example::Arguments& all_arguments) {
+  example::Arguments arguments = all_arguments;
+  const auto checkpoint = take_option(arguments, "--checkpoint");
+  const Index most_steps =
+      example::parse_number("--steps", take_option(arguments, "--steps").value_or("300"), 1);
   const bool given = arguments.size() == 3 && arguments[1] == "--centres";
   const bool seeded = arguments.size() == 4 && arguments[2] == "--seed";
   if (!given && !seeded && arguments.size() != 2) throw example::UsageError{"wrong arguments"};
@@ -83,14 +120,14 @@ void run(const example::Arguments& arguments) {
   // Far from the origin, the terms in `nearest` would cancel.
   const Matrix origin = mean(X, sw::per_col);
   X = (X - origin).eval();
-  const Clusters found = lloyd(rt, X, start - origin);
+  const Clusters found = lloyd(rt, X, (start - origin).eval(), most_steps, checkpoint);
   const double inertia = checked_inertia(X, found);
 
   const auto centres = (found.centres + origin).to_vector();  // Every rank reads, and one prints.
   const auto sizes = found.sizes.to_vector();
   if (rt.rank() != 0) return;
-  std::printf("inertia: %.6g, %s after step %d\n", inertia, found.settled ? "settled" : "stopped",
-              found.steps);
+  std::printf("inertia: %.6g, %s after step %s\n", inertia, found.settled ? "settled" : "stopped",
+              std::to_string(found.steps).c_str());
   for (Index i = 0; i < k; ++i) {
     std::printf("size %.0f, centre", sizes[i]);
     for (Index j = 0; j < X.cols(); ++j) std::printf(" %.6g", centres[i * X.cols() + j]);

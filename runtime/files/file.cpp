@@ -57,13 +57,17 @@ std::string File::head(std::size_t size_bytes) const {
   return bytes;
 }
 
-void File::append(const void* from, std::size_t size_bytes) {
+void File::write(Offset offset, std::size_t size_bytes, const void* from) const {
   for (std::size_t done = 0; done < size_bytes;) {
     const ssize_t count = pwrite(descriptor_, static_cast<const char*>(from) + done,
-                                 size_bytes - done, static_cast<off_t>(size_bytes_ + done));
+                                 size_bytes - done, static_cast<off_t>(offset + done));
     if (count < 0 && errno != EINTR) fail_system(name_, write_failure_);
     if (count > 0) done += static_cast<std::size_t>(count);
   }
+}
+
+void File::append(const void* from, std::size_t size_bytes) {
+  write(size_bytes_, size_bytes, from);
   size_bytes_ += size_bytes;
 }
 

@@ -35,6 +35,8 @@ class File {
   /// The first `size_bytes`, or all if there are fewer.
   [[nodiscard]] std::string head(std::size_t size_bytes) const;
 
+  /// Leaves `size()` as it is. Thread-safe.
+  void write(Offset offset, std::size_t size_bytes, const void* from) const;
   void append(const void* from, std::size_t size_bytes);
   void append(std::string_view text) { append(text.data(), text.size()); }
 

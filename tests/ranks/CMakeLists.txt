@@ -31,3 +31,5 @@ spillway_add_ranks_test(gpu ${launch} 2 ${tests} --gtest_filter=Ranks/*/cuda-*Hu
 spillway_add_ranks_test(huge_message ${launch} 2 ${tests} --gtest_filter=*HugeMessages*/cpu)
 set_tests_properties(ranks.huge_message PROPERTIES RUN_SERIAL ON)
 spillway_add_ranks_test(jobs ${here}/check_jobs.sh $<TARGET_FILE:spillway-test-job>)
+spillway_add_ranks_test(killed_saves
+  ${here}/../programs/kill_saver.sh $<TARGET_FILE:spillway-test-saver> 3)

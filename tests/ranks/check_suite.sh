@@ -15,7 +15,8 @@ usual='Cellwise Reducing IdleDevices Multiplying Solving Slicing Setting Rearran
   Creation RandomNumbers Reads FusedResults Loops LoopsOverMatrices SameBits RandomPrograms
   UnderPressure ShortProducts Batching Explaining Tracing'
 sparse='SparseCreation SparseCellwise SparseReducing SparseShaping SparseProducts SparseLoops
-  SparseAtScale SparseUnderPressure MatrixFiles FilesUnderPressure MatricesOfRealData'
+  SparseAtScale SparseUnderPressure MatrixFiles FilesUnderPressure MatricesOfRealData
+  Checkpoints CheckpointFiles CheckpointFormat CheckpointsUnderPressure'
 algorithms='Factoring FactoringUnderPressure LeastSquares Scanning Indexing Sorting Norms Collecting
   MappingBlocks DeviceAccess OwnCodeUnderPressure NnConvolution NnPooling NnLstm NnCellwise
   NnBatchNorm NnGradients NnSteps NnUnderPressure'

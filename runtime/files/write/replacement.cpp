@@ -44,16 +44,18 @@ File create(const fs::path& temporary, const fs::path& path) {
   return {descriptor, name};
 }
 
-std::string unique_name() {
+std::string unique_name(std::string_view prefix) {
   std::random_device random;
-  return fmt::format(".spillway-{:08x}{:08x}", random(), random());
+  return fmt::format("{}{:08x}{:08x}", prefix, random(), random());
 }
 
 }  // namespace
 
-Replacement::Replacement(const fs::path& path)
+Replacement::Replacement(const fs::path& path) : Replacement(path, ".spillway-") {}
+
+Replacement::Replacement(const fs::path& path, std::string_view prefix)
     : target_(follow_links(path)),
-      temporary_(folder() / unique_name()),
+      temporary_(folder() / unique_name(prefix)),
       file_(create(temporary_, path)) {}
 
 Replacement::~Replacement() {

@@ -12,6 +12,8 @@ class Replacement {
  public:
   /// @throws FileError if the target is not a plain file, or it or its folder is read-only.
   explicit Replacement(const std::filesystem::path& path);
+  /// The new file is named `prefix` and 16 hexadecimal digits until it is committed.
+  Replacement(const std::filesystem::path& path, std::string_view prefix);
   Replacement(const Replacement&) = delete;
   Replacement& operator=(const Replacement&) = delete;
   /// Removes the new file unless it was committed.
@@ -19,6 +21,7 @@ class Replacement {
 
   [[nodiscard]] File& file() { return file_; }
   [[nodiscard]] std::filesystem::path folder() const { return target_.parent_path(); }
+  [[nodiscard]] const std::filesystem::path& temporary() const { return temporary_; }
 
   void commit();
 

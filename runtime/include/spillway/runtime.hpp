@@ -207,6 +207,7 @@ class SPILLWAY_API Runtime {
   using Handle = detail::Handle;
   using ElementType = detail::ElementType;
 
+  friend class Checkpoint;
   friend class Label;
   friend struct detail::StreamAccess;
   friend Runtime detail::runtime_on(const void* mpi_communicator, Options options);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <spillway/cellwise.hpp>
+#include <spillway/checkpoint.hpp>
 #include <spillway/collector.hpp>
 #include <spillway/errors.hpp>
 #include <spillway/files.hpp>
