@@ -23,6 +23,7 @@ target_link_libraries(spillway-tests PRIVATE spillway_internal GTest::gmock GTes
 set_source_files_properties(support/data.cpp PROPERTIES
                             COMPILE_DEFINITIONS SPILLWAY_DATA_DIR="${SPILLWAY_DATA_DIR}")
 add_dependencies(spillway-tests spillway-test-process)
+add_subdirectory(faults)
 
 # A process per test would spend its time loading libraries, so ctest runs groups. Tests that need
 # a GPU or a data set have groups of their own, which show as skipped when all their tests are.
@@ -36,7 +37,8 @@ set(needs_gpu "*/cuda*:Gpu*")
 set(needs_data "*NumAcc*:*RealData*")
 spillway_add_test_group(gpu "${needs_gpu}-${needs_ranks}")
 spillway_add_test_group(data "${needs_data}-${needs_gpu}")
-set(grouped "${needs_ranks}:${needs_gpu}:${needs_data}")
+spillway_add_test_group(faults "Faults/*-${needs_gpu}")
+set(grouped "${needs_ranks}:${needs_gpu}:${needs_data}:Faults/*")
 foreach(configuration cpu_split1 cpu_split3 cpu_split4 cpu_unfused)
   spillway_add_test_group(${configuration} "*/${configuration}*-${grouped}")
   string(APPEND grouped ":*/${configuration}*")

@@ -120,9 +120,7 @@ void MpiCommunicator::close() {
 }
 
 void MpiCommunicator::abort_job(std::string_view reason) {
-  fmt::print(stderr, "spillway: rank {} ends the job: {}\n", rank_, reason);
-  MPI_Abort(comm_.get(), 1);
-  std::abort();
+  device::abort_job(comm_.get(), reason);
 }
 
 }  // namespace spillway::device

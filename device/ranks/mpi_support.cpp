@@ -1,10 +1,34 @@
 #include "device/ranks/mpi_support.hpp"
 
+#include <fmt/core.h>
+
+#include <array>
+#include <cstdlib>
 #include <utility>
 
 #include "device/ranks/backoff.hpp"
 
 namespace spillway::device {
+namespace {
+
+/// MPI's state is undefined after an error, and the other ranks would wait for this one.
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI chooses the signature
+void on_error(MPI_Comm* comm, int* code, ...) {
+  std::array<char, MPI_MAX_ERROR_STRING> text{};
+  int length = 0;
+  MPI_Error_string(*code, text.data(), &length);
+  abort_job(*comm, fmt::format("MPI failed: {}", text.data()));
+}
+
+}  // namespace
+
+void abort_job(MPI_Comm comm, std::string_view reason) {
+  int rank = 0;
+  MPI_Comm_rank(comm, &rank);
+  fmt::print(stderr, "spillway: rank {} ends the job: {}\n", rank, reason);
+  MPI_Abort(comm, 1);
+  std::abort();
+}
 
 void await(std::span<MPI_Request> requests) {
   Backoff backoff;
@@ -15,8 +39,12 @@ void await(std::span<MPI_Request> requests) {
 }
 
 OwnedComm::OwnedComm(MPI_Comm parent) {
-  MPI_Comm_dup(parent, &comm_);
-  MPI_Comm_set_errhandler(comm_, MPI_ERRORS_ARE_FATAL);
+  // The program may have asked for errors on its communicator to be returned.
+  if (int code = MPI_Comm_dup(parent, &comm_); code != MPI_SUCCESS) on_error(&parent, &code);
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  MPI_Comm_create_errhandler(on_error, &handler);
+  MPI_Comm_set_errhandler(comm_, handler);
+  MPI_Errhandler_free(&handler);
 }
 
 void OwnedComm::release() {

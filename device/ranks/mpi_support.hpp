@@ -5,14 +5,18 @@
 
 #include <functional>
 #include <span>
+#include <string_view>
 
 namespace spillway::device {
+
+/// Prints the reason, and ends every rank.
+[[noreturn]] void abort_job(MPI_Comm comm, std::string_view reason);
 
 /// Polls until the requests are complete. A blocking wait would burn a core.
 void await(std::span<MPI_Request> requests);
 inline void await(MPI_Request request) { await({&request, 1}); }
 
-/// Our own copy of a communicator, on which errors are fatal. Making it is collective.
+/// Our own copy of a communicator, on which an error ends the job. Making it is collective.
 class OwnedComm {
  public:
   explicit OwnedComm(MPI_Comm parent);

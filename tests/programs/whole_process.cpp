@@ -1,16 +1,20 @@
-// Scenarios that only show in a process of their own, run by tests/runtime/process_test.cpp.
+// Scenarios that only show in a process of their own, run by tests/runtime/lifetime_test.cpp.
 // The arguments name the scenario, and the SPILLWAY_* variables choose the devices.
 #include <unistd.h>
 
+#include <array>
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <exception>
 #include <fstream>
 #include <iostream>
 #include <memory>
+#include <spillway/cuda.hpp>
 #include <spillway/spillway.hpp>
 #include <stdexcept>
 #include <string_view>
+#include <thread>
 
 namespace {
 
@@ -71,6 +75,53 @@ bool long_loop_uses_constant_memory(sw::Runtime& rt) {
   return count == steps && growth_bytes < allowed_growth_bytes;
 }
 
+/// After a trap, CUDA fails every call that the process makes.
+bool a_trap_fails_every_read(sw::Runtime& rt) {
+  const sw::cuda::Kernel trap(rt, R"(
+    extern "C" __global__ void trap() {
+      for (const long long start = clock64(); clock64() - start < 400000000;) {}
+      __trap();
+    })", "trap");
+  const Matrix x = describe_work(rt, "cellwise").eval();
+  rt.synchronize();
+  const Matrix trapped = map_blocks(
+      [&](sw::BlockContext& context, sw::BlockView<double> /*out*/,
+          sw::BlockView<const double> /*in*/) {
+        trap.launch(context, sw::cuda::LaunchShape::covering(1));
+      },
+      x);
+
+  std::atomic<int> wrong{0};
+  const auto expect_device_error = [&](const char* what, const auto& read) {
+    try {
+      read();
+      std::cerr << what << " gave a value\n";
+    } catch (const sw::DeviceError&) {
+      return;
+    } catch (const std::exception& error) {
+      std::cerr << what << " gave another error: " << error.what() << '\n';
+    }
+    ++wrong;
+  };
+  {
+    // These wait while the kernel spins.
+    const auto reader = [&](const char* what, auto read) {
+      return std::jthread([&, what, read] { expect_device_error(what, read); });
+    };
+    const std::array readers{
+        reader("the kernel's result", [&] { return trapped.to_vector(); }),
+        reader("a sum", [&] { return sum(trapped).item(); }),
+        reader("a product", [&] { return matmul(trapped, x).to_vector(); }),
+        reader("a solve", [&] { return solve(trapped, x).to_vector(); }),
+        reader("a loop", [&] {
+          return rt.parfor_map(0, 4, [&](sw::Index i) { return trapped.at(i, i); });
+        })};
+  }
+  expect_device_error("an earlier value", [&] { return x.to_vector(); });
+  expect_device_error("new work", [&] { return describe_work(rt, "matmul").to_vector(); });
+  return wrong == 0;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -80,12 +131,13 @@ int main(int argc, char** argv) try {
 
   const std::string_view scenario = argc > 1 ? argv[1] : "";
   if (scenario == "long-loop") return long_loop_uses_constant_memory(rt) ? 0 : 1;
+  if (scenario == "trap") return a_trap_fails_every_read(rt) ? 0 : 1;
   if ((scenario == "return" || scenario == "exit") && argc == 3) {
     leave_work_pending(rt, argv[2]);
     if (scenario == "exit") std::exit(0);  // leaves the local runtime running
     return 0;
   }
-  std::cerr << "usage: spillway-test-process long-loop | (return|exit) (cellwise|matmul|solve)\n";
+  std::cerr << "usage: spillway-test-process long-loop|trap|(return|exit) (cellwise|matmul|solve)\n";
   return 2;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

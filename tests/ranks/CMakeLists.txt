@@ -33,3 +33,5 @@ set_tests_properties(ranks.huge_message PROPERTIES RUN_SERIAL ON)
 spillway_add_ranks_test(jobs ${here}/check_jobs.sh $<TARGET_FILE:spillway-test-job>)
 spillway_add_ranks_test(killed_saves
   ${here}/../programs/kill_saver.sh $<TARGET_FILE:spillway-test-saver> 3)
+spillway_add_ranks_test(faults ${launch} 2 ${tests} --gtest_filter=Faults/*/cpu*)
+spillway_add_ranks_test(mpi_faults ${here}/../faults/check_mpi.sh ${tests})

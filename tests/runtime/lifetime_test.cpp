@@ -142,6 +142,11 @@ TEST_P(WholeProcess, AGlobalRuntimeEndsWithWorkPending) {
   check_pending_work("return");
 }
 
+TEST_P(WholeProcess, AKernelThatTrapsFailsEveryRead) {
+  if (options().devices == "cpu") GTEST_SKIP() << "is about CUDA";
+  EXPECT_TRUE(succeeds({"trap"}));
+}
+
 TEST_P(WholeProcess, AMillionUnreadStepsRunInConstantMemory) {
   EXPECT_TRUE(succeeds({"long-loop"}));
 }

@@ -1,0 +1,98 @@
+#include "tests/faults/injection.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <mutex>
+#include <stdexcept>
+
+#include "device/cpu/cpu_context.hpp"
+
+namespace spillway::test {
+namespace {
+
+/// Read first and with no ordering, so that the other tests' threads never meet here.
+std::atomic<Call> watched{Call::none};
+std::mutex mutex;
+Fault armed;
+std::int64_t target = 0;
+std::int64_t calls = 0;
+std::atomic<std::int64_t> held{0};
+
+}  // namespace
+
+void arm(Fault fault, std::int64_t nth) {
+  device::CpuStream::set_before_work([] {
+    if (strikes(Call::cpu_work)) throw std::runtime_error("an injected fault");
+  });
+  const std::lock_guard lock(mutex);
+  armed = fault;
+  target = nth;
+  calls = 0;
+  watched = fault.call;
+}
+
+std::int64_t disarm() {
+  device::CpuStream::set_before_work(nullptr);
+  watched = Call::none;
+  const std::lock_guard lock(mutex);
+  armed = {};
+  return calls;
+}
+
+bool strikes(Call call) {
+  if (call != watched.load(std::memory_order_relaxed)) return false;
+  const std::lock_guard lock(mutex);
+  if (call != armed.call) return false;
+  ++calls;
+  return target > 0 && (calls == target || (armed.lasting && calls > target));
+}
+
+void count_held(int change) { held.fetch_add(change, std::memory_order_relaxed); }
+
+std::int64_t held_allocations() { return held; }
+
+// NOLINTBEGIN(readability-identifier-naming): the linker chooses these names
+extern "C" {
+
+decltype(mmap) __real_mmap;
+decltype(munmap) __real_munmap;
+decltype(pread) __real_pread;
+decltype(pwrite) __real_pwrite;
+
+void* __wrap_mmap(void* at, size_t size_bytes, int protection, int flags, int file, off_t offset) {
+  if (strikes(Call::map_pages)) {
+    errno = ENOMEM;
+    return MAP_FAILED;
+  }
+  void* data = __real_mmap(at, size_bytes, protection, flags, file, offset);
+  if (data != MAP_FAILED) count_held(1);
+  return data;
+}
+
+int __wrap_munmap(void* data, size_t size_bytes) {
+  count_held(-1);
+  return __real_munmap(data, size_bytes);
+}
+
+ssize_t __wrap_pwrite(int file, const void* from, size_t size_bytes, off_t offset) {
+  if (!strikes(Call::disk_write)) return __real_pwrite(file, from, size_bytes, offset);
+  errno = ENOSPC;
+  return -1;
+}
+
+ssize_t __wrap_pread(int file, void* to, size_t size_bytes, off_t offset) {
+  if (strikes(Call::disk_read)) {
+    errno = EIO;
+    return -1;
+  }
+  const ssize_t count = __real_pread(file, to, size_bytes, offset);
+  if (count > 0 && strikes(Call::disk_damage)) static_cast<char*>(to)[count - 1] ^= 1;
+  return count;
+}
+}
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace spillway::test

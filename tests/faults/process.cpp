@@ -1,0 +1,68 @@
+#include "tests/faults/process.hpp"
+
+#include <malloc.h>
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <utility>
+
+namespace spillway::test {
+
+namespace fs = std::filesystem;
+
+std::int64_t open_descriptors() {
+  std::int64_t count = 0;
+  for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/fd")) {
+    std::error_code closed;
+    const std::string target = fs::read_symlink(entry, closed);
+    if (!closed && !target.starts_with("/dev/nvidia") && !target.starts_with("anon_inode")) ++count;
+  }
+  return count;
+}
+
+std::int64_t running_threads() {
+  std::int64_t count = 0;
+  for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/task")) {
+    std::string name;
+    std::getline(std::ifstream(entry.path() / "comm"), name);
+    if (!name.empty() && !name.starts_with("cuda")) ++count;
+  }
+  return count;
+}
+
+std::int64_t resident_bytes() {
+  std::int64_t mapped_pages = 0;
+  std::int64_t resident_pages = 0;
+  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
+  return resident_pages * getpagesize();
+}
+
+std::int64_t heap_bytes() {
+  const struct mallinfo2 heap = mallinfo2();
+  return static_cast<std::int64_t>(heap.uordblks + heap.hblkhd);
+}
+
+void start_tbb_threads() {
+  const int count = tbb::info::default_concurrency();
+  std::atomic<int> arrived{0};
+  const auto meet = [&](int /*thread*/) {
+    ++arrived;
+    std::ignore = eventually([&] { return arrived == count; });
+  };
+  tbb::parallel_for(0, count, meet, tbb::simple_partitioner{});
+}
+
+Watchdog::Watchdog(std::string what, std::chrono::seconds patience)
+    : thread_([what = std::move(what), patience, finished = finished_.get_future()] {
+        if (finished.wait_for(patience) == std::future_status::ready) return;
+        std::fprintf(stderr, "FAILED: %s hangs\n", what.c_str());
+        std::abort();
+      }) {}
+
+}  // namespace spillway::test
