@@ -119,8 +119,6 @@ void MpiCommunicator::close() {
   comm_.release();
 }
 
-void MpiCommunicator::abort_job(std::string_view reason) {
-  device::abort_job(comm_.get(), reason);
-}
+void MpiCommunicator::abort_job(std::string_view reason) { device::abort_job(comm_.get(), reason); }
 
 }  // namespace spillway::device

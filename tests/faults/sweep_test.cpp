@@ -83,7 +83,8 @@ class EachCall : public testing::TestWithParam<Sweep> {
  private:
   Outcome start_and_run() {
     try {
-      if (!runtime_) runtime_.emplace(workload_.options(on_gpu() ? "cuda:0" : "cpu", folder_.path()));
+      if (!runtime_)
+        runtime_.emplace(workload_.options(on_gpu() ? "cuda:0" : "cpu", folder_.path()));
     } catch (const Error& error) {
       return {{error.what()}, {}};
     }
@@ -156,7 +157,8 @@ TEST_P(EachCall, GivesTheRightAnswerOrATypedError) {
     struck += met ? 1 : 0;
     const Seconds spent = Clock::now() - start;
     const double runs_left = std::max(1.0, (sweep.allowance / spent - 1) * (struck + 1));
-    step = on_last_rank(thorough ? 1 : 1 + static_cast<Index>(std::max<Index>(calls - nth, 0) / runs_left));
+    step = on_last_rank(
+        thorough ? 1 : 1 + static_cast<Index>(std::max<Index>(calls - nth, 0) / runs_left));
   }
   stop();
   before.expect_no_more();

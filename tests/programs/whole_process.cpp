@@ -81,9 +81,10 @@ bool a_trap_fails_every_read(sw::Runtime& rt) {
     extern "C" __global__ void trap() {
       for (const long long start = clock64(); clock64() - start < 400000000;) {}
       __trap();
-    })", "trap");
+    })",
+                              "trap");
   const Matrix x = describe_work(rt, "cellwise").eval();
-  rt.synchronize();
+  rt.wait();
   const Matrix trapped = map_blocks(
       [&](sw::BlockContext& context, sw::BlockView<double> /*out*/,
           sw::BlockView<const double> /*in*/) {
@@ -112,8 +113,7 @@ bool a_trap_fails_every_read(sw::Runtime& rt) {
         reader("the kernel's result", [&] { return trapped.to_vector(); }),
         reader("a sum", [&] { return sum(trapped).item(); }),
         reader("a product", [&] { return matmul(trapped, x).to_vector(); }),
-        reader("a solve", [&] { return solve(trapped, x).to_vector(); }),
-        reader("a loop", [&] {
+        reader("a solve", [&] { return solve(trapped, x).to_vector(); }), reader("a loop", [&] {
           return rt.parfor_map(0, 4, [&](sw::Index i) { return trapped.at(i, i); });
         })};
   }
@@ -137,7 +137,8 @@ int main(int argc, char** argv) try {
     if (scenario == "exit") std::exit(0);  // leaves the local runtime running
     return 0;
   }
-  std::cerr << "usage: spillway-test-process long-loop|trap|(return|exit) (cellwise|matmul|solve)\n";
+  std::cerr
+      << "usage: spillway-test-process long-loop|trap|(return|exit) (cellwise|matmul|solve)\n";
   return 2;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
