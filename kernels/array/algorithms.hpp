@@ -4,6 +4,7 @@
 
 #include "kernels/array/scans.hpp"
 #include "kernels/array/sorts.hpp"
+#include "kernels/dispatch.hpp"
 
 namespace spillway::kernels::array {
 
@@ -74,13 +75,10 @@ void run(Machine& machine, const SumGroups& problem, const Launch& job) {
 template <class Machine>
 void run_any(Machine& machine, const Launch& job) {
   const auto& problem = job.arguments_as<Problem>();
-  std::visit(
-      [&](const auto& kind) {
-        if (problem.type == ElementType::float32) return run<float>(machine, kind, job);
-        if (problem.type == ElementType::float64) return run<double>(machine, kind, job);
-        return run<Int>(machine, kind, job);
-      },
-      problem.kind);
+  with_type(problem.type, [&](auto cell) {
+    using T = decltype(cell);
+    std::visit([&](const auto& kind) { run<T>(machine, kind, job); }, problem.kind);
+  });
 }
 
 }  // namespace spillway::kernels::array

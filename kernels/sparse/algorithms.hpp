@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernels/sparse/pattern.hpp"
+#include "kernels/dispatch.hpp"
 
 namespace spillway::kernels::sparse {
 
@@ -361,13 +362,10 @@ void run(Machine& machine, const ListProducts& problem, const Launch& job) {
 template <class Machine>
 void run_any(Machine& machine, const Launch& job) {
   const auto& problem = job.arguments_as<Problem>();
-  std::visit(
-      [&](const auto& kind) {
-        if (problem.type == ElementType::float32) return run<float>(machine, kind, job);
-        if (problem.type == ElementType::float64) return run<double>(machine, kind, job);
-        return run<Int>(machine, kind, job);
-      },
-      problem.kind);
+  with_type(problem.type, [&](auto cell) {
+    using T = decltype(cell);
+    std::visit([&](const auto& kind) { run<T>(machine, kind, job); }, problem.kind);
+  });
 }
 
 }  // namespace spillway::kernels::sparse
