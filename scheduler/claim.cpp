@@ -33,14 +33,19 @@ std::exception_ptr inherited_failure(const Task& task, const Task::Output& outpu
   return nullptr;
 }
 
-Room Leases::take(const Task& task, Effort effort) {
-  // Those that are here come first, lest one be evicted to make room for another.
+std::vector<Block*> Leases::take_resident(const Task& task) {
   std::vector<Block*> missing;
   for (const BlockPtr& input : task.inputs) {
     if (input->state == Block::State::issued && !lease_if_here(*input)) {
       missing.push_back(input.get());
     }
   }
+  return missing;
+}
+
+Room Leases::take(const Task& task, Effort effort) {
+  // Those that are here come first, lest one be evicted to make room for another.
+  const std::vector<Block*> missing = take_resident(task);
   Room outcome = Room::ready;
   for (Block* block : missing) {
     const Room room = memory_->fetch(*block, device_, effort);
@@ -73,7 +78,9 @@ void Leases::release(device::Event event) {
 }
 
 Room Claim::reserve(Effort effort) {
-  Room room = task_->needs_compaction ? Room::none : try_reserve(effort);
+  Room room = task_->needs_compaction ? Room::none : Room::ready;
+  if (room == Room::ready && task_->has_starved) room = check_room(effort);
+  if (room == Room::ready) room = try_reserve(effort);
   if (room == Room::none && effort == Effort::evict) {
     // The task's own inputs may lie so that they split the free room. Clear one stretch for it all.
     release();
@@ -86,21 +93,48 @@ Room Claim::reserve(Effort effort) {
     } else {
       task_->needs_compaction = room == Room::later;
     }
+    if (room == Room::none) task_->has_starved = true;
   }
   if (room != Room::ready) release();
   return room;
 }
 
+// Loading an input counts as progress. So two tasks that cannot fit would keep each other from
+// being refused, by loading in turn, unless they first see that there is room for everything.
+Room Claim::check_room(Effort effort) {
+  std::vector<Block*> missing = leases_.take_resident(*task_);
+  std::ranges::sort(missing);
+  missing.erase(std::unique(missing.begin(), missing.end()), missing.end());
+  Room room = Room::ready;
+  for (Block* block : missing) {
+    if (room != Room::ready) break;
+    room = block->copy_in(device_) != nullptr ? Room::later : add_range(block->size_bytes, effort);
+  }
+  if (room == Room::ready) room = add_own_ranges(effort);
+  release();
+  return room;
+}
+
 Room Claim::try_reserve(Effort effort) {
-  const Task& task = *task_;
-  Room room = leases_.take(task, effort);
+  const Room room = leases_.take(*task_, effort);
+  if (room != Room::ready) return room;
   // A buffer cannot be overwritten while it is being written to the disk.
-  if (room == Room::ready && task.in_place && task.inputs.back()->saving) room = Room::later;
+  if (task_->in_place && task_->inputs.back()->saving) return Room::later;
+  return add_own_ranges(effort);
+}
+
+Room Claim::add_range(std::size_t size_bytes, Effort effort) {
+  device::Reservation range;
+  const Room room = memory_->allocate(device_, size_bytes, effort, range);
+  if (room == Room::ready) ranges_.push_back(std::move(range));
+  return room;
+}
+
+Room Claim::add_own_ranges(Effort effort) {
+  const Task& task = *task_;
+  Room room = Room::ready;
   const auto add = [&](std::size_t size_bytes) {
-    if (room != Room::ready) return;
-    device::Reservation range;
-    room = memory_->allocate(device_, size_bytes, effort, range);
-    if (room == Room::ready) ranges_.push_back(std::move(range));
+    if (room == Room::ready) room = add_range(size_bytes, effort);
   };
   for (std::size_t i = task.in_place ? 1 : 0; i < task.outputs.size(); ++i) {
     add(task.outputs[i].block->size_bytes);

@@ -24,6 +24,8 @@ class Leases {
 
   /// Fetches and leases a task's issued inputs. All that are on the disk start loading together.
   [[nodiscard]] Room take(const Task& task, Effort effort);
+  /// Leases those of them that are here, and returns the others.
+  std::vector<Block*> take_resident(const Task& task);
   /// Notes that the leased copies are read until `event`, and lets go of them.
   void release(device::Event event = {});
 
@@ -56,6 +58,9 @@ class Claim {
 
  private:
   Room try_reserve(Effort effort);
+  Room check_room(Effort effort);
+  Room add_range(std::size_t size_bytes, Effort effort);
+  Room add_own_ranges(Effort effort);
   void release();
 
   Memory* memory_;

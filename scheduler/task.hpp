@@ -57,6 +57,7 @@ struct Task {
   std::uint64_t step = 0;        ///< 0 for a task that is in no step.
   bool ordered = false;          ///< Residency has already had its say on this task's place.
   bool needs_compaction = false;
+  bool has_starved = false;  ///< It once found no room, with none on its way.
   bool in_loop = false;  ///< Other iterations probably have tasks like it, further down the queue.
 };
 

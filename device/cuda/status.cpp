@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <cstdio>
 #include <spillway/errors.hpp>
 
@@ -49,7 +50,9 @@ void check(cusolverStatus_t status, std::string_view call) {
 }
 
 void report(int status, std::string_view call) noexcept {
-  if (status == 0) return;
+  // After a sticky error, every handle would say the same.
+  static std::atomic<int> last_status{0};
+  if (status == 0 || last_status.exchange(status) == status) return;
   std::fprintf(stderr, "spillway: %.*s failed with status %d\n", static_cast<int>(call.size()),
                call.data(), status);
 }

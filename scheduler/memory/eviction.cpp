@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "device/failure.hpp"
 #include "device/sizes.hpp"
 #include "scheduler/memory/memory.hpp"
 
@@ -167,24 +168,33 @@ bool Memory::compact(TierId device, std::size_t size_bytes, device::Reservation&
   constexpr std::size_t most_copies_per_block = 64;
   device::SlabAllocator& allocator = tiers_[device].allocator;
   if (allocator.budget_bytes() - allocator.used_bytes() < size_bytes) return false;
-  std::vector<Copy*> copies;
-  for (Block* block : tiers_[device].blocks) {
-    if (Copy* copy = block->copy_in(device); copy->leases == 0) copies.push_back(copy);
-  }
-  std::ranges::sort(copies, {}, [](const Copy* copy) { return copy->range.data; });
+  const auto address_of = [&](Block* block) { return block->copy_in(device)->range.data; };
+  std::vector<Block*> blocks = tiers_[device].blocks;
+  std::erase_if(blocks, [&](Block* block) { return block->copy_in(device)->leases > 0; });
+  std::ranges::sort(blocks, {}, address_of);
   device::Stream& stream = devices_[device]->upload_stream();
-  for (Copy* copy : copies) {
+  for (Block* block : blocks) {
+    Copy* copy = block->copy_in(device);
     const std::size_t length = copy->range.size_bytes;
     const auto gap = allocator.take_gap_below(copy->range.data, length / most_copies_per_block);
     if (!gap) continue;
-    stream.wait(gap->users);
-    stream.wait(copy->range.users);
-    // In pieces no longer than the gap, so that no copy overlaps its source.
-    for (std::size_t done = 0; done < length; done += gap->size_bytes) {
-      stream.copy(gap->data + done, copy->range.data + done,
-                  std::min(gap->size_bytes, length - done));
+    std::size_t done = 0;
+    const std::exception_ptr error = device::failure_in([&] {
+      stream.wait(gap->users);
+      stream.wait(copy->range.users);
+      // In pieces no longer than the gap, so that no copy overlaps its source.
+      for (; done < length; done += gap->size_bytes) {
+        stream.copy(gap->data + done, copy->range.data + done,
+                    std::min(gap->size_bytes, length - done));
+      }
+      copy->ready = stream.record();
+    });
+    if (error) {
+      std::ignore = device::failure_in([&] { stream.synchronize(); });
+      allocator.free(*gap);
+      if (done > gap->size_bytes) fail(*block, error);  // Its start has been overwritten.
+      std::rethrow_exception(error);
     }
-    copy->ready = stream.record();
     copy->range = {gap->data, length, {}};
     copy->range.users.add(copy->ready);
     allocator.free({gap->data + length, gap->size_bytes, copy->range.users});

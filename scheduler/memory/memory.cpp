@@ -8,6 +8,7 @@
 #include <spillway/errors.hpp>
 #include <utility>
 
+#include "device/failure.hpp"
 #include "device/host.hpp"
 #include "device/sizes.hpp"
 
@@ -135,16 +136,22 @@ void Memory::replicate(std::string_view why, Block& block, TierId from, TierId t
   TimedFlow& flow = to == host()     ? tiers_[from].traffic.out
                     : from == host() ? tiers_[to].traffic.in
                                      : tiers_[to].traffic.from_peers;
-  stream.wait(source.ready);
-  stream.wait(range.users);
-  stream.timed({why, block.size_bytes}, timer(flow), [&] {
-    if (copier_ == nullptr || from == host() || to == host()) {
-      return stream.copy(range.data, source.range.data, block.size_bytes);
-    }
-    copier_->copy(stream, range.data, *devices_[from], source.range.data, source.ready,
-                  block.size_bytes);
-  });
-  const device::Event done = stream.record();
+  device::Event done;
+  try {
+    stream.wait(source.ready);
+    stream.wait(range.users);
+    stream.timed({why, block.size_bytes}, timer(flow), [&] {
+      if (copier_ == nullptr || from == host() || to == host()) {
+        return stream.copy(range.data, source.range.data, block.size_bytes);
+      }
+      copier_->copy(stream, range.data, *devices_[from], source.range.data, source.ready,
+                    block.size_bytes);
+    });
+    done = stream.record();
+  } catch (const std::exception&) {
+    free(to, std::move(range));
+    throw;
+  }
   flow.bytes += block.size_bytes;
   source.range.users.add(done);
   attach(block, to, std::move(range), done);
@@ -162,8 +169,11 @@ Room Memory::fetch(Block& block, TierId device, Effort effort) {
   }
   Reservation range;
   ++block.wanted;
-  const Room room = allocate(device, block.size_bytes, effort, range);
+  Room room = Room::none;
+  const auto error =
+      device::failure_in([&] { room = allocate(device, block.size_bytes, effort, range); });
   --block.wanted;
+  if (error) std::rethrow_exception(error);
   if (room != Room::ready) return room;
   // Making room may have changed which copies there are.
   if (const Copy* source = nearest_copy(block)) {
@@ -233,8 +243,8 @@ std::exception_ptr Memory::out_of_memory(std::string_view what, std::size_t size
   advice += "host_memory (SPILLWAY_HOST_MEMORY) or disk_space (SPILLWAY_DISK_SPACE)";
   if (on_device && size_bytes > in_tier.budget_bytes()) {
     advice =
-        "One task must fit one device: raise device_memory (SPILLWAY_DEVICE_MEMORY) or lower "
-        "block_size (SPILLWAY_BLOCK_SIZE)";
+        "One task must fit one device: raise device_memory (SPILLWAY_DEVICE_MEMORY) or, unless an "
+        "operand is taken whole, lower block_size (SPILLWAY_BLOCK_SIZE)";
   } else if (on_device && in_tier.starved()) {
     advice += ". The device has less free memory than its budget: is another process using it?";
   }

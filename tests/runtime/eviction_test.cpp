@@ -333,6 +333,21 @@ TEST_P(Exhaustion, FullTiersGiveAClearErrorAndRecover) {
   }
 }
 
+TEST_P(Exhaustion, TasksWithInputsOnTheDiskAndNoRoomForResultsAreRefused) {
+  SPILLWAY_REQUIRE_ONE_PROCESS();
+  start({.device = 12, .disk = 16});
+  const Counting stored = panels(16);
+  offload(stored.matrix);
+  const Counting filler = panels(11);
+  const auto body = [&](Index i) {
+    const auto part = stored.matrix.slice({i * panel_rows, (i + 1) * panel_rows});
+    EXPECT_THROW((void)cumsum(part, per_row).to_vector(), OutOfMemory);
+  };
+  rt().parfor(0, 16, body, {.workers = 4});
+  EXPECT_TRUE(stored.reads_back());
+  EXPECT_TRUE(filler.reads_back());
+}
+
 TEST_P(Exhaustion, TheTiersAddUp) {
   start({.device = 24, .host = 24, .disk = 24});
   const Counting x = panels(66);
