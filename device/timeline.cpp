@@ -65,14 +65,12 @@ std::size_t Timeline::add_lane(Lane lane) {
 }
 
 std::size_t Timeline::lane_of_this_thread() {
+  std::array<char, 16> name{};
+  pthread_getname_np(pthread_self(), name.data(), name.size());
   const std::lock_guard lock(mutex_);
   const auto [known, is_new] =
-      threads_.try_emplace(std::this_thread::get_id(), contents_.lanes.size());
-  if (is_new) {
-    std::array<char, 16> name{};
-    pthread_getname_np(pthread_self(), name.data(), name.size());
-    contents_.lanes.push_back({std::nullopt, name.data()});
-  }
+      threads_.try_emplace({std::this_thread::get_id(), name.data()}, contents_.lanes.size());
+  if (is_new) contents_.lanes.push_back({std::nullopt, name.data()});
   return known->second;
 }
 

@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace spillway::device {
@@ -77,7 +78,8 @@ class Timeline {
   std::int64_t start_ = now();
   mutable std::mutex mutex_;
   Contents contents_;
-  std::map<std::thread::id, std::size_t> threads_;
+  /// A new thread may get an old one's id, and shares its lane if it has its name too.
+  std::map<std::pair<std::thread::id, std::string>, std::size_t> threads_;
 };
 
 /// An NVTX range on this thread. It costs a few nanoseconds unless a profiler is attached.

@@ -2,7 +2,7 @@ spillway_add_layer(runtime
   direct.cpp engine.cpp evaluate.cpp host_cells.cpp host_transfer.cpp local_rows.cpp options.cpp
   places.cpp report.cpp settings.cpp startup.cpp trace.cpp
   api/arrays.cpp api/checks.cpp api/collector.cpp
-  api/compositions.cpp api/files.cpp api/inspection.cpp api/linalg.cpp api/loops.cpp
+  api/compositions.cpp api/explain.cpp api/files.cpp api/label.cpp api/linalg.cpp api/loops.cpp
   api/operations.cpp api/reads.cpp api/residency.cpp api/runtime.cpp api/sparse.cpp
   array/groups.cpp array/picking.cpp array/reshape.cpp array/scans.cpp array/sorting.cpp
   api/checkpoint.cpp checkpoint/agreement.cpp checkpoint/draft.cpp checkpoint/format.cpp

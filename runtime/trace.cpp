@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <chrono>
 #include <iterator>
+#include <limits>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -76,12 +78,14 @@ void write_events(const std::filesystem::path& path, const std::vector<std::stri
   trace.commit();
 }
 
-/// On rank 0, every rank's events, with times from its start.
+/// On rank 0, every rank's events, with times from the start of the earliest.
 std::vector<std::string> collect(Engine& engine, scheduler::Cluster& cluster) {
   constexpr std::string_view doing = "writing the trace";
   const auto starts = cluster.gather(
       doing, [&](device::Packer& mine) { mine.put(engine.timeline()->start() + clock_offset()); });
-  std::string own = events_of(engine, clock_offset() - device::Unpacker(starts[0]).get<Index>());
+  Index origin = std::numeric_limits<Index>::max();
+  for (const auto& start : starts) origin = std::min(origin, device::Unpacker(start).get<Index>());
+  std::string own = events_of(engine, clock_offset() - origin);
   const auto sizes = cluster.gather(doing, [&](device::Packer& mine) { mine.put(own.size()); });
   const auto parcel = [](int rank, std::string& text) {
     return device::Parcel{rank, reinterpret_cast<std::byte*>(text.data()), text.size()};

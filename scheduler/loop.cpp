@@ -1,6 +1,7 @@
 #include "scheduler/loop.hpp"
 
 #include <fmt/core.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
@@ -121,6 +122,10 @@ void check_loop(Index begin, Index end, const ParforOptions& options) {
     throw ArgumentError{fmt::format("parfor: workers is {}; valid values are 1 to {}",
                                     *options.workers, most_workers)};
   }
+  if (options.partitioner != Partitioner::factoring && options.partitioner != Partitioner::fixed &&
+      options.partitioner != Partitioner::even) {
+    throw ArgumentError{"parfor: the partitioner must be factoring, fixed or even"};
+  }
   if (options.task_size && *options.task_size < 1) {
     throw ArgumentError{
         fmt::format("parfor: task_size is {}; it must be at least 1", *options.task_size)};
@@ -140,7 +145,9 @@ LoopFailure run_workers(Dealer& dealer, int workers, Index begin,
     std::vector<std::jthread> threads;
     try {
       for (int worker = 1; worker < workers; ++worker) {
-        threads.emplace_back([&loop, worker] { loop.work(worker); });
+        threads.emplace_back([&loop, worker] {
+ pthread_setname_np(pthread_self(), "spillway-parfor");
+ loop.work(worker); });
       }
     } catch (const std::system_error& error) {
       const Error cause{fmt::format("parfor: cannot start {} workers: {}", workers, error.what())};

@@ -134,7 +134,9 @@ TEST_P(Tracing, RecordsEveryKindOfWorkUnderItsLabel) {
   EXPECT_THAT(totals.at("job: fetch from host").lanes, testing::ElementsAre("copies in"));
   EXPECT_GE(totals.at("upload").bytes, 24 * job_size() * panel_size.count);
   EXPECT_THAT(totals, Contains(Key(label + ": iteration 4")));
+  EXPECT_THAT(totals, Contains(Key("job: fetch from disk")));
   EXPECT_THAT(totals, Contains(Key(HasSubstr("to disk"))));
+  for (const auto& [name, total] : totals) EXPECT_GE(total.first, -1000) << name;
   EXPECT_THAT(totals, Contains(Key(HasSubstr("to host"))));
   EXPECT_EQ(totals.contains("job: exchange"), job_size() > 1);
   // The devices' clocks agree with the host's: a kernel lies within the scope that waited for it.

@@ -5,7 +5,6 @@
 #include <spillway/inspection.hpp>
 
 #include "device/sizes.hpp"
-#include "device/timeline.hpp"
 #include "runtime/api/checks.hpp"
 #include "runtime/graph/build.hpp"
 #include "runtime/graph/iteration.hpp"
@@ -48,12 +47,6 @@ std::string describe(const Rehearsal& rehearsal) {
                     format_bytes(moves.between_devices), format_bytes(moves.between_ranks));
 }
 
-device::LabelText nested(std::string_view text) {
-  const device::LabelText& outer = device::current_label();
-  return std::make_shared<const std::string>(outer ? fmt::format("{} / {}", *outer, text)
-                                                   : std::string(text));
-}
-
 }  // namespace
 
 void detail::explain(const Handle& matrix, std::ostream* to) {
@@ -79,19 +72,5 @@ void detail::explain(const Handle& matrix, std::ostream* to) {
   }
   (to != nullptr ? *to : std::cout) << text << std::flush;
 }
-
-struct Label::State {
-  State(runtime::EnginePtr owner, std::string_view text)
-      : engine(std::move(owner)), scope(nested(text)), activity(engine->timeline(), {}) {}
-
-  runtime::EnginePtr engine;
-  device::LabelScope scope;
-  device::HostActivity activity;
-};
-
-Label::Label(const Runtime& runtime, std::string_view text)
-    : state_(std::make_unique<State>(runtime.engine(), text)) {}
-
-Label::~Label() = default;
 
 }  // namespace spillway

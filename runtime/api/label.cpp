@@ -1,0 +1,33 @@
+#include <fmt/core.h>
+
+#include <spillway/inspection.hpp>
+
+#include "device/timeline.hpp"
+#include "runtime/engine.hpp"
+
+namespace spillway {
+namespace {
+
+device::LabelText nested(std::string_view text) {
+  const device::LabelText& outer = device::current_label();
+  return std::make_shared<const std::string>(outer ? fmt::format("{} / {}", *outer, text)
+                                                   : std::string(text));
+}
+
+}  // namespace
+
+struct Label::State {
+  State(runtime::EnginePtr owner, std::string_view text)
+      : engine(std::move(owner)), scope(nested(text)), activity(engine->timeline(), {}) {}
+
+  runtime::EnginePtr engine;
+  device::LabelScope scope;
+  device::HostActivity activity;
+};
+
+Label::Label(const Runtime& runtime, std::string_view text)
+    : state_(std::make_unique<State>(runtime.engine(), text)) {}
+
+Label::~Label() = default;
+
+}  // namespace spillway
