@@ -15,6 +15,12 @@ target_link_libraries(spillway-bench PRIVATE
   ${CMAKE_DL_LIBS})
 spillway_set_flags(spillway-bench)
 
+# Bug reports ask for `spillway-bench info`.
+include(GNUInstallDirs)
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(spillway-bench PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
+install(TARGETS spillway-bench OPTIONAL)
+
 # These run for the workloads' own checks. Their times mean nothing.
 if(SPILLWAY_TESTS)
   set(quick --devices cpu --runs 2 --warm-up 0 --no-ceilings)

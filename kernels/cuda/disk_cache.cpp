@@ -31,13 +31,22 @@ bool is_entry_or_draft(const std::string& name) {
           name.find_first_not_of("0123456789abcdef") == std::string::npos);
 }
 
-/// What the folder holds is run on the GPU, so nobody else may be able to put it there.
+/// Unlike `create_directories`, this leaves no moment at which the umask lets others in.
+void make_folders(const fs::path& folder) {
+  fs::path made;
+  for (const fs::path& part : folder) mkdir((made /= part).c_str(), S_IRWXU);
+}
+
+/// What the folder holds is run on the GPU, so nobody else may be able to put it there, or to put
+/// another folder in its place.
 bool make_private_folder(const fs::path& folder) {
-  std::error_code error;
-  if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
-  struct stat status{};
-  return stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-         status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  make_folders(folder);
+  struct stat own{};
+  struct stat outer{};
+  if (stat(folder.c_str(), &own) != 0 || stat((folder / "..").c_str(), &outer) != 0) return false;
+  const auto is_shared = [](mode_t mode) { return (mode & (S_IWGRP | S_IWOTH)) != 0; };
+  return own.st_uid == geteuid() && !is_shared(own.st_mode) &&
+         (!is_shared(outer.st_mode) || (outer.st_mode & S_ISVTX) != 0);
 }
 
 }  // namespace

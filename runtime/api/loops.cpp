@@ -33,11 +33,12 @@ void run_loop(const runtime::EnginePtr& engine, Index begin, Index end,
   }
   runtime::evaluate_reachable(engine->pending());
   scheduler::Admission admission(engine->scheduler());
+  const std::thread::id caller = std::this_thread::get_id();
   const auto run_privately = [&, label = device::current_label()](Index i) {
     const device::LabelScope scope(label);
     const device::HostActivity activity(engine->timeline(), {"iteration " + std::to_string(i)});
     const scheduler::Admission::Seat seat(admission);
-    Iteration iteration;
+    Iteration iteration(caller);
     loop.run(i, body);
     runtime::evaluate_reachable(iteration.pending());
   };
@@ -66,7 +67,11 @@ std::vector<const Handle*> assigned(const ResultParts& parts) {
 }  // namespace
 
 std::size_t Runtime::count_iterations(Index begin, Index end) {
+  constexpr Index most_results = Index{1} << 32U;
   scheduler::check_loop(begin, end, {});
+  if (end - begin > most_results) {
+    throw ArgumentError{"parfor_map: a loop may have at most 2^32 results"};
+  }
   return static_cast<std::size_t>(end - begin);
 }
 

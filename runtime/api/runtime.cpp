@@ -8,6 +8,7 @@
 #include "runtime/engine.hpp"
 #include "runtime/host_transfer.hpp"
 #include "runtime/local_rows.hpp"
+#include "runtime/refusal.hpp"
 #include "runtime/report.hpp"
 #include "scheduler/loop.hpp"
 
@@ -83,7 +84,10 @@ void Runtime::wait() {
   engine()->on_every_rank("calling wait", [this] { engine_->scheduler().wait(); });
 }
 
-void Runtime::release_cached_memory() { engine()->scheduler().release_cached(); }
+void Runtime::release_cached_memory() {
+  runtime::Refusal::throw_if_any();
+  engine()->scheduler().release_cached();
+}
 
 detail::Handle Runtime::make_full(ElementType type, Index rows, Index cols, std::uint64_t bits) {
   return runtime::make_constant(engine(), type,

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <thread>
 #include <unordered_map>
 
 #include "runtime/graph/node.hpp"
@@ -17,7 +18,8 @@ class Iteration {
   /// Of the scope in which local nodes are used after their loop. It freezes all others.
   static constexpr std::uint64_t aside_id = ~std::uint64_t{0};
 
-  Iteration();
+  /// Of a loop that `caller` waits for.
+  explicit Iteration(std::thread::id caller);
   explicit Iteration(std::uint64_t id);
   Iteration(const Iteration&) = delete;
   Iteration& operator=(const Iteration&) = delete;
@@ -28,6 +30,8 @@ class Iteration {
 
   /// Null outside any iteration.
   [[nodiscard]] static Iteration* current();
+
+  [[nodiscard]] std::thread::id caller() const { return caller_; }
 
   /// What the body leaves pending is started when it ends, while its home is still current.
   [[nodiscard]] PendingNodes& pending() { return pending_; }
@@ -45,6 +49,7 @@ class Iteration {
 
   scheduler::Alone alone_;
   std::uint64_t id_;
+  std::thread::id caller_ = std::this_thread::get_id();
   PendingNodes pending_;
   std::unordered_map<const Node*, Result> results_;
 };

@@ -7,6 +7,7 @@
 
 #include "device/guest.hpp"
 #include "runtime/engine.hpp"
+#include "runtime/graph/iteration.hpp"
 #include "runtime/refusal.hpp"
 
 namespace spillway {
@@ -15,13 +16,19 @@ std::size_t runtime::SpareStreams::reserve(std::optional<std::size_t> device) {
   std::unique_lock lock(mutex_);
   const auto wanted = device ? std::span(holders_).subspan(*device, 1) : std::span(holders_);
   const std::thread::id me = std::this_thread::get_id();
-  if (std::ranges::count(wanted, me) == std::ssize(wanted)) {
-    throw ArgumentError{"reserve: this thread holds the context that it would wait for"};
+  const Iteration* iteration = Iteration::current();
+  const std::thread::id caller = iteration != nullptr ? iteration->caller() : me;
+  const auto waits_for_me = [&](const Holder& holder) {
+    return holder.thread == me || (holder.thread == caller && !holder.in_body);
+  };
+  if (std::ranges::all_of(wanted, waits_for_me)) {
+    throw ArgumentError{
+        "reserve: this thread, or the caller of its loop, holds the context that it would wait for"};
   }
-  const auto find_free = [&] { return std::ranges::find(wanted, std::thread::id{}); };
+  const auto find_free = [&] { return std::ranges::find(wanted, std::thread::id{}, &Holder::thread); };
   returned_.wait(lock, [&] { return find_free() != wanted.end(); });
-  std::thread::id& holder = *find_free();
-  holder = me;
+  Holder& holder = *find_free();
+  holder = {me, iteration != nullptr};
   return &holder - holders_.data();
 }
 
@@ -51,27 +58,27 @@ device::Stream& detail::DeviceLease::stream() const {
   return engine->pool()[device].spare_stream();
 }
 
-int DeviceStream::device() const { return static_cast<int>(stream_->context().id()); }
+int DeviceStream::device() const { return static_cast<int>(detail::StreamAccess::stream(*this).context().id()); }
 
 bool DeviceStream::on_gpu() const {
-  return stream_->context().properties().kind == device::DeviceKind::cuda;
+  return detail::StreamAccess::stream(*this).context().properties().kind == device::DeviceKind::cuda;
 }
 
 int DeviceStream::cuda_ordinal() const {
   std::ignore = stream();
-  return stream_->context().properties().ordinal;
+  return detail::StreamAccess::stream(*this).context().properties().ordinal;
 }
 
-CUstream_st* DeviceStream::stream() const { return device::native_stream(*stream_); }
-cublasContext* DeviceStream::cublas() const { return device::blas_of(*stream_); }
-cudnnContext* DeviceStream::cudnn() const { return device::dnn_of(*stream_); }
-cusolverDnContext* DeviceStream::cusolver() const { return device::solver_of(*stream_); }
-cusparseContext* DeviceStream::cusparse() const { return device::sparse_of(*stream_); }
+CUstream_st* DeviceStream::stream() const { return device::native_stream(detail::StreamAccess::stream(*this)); }
+cublasContext* DeviceStream::cublas() const { return device::blas_of(detail::StreamAccess::stream(*this)); }
+cudnnContext* DeviceStream::cudnn() const { return device::dnn_of(detail::StreamAccess::stream(*this)); }
+cusolverDnContext* DeviceStream::cusolver() const { return device::solver_of(detail::StreamAccess::stream(*this)); }
+cusparseContext* DeviceStream::cusparse() const { return device::sparse_of(detail::StreamAccess::stream(*this)); }
 
 namespace cuda {
 
 Context::Context(std::unique_ptr<detail::DeviceLease> lease)
-    : DeviceStream(lease->stream()), lease_(std::move(lease)) {}
+    : DeviceStream(&lease->stream()), lease_(std::move(lease)) {}
 
 Context::~Context() = default;
 

@@ -17,14 +17,20 @@ class SpareStreams {
  public:
   explicit SpareStreams(std::size_t device_count) : holders_(device_count) {}
 
-  /// Waits for that device's, or for any. @throws ArgumentError if only this thread could free one.
+  /// Waits for that device's, or for any. @throws ArgumentError if only this thread, or the caller
+  /// of the loop that it works for, could free one.
   [[nodiscard]] std::size_t reserve(std::optional<std::size_t> device);
   void give_back(std::size_t device);
 
  private:
+  struct Holder {
+    std::thread::id thread{};
+    bool in_body = false;  ///< If not, it keeps the stream throughout any loop that it calls.
+  };
+
   std::mutex mutex_;
   std::condition_variable returned_;
-  std::vector<std::thread::id> holders_;
+  std::vector<Holder> holders_;
 };
 
 }  // namespace spillway::runtime
@@ -50,11 +56,11 @@ class DeviceLease {
 
 /// Opens the public classes to the library.
 struct StreamAccess {
-  static device::Stream& stream(const DeviceStream& where) { return *where.stream_; }
+  static device::Stream& stream(const DeviceStream& where) { return *static_cast<device::Stream*>(where.stream_); }
   static const DeviceLease& lease(const cuda::Context& context) { return *context.lease_; }
   static const std::shared_ptr<Engine>& engine(const Runtime& runtime) { return runtime.engine(); }
   static BlockContext block_context(device::Stream& stream, std::span<std::byte> scratch) {
-    return {stream, scratch};
+    return {&stream, scratch};
   }
 };
 

@@ -181,6 +181,16 @@ TEST_F(Write, LinksAndPermissionsSurvive) {
   EXPECT_EQ(fs::status(path()).permissions(), permissions);
 }
 
+TEST_F(Write, APathThatOnlyLeadsToAFileLeavesItAlone) {
+  save("old");
+  const std::unique_ptr<FILE, int (*)(FILE*)> open(std::fopen(path().c_str(), "a"), std::fclose);
+  for (const std::string& name : {"/dev/fd/" + std::to_string(fileno(open.get())),
+                                  path().string() + '\0' + "tail"}) {
+    EXPECT_THROW(write<Index>(name, {1}, 1, false, {.format = Format::csv}), FileError);
+  }
+  EXPECT_EQ(contents_of(path()), "old");
+}
+
 TEST_F(Write, BadTargetsAndOptionsAreRefused) {
   fs::create_directory(folder().path() / "folder.csv");
   for (const char* const name : {"m.txt", "m.csv.gz", "absent/m.csv", "folder.csv"}) {

@@ -363,6 +363,16 @@ TEST(KernelCache, AFolderThatOthersCanWriteIsNotUsed) {
   }
 }
 
+TEST(KernelCache, AFolderThatOthersCanReplaceIsNotUsed) {
+  const ScratchFolder scratch;
+  const fs::path folder = scratch.path() / "kernels";
+  DiskCache(folder).store("key", "code");
+  fs::permissions(scratch.path(), fs::perms::all);
+  EXPECT_EQ(DiskCache(folder).find("key"), std::nullopt);
+  fs::permissions(scratch.path(), fs::perms::all | fs::perms::sticky_bit);
+  EXPECT_EQ(DiskCache(folder).find("key"), "code");
+}
+
 TEST(GpuKernelCache, ASecondRuntimeCompilesNothing) {
   SPILLWAY_REQUIRE_GPU();
   const ScratchFolder scratch;

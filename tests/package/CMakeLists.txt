@@ -22,9 +22,9 @@ spillway_add_package_test(consumer FIXTURES_REQUIRED package)
 spillway_add_package_test(tour FIXTURES_REQUIRED package SKIP_REGULAR_EXPRESSION "Skipped: ")
 
 foreach(way install tarball deb pkg-config)
-  add_test(NAME package.main_job_${way}
-           COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/check_main_job.sh ${way} ${PROJECT_BINARY_DIR})
-  set_tests_properties(package.main_job_${way} PROPERTIES
+  add_test(NAME package.classify_${way}
+           COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/check_classify.sh ${way} ${PROJECT_BINARY_DIR})
+  set_tests_properties(package.classify_${way} PROPERTIES
     LABELS package TIMEOUT 600 SKIP_RETURN_CODE 77 RESOURCE_LOCK install_manifest)
 endforeach()
 

@@ -182,6 +182,8 @@ TEST_P(MappingBlocks, ACallbackMayNotReadAMatrix) {
   const Doubles x = upload(numbered(301, 7));
   EXPECT_THROW((void)map_blocks([&](BlockContext&, Out, In) { (void)x.at(0, 0); }, x),
                ArgumentError);
+  EXPECT_THROW((void)map_blocks([&](BlockContext&, Out, In) { rt().release_cached_memory(); }, x),
+               ArgumentError);
   EXPECT_EQ(x.at(1, 0), 7);
 }
 
@@ -248,6 +250,15 @@ TEST_P(DeviceAccess, APoolLendsEachContextToOneThread) {
     EXPECT_TRUE(matches(sum(upload(numbered(301, 7))), reference::sum(numbered(301, 7))));
   }
   EXPECT_EQ(waiting.get(), 1);
+}
+
+TEST_P(DeviceAccess, BodiesTakeTurnsAtAContextUnlessTheirCallerHoldsIt) {
+  SPILLWAY_REQUIRE_ONE_PROCESS();
+  const cuda::ContextPool pool(rt());
+  const auto body = [&](Index /*i*/) { return pool.reserve(0).device(); };
+  EXPECT_EQ(rt().parfor_map(0, 16, body, {.workers = 4}), std::vector<int>(16, 0));
+  const cuda::Context held = pool.reserve(0);
+  rt().parfor(0, 16, [&](Index i) { EXPECT_THROW(body(i), ArgumentError); }, {.workers = 4});
 }
 
 TEST_P(DeviceAccess, ABufferIsCopiedAndBecomesAMatrix) {

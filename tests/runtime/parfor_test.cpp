@@ -91,6 +91,13 @@ TEST_P(Loops, AnEmptyRangeRunsNothing) {
   EXPECT_TRUE(rt().parfor_map(4, 4, [](Index i) { return i; }).empty());
 }
 
+TEST_P(Loops, AbsurdRequestsAreRefused) {
+  const auto body = [](Index i) { return i; };
+  EXPECT_THROW((void)rt().parfor_map(0, all.end, body), ArgumentError);
+  // NOLINTNEXTLINE(*EnumCastOutOfRange)
+  EXPECT_THROW(rt().parfor(0, 4, body, {.partitioner = static_cast<Partitioner>(9)}), ArgumentError);
+}
+
 TEST_P(Loops, AsManyBodiesRunAtOnceAsThereAreWorkers) {
   SPILLWAY_REQUIRE_ONE_PROCESS();
   constexpr int workers = 5;

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -18,11 +20,19 @@ namespace fs = std::filesystem;
 // left for `stat` to report.
 fs::path follow_links(const fs::path& path) {
   constexpr int most_links = 40;
+  if (path.native().find('\0') != std::string::npos) {
+    fail_file(path.c_str(), "is followed by a NUL, which a path cannot hold");
+  }
   fs::path target = path.has_parent_path() ? path : "." / path;
   for (int i = 0; i < most_links; ++i) {
     std::error_code not_a_link;
     const fs::path next = fs::read_symlink(target, not_a_link);
     if (not_a_link) break;
+    // Such as /dev/stdout. Replacing the file behind it would lose what else is written there.
+    struct statfs system{};
+    if (statfs(target.parent_path().c_str(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC) {
+      fail_file(path.string(), "stands for an open descriptor, so is not replaced");
+    }
     target = target.parent_path() / next;
   }
   return target;

@@ -12,9 +12,6 @@ struct cusparseContext;
 
 namespace spillway {
 
-namespace device {
-class Stream;
-}
 namespace detail {
 struct StreamAccess;
 }
@@ -38,12 +35,12 @@ class SPILLWAY_API DeviceStream {
   [[nodiscard]] cusparseContext* cusparse() const;
 
  protected:
-  explicit DeviceStream(device::Stream& stream) : stream_(&stream) {}
+  explicit DeviceStream(void* stream) : stream_(stream) {}
 
  private:
   friend struct detail::StreamAccess;
 
-  device::Stream* stream_;
+  void* stream_;
 };
 
 }  // namespace spillway

@@ -36,7 +36,7 @@ class BlockContext : public DeviceStream {
  private:
   friend struct detail::StreamAccess;
 
-  BlockContext(device::Stream& stream, std::span<std::byte> scratch)
+  BlockContext(void* stream, std::span<std::byte> scratch)
       : DeviceStream(stream), scratch_(scratch) {}
 
   std::span<std::byte> scratch_;

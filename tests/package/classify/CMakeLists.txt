@@ -1,6 +1,6 @@
 # The classify example as a project of its own, on an installed Spillway or a fetched one.
 cmake_minimum_required(VERSION 3.22)
-project(main_job LANGUAGES CXX)
+project(classify_outside LANGUAGES CXX)
 
 if(SPILLWAY_URL)
   include(FetchContent)

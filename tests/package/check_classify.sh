@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds the classify example outside the checkout, as a user would, and runs it.
-#   check_main_job.sh install|tarball|deb|pkg-config BUILD_DIR
-#   check_main_job.sh fetch [CMAKE_OPTION...]      builds the library again, from the last commit
+#   check_classify.sh install|tarball|deb|pkg-config BUILD_DIR
+#   check_classify.sh fetch [CMAKE_OPTION...]      builds the library again, from the last commit
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
@@ -10,7 +10,7 @@ build_dir=${2:-}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/job" "$work/unpacked"
-cp "$root"/examples/classify/*.[ch]pp "$root/tests/package/main_job/CMakeLists.txt" "$work/job"
+cp "$root"/examples/classify/*.[ch]pp "$root/tests/package/classify/CMakeLists.txt" "$work/job"
 
 build_with_cmake() {
   cmake -S "$work/job" -B "$work/build" -DCMAKE_RUNTIME_OUTPUT_DIRECTORY="$work" "$@"
@@ -25,6 +25,9 @@ install_and_move() {
 case $way in
   install)
     install_and_move
+    if [[ -x $build_dir/bin/spillway-bench ]]; then
+      "$work/prefix/bin/spillway-bench" info --devices cpu | grep '^transport: '
+    fi
     build_with_cmake -DCMAKE_PREFIX_PATH="$work/prefix"
     ;;
   tarball)
