@@ -59,6 +59,36 @@ void load(Machine& machine, Source<T> from, T* to, int* not_finite) {
       });
 }
 
+/// What is left of a dependent column is the rounding of the columns that cancel it, which may be
+/// far larger than itself. With each column of `r` scaled to 1, its inverse shows both cases.
+template <class T, class Machine>
+void check_rank(Machine& machine, const Problem& problem, const T* r, T* scaled, T* inverse,
+                Verdict* verdict, Work work) {
+  const Index n = problem.cols;
+  const Index side = problem.independent_cols;
+  const double tolerance = problem.tolerance;
+  machine.each(
+      side,
+      SPILLWAY_BODY(Index col) {
+        T largest = 0;
+        for (Index row = 0; row <= col; ++row) largest = fmax(largest, fabs(r[row * n + col]));
+        const bool stands_out = r[col * n + col] > tolerance * largest;
+        if (!stands_out) raise_to(&verdict->fault, static_cast<int>(side - col));
+        for (Index row = 0; row < side; ++row) {
+          const T unit = row == col ? 1 : 0;
+          inverse[col * side + row] = unit;
+          scaled[col * side + row] = stands_out ? r[row * n + col] / largest : unit;
+        }
+      },
+      side);
+  machine.trsm(true, true, problem.independent_cols, problem.independent_cols, scaled, inverse, work);
+  machine.each(
+      side * side, SPILLWAY_BODY(Index i) {
+        if (fabs(inverse[i]) * tolerance < 1) return;
+        raise_to(&verdict->fault, static_cast<int>(side - i / side));
+      });
+}
+
 template <class T, class Machine>
 void qr(Machine& machine, const Problem& problem, const Launch& job, const Scratch& scratch,
         Verdict* verdict, Work work) {
@@ -80,21 +110,20 @@ void qr(Machine& machine, const Problem& problem, const Launch& job, const Scrat
         if (row == col) signs[row] = sign;
         r[i] = verdict->not_finite != 0 ? highest<T>() : col < row ? 0 : sign * a[col * m + row];
       });
-  const int tested = problem.independent_cols;
-  const double tolerance = problem.tolerance;
-  machine.each(
-      tested,
-      SPILLWAY_BODY(Index col) {
-        T largest = 0;
-        for (Index row = 0; row <= col; ++row) largest = fmax(largest, fabs(r[row * n + col]));
-        if (r[col * n + col] > tolerance * largest) return;
-        raise_to(&verdict->fault, static_cast<int>(tested - col));
-      },
-      k);
-  if (!problem.forms_q) return;
-  machine.orgqr(problem.rows, problem.shorter_side(), a, tau, work);
-  T* q = as<T>(job.outputs[1]);
-  machine.each(m * k, SPILLWAY_BODY(Index i) { q[i] = signs[i % k] * a[i % k * m + i / k]; });
+  if (!problem.operation.empty()) {  // Finite columns may have norms that are not.
+    machine.each(
+        k * n, SPILLWAY_BODY(Index i) {
+          if (!(fabs(r[i]) < highest<T>())) raise_to(&verdict->not_finite, 1);
+        });
+  }
+  if (problem.forms_q) {
+    machine.orgqr(problem.rows, problem.shorter_side(), a, tau, work);
+    T* q = as<T>(job.outputs[1]);
+    machine.each(m * k, SPILLWAY_BODY(Index i) { q[i] = signs[i % k] * a[i % k * m + i / k]; });
+  }
+  if (problem.independent_cols > 0) {
+    check_rank(machine, problem, r, a, as<T>(job.scratch + scratch.inverse), verdict, work);
+  }
 }
 
 template <class T, class Machine>

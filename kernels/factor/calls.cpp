@@ -77,7 +77,8 @@ class Judged final : public device::Kernel {
 Scratch::Scratch(const Problem& problem)
     : copy(device::alignment_bytes),
       vectors(copy + device::aligned(copied_cells(problem) * size_of(problem.type))),
-      workspace(vectors + device::aligned(2 * size_of(problem.type) * problem.shorter_side())) {}
+      inverse(vectors + device::aligned(2 * size_of(problem.type) * problem.shorter_side())),
+ workspace(inverse + device::aligned(size_of(problem.type) * problem.independent_cols * problem.independent_cols)) {}
 
 Calls::Calls(Factory make_kernel) { std::ranges::transform(names, kernels_.begin(), make_kernel); }
 

@@ -22,7 +22,7 @@ struct Verdict {
 struct Scratch {
   explicit Scratch(const Problem& problem);
 
-  std::size_t copy, vectors, workspace;
+  std::size_t copy, vectors, inverse, workspace;
 };
 
 /// One back end's factorisations.

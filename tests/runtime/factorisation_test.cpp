@@ -368,6 +368,20 @@ TEST_P(LeastSquares, DependentOrNonFiniteOperandsFailAlone) {
   check_lstsq(rt(), upload(good), good, 1);
 }
 
+TEST_P(LeastSquares, ASmallColumnThatLargeOnesCancelIsDependent) {
+  const HostMatrix start = random_integers(200, 1, Seed{1}, 2000, 2010);
+  const HostMatrix length = random_integers(200, 1, Seed{2}, 1, 7);
+  const HostMatrix a = reference::hstack({start, start + length, length});
+  EXPECT_THAT(failure_of<NumericError>([&] { return lstsq(upload(a), upload(start)).to_vector(); }),
+              testing::HasSubstr("column 2 depends"));
+  EXPECT_THROW((void)lstsq(upload<float>(a), upload<float>(start)).to_vector(), NumericError);
+  EXPECT_TRUE(is_numeric_failure(lstsq(upload(a).t(), upload(numbered(3, 1)))));
+}
+
+TEST_P(Factoring, AColumnWhoseNormOverflowsFails) {
+  EXPECT_TRUE(is_numeric_failure(qr(rt().full<double>(4, 1, 1e308)).r));
+}
+
 HostMatrix certified_coefficients(const std::filesystem::path& file, const std::string& data_set) {
   std::vector<HostMatrix> estimates;
   std::ifstream lines(file);
