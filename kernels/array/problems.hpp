@@ -3,6 +3,7 @@
 // A block of lines is read through strides: `row` leads to the next line, and `col` along one.
 #pragma once
 
+#include <algorithm>
 #include <variant>
 
 #include "kernels/elements.hpp"
@@ -84,9 +85,10 @@ struct SumGroups {
   /// Runs of lines that are summed apart. Their tables stay small beside the block.
   [[nodiscard]] constexpr Index chunks() const {
     const Index by_size = lines.count / (16 * group_count);
-    const Index by_work = lines.count * lines.length / 16384;
-    const Index wanted = by_size < by_work ? by_size : by_work;
-    return wanted < 1 ? 1 : wanted > 2048 ? 2048 : wanted;
+    const Index by_work = lines.count * lines.length / 4096;
+    // A large GPU holds 384 blocks of 128 columns at once. More would only add tables.
+    const Index by_room = 384 / ((lines.length + 127) / 128);
+    return std::max<Index>(1, std::min({by_size, by_work, by_room}));
   }
 };
 

@@ -8,6 +8,7 @@
 #include "kernels/nn/cudnn_plan.hpp"
 #include "kernels/nn/named_kernels.hpp"
 #include "kernels/nn/pooling.hpp"
+#include "kernels/nn/shallow_convolution.hpp"
 
 namespace spillway::kernels::nn {
 namespace {
@@ -78,7 +79,11 @@ class CudnnLayers final : public Layers {
  public:
   explicit CudnnLayers(device::ContextPool& pool) : workspaces_(pool) {}
 
-  device::Call call(const Convolution& problem) override { return by_cudnn(problem); }
+  device::Call call(const Convolution& problem) override {
+    const ShallowConvolution shallow{problem};
+    if (!shallow.suits()) return by_cudnn(problem);
+    return shallow_kernels_.call<Kernel>(problem, shallow.scratch_bytes(), &launch_shallow_convolution);
+  }
   device::Call call(const Pooling& problem) override {
     // cuDNN makes a window of minus infinities finite, and does not say which cell gets the
     // gradient of a tie or of NaN.
@@ -111,7 +116,7 @@ class CudnnLayers final : public Layers {
 
   cuda::Workspaces workspaces_;
   Plans plans_;
-  NamedKernels kernels_;
+  NamedKernels kernels_, shallow_kernels_;
 };
 
 }  // namespace
