@@ -9,6 +9,9 @@
 #include "tests/support/host_matrix.hpp"
 
 namespace spillway::test {
+namespace steps {
+struct Step;
+}
 
 /// A seeded graph of operations on matrices of up to a few hundred KiB, with its reference results.
 /// It mixes cell-wise work, reductions, products and re-cutting, drops values after their last use
@@ -33,11 +36,9 @@ class RandomProgram {
   /// One line per step, for failure messages.
   [[nodiscard]] std::string listing() const;
 
-  struct Step;
-
  private:
   Seed seed_;
-  std::vector<Step> steps_;
+  std::vector<steps::Step> steps_;
 };
 
 /// How many seeds to try: `SPILLWAY_TEST_SEEDS` if it is set, else `usual`.
