@@ -1,6 +1,6 @@
 #include "cases.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 #include <exception>

@@ -1,6 +1,6 @@
 #include "info.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <sstream>
 #include <string>

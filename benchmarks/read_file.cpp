@@ -1,6 +1,6 @@
 #include "read_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "clock.hpp"
 #include "json_file.hpp"

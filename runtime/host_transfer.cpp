@@ -1,6 +1,6 @@
 #include "runtime/host_transfer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <xxhash.h>
 

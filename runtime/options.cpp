@@ -1,5 +1,5 @@
 // Options as users write them: parsing the variables, and checking the values.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "runtime/places.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <spillway/errors.hpp>
 

@@ -1,7 +1,7 @@
 // The defaults, from what the machine really has free.
 #include "runtime/settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "scheduler/loop.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -146,8 +146,9 @@ LoopFailure run_workers(Dealer& dealer, int workers, Index begin,
     try {
       for (int worker = 1; worker < workers; ++worker) {
         threads.emplace_back([&loop, worker] {
- pthread_setname_np(pthread_self(), "spillway-parfor");
- loop.work(worker); });
+          pthread_setname_np(pthread_self(), "spillway-parfor");
+          loop.work(worker);
+        });
       }
     } catch (const std::system_error& error) {
       const Error cause{fmt::format("parfor: cannot start {} workers: {}", workers, error.what())};

@@ -1,6 +1,6 @@
 #include "workloads/planning.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdint>

@@ -1,6 +1,6 @@
 #include "device/cpu/cpu_context.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <spillway/errors.hpp>

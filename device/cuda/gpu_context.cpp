@@ -1,6 +1,6 @@
 #include "device/cuda/gpu_context.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <spillway/errors.hpp>
 

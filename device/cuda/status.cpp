@@ -1,6 +1,6 @@
 #include "device/cuda/status.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <cstdio>

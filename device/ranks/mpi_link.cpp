@@ -1,7 +1,7 @@
 // What one rank has for another is a single stream of bytes, cut into slices, so small blocks share
 // a message and large ones take many. While a slice is on the network, the next is leaving its
 // device and the last is entering its own.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,5 +1,5 @@
 // Starting and finalising MPI, or joining an application that has.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <mutex>
 

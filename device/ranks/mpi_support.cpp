@@ -1,6 +1,6 @@
 #include "device/ranks/mpi_support.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cstdlib>

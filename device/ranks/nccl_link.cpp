@@ -1,5 +1,5 @@
 // NCCL only moves bytes here. Its reductions would sum in an order that the topology chooses.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nccl.h>
 
 #include <atomic>

@@ -1,6 +1,7 @@
 #include "kernels/cuda/compiler.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nvrtc.h>
 
 #include <memory>

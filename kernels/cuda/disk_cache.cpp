@@ -1,6 +1,6 @@
 #include "kernels/cuda/disk_cache.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>

@@ -1,6 +1,6 @@
 #include "kernels/cuda/emitter.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <iterator>
 

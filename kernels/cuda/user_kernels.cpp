@@ -1,6 +1,6 @@
 #include "kernels/cuda/user_kernels.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "device/cuda/cuda_stream.hpp"
 #include "device/cuda/current_device.hpp"

@@ -81,7 +81,8 @@ void check_rank(Machine& machine, const Problem& problem, const T* r, T* scaled,
         }
       },
       side);
-  machine.trsm(true, true, problem.independent_cols, problem.independent_cols, scaled, inverse, work);
+  machine.trsm(true, true, problem.independent_cols, problem.independent_cols, scaled, inverse,
+               work);
   machine.each(
       side * side, SPILLWAY_BODY(Index i) {
         if (fabs(inverse[i]) * tolerance < 1) return;

@@ -1,6 +1,6 @@
 #include "kernels/factor/calls.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
@@ -78,7 +78,8 @@ Scratch::Scratch(const Problem& problem)
     : copy(device::alignment_bytes),
       vectors(copy + device::aligned(copied_cells(problem) * size_of(problem.type))),
       inverse(vectors + device::aligned(2 * size_of(problem.type) * problem.shorter_side())),
- workspace(inverse + device::aligned(size_of(problem.type) * problem.independent_cols * problem.independent_cols)) {}
+      workspace(inverse + device::aligned(size_of(problem.type) * problem.independent_cols *
+                                          problem.independent_cols)) {}
 
 Calls::Calls(Factory make_kernel) { std::ranges::transform(names, kernels_.begin(), make_kernel); }
 

@@ -112,7 +112,8 @@ std::size_t cuda_workspace_bytes(device::LibraryHandles& handles, const Problem&
   const auto cells = problem.type == ElementType::float32 ? gpu::workspace_cells<float>
                                                           : gpu::workspace_cells<double>;
   // A QR that checks its rank ends with a triangular solve.
-  return std::max(cells(handles.solver(), problem) * size_of(problem.type), cuda::blas_workspace_bytes(0));
+  return std::max(cells(handles.solver(), problem) * size_of(problem.type),
+                  cuda::blas_workspace_bytes(0));
 }
 
 }  // namespace spillway::kernels::factor

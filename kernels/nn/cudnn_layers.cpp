@@ -82,7 +82,8 @@ class CudnnLayers final : public Layers {
   device::Call call(const Convolution& problem) override {
     const ShallowConvolution shallow{problem};
     if (!shallow.suits()) return by_cudnn(problem);
-    return shallow_kernels_.call<Kernel>(problem, shallow.scratch_bytes(), &launch_shallow_convolution);
+    return shallow_kernels_.call<Kernel>(problem, shallow.scratch_bytes(),
+                                         &launch_shallow_convolution);
   }
   device::Call call(const Pooling& problem) override {
     // cuDNN makes a window of minus infinities finite, and does not say which cell gets the

@@ -171,8 +171,10 @@ __global__ void add_chunks(const T* parts, int chunks, int cells, T* to) {
   if (cell >= cells) return;
   T total = 0;
 #pragma unroll 4
-  for (int chunk = threadIdx.x % 32; chunk < chunks; chunk += 32) total += parts[chunk * cells + cell];
-  for (int distance = 1; distance < 32; distance *= 2) total += __shfl_xor_sync(~0U, total, distance);
+  for (int chunk = threadIdx.x % 32; chunk < chunks; chunk += 32)
+    total += parts[chunk * cells + cell];
+  for (int distance = 1; distance < 32; distance *= 2)
+    total += __shfl_xor_sync(~0U, total, distance);
   if (threadIdx.x % 32 == 0) to[cell] = total;
 }
 
@@ -186,13 +188,15 @@ void launch_as(cudaStream_t stream, const ShallowConvolution& plan, const device
   const T* second = as<T>(launch.inputs[1]);
   T* result = as<T>(launch.outputs[0]);
   if (problem.pass == Convolution::Pass::forward) {
-    const dim3 grid(ceil_div<Index>(shape.places, threads), ceil_div(shape.filters, filters_per_thread));
+    const dim3 grid(ceil_div<Index>(shape.places, threads),
+                    ceil_div(shape.filters, filters_per_thread));
     convolve<<<grid, threads, 0, stream>>>(shape, first, second, result);
     return;
   }
   const auto chunks = static_cast<int>(plan.chunks());
   T* parts = chunks == 1 ? result : as<T>(launch.scratch);
-  const dim3 grid(chunks, ceil_div(shape.filters, tile_side), ceil_div(shape.filter_length, tile_side));
+  const dim3 grid(chunks, ceil_div(shape.filters, tile_side),
+                  ceil_div(shape.filter_length, tile_side));
   correlate<<<grid, threads, 0, stream>>>(shape, first, second, parts);
   if (chunks == 1) return;
   const int cells = shape.filters * shape.filter_length;

@@ -3,8 +3,8 @@
 //   fold_column(job)                       true if it has done a `RowFold` of width 1 its own way
 #pragma once
 
-#include "kernels/sparse/pattern.hpp"
 #include "kernels/dispatch.hpp"
+#include "kernels/sparse/pattern.hpp"
 
 namespace spillway::kernels::sparse {
 

@@ -1,5 +1,5 @@
 // The entry points of scans, sorts and selections.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <spillway/spillway.hpp>

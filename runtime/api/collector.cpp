@@ -1,5 +1,5 @@
 // The entry points of `Collector`, and the guard on matrices that `parfor` bodies change.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <spillway/errors.hpp>
 

@@ -1,5 +1,5 @@
 // Operations that are expressions in others, and so fuse as a program's own would.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <spillway/spillway.hpp>

@@ -1,5 +1,5 @@
 // Between the file layer and blocks.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <future>

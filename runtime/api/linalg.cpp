@@ -1,5 +1,5 @@
 // The entry points of the factorisations.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <spillway/errors.hpp>
 

@@ -1,5 +1,5 @@
 // The operations' entry points: each checks its arguments, builds its nodes and bounds the graph.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <spillway/errors.hpp>

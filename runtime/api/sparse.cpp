@@ -1,5 +1,5 @@
 // The entry points that make sparse matrices and read them back.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <spillway/errors.hpp>
 #include <spillway/runtime.hpp>

@@ -1,6 +1,6 @@
 #include "runtime/checkpoint/agreement.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <spillway/errors.hpp>

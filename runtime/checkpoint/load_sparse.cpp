@@ -1,6 +1,6 @@
 // Tiles that suit this runtime are kept, and their patterns are made again from their positions.
 // Otherwise the entries are assembled like those of any new matrix.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,7 +1,7 @@
 // Every rank works out the same places for the pieces, and writes those whose blocks it owns. Rank
 // 0 then adds the index, and renames the file.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "runtime/files/formats.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <spillway/errors.hpp>

@@ -1,6 +1,6 @@
 #include "runtime/files/text_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdint>

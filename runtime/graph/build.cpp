@@ -1,6 +1,6 @@
 #include "runtime/graph/build.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <spillway/errors.hpp>
 #include <utility>

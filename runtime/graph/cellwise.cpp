@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <spillway/detail/operands.hpp>
 #include <spillway/errors.hpp>

@@ -11,7 +11,9 @@ thread_local Iteration* running = nullptr;
 
 }  // namespace
 
-Iteration::Iteration(std::thread::id caller) : id_(++iterations), caller_(caller) { running = this; }
+Iteration::Iteration(std::thread::id caller) : id_(++iterations), caller_(caller) {
+  running = this;
+}
 
 Iteration::Iteration(std::uint64_t id) : id_(id) { running = this; }
 

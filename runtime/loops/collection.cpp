@@ -1,6 +1,6 @@
 #include "runtime/loops/collection.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <spillway/errors.hpp>

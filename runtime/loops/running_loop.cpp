@@ -1,6 +1,6 @@
 #include "runtime/loops/running_loop.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <spillway/errors.hpp>

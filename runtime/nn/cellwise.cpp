@@ -1,5 +1,5 @@
 // The entry points of the layers that are only pending expressions: ReLU, dropout and the loss.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <limits>

@@ -1,7 +1,7 @@
 // The entry points of the layers with a value per channel: bias and batch norm. All work on the
 // batch is a pending expression with rows that have a cell per column, so it fuses with its
 // neighbours. Only the small steps between such a row and a cell per channel are kernels.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <spillway/errors.hpp>

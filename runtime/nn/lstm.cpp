@@ -1,5 +1,5 @@
 // The entry points of the LSTM.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <spillway/errors.hpp>

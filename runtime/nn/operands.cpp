@@ -1,6 +1,7 @@
 #include "runtime/nn/operands.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <limits>
 #include <spillway/errors.hpp>

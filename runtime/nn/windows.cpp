@@ -1,5 +1,5 @@
 // The entry points of the layers that slide a window over images: convolution and pooling.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <spillway/errors.hpp>

@@ -1,6 +1,6 @@
 #include "runtime/own_code/device_memory.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <spillway/errors.hpp>
 

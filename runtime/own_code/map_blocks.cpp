@@ -1,5 +1,5 @@
 // A program's callback as a kernel.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <oneapi/tbb/parallel_for.h>
 
 #include <shared_mutex>

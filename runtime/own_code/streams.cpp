@@ -1,6 +1,6 @@
 #include "runtime/own_code/streams.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <spillway/errors.hpp>
@@ -23,9 +23,12 @@ std::size_t runtime::SpareStreams::reserve(std::optional<std::size_t> device) {
   };
   if (std::ranges::all_of(wanted, waits_for_me)) {
     throw ArgumentError{
-        "reserve: this thread, or the caller of its loop, holds the context that it would wait for"};
+        "reserve: this thread, or the caller of its loop, holds the context that it would wait "
+        "for"};
   }
-  const auto find_free = [&] { return std::ranges::find(wanted, std::thread::id{}, &Holder::thread); };
+  const auto find_free = [&] {
+    return std::ranges::find(wanted, std::thread::id{}, &Holder::thread);
+  };
   returned_.wait(lock, [&] { return find_free() != wanted.end(); });
   Holder& holder = *find_free();
   holder = {me, iteration != nullptr};
@@ -58,10 +61,13 @@ device::Stream& detail::DeviceLease::stream() const {
   return engine->pool()[device].spare_stream();
 }
 
-int DeviceStream::device() const { return static_cast<int>(detail::StreamAccess::stream(*this).context().id()); }
+int DeviceStream::device() const {
+  return static_cast<int>(detail::StreamAccess::stream(*this).context().id());
+}
 
 bool DeviceStream::on_gpu() const {
-  return detail::StreamAccess::stream(*this).context().properties().kind == device::DeviceKind::cuda;
+  return detail::StreamAccess::stream(*this).context().properties().kind ==
+         device::DeviceKind::cuda;
 }
 
 int DeviceStream::cuda_ordinal() const {
@@ -69,11 +75,21 @@ int DeviceStream::cuda_ordinal() const {
   return detail::StreamAccess::stream(*this).context().properties().ordinal;
 }
 
-CUstream_st* DeviceStream::stream() const { return device::native_stream(detail::StreamAccess::stream(*this)); }
-cublasContext* DeviceStream::cublas() const { return device::blas_of(detail::StreamAccess::stream(*this)); }
-cudnnContext* DeviceStream::cudnn() const { return device::dnn_of(detail::StreamAccess::stream(*this)); }
-cusolverDnContext* DeviceStream::cusolver() const { return device::solver_of(detail::StreamAccess::stream(*this)); }
-cusparseContext* DeviceStream::cusparse() const { return device::sparse_of(detail::StreamAccess::stream(*this)); }
+CUstream_st* DeviceStream::stream() const {
+  return device::native_stream(detail::StreamAccess::stream(*this));
+}
+cublasContext* DeviceStream::cublas() const {
+  return device::blas_of(detail::StreamAccess::stream(*this));
+}
+cudnnContext* DeviceStream::cudnn() const {
+  return device::dnn_of(detail::StreamAccess::stream(*this));
+}
+cusolverDnContext* DeviceStream::cusolver() const {
+  return device::solver_of(detail::StreamAccess::stream(*this));
+}
+cusparseContext* DeviceStream::cusparse() const {
+  return device::sparse_of(detail::StreamAccess::stream(*this));
+}
 
 namespace cuda {
 

@@ -56,7 +56,9 @@ class DeviceLease {
 
 /// Opens the public classes to the library.
 struct StreamAccess {
-  static device::Stream& stream(const DeviceStream& where) { return *static_cast<device::Stream*>(where.stream_); }
+  static device::Stream& stream(const DeviceStream& where) {
+    return *static_cast<device::Stream*>(where.stream_);
+  }
   static const DeviceLease& lease(const cuda::Context& context) { return *context.lease_; }
   static const std::shared_ptr<Engine>& engine(const Runtime& runtime) { return runtime.engine(); }
   static BlockContext block_context(device::Stream& stream, std::span<std::byte> scratch) {

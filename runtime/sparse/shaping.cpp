@@ -1,5 +1,5 @@
 // Operations that move entries, and conversions on the device.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <spillway/errors.hpp>

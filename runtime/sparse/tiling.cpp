@@ -1,6 +1,6 @@
 #include "runtime/sparse/tiling.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

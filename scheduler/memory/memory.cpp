@@ -1,7 +1,7 @@
 // Which copies exist, and how one is made from another.
 #include "scheduler/memory/memory.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

@@ -231,7 +231,7 @@ void Memory::run_on_store_thread(std::function<void()> work,
   begin_activity();
   store_threads_[store_jobs_++ % store_threads_.size()].post(
       [this, work = std::move(work), finish = std::move(finish),
- label = device::current_label()]() mutable {
+       label = device::current_label()]() mutable {
         const device::LabelScope scope(label);
         ignore_file_size_signal();
         const std::exception_ptr error = device::failure_in(work);

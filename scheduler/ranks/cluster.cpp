@@ -1,6 +1,6 @@
 #include "scheduler/ranks/cluster.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

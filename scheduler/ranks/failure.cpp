@@ -1,6 +1,6 @@
 #include "scheduler/ranks/failure.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 #include <optional>

@@ -1,6 +1,7 @@
 #include "scheduler/ranks/rounds.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdio>

@@ -1,6 +1,6 @@
 #include "scheduler/ranks/shared_blocks.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

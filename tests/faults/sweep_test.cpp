@@ -1,5 +1,6 @@
 // Fails the first, second, ... call of one kind that the workload makes, until it makes no more.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
 #include <optional>

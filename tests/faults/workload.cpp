@@ -1,6 +1,6 @@
 #include "tests/faults/workload.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <functional>

@@ -1,6 +1,6 @@
 #include "tests/files/file_fixture.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <fstream>

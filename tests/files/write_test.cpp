@@ -184,8 +184,8 @@ TEST_F(Write, LinksAndPermissionsSurvive) {
 TEST_F(Write, APathThatOnlyLeadsToAFileLeavesItAlone) {
   save("old");
   const std::unique_ptr<FILE, int (*)(FILE*)> open(std::fopen(path().c_str(), "a"), std::fclose);
-  for (const std::string& name : {"/dev/fd/" + std::to_string(fileno(open.get())),
-                                  path().string() + '\0' + "tail"}) {
+  for (const std::string& name :
+       {"/dev/fd/" + std::to_string(fileno(open.get())), path().string() + '\0' + "tail"}) {
     EXPECT_THROW(write<Index>(name, {1}, 1, false, {.format = Format::csv}), FileError);
   }
   EXPECT_EQ(contents_of(path()), "old");

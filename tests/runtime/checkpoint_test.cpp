@@ -1,6 +1,6 @@
 // Saving and loading. checkpoint_format_test.cpp has bad files, and programs/kill_saver.sh kills.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <sys/file.h>
 #include <sys/resource.h>

@@ -1,5 +1,5 @@
 // Programs that want more memory than the devices have: what moves, and that no result changes.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #if SPILLWAY_HAS_CUDA

@@ -96,7 +96,8 @@ TEST_P(NnConvolution, MatchesPlainLoops) {
       {{.input = {2, 2, 2}, .filters = 5, .window = 4, .stride = 2, .padding = 2}, 3},
       // Few channels, with several tiles of filters and of taps, and several chunks of places.
       {{.input = {3, 17, 15}, .filters = 35, .window = 5, .padding = 2}, 9},
-      {{.input = {5, 9, 8}, .filters = 3, .window = {2, 3}, .stride = {3, 2}, .padding = {0, 2}}, 7},
+      {{.input = {5, 9, 8}, .filters = 3, .window = {2, 3}, .stride = {3, 2}, .padding = {0, 2}},
+       7},
       // An image, and the filters, are each larger than a tiny block.
       {{.input = {6, 14, 14}, .filters = 8, .window = 5, .padding = 2}, 3}};
   for (const auto& [layer, images] : cases) {

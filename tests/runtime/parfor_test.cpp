@@ -95,7 +95,8 @@ TEST_P(Loops, AbsurdRequestsAreRefused) {
   const auto body = [](Index i) { return i; };
   EXPECT_THROW((void)rt().parfor_map(0, all.end, body), ArgumentError);
   // NOLINTNEXTLINE(*EnumCastOutOfRange)
-  EXPECT_THROW(rt().parfor(0, 4, body, {.partitioner = static_cast<Partitioner>(9)}), ArgumentError);
+  EXPECT_THROW(rt().parfor(0, 4, body, {.partitioner = static_cast<Partitioner>(9)}),
+               ArgumentError);
 }
 
 TEST_P(Loops, AsManyBodiesRunAtOnceAsThereAreWorkers) {

@@ -1,6 +1,6 @@
 #include "tests/support/bit_log.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <fstream>

@@ -1,6 +1,6 @@
 #include "tests/support/job.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #if SPILLWAY_HAS_MPI

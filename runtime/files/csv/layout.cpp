@@ -1,6 +1,6 @@
 #include "runtime/files/csv/layout.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

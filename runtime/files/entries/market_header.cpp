@@ -1,6 +1,7 @@
 #include "runtime/files/entries/market_header.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <initializer_list>

@@ -1,6 +1,6 @@
 #include "runtime/files/entries/words.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 

@@ -1,6 +1,6 @@
 #include "runtime/files/npy/header.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,5 +1,5 @@
 // The formats that hold every cell, row by row: CSV and .npy.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <spillway/errors.hpp>

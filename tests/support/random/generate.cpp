@@ -234,6 +234,8 @@ class Generator {
 
 }  // namespace
 
-std::vector<Step> generate(Seed seed, std::size_t operations) { return Generator(seed).generate(operations); }
+std::vector<Step> generate(Seed seed, std::size_t operations) {
+  return Generator(seed).generate(operations);
+}
 
 }  // namespace spillway::test::steps

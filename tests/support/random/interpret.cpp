@@ -13,7 +13,8 @@ namespace {
 
 template <Real T>
 Matrix<T> add_row_less_col(Runtime& runtime, const Matrix<T>& matrix) {
-  const std::string source = std::string(sizeof(T) == 4 ? "using T = float;" : "using T = double;") + R"(
+  const std::string source =
+      std::string(sizeof(T) == 4 ? "using T = float;" : "using T = double;") + R"(
     using namespace spillway;
     extern "C" __global__ void add(BlockView<T> out, BlockView<const T> in) {
       const Index i = Index(blockIdx.x) * blockDim.x + threadIdx.x;
@@ -23,7 +24,8 @@ Matrix<T> add_row_less_col(Runtime& runtime, const Matrix<T>& matrix) {
   std::optional<cuda::Kernel> kernel;
   if (runtime.on_gpu()) kernel.emplace(runtime, source, "add");
   const auto add = [&](BlockContext& context, BlockView<T> out, BlockView<const T> in) {
-    if (kernel) return kernel->launch(context, cuda::LaunchShape::covering(out.rows * out.cols), out, in);
+    if (kernel)
+      return kernel->launch(context, cuda::LaunchShape::covering(out.rows * out.cols), out, in);
     for (Index r = 0; r < out.rows; ++r) {
       for (Index c = 0; c < out.cols; ++c) {
         out(r, c) = in(r, c) + static_cast<T>(out.first_row + r - out.first_col - c);
@@ -108,7 +110,8 @@ Matrix<T> apply(Runtime& runtime, const Step& step, const std::vector<Matrix<T>>
       const nn::ImageShape line{1, 1, in[0].cols()};
       const auto y = nn::conv2d(in[0], upload<T>(runtime, step.picks),
                                 {.input = line, .filters = 1, .window = {1, 3}, .padding = {0, 1}});
-      return nn::max_pool2d(nn::relu(y), {.input = line, .window = {1, 3}, .stride = 1, .padding = {0, 1}});
+      return nn::max_pool2d(nn::relu(y),
+                            {.input = line, .window = {1, 3}, .stride = 1, .padding = {0, 1}});
     }
     case Kind::collect: return collect(runtime, step, in);
     case Kind::qr: {

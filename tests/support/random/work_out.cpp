@@ -10,31 +10,30 @@
 namespace spillway::test::steps {
 namespace {
 
-  constexpr Cell largest_magnitude = 1 << 12;  // Products of two are exact in `float`.
-  constexpr Cell largest_exact_sum = 1 << 24;
-  constexpr Cell largest_error = 1 << 14;
-  constexpr Index most_cells = 40'000;
+constexpr Cell largest_magnitude = 1 << 12;  // Products of two are exact in `float`.
+constexpr Cell largest_exact_sum = 1 << 24;
+constexpr Cell largest_error = 1 << 14;
+constexpr Index most_cells = 40'000;
 
-  // Singular vectors and eigenvectors are not unique, so those factors are multiplied out again.
-  HostMatrix factorised(const Step& step, const HostMatrix& operand, const HostMatrix& b) {
-    const HostMatrix a =
-        operand * scalar(step.scale) + reference::identity(operand.rows(), operand.cols());
-    switch (step.kind) {
-      case Kind::qr: {
-        const HostMatrix at = reference::transpose(a);
-        const HostMatrix leading = reference::slice(at, {0, std::min(a.rows(), a.cols())});
-        const HostMatrix qt = reference::solve_lower(
-            reference::cholesky(reference::matmul(leading, reference::transpose(leading))),
-            leading);
-        return reference::hstack({qt, reference::matmul(qt, a)});
-      }
-      case Kind::lstsq: return reference::lstsq(a, b);
-      case Kind::eigh: return reference::mirrored(a);
-      case Kind::cholesky: return reference::cholesky(a);
-      case Kind::solve_triangular: return reference::solve_lower(a, b);
-      default: return a;
+// Singular vectors and eigenvectors are not unique, so those factors are multiplied out again.
+HostMatrix factorised(const Step& step, const HostMatrix& operand, const HostMatrix& b) {
+  const HostMatrix a =
+      operand * scalar(step.scale) + reference::identity(operand.rows(), operand.cols());
+  switch (step.kind) {
+    case Kind::qr: {
+      const HostMatrix at = reference::transpose(a);
+      const HostMatrix leading = reference::slice(at, {0, std::min(a.rows(), a.cols())});
+      const HostMatrix qt = reference::solve_lower(
+          reference::cholesky(reference::matmul(leading, reference::transpose(leading))), leading);
+      return reference::hstack({qt, reference::matmul(qt, a)});
     }
+    case Kind::lstsq: return reference::lstsq(a, b);
+    case Kind::eigh: return reference::mirrored(a);
+    case Kind::cholesky: return reference::cholesky(a);
+    case Kind::solve_triangular: return reference::solve_lower(a, b);
+    default: return a;
   }
+}
 
 HostMatrix median(const HostMatrix& a, Axis axis) {
   const auto fill = [](std::vector<Cell>& line) {
@@ -61,142 +60,143 @@ HostMatrix filtered_and_pooled(const HostMatrix& a, const HostMatrix& filter) {
 
 }  // namespace
 
-  bool work_out(Step& step, const std::vector<Step>& earlier) {
-    const Step& a = earlier[step.operands.front()];
-    const Step& b = earlier[step.operands.back()];
-    Cell inherited = 0;
-    for (const std::size_t i : step.operands) inherited = std::max(inherited, earlier[i].error);
-    const auto rounding = [&](Cell terms, Cell magnitude) {
-      return inherited == 0 && magnitude <= largest_exact_sum ? 0 : terms * magnitude;
-    };
-    const auto yield = [&](HostMatrix wanted, Cell error) {
-      step.wanted = std::move(wanted);
-      step.magnitude = reference::magnitude(step.wanted);
-      step.error = error;
-      return step.magnitude <= largest_magnitude && error <= largest_error &&
-             std::ssize(step.wanted.cells()) <= most_cells;
-    };
-    const auto n = static_cast<Cell>(reference::reduced_length(a.wanted, step.axis));
-    const auto rows = static_cast<Cell>(a.wanted.rows());
-    const auto cols = static_cast<Cell>(a.wanted.cols());
-    const Cell sum_error = a.error + b.error + rounding(1, a.magnitude + b.magnitude);
-    const Cell product_error = a.error * b.magnitude + b.error * a.magnitude;
+bool work_out(Step& step, const std::vector<Step>& earlier) {
+  const Step& a = earlier[step.operands.front()];
+  const Step& b = earlier[step.operands.back()];
+  Cell inherited = 0;
+  for (const std::size_t i : step.operands) inherited = std::max(inherited, earlier[i].error);
+  const auto rounding = [&](Cell terms, Cell magnitude) {
+    return inherited == 0 && magnitude <= largest_exact_sum ? 0 : terms * magnitude;
+  };
+  const auto yield = [&](HostMatrix wanted, Cell error) {
+    step.wanted = std::move(wanted);
+    step.magnitude = reference::magnitude(step.wanted);
+    step.error = error;
+    return step.magnitude <= largest_magnitude && error <= largest_error &&
+           std::ssize(step.wanted.cells()) <= most_cells;
+  };
+  const auto n = static_cast<Cell>(reference::reduced_length(a.wanted, step.axis));
+  const auto rows = static_cast<Cell>(a.wanted.rows());
+  const auto cols = static_cast<Cell>(a.wanted.cols());
+  const Cell sum_error = a.error + b.error + rounding(1, a.magnitude + b.magnitude);
+  const Cell product_error = a.error * b.magnitude + b.error * a.magnitude;
 
-    switch (step.kind) {
-      case Kind::input: break;
-      case Kind::abs: return yield(reference::abs(a.wanted), inherited);
-      case Kind::halve: return yield(a.wanted * scalar(0.5), inherited + a.magnitude);
-      case Kind::tanh: return yield(reference::tanh(a.wanted), inherited + function_ulps);
-      case Kind::sigmoid: return yield(reference::sigmoid(a.wanted), inherited + function_ulps);
-      case Kind::add: return yield(a.wanted + b.wanted, sum_error);
-      case Kind::subtract: return yield(a.wanted - b.wanted, sum_error);
-      case Kind::multiply:
-        return yield(a.wanted * b.wanted, product_error + rounding(1, a.magnitude * b.magnitude));
-      case Kind::maximum:
-        return yield(
-            reference::zip(a.wanted, b.wanted, [](Cell x, Cell y) { return std::max(x, y); }),
-            inherited);
-      case Kind::less:
-        return inherited == 0 && yield(reference::zip(a.wanted, b.wanted, std::less<>()), 0);
-      case Kind::where:
-        return a.error == 0 &&
-               yield(reference::where(a.wanted, earlier[step.operands[1]].wanted, b.wanted),
-                     inherited);
-      case Kind::sum:
-        return yield(reference::sum(a.wanted, step.axis),
-                     n * inherited + rounding(n, n * a.magnitude));
-      case Kind::mean:
-        return yield(reference::mean(a.wanted, step.axis), inherited + n * a.magnitude);
-      case Kind::min: return yield(reference::min(a.wanted, step.axis), inherited);
-      case Kind::argmax: return inherited == 0 && yield(reference::argmax(a.wanted, step.axis), 0);
-      case Kind::transpose: return yield(reference::transpose(a.wanted), inherited);
-      case Kind::slice: return yield(reference::slice(a.wanted, step.rows, step.cols), inherited);
-      case Kind::set: {
-        HostMatrix changed = a.wanted;
-        reference::set(changed, step.rows, step.cols, b.wanted);
-        return yield(std::move(changed), inherited);
-      }
-      case Kind::hstack: return yield(reference::hstack({a.wanted, b.wanted}), inherited);
-      case Kind::vstack: return yield(reference::vstack({a.wanted, b.wanted}), inherited);
-      case Kind::matmul: {
-        const auto k = static_cast<Cell>(a.wanted.cols());
-        return yield(reference::matmul(a.wanted, b.wanted),
-                     k * product_error + rounding(k, k * a.magnitude * b.magnitude));
-      }
-      case Kind::take_rows: return yield(rows_of(a.wanted, step.picks), inherited);
-      case Kind::to_dense:
-      case Kind::to_sparse: return yield(a.wanted, inherited);
-      case Kind::cumsum:
-        return yield(reference::scan(a.wanted, step.axis, std::plus<>()),
-                     n * inherited + rounding(n, n * a.magnitude));
-      case Kind::cumprod: {  // of the signs, so that no partial product overflows
-        const HostMatrix signs =
-            reference::map(a.wanted, [](Cell x) -> Cell { return x == 0 ? 0 : x / std::abs(x); });
-        return inherited == 0 && yield(reference::scan(signs, step.axis, std::multiplies<>()), 0);
-      }
-      case Kind::cummin:
-        return yield(reference::scan(a.wanted, step.axis, reference::lower_of), inherited);
-      case Kind::cummax:
-        return yield(reference::scan(a.wanted, step.axis, reference::higher_of), inherited);
-      case Kind::reshape:
-        return yield(reference::reshape(a.wanted, step.extents.rows, step.extents.cols), inherited);
-      case Kind::take_cols: return yield(reference::take_cols(a.wanted, step.picks), inherited);
-      case Kind::filter_rows: return yield(reference::filter_rows(a.wanted, step.picks), inherited);
-      case Kind::sum_by_group:
-        return yield(reference::sum_by_group(a.wanted, step.picks, step.extents.rows),
-                     rows * inherited + rounding(rows, rows * a.magnitude));
-      case Kind::sort: return yield(reference::sort(a.wanted, step.axis), inherited);
-      case Kind::argsort:
-        return inherited == 0 && yield(reference::argsort(a.wanted, step.axis), 0);
-      case Kind::norm:
-        return yield(reference::norm(a.wanted, step.axis),
-                     std::sqrt(n) * (inherited + (n + function_ulps) * a.magnitude));
-      case Kind::softmax:
-        return yield(reference::softmax(a.wanted),
-                     2 * (inherited + 2 * a.magnitude + function_ulps) + cols);
-      case Kind::logsumexp: {
-        const HostMatrix top = reference::max(a.wanted, step.axis);
-        const HostMatrix total = reference::sum(reference::exp(a.wanted - top), step.axis);
-        return yield(top + reference::map(total, [](Cell x) { return std::log(x); }),
-                     inherited + 3 * a.magnitude + n + 16 * function_ulps);
-      }
-      case Kind::quantile: return yield(median(a.wanted, step.axis), inherited + 4 * a.magnitude);
-      case Kind::logic:
-        return inherited == 0 &&
-               yield(reference::zip(a.wanted, b.wanted, [](Cell x, Cell y) { return (x != 0) != (y != 0); }), 0);
-      case Kind::shuffle: return yield(a.wanted, inherited);
-      case Kind::random_groups:
-        return yield(reference::sum(a.wanted, per_col),
-                     rows * inherited + rounding(rows + 5, rows * a.magnitude));
-      case Kind::map_blocks:
-        return yield(tabulate(a.wanted.rows(), a.wanted.cols(),
-                              [&](Index row, Index col) { return a.wanted(row, col) + row - col; }),
-                     inherited + rounding(1, a.magnitude + rows + cols));
-      case Kind::layers:
-        return yield(filtered_and_pooled(a.wanted, step.picks), 12 * (inherited + 3 * a.magnitude));
-      case Kind::collect: {
-        constexpr Cell terms = collected_iterations + 1;
-        HostMatrix changed = a.wanted;
-        reference::set(changed, step.rows, step.cols, b.wanted);
-        return yield(changed + a.wanted * scalar(collected_iterations),
-                     terms * inherited + rounding(terms, terms * (a.magnitude + b.magnitude)));
-      }
-      case Kind::qr:
-      case Kind::svd:
-      case Kind::lstsq:
-      case Kind::eigh:
-      case Kind::cholesky:
-      case Kind::solve_triangular: {
-        // In 2-norms. A condition number of at most 3 amplifies a perturbation by less than 16.
-        const Cell relative =
-            16 * (std::sqrt(rows * cols) * step.scale * a.error + 1) + 8 * (rows + cols);
-        const Cell error = step.operands.size() == 1
-                               ? relative
-                               : std::sqrt(rows) * (relative * b.magnitude + 2 * b.error);
-        return yield(factorised(step, a.wanted, b.wanted), error);
-      }
+  switch (step.kind) {
+    case Kind::input: break;
+    case Kind::abs: return yield(reference::abs(a.wanted), inherited);
+    case Kind::halve: return yield(a.wanted * scalar(0.5), inherited + a.magnitude);
+    case Kind::tanh: return yield(reference::tanh(a.wanted), inherited + function_ulps);
+    case Kind::sigmoid: return yield(reference::sigmoid(a.wanted), inherited + function_ulps);
+    case Kind::add: return yield(a.wanted + b.wanted, sum_error);
+    case Kind::subtract: return yield(a.wanted - b.wanted, sum_error);
+    case Kind::multiply:
+      return yield(a.wanted * b.wanted, product_error + rounding(1, a.magnitude * b.magnitude));
+    case Kind::maximum:
+      return yield(
+          reference::zip(a.wanted, b.wanted, [](Cell x, Cell y) { return std::max(x, y); }),
+          inherited);
+    case Kind::less:
+      return inherited == 0 && yield(reference::zip(a.wanted, b.wanted, std::less<>()), 0);
+    case Kind::where:
+      return a.error == 0 &&
+             yield(reference::where(a.wanted, earlier[step.operands[1]].wanted, b.wanted),
+                   inherited);
+    case Kind::sum:
+      return yield(reference::sum(a.wanted, step.axis),
+                   n * inherited + rounding(n, n * a.magnitude));
+    case Kind::mean:
+      return yield(reference::mean(a.wanted, step.axis), inherited + n * a.magnitude);
+    case Kind::min: return yield(reference::min(a.wanted, step.axis), inherited);
+    case Kind::argmax: return inherited == 0 && yield(reference::argmax(a.wanted, step.axis), 0);
+    case Kind::transpose: return yield(reference::transpose(a.wanted), inherited);
+    case Kind::slice: return yield(reference::slice(a.wanted, step.rows, step.cols), inherited);
+    case Kind::set: {
+      HostMatrix changed = a.wanted;
+      reference::set(changed, step.rows, step.cols, b.wanted);
+      return yield(std::move(changed), inherited);
     }
-    return false;
+    case Kind::hstack: return yield(reference::hstack({a.wanted, b.wanted}), inherited);
+    case Kind::vstack: return yield(reference::vstack({a.wanted, b.wanted}), inherited);
+    case Kind::matmul: {
+      const auto k = static_cast<Cell>(a.wanted.cols());
+      return yield(reference::matmul(a.wanted, b.wanted),
+                   k * product_error + rounding(k, k * a.magnitude * b.magnitude));
+    }
+    case Kind::take_rows: return yield(rows_of(a.wanted, step.picks), inherited);
+    case Kind::to_dense:
+    case Kind::to_sparse: return yield(a.wanted, inherited);
+    case Kind::cumsum:
+      return yield(reference::scan(a.wanted, step.axis, std::plus<>()),
+                   n * inherited + rounding(n, n * a.magnitude));
+    case Kind::cumprod: {  // of the signs, so that no partial product overflows
+      const HostMatrix signs =
+          reference::map(a.wanted, [](Cell x) -> Cell { return x == 0 ? 0 : x / std::abs(x); });
+      return inherited == 0 && yield(reference::scan(signs, step.axis, std::multiplies<>()), 0);
+    }
+    case Kind::cummin:
+      return yield(reference::scan(a.wanted, step.axis, reference::lower_of), inherited);
+    case Kind::cummax:
+      return yield(reference::scan(a.wanted, step.axis, reference::higher_of), inherited);
+    case Kind::reshape:
+      return yield(reference::reshape(a.wanted, step.extents.rows, step.extents.cols), inherited);
+    case Kind::take_cols: return yield(reference::take_cols(a.wanted, step.picks), inherited);
+    case Kind::filter_rows: return yield(reference::filter_rows(a.wanted, step.picks), inherited);
+    case Kind::sum_by_group:
+      return yield(reference::sum_by_group(a.wanted, step.picks, step.extents.rows),
+                   rows * inherited + rounding(rows, rows * a.magnitude));
+    case Kind::sort: return yield(reference::sort(a.wanted, step.axis), inherited);
+    case Kind::argsort: return inherited == 0 && yield(reference::argsort(a.wanted, step.axis), 0);
+    case Kind::norm:
+      return yield(reference::norm(a.wanted, step.axis),
+                   std::sqrt(n) * (inherited + (n + function_ulps) * a.magnitude));
+    case Kind::softmax:
+      return yield(reference::softmax(a.wanted),
+                   2 * (inherited + 2 * a.magnitude + function_ulps) + cols);
+    case Kind::logsumexp: {
+      const HostMatrix top = reference::max(a.wanted, step.axis);
+      const HostMatrix total = reference::sum(reference::exp(a.wanted - top), step.axis);
+      return yield(top + reference::map(total, [](Cell x) { return std::log(x); }),
+                   inherited + 3 * a.magnitude + n + 16 * function_ulps);
+    }
+    case Kind::quantile: return yield(median(a.wanted, step.axis), inherited + 4 * a.magnitude);
+    case Kind::logic:
+      return inherited == 0 &&
+             yield(reference::zip(a.wanted, b.wanted,
+                                  [](Cell x, Cell y) { return (x != 0) != (y != 0); }),
+                   0);
+    case Kind::shuffle: return yield(a.wanted, inherited);
+    case Kind::random_groups:
+      return yield(reference::sum(a.wanted, per_col),
+                   rows * inherited + rounding(rows + 5, rows * a.magnitude));
+    case Kind::map_blocks:
+      return yield(tabulate(a.wanted.rows(), a.wanted.cols(),
+                            [&](Index row, Index col) { return a.wanted(row, col) + row - col; }),
+                   inherited + rounding(1, a.magnitude + rows + cols));
+    case Kind::layers:
+      return yield(filtered_and_pooled(a.wanted, step.picks), 12 * (inherited + 3 * a.magnitude));
+    case Kind::collect: {
+      constexpr Cell terms = collected_iterations + 1;
+      HostMatrix changed = a.wanted;
+      reference::set(changed, step.rows, step.cols, b.wanted);
+      return yield(changed + a.wanted * scalar(collected_iterations),
+                   terms * inherited + rounding(terms, terms * (a.magnitude + b.magnitude)));
+    }
+    case Kind::qr:
+    case Kind::svd:
+    case Kind::lstsq:
+    case Kind::eigh:
+    case Kind::cholesky:
+    case Kind::solve_triangular: {
+      // In 2-norms. A condition number of at most 3 amplifies a perturbation by less than 16.
+      const Cell relative =
+          16 * (std::sqrt(rows * cols) * step.scale * a.error + 1) + 8 * (rows + cols);
+      const Cell error = step.operands.size() == 1
+                             ? relative
+                             : std::sqrt(rows) * (relative * b.magnitude + 2 * b.error);
+      return yield(factorised(step, a.wanted, b.wanted), error);
+    }
   }
+  return false;
+}
 
 }  // namespace spillway::test::steps
