@@ -16,10 +16,12 @@ void DeviceContext::trace(Timeline& timeline) {
   download_stream().trace(timeline, {device, "copies out"});
 }
 
-EventSet DeviceContext::record_all() {
-  EventSet ends;
-  for (const auto& stream : streams_) ends.add(stream->record());
-  return ends;
+// The library records an event after all that it queues. The program's own code need not.
+EventSet DeviceContext::ends() {
+  EventSet events;
+  for (const auto& stream : streams_) events.add(stream->latest());
+  if (spare_is_used_) events.add(spare_stream().record());
+  return events;
 }
 
 void DeviceContext::settle() noexcept {

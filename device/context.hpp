@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <memory>
@@ -49,7 +50,10 @@ class DeviceContext {
   [[nodiscard]] Stream& upload_stream() { return *streams_.at(0); }
   [[nodiscard]] Stream& download_stream() { return *streams_.at(1); }
   /// For the program's own work. Whoever has reserved it uses its handles.
-  [[nodiscard]] Stream& spare_stream() { return *streams_.at(2 + lane_count); }
+  [[nodiscard]] Stream& spare_stream() {
+    spare_is_used_ = true;
+    return *streams_.at(2 + lane_count);
+  }
 
   [[nodiscard]] virtual MemorySource& device_memory() = 0;
   /// Host memory that every device of this kind can copy to and from without waiting.
@@ -61,7 +65,7 @@ class DeviceContext {
   [[nodiscard]] Timeline* timeline() const { return timeline_; }
 
   /// The point after the work queued so far on every stream.
-  [[nodiscard]] EventSet record_all();
+  [[nodiscard]] EventSet ends();
   /// Waits for that work before a teardown, when a failed device is as good as an idle one.
   void settle() noexcept;
 
@@ -79,6 +83,7 @@ class DeviceContext {
   DeviceProperties properties_;
   Timeline* timeline_ = nullptr;
   std::vector<std::unique_ptr<Stream>> streams_;
+  std::atomic<bool> spare_is_used_{false};
   Worker thread_;
 };
 

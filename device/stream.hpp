@@ -64,6 +64,8 @@ class Stream {
 
   /// The point after everything queued so far.
   [[nodiscard]] virtual Event record() = 0;
+  /// A point no earlier than any that has been recorded. It may spare the device a new one.
+  [[nodiscard]] virtual Event latest() { return record(); }
 
   /// Holds later work on this stream back until `event`.
   void wait(Event event) {

@@ -2,8 +2,8 @@ spillway_add_layer(kernels
   chunks.cpp elements.cpp library.cpp program.cpp
   cpu/cpu_library.cpp cpu/linear_algebra.cpp cpu/map_loops.cpp cpu/moves.cpp cpu/reduce_loops.cpp
   cpu/short_product.cpp cpu/strips.cpp machine/cpu_machine.cpp
-  array/calls.cpp array/cpu_machine.cpp factor/calls.cpp factor/cpu_machine.cpp
-  sparse/calls.cpp sparse/cpu_machine.cpp)
+  array/calls.cpp array/cpu_group_sums.cpp array/cpu_machine.cpp
+  factor/calls.cpp factor/cpu_machine.cpp sparse/calls.cpp sparse/cpu_machine.cpp)
 target_link_libraries(spillway_kernels PUBLIC spillway_device spillway_openblas)
 # Neither changes a result, and both let the loops vectorise.
 set_source_files_properties(cpu/map_loops.cpp cpu/reduce_loops.cpp
@@ -29,7 +29,8 @@ foreach(file include/spillway/detail/operations.hpp arithmetic/portable.hpp arit
 endforeach()
 configure_file(cuda/embedded_headers.cpp.in embedded_headers.cpp @ONLY)
 
-set(on_machines array/cuda_machine.cu factor/cuda_machine.cu sparse/cuda_machine.cu)
+set(on_machines
+  array/cuda_group_sums.cu array/cuda_machine.cu factor/cuda_machine.cu sparse/cuda_machine.cu)
 target_sources(spillway_kernels PRIVATE
   cuda/compiler.cpp cuda/cuda_library.cpp cuda/disk_cache.cpp cuda/emitter.cpp
   cuda/generated_region.cpp cuda/geometry.cpp cuda/linear_algebra.cpp cuda/modules.cpp

@@ -47,6 +47,7 @@ class Library {
   [[nodiscard]] virtual device::Call solve(const SolveProblem& problem) = 0;
   [[nodiscard]] virtual device::Call sparse(sparse::Problem problem) = 0;
   [[nodiscard]] virtual device::Call array(const array::Problem& problem) = 0;
+  [[nodiscard]] virtual device::Call group_sums(const array::SumGroups& problem) = 0;
   [[nodiscard]] virtual device::Call factor(factor::Problem problem) = 0;
   /// It lives as long as the library. @throws ArgumentError for bad source, DeviceError on the CPU.
   [[nodiscard]] virtual const UserKernel& user_kernel(const std::string& source,

@@ -237,7 +237,7 @@ void Scheduler::wait() {
     await_queued_tasks(lock);
   }
   device::EventSet ends;
-  for (const auto& context : contexts_) ends.add(context->record_all());
+  for (const auto& context : contexts_) ends.add(context->ends());
   ends.synchronize();
 }
 

@@ -53,6 +53,11 @@ Event CudaStream::record() {
   return {this, reached() + pending_.size()};
 }
 
+Event CudaStream::latest() {
+  const std::lock_guard lock(mutex_);
+  return {this, reached() + pending_.size()};
+}
+
 CudaStream::NativeEvent CudaStream::record_time() {
   const CurrentDevice current(native_context_);
   cudaEvent_t event = nullptr;

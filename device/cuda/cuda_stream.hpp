@@ -26,6 +26,7 @@ class CudaStream final : public Stream {
   void copy(void* to, const void* from, std::size_t size_bytes) override;
   void zero(void* to, std::size_t size_bytes) override;
   [[nodiscard]] Event record() override;
+  [[nodiscard]] Event latest() override;
 
  private:
   using NativeEvent = Owner<cudaEvent_t, cudaEventDestroy>;

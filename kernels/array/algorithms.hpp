@@ -1,5 +1,4 @@
-// The array kernels, written once for both back ends. Their `Machine` also supplies
-// `sum_chunks(job)`, which fills a table for each chunk of a `GroupJob`, and `add_chunks(job, to)`.
+// The array kernels, written once for both back ends.
 #pragma once
 
 #include "kernels/array/scans.hpp"
@@ -43,33 +42,6 @@ void run(Machine& machine, const ListFlags& problem, const Launch& job) {
         if (flags(i, 0) != 0) places[ends[i] - 1] = problem.first_place + i;
         if (i == 0) *total = ends[problem.count - 1];
       });
-}
-
-template <class T>
-struct GroupJob {
-  Cells<Index> groups;
-  Cells<T> from;
-  Running<T>* tables;  ///< Each has a row for each group.
-  Index lines, length, group_count;
-  Index chunks, chunk_lines;
-};
-
-template <class T, class Machine>
-void run(Machine& machine, const SumGroups& problem, const Launch& job) {
-  using S = Running<T>;
-  const Lines& lines = problem.lines;
-  const Index chunks = problem.chunks();
-  S* tables = as<S>(chunks == 1 ? job.outputs[0] : job.scratch);
-  const GroupJob<T> groups{{as<Index>(job.inputs[0]), problem.groups},
-                           {as<T>(job.inputs[1]), lines.from},
-                           tables,
-                           lines.count,
-                           lines.length,
-                           problem.group_count,
-                           chunks,
-                           device::ceil_div(lines.count, chunks)};
-  machine.sum_chunks(groups);
-  if (chunks > 1) machine.add_chunks(groups, as<S>(job.outputs[0]));
 }
 
 template <class Machine>

@@ -1,6 +1,7 @@
 #include "kernels/array/calls.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/array/scans.hpp"
 #include "kernels/library.hpp"
@@ -10,8 +11,7 @@ namespace {
 
 /// In the order of `Problem::Kind`.
 constexpr std::array<std::string_view, std::variant_size_v<Problem::Kind>> names{
-    "scan: totals", "scan", "sort",        "sort: merge",
-    "sort: cells",  "take", "filter_rows", "sum_by_group"};
+    "scan: totals", "scan", "sort", "sort: merge", "sort: cells", "take", "filter_rows"};
 
 std::size_t scratch_bytes(const Problem::Kind& kind) {
   if (const auto* fold = std::get_if<FoldLines>(&kind)) {
@@ -26,18 +26,24 @@ std::size_t scratch_bytes(const Problem::Kind& kind) {
   if (const auto* list = std::get_if<ListFlags>(&kind)) {
     return device::aligned(list->count * sizeof(int)) + scan_scratch_bytes(list->count);
   }
-  if (const auto* sum = std::get_if<SumGroups>(&kind); sum != nullptr && sum->chunks() > 1) {
-    return sum->chunks() * sum->group_count * sum->lines.length * sizeof(Int);
-  }
   return 0;
 }
 
 }  // namespace
 
-Calls::Calls(Factory make_kernel) { std::ranges::transform(names, kernels_.begin(), make_kernel); }
+Calls::Calls(Factory make_kernel, std::shared_ptr<const device::Kernel> group_sums)
+    : group_sums_(std::move(group_sums)) {
+  std::ranges::transform(names, kernels_.begin(), make_kernel);
+}
 
 device::Call Calls::call(const Problem& problem) const {
   return make_call(kernels_.at(problem.kind.index()), problem, scratch_bytes(problem.kind));
+}
+
+device::Call Calls::call(const SumGroups& problem) const {
+  const Index tables = problem.chunks() > 1 ? problem.chunks() : 0;
+  return make_call(group_sums_, problem,
+                   tables * problem.group_count * problem.lines.length * sizeof(Int));
 }
 
 }  // namespace spillway::kernels::array

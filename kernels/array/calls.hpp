@@ -13,15 +13,19 @@ class Calls {
  public:
   using Factory = std::shared_ptr<const device::Kernel> (*)(std::string_view name);
 
-  explicit Calls(Factory make_kernel);
+  Calls(Factory make_kernel, std::shared_ptr<const device::Kernel> group_sums);
 
   [[nodiscard]] device::Call call(const Problem& problem) const;
+  [[nodiscard]] device::Call call(const SumGroups& problem) const;
 
  private:
   std::array<std::shared_ptr<const device::Kernel>, std::variant_size_v<Problem::Kind>> kernels_;
+  std::shared_ptr<const device::Kernel> group_sums_;
 };
 
 std::shared_ptr<const device::Kernel> make_cpu_kernel(std::string_view name);
 std::shared_ptr<const device::Kernel> make_cuda_kernel(std::string_view name);
+std::shared_ptr<const device::Kernel> make_cpu_group_sums();
+std::shared_ptr<const device::Kernel> make_cuda_group_sums();
 
 }  // namespace spillway::kernels::array

@@ -75,26 +75,28 @@ struct ListFlags {
 
 /// (groups, lines) -> the sum of each group's lines, in the running type.
 struct SumGroups {
-  /// A GPU thread keeps a sum for each in shared memory.
+  /// For short lines, a GPU thread keeps a sum for each in shared memory.
   static constexpr Index most_groups = 192;
 
+  ElementType type = ElementType::float64;  ///< Of the cells.
   Index group_count = 0;
   Strides groups;
   Lines lines;
 
+  /// Whether a line is long enough to occupy a GPU's warp.
+  [[nodiscard]] constexpr bool is_wide() const { return lines.length >= 32; }
+
   /// Runs of lines that are summed apart. Their tables stay small beside the block.
   [[nodiscard]] constexpr Index chunks() const {
-    const Index by_size = lines.count / (16 * group_count);
-    const Index by_work = lines.count * lines.length / 4096;
-    // A large GPU holds 384 blocks of 128 columns at once. More would only add tables.
-    const Index by_room = 384 / ((lines.length + 127) / 128);
-    return std::max<Index>(1, std::min({by_size, by_work, by_room}));
+    const Index by_size = lines.count / (64 * group_count);
+    const Index by_work = is_wide() ? lines.count / 1024 : lines.count * lines.length / 8192;
+    return std::clamp<Index>(std::min(by_size, by_work), 1, 512);
   }
 };
 
 struct Problem {
-  using Kind = std::variant<FoldLines, ScanLines, SortLines, MergeLines, RestoreCells, PickLines,
-                            ListFlags, SumGroups>;
+  using Kind =
+      std::variant<FoldLines, ScanLines, SortLines, MergeLines, RestoreCells, PickLines, ListFlags>;
 
   ElementType type = ElementType::float64;  ///< Of the cells.
   Kind kind;

@@ -65,6 +65,7 @@ class CpuLibrary final : public Library {
   }
   device::Call sparse(sparse::Problem problem) override { return sparse_.call(std::move(problem)); }
   device::Call array(const array::Problem& problem) override { return array_.call(problem); }
+  device::Call group_sums(const array::SumGroups& problem) override { return array_.call(problem); }
   device::Call factor(factor::Problem problem) override {
     problem.workspace_bytes = factor::cpu_workspace_bytes(problem);
     return factor_.call(problem);
@@ -84,7 +85,7 @@ class CpuLibrary final : public Library {
   std::shared_ptr<const device::Kernel> product_ = make_product_kernel();
   std::shared_ptr<const device::Kernel> solve_ = make_solve_kernel();
   sparse::Calls sparse_{sparse::make_cpu_kernel};
-  array::Calls array_{array::make_cpu_kernel};
+  array::Calls array_{array::make_cpu_kernel, array::make_cpu_group_sums()};
   factor::Calls factor_{factor::make_cpu_kernel};
 };
 

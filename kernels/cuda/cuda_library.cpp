@@ -91,6 +91,7 @@ class CudaLibrary final : public Library {
   }
   device::Call sparse(sparse::Problem problem) override { return sparse_.call(std::move(problem)); }
   device::Call array(const array::Problem& problem) override { return array_.call(problem); }
+  device::Call group_sums(const array::SumGroups& problem) override { return array_.call(problem); }
   device::Call factor(factor::Problem problem) override {
     problem.workspace_bytes = factor_workspaces_.size_bytes(
         {static_cast<int>(problem.routine), static_cast<int>(problem.type), problem.rows,
@@ -116,7 +117,7 @@ class CudaLibrary final : public Library {
   std::shared_ptr<const device::Kernel> tall_product_ = make_tall_product_kernel();
   std::shared_ptr<const device::Kernel> small_solve_ = make_small_solve_kernel();
   sparse::Calls sparse_{sparse::make_cuda_kernel};
-  array::Calls array_{array::make_cuda_kernel};
+  array::Calls array_{array::make_cuda_kernel, array::make_cuda_group_sums()};
   factor::Calls factor_{factor::make_cuda_kernel};
   Workspaces solve_scratch_, factor_workspaces_;
 };

@@ -24,6 +24,11 @@ int next_power_of_two(int n) { return static_cast<int>(std::bit_ceil(static_cast
 /// The fewest lanes that hold a row, since each doubling adds a step to every row reduction.
 void hold_row(Geometry& geometry, int packs) {
   const int most_slots = std::max(1, 8 / geometry.width);
+  if (packs * geometry.width <= 4) {  // Neighbouring threads' rows still share their cache lines.
+    geometry.lanes = 1;
+    geometry.slots = packs;
+    return;
+  }
   geometry.lanes = std::clamp(next_power_of_two(ceil_div(packs, most_slots)),
                               std::min(next_power_of_two(packs), 8), region_threads);
   geometry.slots = ceil_div(packs, geometry.lanes);

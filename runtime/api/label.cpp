@@ -4,6 +4,7 @@
 
 #include "device/timeline.hpp"
 #include "runtime/engine.hpp"
+#include "runtime/graph/build.hpp"
 
 namespace spillway {
 namespace {

@@ -29,11 +29,10 @@ Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count) {
       Tile tile = source.tile({rows, cols}, step);
       BlockPtr table =
           engine->scheduler().make_block(count * cols.size() * size_of(running), false);
-      add_task(
-          step, type,
-          problems::SumGroups{count, its_names.strides, {rows.size(), cols.size(), tile.strides}},
-          {std::move(its_names.block), std::move(tile.block)}, {table})
-          .alternates_streams = true;
+      const problems::SumGroups problem{
+          type, count, its_names.strides, {rows.size(), cols.size(), tile.strides}};
+      step.add(engine->kernels().group_sums(problem),
+               {std::move(its_names.block), std::move(tile.block)}, table);
       return table;
     };
     sums.push_back(

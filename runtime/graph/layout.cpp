@@ -3,12 +3,16 @@
 #include <bit>
 #include <cstdint>
 
+#include "device/sizes.hpp"
+
 namespace spillway::runtime {
 namespace {
 
 constexpr Index spread_blocks = 8;
-/// Spreading stops at this share of a full block, below which a task is mostly overhead.
-constexpr Index smallest_share = 32;
+
+/// Spreading stops at this share of a full block, below which a task is mostly overhead. Large
+/// blocks are a GPU's, which reads 16 MiB in the time that one launch takes.
+Index smallest_share(std::size_t block_bytes) { return block_bytes >= 64 * device::mib ? 8 : 32; }
 
 Index round_down(Index n) {
   return static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(n)));
@@ -59,7 +63,7 @@ Layout choose_layout(Index rows, Index cols, std::size_t cell_bytes, std::size_t
   }
   while (layout.block_count() < spread_blocks && block_cells_of(layout) > 1) {
     const Layout finer = halved(layout, block_cells);
-    if (block_cells_of(finer) * smallest_share < block_cells) break;
+    if (block_cells_of(finer) * smallest_share(block_bytes) < block_cells) break;
     layout = finer;
   }
   return layout;

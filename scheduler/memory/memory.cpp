@@ -25,6 +25,11 @@ int upload_thread_count() {
   return threads > 4 ? std::min(threads - 2, 14) : threads;
 }
 
+bool has_spare_cores() {
+  static const bool answer = device::host_thread_count() >= 8;
+  return answer;
+}
+
 }  // namespace
 
 Block::~Block() {
@@ -52,8 +57,24 @@ Memory::Memory(std::vector<device::DeviceContext*> devices, const MemorySettings
 Memory::~Memory() = default;
 
 void Memory::announce_progress() {
-  progressed_.notify_all();
+  wake_waiters();
   on_progress_();
+}
+
+// A GPU takes a small operation in less time than a thread needs to fall asleep and wake again.
+void Memory::await_progress(std::unique_lock<std::mutex>& held) {
+  using namespace std::chrono_literals;
+  const std::uint64_t seen = announcements_;
+  if (!has_spinner_ && has_spare_cores() &&
+      devices_[0]->properties().kind == device::DeviceKind::cuda) {
+    has_spinner_ = true;
+    held.unlock();
+    const auto bedtime = std::chrono::steady_clock::now() + 200us;
+    while (announcements_ == seen && std::chrono::steady_clock::now() < bedtime) continue;
+    held = lock();
+    has_spinner_ = false;
+  }
+  if (announcements_ == seen) progressed_.wait(held);
 }
 
 std::size_t Memory::budget_bytes(TierId tier) const {
@@ -101,10 +122,9 @@ void Memory::fail(Block& block, std::exception_ptr cause) {
 // It is held for microseconds, and a thread that sleeps on it takes tens of those to wake.
 std::unique_lock<std::mutex> Memory::lock() {
   using namespace std::chrono_literals;
-  static const bool has_spare_cores = device::host_thread_count() >= 8;
   std::unique_lock held(mutex_, std::try_to_lock);
   if (held) return held;
-  const auto bedtime = std::chrono::steady_clock::now() + (has_spare_cores ? 50us : 0us);
+  const auto bedtime = std::chrono::steady_clock::now() + (has_spare_cores() ? 50us : 0us);
   while (std::chrono::steady_clock::now() < bedtime) {
     if (held.try_lock()) return held;
   }

@@ -2,6 +2,7 @@
 
 #include <oneapi/tbb/task_arena.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <filesystem>
@@ -69,9 +70,12 @@ class Memory {
   [[nodiscard]] std::unique_lock<std::mutex> lock();
   void announce_progress();
   /// An announcement that the dispatchers need not hear.
-  void wake_waiters() { progressed_.notify_all(); }
+  void wake_waiters() {
+    ++announcements_;
+    progressed_.notify_all();
+  }
   /// Sleeps until the next announcement.
-  void await_progress(std::unique_lock<std::mutex>& lock) { progressed_.wait(lock); }
+  void await_progress(std::unique_lock<std::mutex>& held);
 
   [[nodiscard]] TierId host() const { return devices_.size(); }
   [[nodiscard]] std::size_t budget_bytes(TierId tier) const;
@@ -205,6 +209,8 @@ class Memory {
 
   std::mutex mutex_;
   std::condition_variable progressed_;
+  std::atomic<std::uint64_t> announcements_{0};
+  bool has_spinner_ = false;
   std::function<void()> on_progress_;
   std::vector<device::DeviceContext*> devices_;
   std::deque<Tier> tiers_;

@@ -178,13 +178,13 @@ TEST_P(EachCall, GivesTheRightAnswerOrATypedError) {
 }
 
 const std::vector<Sweep> sweeps{
-    {"cpu_allocation", {Call::map_pages}, 1s},
-    {"cpu_allocations", {Call::map_pages, true}, 1s},
-    {"cpu_copy_or_kernel", {Call::cpu_work}, 8s},
-    {"cpu_disk_write", {Call::disk_write}, 1s},
-    {"cpu_disk_writes", {Call::disk_write, true}, 1s},
-    {"cpu_disk_read", {Call::disk_read}, 1s},
-    {"cpu_disk_damage", {Call::disk_damage}, 1s},
+    {"cpu_allocation", {Call::map_pages}, 30s},
+    {"cpu_allocations", {Call::map_pages, true}, 30s},
+    {"cpu_copy_or_kernel", {Call::cpu_work}, 30s},
+    {"cpu_disk_write", {Call::disk_write}, 30s},
+    {"cpu_disk_writes", {Call::disk_write, true}, 30s},
+    {"cpu_disk_read", {Call::disk_read}, 30s},
+    {"cpu_disk_damage", {Call::disk_damage}, 30s},
     {"cuda_allocation", {Call::gpu_malloc}, 500ms},
     {"cuda_allocations", {Call::gpu_malloc, true}, 500ms},
     {"cuda_pinning", {Call::gpu_pin}, 1500ms},

@@ -160,6 +160,21 @@ TEST_P(Indexing, GroupSumsOfEveryCountAndWidth) {
   }
 }
 
+TEST_P(Indexing, GroupSumsOfTallBlocksWithEvenOrLopsidedGroups) {
+  if (options().block_size) GTEST_SKIP() << "is about default blocks";
+  for (const Index cols : {5, 33, 130}) {
+    const HostMatrix host = random_integers(9001, cols, Seed{7});
+    for (const Index last_used : {0, 6}) {
+      const HostMatrix groups = random_integers(9001, 1, Seed{8}, 0, last_used);
+      const HostMatrix wanted = reference::sum_by_group(host, groups, 7);
+      const Indices column = upload<Index>(groups);
+      EXPECT_TRUE(matches(sum_by_group(upload<float>(host), column, 7), wanted)) << cols;
+      EXPECT_TRUE(matches(sum_by_group(upload<Index>(transpose(host)).t(), column, 7), wanted))
+          << cols;
+    }
+  }
+}
+
 TEST_P(Indexing, GroupSumsOfEveryTypeAndForm) {
   const HostMatrix host = random_sparse(301, 17, Seed{9}, 0.3L);
   const HostMatrix groups = random_integers(301, 1, Seed{10}, 1, 5);

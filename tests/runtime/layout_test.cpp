@@ -59,6 +59,9 @@ TEST(Layouts, TallMatricesGetPanelsAndSquareOnesTiles) {
 TEST(Layouts, MiddlingMatricesAreSpreadAndSmallOnesAreNot) {
   EXPECT_EQ(choose_layout(2048, 64, sizeof(double), block_bytes).block_count(), 8);
   EXPECT_EQ(choose_layout(64, 64, sizeof(double), block_bytes).block_count(), 1);
+  constexpr std::size_t gpu_block_bytes = 128U << 20U;
+  EXPECT_EQ(choose_layout(4096, 4096, sizeof(double), gpu_block_bytes).block_count(), 8);
+  EXPECT_EQ(choose_layout(1024, 4096, sizeof(double), gpu_block_bytes).block_count(), 2);
   EXPECT_EQ(choose_layout(0, 64, sizeof(double), block_bytes).block_count(), 0);
   EXPECT_EQ(choose_layout(64, 0, sizeof(double), block_bytes).block_count(), 0);
 }

@@ -1,0 +1,63 @@
+#include <algorithm>
+
+#include "kernels/array/calls.hpp"
+#include "kernels/array/group_job.hpp"
+#include "kernels/cpu/cpu_kernel.hpp"
+#include "kernels/dispatch.hpp"
+#include "kernels/machine/cpu_machine.hpp"
+
+namespace spillway::kernels::array {
+namespace {
+
+/// Long lines have few chunks, so cores also share them out by strips of columns.
+constexpr Index strip_cols = 256;
+
+template <class T>
+void sum_strip(const GroupJob<T>& job, const SumGroups& problem, Index chunk, Index first_col) {
+  using S = Running<T>;
+  const Index length = problem.lines.length;
+  const Index width = std::min(strip_cols, length - first_col);
+  S* table = job.tables + chunk * problem.group_count * length + first_col;
+  for (Index group = 0; group < problem.group_count; ++group) {
+    std::fill_n(table + group * length, width, S{0});
+  }
+  const Index end = std::min<Index>(job.lines, (chunk + 1) * job.chunk_lines);
+  const Index step = job.from.strides.col;
+  for (Index line = chunk * job.chunk_lines; line < end; ++line) {
+    S* sums = table + job.groups(line, 0) * length;
+    const T* cells = &job.from(line, first_col);
+    for (Index i = 0; i < width; ++i) sums[i] = apply<Operation::add, S>(sums[i], cells[i * step]);
+  }
+}
+
+template <class T>
+void add_tables(const GroupJob<T>& job, Index cells) {
+  CpuMachine::in_parallel(0, cells, 4096, [&](Index first, Index last) {
+    std::copy(job.tables + first, job.tables + last, job.to + first);
+    for (Index chunk = 1; chunk < job.chunks; ++chunk) {
+      const Running<T>* table = job.tables + chunk * cells;
+      for (Index i = first; i < last; ++i) job.to[i] = apply<Operation::add>(job.to[i], table[i]);
+    }
+  });
+}
+
+void sum_groups(const Launch& launch) {
+  const auto& problem = launch.arguments_as<SumGroups>();
+  with_type(problem.type, [&](auto cell) {
+    const GroupJob<decltype(cell)> job(launch);
+    const Index strips = device::ceil_div(problem.lines.length, strip_cols);
+    CpuMachine::in_parallel(0, job.chunks * strips, 1, [&](Index first, Index last) {
+      for (Index i = first; i < last; ++i)
+        sum_strip(job, problem, i / strips, i % strips * strip_cols);
+    });
+    if (job.chunks > 1) add_tables(job, problem.group_count * problem.lines.length);
+  });
+}
+
+}  // namespace
+
+std::shared_ptr<const device::Kernel> make_cpu_group_sums() {
+  return std::make_shared<cpu::FunctionKernel>("sum_by_group", sum_groups);
+}
+
+}  // namespace spillway::kernels::array
