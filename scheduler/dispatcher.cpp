@@ -125,7 +125,8 @@ bool Dispatcher::advance_any(Lock& lock) {
     Lane& lane = lanes_.at(i);
     lane.starved = false;
     if (lane.paused || lane.queue.empty() || !producers_issued(lane.queue.front())) continue;
-    oldest_first.emplace(lane.queue.front().serial, i);
+    // An older task that looks for room in vain would evict what has just been loaded.
+    oldest_first.emplace(std::exchange(lane.loading, false) ? 0 : lane.queue.front().serial, i);
   }
   for (const auto& [serial, i] : oldest_first) {
     const Room room = advance(lock, i);
@@ -155,7 +156,8 @@ Room Dispatcher::advance(Lock& lock, int lane_index) {
       // A batch starts when its last upload ends, so a task that needs one goes alone.
       const bool alone = !head.call.kernel || waits_for_link(head, memory_->host());
       const Room room = claims.emplace_back(*memory_, tier_, head).reserve(Effort::evict);
-      if (room == Room::later) prefetch_from_disk(queue);
+      lane.loading = room == Room::later && is_loading(head);
+      if (lane.loading) prefetch_from_disk(queue);
       if (room != Room::ready) return room;
       if (!alone) fill_batch(queue, claims);
     }
@@ -198,14 +200,16 @@ void Dispatcher::fill_batch(TaskList& queue, std::deque<Claim>& claims) {
   }
 }
 
+bool Dispatcher::is_loading(const Task& task) const {
+  return std::ranges::any_of(task.inputs, [&](const BlockPtr& input) {
+    const Copy* copy = input->copy_in(tier_);
+    return copy != nullptr && copy->loading;
+  });
+}
+
 // Only while the head's own blocks are loading: before that, the room is the head's. A prefetched
 // copy is clean, so it is simply dropped again if the head turns out to need its room.
 void Dispatcher::prefetch_from_disk(const TaskList& queue) {
-  const auto is_loading = [&](const BlockPtr& input) {
-    const Copy* copy = input->copy_in(tier_);
-    return copy != nullptr && copy->loading;
-  };
-  if (std::ranges::none_of(queue.front().inputs, is_loading)) return;
   Leases leases(*memory_, tier_);
   std::size_t total_bytes = 0;
   int count = 0;

@@ -67,6 +67,7 @@ class Dispatcher {
     std::deque<device::Event> in_flight;
     bool paused = false;   ///< Until `watcher` sees an event.
     bool starved = false;  ///< Its head found no memory.
+    bool loading = false;  ///< Its head waits for an input from a store. At most one lane does.
     Refusal refusal;
     device::Worker watcher{"spillway-watch"};
   };
@@ -79,6 +80,7 @@ class Dispatcher {
   bool advance_any(Lock& lock);
   Room advance(Lock& lock, int lane);
   void fill_batch(TaskList& queue, std::deque<Claim>& claims);
+  [[nodiscard]] bool is_loading(const Task& task) const;
   void prefetch_from_disk(const TaskList& queue);
   void launch(Lock& lock, int lane, std::deque<Claim>& claims);
   TaskList dequeue(Lane& lane, std::size_t count);

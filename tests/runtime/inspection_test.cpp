@@ -132,7 +132,7 @@ TEST_P(Tracing, RecordsEveryKindOfWorkUnderItsLabel) {
   EXPECT_EQ(totals.at(label + ": cells -> max").tasks, 5);
   EXPECT_EQ(totals.at("job: cells -> sum").tasks, 24 * job_size());
   EXPECT_THAT(totals.at("job: fetch from host").lanes, testing::ElementsAre("copies in"));
-  EXPECT_GE(totals.at("upload").bytes, 24 * job_size() * panel_size.count);
+  EXPECT_GE(totals.at("upload").bytes, 12 * job_size() * panel_size.count);
   EXPECT_THAT(totals, Contains(Key(label + ": iteration 4")));
   EXPECT_THAT(totals, Contains(Key("job: fetch from disk")));
   EXPECT_THAT(totals, Contains(Key(HasSubstr("to disk"))));
