@@ -1,6 +1,6 @@
 spillway_add_layer(runtime
   direct.cpp engine.cpp evaluate.cpp host_cells.cpp host_transfer.cpp local_rows.cpp options.cpp
-  places.cpp report.cpp settings.cpp startup.cpp trace.cpp
+  places.cpp report.cpp settings.cpp setup.cpp startup.cpp stats.cpp trace.cpp
   api/arrays.cpp api/checks.cpp api/collector.cpp
   api/compositions.cpp api/explain.cpp api/files.cpp api/label.cpp api/linalg.cpp api/loops.cpp
   api/operations.cpp api/reads.cpp api/residency.cpp api/runtime.cpp api/sparse.cpp
@@ -31,6 +31,6 @@ spillway_add_layer(runtime
 target_link_libraries(spillway_runtime PUBLIC spillway_kernels spillway_scheduler
                                        PRIVATE FastFloat::fast_float ZLIB::ZLIB spillway_dlpack
                                                nlohmann_json::nlohmann_json)
-set_source_files_properties(report.cpp
+set_source_files_properties(setup.cpp
   PROPERTIES COMPILE_DEFINITIONS SPILLWAY_VERSION="${PROJECT_VERSION}")
 add_subdirectory(nn)

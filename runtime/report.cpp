@@ -6,8 +6,6 @@
 #include <vector>
 
 #include "device/sizes.hpp"
-#include "device/versions.hpp"
-#include "kernels/cpu/linear_algebra.hpp"
 
 namespace spillway::runtime {
 namespace {
@@ -66,75 +64,7 @@ std::string format_ranks(const scheduler::RankTraffic& traffic, Transport transp
              traffic.refetches.load(), traffic.fetches.load());
 }
 
-void add_rank_traffic(Stats& stats, Engine& engine) {
-  const bool over_nccl = engine.settings().transport == Transport::nccl;
-  if (engine.cluster() == nullptr) {
-    if (over_nccl) stats.bytes_over_nccl = stats.bytes_between_devices;
-    return;
-  }
-  const scheduler::RankTraffic& traffic = engine.cluster()->traffic();
-  stats.bytes_over_mpi = traffic.sent_by_host;
-  (over_nccl ? stats.bytes_over_nccl : stats.bytes_over_mpi) += traffic.sent_by_link;
-  stats.bytes_to_other_ranks = stats.bytes_over_nccl + stats.bytes_over_mpi;
-  stats.bytes_from_other_ranks = traffic.received;
-  stats.bytes_evicted_to_other_ranks = traffic.evicted;
-  stats.remote_fetches = traffic.fetches;
-}
-
 }  // namespace
-
-Stats summarise(Engine& engine) {
-  const scheduler::Counters counters = engine.scheduler().counters();
-  Stats stats{};
-  for (const TierCounters& tier : counters.devices) {
-    stats.tasks += tier.tasks;
-    stats.evictions += tier.evictions;
-    stats.bytes_to_device += tier.in.bytes;
-    stats.bytes_to_host += tier.out.bytes;
-    stats.bytes_between_devices += tier.from_peers.bytes;
-    stats.bytes_evicted_to_peers += tier.bytes_evicted_to_peers;
-    stats.peak_device_bytes = std::max(stats.peak_device_bytes, tier.allocator.peak_bytes);
-    stats.tasks_per_device.push_back(tier.tasks);
-  }
-  stats.evictions += counters.host.evictions;
-  stats.bytes_to_disk = counters.disk.in.bytes;
-  stats.bytes_from_disk = counters.disk.out.bytes;
-  stats.peak_host_bytes = counters.host.allocator.peak_bytes;
-  add_rank_traffic(stats, engine);
-  return stats;
-}
-
-std::string format_setup(const Engine& engine) {
-  const Settings& settings = engine.settings();
-  const device::ContextPool& pool = engine.pool();
-  std::string text;
-  const auto line = [&](std::string_view name, std::string_view value) {
-    text += fmt::format("{}: {}\n", name, value.empty() ? "none" : value);
-  };
-  line("Spillway", SPILLWAY_VERSION);
-  line("compiler", __VERSION__);
-  for (const auto& [name, version] : device::library_versions()) line(name, version);
-  line("BLAS", kernels::cpu::blas_version());
-  for (std::size_t i = 0; i < pool.size(); ++i) {
-    line(fmt::format("device {}", i), pool[i].properties().name);
-  }
-  std::string links;
-  for (const auto& [reader, holder] : pool.peer_links()) {
-    links += fmt::format("{}cuda:{} from cuda:{}", links.empty() ? "" : ", ", reader, holder);
-  }
-  line("peer links", links);
-  line("device_memory", format_bytes(settings.memory.device_bytes));
-  line("host_memory", format_bytes(settings.memory.host_bytes));
-  line("disk_space", format_bytes(settings.memory.disk_bytes));
-  line("spill_dir", settings.memory.spill_dir.string());
-  line("block_size", format_bytes(settings.block_bytes));
-  line("cache_dir", settings.cache_dir.string());
-  line("rank", fmt::format("{} of {}", engine.rank(), engine.ranks()));
-  line("transport", settings.transport == Transport::nccl ? "NCCL"
-                    : engine.ranks() > 1                  ? "MPI"
-                                                          : "");
-  return text;
-}
 
 std::string format_report(Engine& engine) {
   const scheduler::Counters counters = engine.scheduler().counters();

@@ -9,7 +9,8 @@
 #include "runtime/host_transfer.hpp"
 #include "runtime/local_rows.hpp"
 #include "runtime/refusal.hpp"
-#include "runtime/report.hpp"
+#include "runtime/setup.hpp"
+#include "runtime/stats.hpp"
 #include "scheduler/loop.hpp"
 
 namespace spillway {
