@@ -10,9 +10,12 @@ namespace spillway::device {
 
 namespace {
 std::atomic<void (*)()> before_work{nullptr};
-}
+std::atomic<void (*)()> before_queueing_copy{nullptr};
+}  // namespace
 
 void CpuStream::set_before_work(void (*hook)()) { before_work = hook; }
+
+void CpuStream::set_before_queueing_copy(void (*hook)()) { before_queueing_copy = hook; }
 
 void CpuStream::enqueue(std::function<void()> work) {
   const std::lock_guard lock(mutex_);
@@ -39,6 +42,7 @@ void CpuStream::run(const std::function<void()>& work) {
 }
 
 void CpuStream::copy(void* to, const void* from, std::size_t size_bytes) {
+  if (const auto hook = before_queueing_copy.load()) hook();
   enqueue([=] { std::memcpy(to, from, size_bytes); });
 }
 

@@ -21,6 +21,9 @@ class CpuStream final : public Stream {
   /// Every CPU stream calls `hook` before each piece of work, unless it is null. Tests use it to
   /// shake the timing.
   static void set_before_work(void (*hook)());
+  /// The same for the thread that queues a copy. If `hook` throws, the copy is refused as a GPU's
+  /// driver would refuse it, and the stream stays sound.
+  static void set_before_queueing_copy(void (*hook)());
 
   void copy(void* to, const void* from, std::size_t size_bytes) override;
   void zero(void* to, std::size_t size_bytes) override;

@@ -1,5 +1,5 @@
 // Sums by group, for a table of blocks at once. Nothing is atomic, so the order of each sum follows
-// from its block's shape alone.
+// from its block's shape and groups alone.
 #include <algorithm>
 
 #include "device/cuda/cuda_stream.hpp"
@@ -89,65 +89,147 @@ __global__ void sum_short_lines(const __grid_constant__ Table<T> table) {
   }
 }
 
-constexpr int warps = 4;
-/// Lines that a warp searches before it loads those that it found.
-constexpr int window = 1024;
+constexpr int warps = 8;
+constexpr int most_groups = SumGroups::most_groups;
+static_assert(most_groups < 32 * warps, "a thread counts each group");
 
-/// A warp has one group and 32 x `Cells` columns. It lists that group's lines and adds them up in
-/// registers, so there is room for enough warps to keep the memory busy.
+/// A chunk's lines, stably sorted by group. All threads of a block sort together.
+struct SortedLines {
+  struct alignas(4) Entry {
+    short group, line;
+  };
+
+  Entry entries[SumGroups::longest_wide_chunk];
+  int starts[most_groups + 1];  ///< Of each group's entries, and their end.
+  int totals[most_groups];
+  short counts[warps][most_groups + 1];  ///< The last is for places past the end.
+
+  __device__ void sort(const Index* names, Index name_step, int count, int group_count) {
+    constexpr int most_rounds = SumGroups::longest_wide_chunk / (32 * warps);
+    const int lane = threadIdx.x % 32;
+    const int rounds = (count + 32 * warps - 1) / (32 * warps);
+    const int first = threadIdx.x / 32 * rounds * 32 + lane;
+    short* own = counts[threadIdx.x / 32];
+    int groups[most_rounds], ranks[most_rounds];
+    EACH(i, most_rounds) {
+      const int line = first + 32 * i;
+      // A group's number fits the low word.
+      const auto* name = reinterpret_cast<const int*>(names + line * name_step);
+      groups[i] = i < rounds && line < count ? __ldg(name) : group_count;
+    }
+    for (int group = lane; group <= group_count; group += 32) own[group] = 0;
+    EACH(i, most_rounds) {
+      if (i >= rounds) break;
+      const unsigned alike = __match_any_sync(~0U, groups[i]);
+      __syncwarp();
+      ranks[i] = own[groups[i]] + __popc(alike & ((1U << lane) - 1));
+      __syncwarp();
+      if (alike >> lane == 1) own[groups[i]] = ranks[i] + 1;
+    }
+    __syncthreads();
+    add_up_counts(group_count);
+    EACH(i, most_rounds) {
+      if (groups[i] == group_count) break;
+      entries[starts[groups[i]] + own[groups[i]] + ranks[i]] = {static_cast<short>(groups[i]),
+                                                                static_cast<short>(first + 32 * i)};
+    }
+    __syncthreads();
+  }
+
+ private:
+  /// Sets `starts`, and turns each count into the sum of those of earlier warps.
+  __device__ void add_up_counts(int group_count) {
+    const int group = threadIdx.x;
+    if (group < group_count) {
+      int total = 0;
+      EACH(warp, warps) {
+        const int count = counts[warp][group];
+        counts[warp][group] = total;
+        total += count;
+      }
+      totals[group] = total;
+    }
+    __syncthreads();
+    if (group <= group_count) {
+      int start = 0;
+      for (int earlier = 0; earlier < group; ++earlier) start += totals[earlier];
+      starts[group] = start;
+    }
+    __syncthreads();
+  }
+};
+
+/// A block of threads has 32 x `Cells` columns of a chunk. Its warps take equal shares of the
+/// sorted lines, however uneven the groups, and add them up in registers. A group's sum is
+/// completed by the warp in whose share it starts.
 template <class T, int Cells>
-__global__ void __launch_bounds__(32 * warps)
+__global__ void __launch_bounds__(32 * warps, Cells == 2 ? 3 : 2)
     sum_long_lines(const __grid_constant__ Table<T> table) {
   using S = Running<T>;
-  constexpr int together = sizeof(T) * Cells > 8 ? 8 : 16;
-  __shared__ short lists[warps][window];
+  constexpr int together = sizeof(T) * Cells > 8 ? 8 : 12;
+  __shared__ SortedLines sorted;
+  __shared__ S handed_back[warps][Cells][32];
   const GroupJob<T>& job = table.jobs[blockIdx.z];
-  const int lane = threadIdx.x % 32;
-  const int share = blockIdx.x * warps + threadIdx.x / 32;
-  const int group = share % table.group_count;
-  const int first_col = share / table.group_count * 32 * Cells + lane;
-  if (blockIdx.y >= job.chunks || first_col - lane >= table.length) return;
+  if (blockIdx.y >= job.chunks) return;
+  const int first_line = blockIdx.y * job.chunk_lines;
+  const int count = max(0, min(job.chunk_lines, job.lines - first_line));
+  sorted.sort(&job.groups(first_line, 0), job.groups.strides.row, count, table.group_count);
 
-  short* list = lists[threadIdx.x / 32];
-  const auto name_step = static_cast<int>(job.groups.strides.row);
+  const int warp = threadIdx.x / 32;
+  const int lane = threadIdx.x % 32;
+  const int first_col = blockIdx.x * 32 * Cells + lane;
+  const int share = (count + warps - 1) / warps;
+  const int begin = warp * share;
+  const int end = min(count, begin + share);
+  S* const rows = job.tables + Index{blockIdx.y} * table.group_count * table.length + first_col;
+  S sums[Cells] = {};
+  const auto write = [&](int group) {
+    EACH(cell, Cells) {
+      if (first_col + 32 * cell < table.length) {
+        rows[Index{group} * table.length + 32 * cell] = sums[cell];
+      }
+    }
+  };
+  const auto hand_back = [&] { EACH(cell, Cells) handed_back[warp][cell][lane] = sums[cell]; };
+  for (int group = warp; group < table.group_count; group += warps) {
+    if (sorted.totals[group] == 0) write(group);
+  }
+
   const auto cell_step = static_cast<int>(job.from.strides.row);
   const T* columns[Cells];
-  EACH(cell, Cells) columns[cell] = &job.from(0, min(first_col + 32 * cell, table.length - 1));
-  S sums[Cells] = {};
-  const int end = min(Index{job.lines}, Index{blockIdx.y + 1} * job.chunk_lines);
-  for (int start = blockIdx.y * job.chunk_lines; start < end; start += window) {
-    const int count = min(window, end - start);
-    // A group's number fits the low word.
-    const auto* names = reinterpret_cast<const int*>(&job.groups(start, 0));
-    int found = 0;
-    for (int first = lane; first - lane < count; first += 32 * 16) {
-      int groups[16];
-      EACH(i, 16) groups[i] = __ldg(names + 2 * Index{min(first + 32 * i, count - 1)} * name_step);
-      EACH(i, 16) {
-        const bool is_mine = groups[i] == group && first + 32 * i < count;
-        const unsigned mine = __ballot_sync(~0U, is_mine);
-        if (is_mine) list[found + __popc(mine & ((1U << lane) - 1))] = first + 32 * i;
-        found += __popc(mine);
-      }
-    }
-    __syncwarp();
-    for (int first = 0; first < found; first += together) {
-      T cells[together][Cells];
-      EACH(i, together) {
-        const Index offset = Index{start + list[min(first + i, found - 1)]} * cell_step;
-        EACH(cell, Cells)
-        cells[i][cell] = first + i < found ? __ldcs(columns[cell] + offset) : T{0};
-      }
-      EACH(i, together) {
-        EACH(cell, Cells) sums[cell] = apply<Operation::add, S>(sums[cell], cells[i][cell]);
-      }
-    }
-    __syncwarp();
-  }
-  S* row = job.tables + (Index{blockIdx.y} * table.group_count + group) * table.length;
   EACH(cell, Cells) {
-    if (first_col + 32 * cell < table.length) row[first_col + 32 * cell] = sums[cell];
+    columns[cell] = &job.from(first_line, min(first_col + 32 * cell, table.length - 1));
   }
+  int group = begin < end ? sorted.entries[begin].group : 0;
+  bool started_earlier = begin < end && sorted.starts[group] < begin;
+  for (int first = begin; first < end; first += together) {
+    // Places past the end read the last line again, so that no load waits behind a branch.
+    T cells[together][Cells];
+    EACH(i, together) {
+      const Index offset = Index{sorted.entries[min(first + i, end - 1)].line} * cell_step;
+      EACH(cell, Cells) cells[i][cell] = __ldcs(columns[cell] + offset);
+    }
+    EACH(i, together) {
+      const int next = sorted.entries[min(first + i, end - 1)].group;
+      if (next != group) {
+        started_earlier ? hand_back() : write(group);
+        EACH(cell, Cells) sums[cell] = 0;
+        group = next;
+        started_earlier = false;
+      }
+      EACH(cell, Cells) {
+        sums[cell] = apply<Operation::add, S>(sums[cell], first + i < end ? cells[i][cell] : T{0});
+      }
+    }
+  }
+  if (started_earlier) hand_back();
+  __syncthreads();
+  if (begin >= end || started_earlier) return;
+  for (int later = warp + 1; later * share < sorted.starts[group + 1]; ++later) {
+    EACH(cell, Cells)
+    sums[cell] = apply<Operation::add>(sums[cell], handed_back[later][cell][lane]);
+  }
+  write(group);
 }
 
 constexpr int adders = 8;
@@ -183,8 +265,7 @@ void launch_table(cudaStream_t stream, const Launch* launches, std::size_t count
     chunks = std::max(chunks, table.jobs[i].chunks);
   }
   const auto grid_for = [&](int cells) {
-    return dim3(ceil_div(ceil_div(table.length, 32 * cells) * table.group_count, warps), chunks,
-                count);
+    return dim3(ceil_div(table.length, 32 * cells), chunks, count);
   };
   if (!problem.is_wide()) {
     const int threads =

@@ -77,6 +77,8 @@ struct ListFlags {
 struct SumGroups {
   /// For short lines, a GPU thread keeps a sum for each in shared memory.
   static constexpr Index most_groups = 192;
+  /// For long lines, a block of GPU threads sorts a chunk's numbers there.
+  static constexpr int longest_wide_chunk = 4096;
 
   ElementType type = ElementType::float64;  ///< Of the cells.
   Index group_count = 0;
@@ -88,9 +90,13 @@ struct SumGroups {
 
   /// Runs of lines that are summed apart. Their tables stay small beside the block.
   [[nodiscard]] constexpr Index chunks() const {
-    const Index by_size = lines.count / (64 * group_count);
-    const Index by_work = is_wide() ? lines.count / 1024 : lines.count * lines.length / 8192;
-    return std::clamp<Index>(std::min(by_size, by_work), 1, 512);
+    if (!is_wide()) {
+      const Index by_work = lines.count * lines.length / 8192;
+      return std::clamp<Index>(std::min(lines.count / (64 * group_count), by_work), 1, 512);
+    }
+    const Index by_size = lines.count / std::max<Index>(16 * group_count, 512);
+    const Index to_fill_a_gpu = 1 + 8191 / lines.length;
+    return std::max(std::min(by_size, to_fill_a_gpu), 1 + (lines.count - 1) / longest_wide_chunk);
   }
 };
 

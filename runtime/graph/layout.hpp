@@ -56,6 +56,7 @@ class Cuts {
 
   [[nodiscard]] Cuts slice(Span span) const { return {span.size(), step_, phase_ + span.begin}; }
   [[nodiscard]] Cuts halved() const { return {extent_, step_ / 2, phase_}; }
+  [[nodiscard]] Cuts doubled() const { return {extent_, step_ * 2, phase_}; }
   /// Cuts that include these, and those of `other` too where the two nest.
   [[nodiscard]] Cuts refined_by(const Cuts& other) const;
 

@@ -34,7 +34,16 @@ Index even_share(Index count, Index most) {
 Cuts Lowering::inner_cuts(const Term& product) const {
   const Cuts left = plan_->layout_of(product.inputs[0]).cols;
   const Cuts right = plan_->layout_of(product.inputs[1]).rows;
-  return product.rows() >= product.cols() ? left.refined_by(right) : right.refined_by(left);
+  Cuts cuts = product.rows() >= product.cols() ? left.refined_by(right) : right.refined_by(left);
+  // Where each part would make a result larger than itself, joining the parts costs less.
+  const Index block_cells = engine_->settings().block_bytes / size_of(product.type);
+  const Index shorter = std::min(product.rows(), product.cols());
+  const Index longer = std::max(product.rows(), product.cols());
+  while (product.layout.block_count() == 1 && cuts.count() > 1 && cuts.longest() < shorter &&
+         cuts.doubled().longest() * longer <= block_cells) {
+    cuts = cuts.doubled();
+  }
+  return cuts;
 }
 
 /// Adds one inner part's product to `total`, in place, or makes it the first.

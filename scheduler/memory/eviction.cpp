@@ -151,12 +151,16 @@ Room Memory::make_room(TierId tier, std::size_t size_bytes, device::Reservation&
         return Room::later;
       }
       unseen = to_search();
-      if (auto found = from.allocator.allocate(size_bytes)) {
-        range = std::move(*found);
-        if (dirty && tier != host() && victim->copy_in(host()) != nullptr)
-          write_ahead(tier, victims);
-        return Room::ready;
+      auto found = from.allocator.allocate(size_bytes);
+      if (!found) continue;
+      try {
+        if (dirty && victim->copy_in(host()) != nullptr) write_ahead(tier, victims);
+      } catch (const std::exception&) {
+        free(tier, std::move(*found));
+        throw;
       }
+      range = std::move(*found);
+      return Room::ready;
     }
   }
   if (busy()) return Room::later;

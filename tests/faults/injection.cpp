@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cerrno>
 #include <mutex>
+#include <spillway/errors.hpp>
 #include <stdexcept>
 
 #include "device/cpu/cpu_context.hpp"
@@ -27,6 +28,9 @@ void arm(Fault fault, std::int64_t nth) {
   device::CpuStream::set_before_work([] {
     if (strikes(Call::cpu_work)) throw std::runtime_error("an injected fault");
   });
+  device::CpuStream::set_before_queueing_copy([] {
+    if (strikes(Call::cpu_copy)) throw DeviceError{"an injected fault"};
+  });
   const std::lock_guard lock(mutex);
   armed = fault;
   target = nth;
@@ -36,6 +40,7 @@ void arm(Fault fault, std::int64_t nth) {
 
 std::int64_t disarm() {
   device::CpuStream::set_before_work(nullptr);
+  device::CpuStream::set_before_queueing_copy(nullptr);
   watched = Call::none;
   const std::lock_guard lock(mutex);
   armed = {};

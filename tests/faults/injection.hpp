@@ -10,6 +10,7 @@ enum class Call {
   none,
   map_pages,    ///< Slabs and staging buffers, on the host and on CPU devices.
   cpu_work,     ///< A copy, kernel or wait on a CPU stream, which then stays failed.
+  cpu_copy,     ///< It is refused at the call.
   disk_write,   ///< The disk is full.
   disk_read,    ///< It reports an error.
   disk_damage,  ///< It reads other bytes than were written, and reports nothing.

@@ -181,6 +181,7 @@ const std::vector<Sweep> sweeps{
     {"cpu_allocation", {Call::map_pages}, 30s},
     {"cpu_allocations", {Call::map_pages, true}, 30s},
     {"cpu_copy_or_kernel", {Call::cpu_work}, 30s},
+    {"cpu_refused_copy", {Call::cpu_copy}, 30s, true},
     {"cpu_disk_write", {Call::disk_write}, 30s},
     {"cpu_disk_writes", {Call::disk_write, true}, 30s},
     {"cpu_disk_read", {Call::disk_read}, 30s},

@@ -81,6 +81,24 @@ TEST_P(TallProducts, TilesOfAGramMatrixAccumulate) {
   EXPECT_TRUE(matches(matmul(floats.t(), floats), exact_product(transpose(x), x)));
 }
 
+TEST_P(TallProducts, JoinPanelsThatAreSmallerThanTheResult) {
+  Options paneled = options();
+  paneled.block_size = 1_MiB;
+  restart(paneled);
+  const HostMatrix x = random_integers(200, 250, Seed{4});
+  const auto doubles = upload(x);
+  rt().wait();
+  rt().reset_stats();
+  const auto gram = matmul(doubles.t(), doubles).eval();
+  rt().wait();
+  EXPECT_LE(rt().stats().tasks, 2U);  // One joins the panels, and one multiplies.
+  EXPECT_TRUE(matches(gram, exact_product(transpose(x), x)));
+
+  const HostMatrix part = reference::slice(x, {5, 195}, all);
+  const auto shifted = doubles.slice({5, 195});
+  EXPECT_TRUE(matches(matmul(shifted.t(), shifted), exact_product(transpose(part), part)));
+}
+
 SPILLWAY_SUITE(ShortProducts, all_configurations());
 
 TEST_P(ShortProducts, OfEveryShape) {

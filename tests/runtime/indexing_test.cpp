@@ -175,6 +175,19 @@ TEST_P(Indexing, GroupSumsOfTallBlocksWithEvenOrLopsidedGroups) {
   }
 }
 
+TEST_P(Indexing, GroupSumsOfTheLongestChunksAndTheMostGroups) {
+  if (options().block_size) GTEST_SKIP() << "is about default blocks";
+  for (const Index rows : {1, 7, 257, 8192}) {
+    const HostMatrix host = random_integers(rows, 40, Seed{7});
+    // Nearly half of the rows are in the last group.
+    const HostMatrix groups = reference::map(random_integers(rows, 1, Seed{8}, 0, 350),
+                                             [](Cell x) { return std::min<Cell>(x, 191); });
+    EXPECT_TRUE(matches(sum_by_group(upload(host), upload<Index>(groups), 192),
+                        reference::sum_by_group(host, groups, 192)))
+        << rows;
+  }
+}
+
 TEST_P(Indexing, GroupSumsOfEveryTypeAndForm) {
   const HostMatrix host = random_sparse(301, 17, Seed{9}, 0.3L);
   const HostMatrix groups = random_integers(301, 1, Seed{10}, 1, 5);
