@@ -37,7 +37,7 @@ class NamedMatrix {
 
 /// A file that `save` has written, by this release or an earlier one. It and its copies keep the
 /// file open, so a later `save` to the same path does not change what they load.
-class SPILLWAY_API Checkpoint {
+class SPILLWAY_API Checkpoint {  // NOLINT(cppcoreguidelines-special-member-functions)
  public:
   /// Reads the list of matrices, and none of their cells.
   /// @throws FileError, on every rank, if the file is missing, damaged or of a later version.
