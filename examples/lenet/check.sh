@@ -6,11 +6,11 @@ source "$(dirname "${BASH_SOURCE[0]}")/../classify/check_common.sh"
 
 # These block sizes cut a batch into four panels. Chance is an accuracy of 0.1.
 if [[ $SPILLWAY_DEVICES == cpu ]]; then
-  export SPILLWAY_BLOCK_SIZE=4M
+  export SPILLWAY_BLOCK_SIZE=2M
   arguments=(--steps 20 --batch-size 32 --test-images 256)
   least=0.5
 else
-  export SPILLWAY_BLOCK_SIZE=64M
+  export SPILLWAY_BLOCK_SIZE=32M
   arguments=()
   least=0.89
 fi

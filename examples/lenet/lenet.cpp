@@ -1,5 +1,5 @@
-// A convolutional network, trained on images. Each batch is sharded over the devices and ranks, and
-// the weights come out the same however many there are.
+// A convolutional network, trained on images. A batch that is large against the block size is
+// sharded over the devices and ranks, and the weights come out the same however many there are.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 

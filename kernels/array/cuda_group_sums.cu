@@ -102,7 +102,7 @@ struct SortedLines {
   Entry entries[SumGroups::longest_wide_chunk];
   /// Aligned, or a load of four would take in a neighbour that another thread is writing.
   alignas(16) int totals[most_groups];
-  int starts[most_groups + 1];  ///< Of each group's entries, and their end.
+  int starts[most_groups + 1];           ///< Of each group's entries, and their end.
   short counts[warps][most_groups + 1];  ///< The last is for places past the end.
 
   __device__ void sort(const Index* names, Index name_step, int count, int group_count) {

@@ -66,9 +66,16 @@ class ConvolutionPlan final : public Plan {
   }
 
  private:
-  /// The first candidate whose workspace is in proportion to the operands, or else the thriftiest.
+  /// An FFT pads images to 16 or 32 cells a side, and can need a dozen times its operands. The
+  /// budget has no say here, because the algorithm decides the bits.
+  [[nodiscard]] std::size_t allowance_bytes() const {
+    const Index operands = problem_.cells();
+    return 4 * std::clamp(problem_.block_cells, operands, 4 * operands) * size_of(problem_.type);
+  }
+
+  /// The first candidate whose workspace is within the allowance, or else the thriftiest.
   void choose_algorithm(cudnnHandle_t handle) {
-    const std::size_t allowance = 4 * problem_.cells() * size_of(problem_.type);
+    const std::size_t allowance = allowance_bytes();
     std::optional<std::size_t> least;
     for (const int algorithm : candidates(handle)) {
       const std::optional<std::size_t> needed = workspace_of(handle, algorithm);

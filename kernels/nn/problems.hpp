@@ -36,6 +36,7 @@ struct Convolution {
   Pass pass;
   int filters;
   Windows windows;
+  Index block_cells;  ///< Of the runtime's largest block, which bounds a generous workspace.
 
   [[nodiscard]] Index filter_length() const { return windows.channels * windows.window_area(); }
   /// Of all three operands together.

@@ -173,9 +173,9 @@ BlocksPtr SharedPatterns::find(std::size_t pattern, bool alone) {
   return known == blocks_.end() ? nullptr : known->second;
 }
 
-BlocksPtr SharedPatterns::add(std::size_t pattern, bool alone, BlocksPtr blocks) {
+BlocksPtr SharedPatterns::add(std::size_t pattern, bool alone, const BlocksPtr& blocks) {
   const std::lock_guard lock(mutex_);
-  return blocks_.try_emplace({pattern, alone}, std::move(blocks)).first->second;
+  return blocks_.try_emplace({pattern, alone}, blocks).first->second;
 }
 
 Handle load_sparse(const EnginePtr& engine, const Reader& reader, const SavedMatrix& saved,

@@ -33,7 +33,7 @@ class SharedPatterns {
   /// Null if it has not been loaded, or only by a rank alone and the caller is not `alone`.
   [[nodiscard]] BlocksPtr find(std::size_t pattern, bool alone);
   /// Returns the blocks to use, which are another thread's if that was first.
-  [[nodiscard]] BlocksPtr add(std::size_t pattern, bool alone, BlocksPtr blocks);
+  [[nodiscard]] BlocksPtr add(std::size_t pattern, bool alone, const BlocksPtr& blocks);
 
  private:
   std::mutex mutex_;

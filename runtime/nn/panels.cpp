@@ -8,6 +8,8 @@ namespace spillway::runtime::layers {
 namespace {
 
 constexpr Index spread_panels = 8;
+/// Each panel repeats the work on the weights, so none is cut below this fraction of a block.
+constexpr Index panels_per_block = 4;
 /// Within what cuDNN takes in a tensor, and in one dimension of a grid.
 constexpr Index most_cells = Index{1} << 30U;
 constexpr Index most_rows = Index{1} << 15U;
@@ -22,7 +24,7 @@ Cuts choose_cuts(const std::vector<Panels::Operand>& operands, Index widest, Ind
   while (cuts.longest() > fitting) cuts = cuts.halved();
   while (cuts.longest() > 1) {
     const Cuts finer = cuts.halved();
-    if (finer.count() > spread_panels || finer.longest() * widest * spread_panels < block) break;
+    if (finer.count() > spread_panels || finer.longest() * widest * panels_per_block < block) break;
     cuts = finer;
   }
   return cuts;

@@ -80,8 +80,9 @@ struct Geometry {
 
 Panels::CallFor convolution(const Entry& entry, const Geometry& geometry, Pass pass) {
   return [&entry, &geometry, pass](int images) {
-    return entry.engine()->kernels().layers().call(Convolution{
-        entry.type(), pass, static_cast<int>(geometry.output.channels), geometry.windows(images)});
+    return entry.engine()->kernels().layers().call(
+        Convolution{entry.type(), pass, static_cast<int>(geometry.output.channels),
+                    geometry.windows(images), block_cells(*entry.engine(), entry.type())});
   };
 }
 

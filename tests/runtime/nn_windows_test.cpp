@@ -224,6 +224,7 @@ void check_average_pooling(Runtime& runtime, const nn::Pool2d& layer, Index imag
 std::vector<nn::Pool2d> pooling_layers() {
   return {{.input = {3, 6, 4}, .window = 2},
           {.input = {2, 7, 5}, .window = 2},
+          {.input = {2, 5, 6}, .window = 2, .stride = {1, 3}},
           {.input = {2, 4, 4}, .window = 3, .padding = 1},
           {.input = {2, 7, 8}, .window = 3, .stride = {2, 1}, .padding = {1, 2}},
           {.input = {1, 8, 9}, .window = {1, 2}, .stride = 3},
