@@ -1,7 +1,8 @@
 """Runs clang-tidy on sources, several at a time as one translation unit.
 
-Most of its time goes on the headers that all sources share. A source that clashes with its
-neighbours, or has a finding among them, is checked again alone, and only that verdict counts.
+Most of its time goes on the headers that all sources share. Sources that clash with their
+neighbours form a group of their own. One with a finding is checked again alone, and only that
+verdict counts.
 
 usage: tidy.py BUILD_DIR JOBS SOURCE...
 """
@@ -48,17 +49,20 @@ def suspects_in(group: Group, findings: str) -> list[Path]:
     return list(named) if named and named <= set(group.sources) else group.sources
 
 
+def check_alone(build_dir: Path, sources: list[Path]) -> str:
+    return "".join(run([*TIDY, "-p", str(build_dir), str(source)]) for source in sources)
+
+
 def check(build_dir: Path, group: Group) -> str:
-    suspects: list[Path] = []
-    while len(group.sources) > 1:
-        clashes = check_together(group, PARSE_ONLY)
-        findings = clashes or check_together(group)
-        found = suspects_in(group, findings) if findings else []
-        suspects += found
-        rest = [source for source in group.sources if source not in found]
-        group = Group(group.flags, rest if clashes else [])
-    return "".join(run([*TIDY, "-p", str(build_dir), str(source)])
-                   for source in suspects + group.sources)
+    if len(group.sources) <= 1:
+        return check_alone(build_dir, group.sources)
+    clashes = check_together(group, PARSE_ONLY)
+    findings = clashes or check_together(group)
+    suspects = suspects_in(group, findings) if findings else []
+    rest = [source for source in group.sources if source not in suspects]
+    if not clashes or not rest:
+        return check_alone(build_dir, suspects)
+    return "".join(check(build_dir, Group(group.flags, part)) for part in (suspects, rest))
 
 
 def make_groups(build_dir: Path, sources: list[Path]) -> list[Group]:

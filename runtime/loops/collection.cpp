@@ -63,7 +63,8 @@ void order_placements(std::vector<Placement>& placements) {
 }
 
 std::uint64_t SharedCollections::add(const CollectionPtr& collection) {
-  if (std::has_single_bit(++count_) || count_ % 256 == 0) {
+  ++count_;
+  if (std::has_single_bit(count_) || count_ % 256 == 0) {
     std::erase_if(known_, [](const auto& entry) { return entry.second.expired(); });
   }
   known_.emplace(count_, collection);

@@ -25,6 +25,9 @@ class RunningLoop {
   /// An iteration, on its thread.
   class Turn {
    public:
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+
     /// Of the outermost loop that this thread is in, of those that started after `serial`.
     [[nodiscard]] static Turn* outermost(std::uint64_t serial = 0);
 
