@@ -82,10 +82,9 @@ Rehearsal::Moves Rehearsal::moves() const {
       const auto is_on_device = [&](const Copy& copy) {
         return copy.tier != scheduler_->memory_.host();
       };
-      if (std::ranges::any_of(block.copies, is_on_device)) {
-        moves.between_devices += block.size_bytes;
-      } else if (!block.copies.empty()) {
-        moves.from_host += block.size_bytes;
+      if (!block.copies.empty()) {
+        const bool from_peer = std::ranges::any_of(block.copies, is_on_device);
+        (from_peer ? moves.between_devices : moves.from_host) += block.size_bytes;
       } else if (home.rank != rank_) {
         moves.between_ranks += block.size_bytes;
       } else if (block.is_stored()) {

@@ -32,7 +32,7 @@ HostMatrix scanned(Scan scan, const HostMatrix& host, Axis axis) {
 
 /// Whole numbers whose scan is exact in every type, and still changes at the end of a long line.
 HostMatrix cells_for(Scan scan, Index rows, Index cols) {
-  const HostMatrix small = random_integers(rows, cols, Seed{1});
+  HostMatrix small = random_integers(rows, cols, Seed{1});
   if (scan == Scan::sum) return small;
   if (scan != Scan::prod) return small * numbered(rows, cols);
   const Index spacing = rows * cols / 8 + 1;

@@ -17,8 +17,7 @@ constexpr Index most_cells = 40'000;
 
 // Singular vectors and eigenvectors are not unique, so those factors are multiplied out again.
 HostMatrix factorised(const Step& step, const HostMatrix& operand, const HostMatrix& b) {
-  const HostMatrix a =
-      operand * scalar(step.scale) + reference::identity(operand.rows(), operand.cols());
+  HostMatrix a = operand * scalar(step.scale) + reference::identity(operand.rows(), operand.cols());
   switch (step.kind) {
     case Kind::qr: {
       const HostMatrix at = reference::transpose(a);
