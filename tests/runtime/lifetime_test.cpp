@@ -148,6 +148,8 @@ TEST_P(WholeProcess, AKernelThatTrapsFailsEveryRead) {
 }
 
 TEST_P(WholeProcess, AMillionUnreadStepsRunInConstantMemory) {
+  // AddressSanitizer would hold on to what is freed, which looks like growth.
+  const ScopedVariable sanitizer("ASAN_OPTIONS", "quarantine_size_mb=0");
   EXPECT_TRUE(succeeds({"long-loop"}));
 }
 
