@@ -1,6 +1,6 @@
 # These go into spillway-tests. The wrappers pass every call on until a test arms them.
 set(sources injection.cpp process.cpp soak_test.cpp sweep_test.cpp workload.cpp)
-set(wrapped mmap munmap pread pwrite)
+set(wrapped mmap munmap pread pwrite pthread_setname_np)
 if(SPILLWAY_CUDA)
   list(APPEND sources cuda_injection.cpp)
   list(APPEND wrapped cudaMalloc cudaFree cudaHostRegister cudaHostUnregister cudaMemcpyAsync

@@ -1,5 +1,6 @@
 #include "tests/faults/injection.hpp"
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -21,6 +22,14 @@ Fault armed;
 std::int64_t target = 0;
 std::int64_t calls = 0;
 std::atomic<std::int64_t> held{0};
+std::atomic<std::int64_t> named_threads{0};
+
+struct NamedThread {
+  NamedThread() { named_threads.fetch_add(1, std::memory_order_relaxed); }
+  NamedThread(const NamedThread&) = delete;
+  NamedThread& operator=(const NamedThread&) = delete;
+  ~NamedThread() { named_threads.fetch_sub(1, std::memory_order_relaxed); }
+};
 
 }  // namespace
 
@@ -59,6 +68,8 @@ void count_held(int change) { held.fetch_add(change, std::memory_order_relaxed);
 
 std::int64_t held_allocations() { return held; }
 
+std::int64_t running_threads() { return named_threads; }
+
 // NOLINTBEGIN(readability-identifier-naming): the linker chooses these names
 extern "C" {
 
@@ -66,6 +77,12 @@ decltype(mmap) __real_mmap;
 decltype(munmap) __real_munmap;
 decltype(pread) __real_pread;
 decltype(pwrite) __real_pwrite;
+decltype(pthread_setname_np) __real_pthread_setname_np;
+
+int __wrap_pthread_setname_np(pthread_t self, const char* name) {
+  thread_local const NamedThread counted;
+  return __real_pthread_setname_np(self, name);
+}
 
 void* __wrap_mmap(void* at, size_t size_bytes, int protection, int flags, int file, off_t offset) {
   if (strikes(Call::map_pages)) {

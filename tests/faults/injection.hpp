@@ -37,6 +37,10 @@ std::int64_t disarm();
 void count_held(int change);
 [[nodiscard]] std::int64_t held_allocations();
 
+/// The library's own threads, which are those that name themselves. TBB, OpenBLAS and CUDA start
+/// theirs when they please, and those inherit the name of the thread that called them.
+[[nodiscard]] std::int64_t running_threads();
+
 /// Limits `Call::mpi` to the function of this name, which must stay valid.
 void choose_mpi_function(const char* name);
 

@@ -26,18 +26,6 @@ std::int64_t open_descriptors() {
   return count;
 }
 
-std::int64_t running_threads() {
-  std::string unnamed;  // The threads of TBB, OpenBLAS and CUDA's libraries start when they please.
-  std::getline(std::ifstream("/proc/self/comm"), unnamed);
-  std::int64_t count = 0;
-  for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/task")) {
-    std::string name;
-    std::getline(std::ifstream(entry.path() / "comm"), name);
-    if (name.starts_with("spillway-") && name != unnamed) ++count;
-  }
-  return count;
-}
-
 std::int64_t resident_bytes() {
   std::int64_t mapped_pages = 0;
   std::int64_t resident_pages = 0;

@@ -9,9 +9,8 @@
 
 namespace spillway::test {
 
-/// These leave out what the CUDA driver opens and starts when it sees fit.
+/// Leaves out what the CUDA driver opens when it sees fit.
 [[nodiscard]] std::int64_t open_descriptors();
-[[nodiscard]] std::int64_t running_threads();
 
 [[nodiscard]] std::int64_t resident_bytes();
 /// What `malloc` has handed out and not got back.
@@ -20,7 +19,7 @@ namespace spillway::test {
 /// TBB starts its threads as work arrives, and keeps them. After this, none is left to start.
 void start_tbb_threads();
 
-/// Whether `holds` comes true soon. A joined thread, for one, stays listed for a moment.
+/// Whether `holds` comes true soon.
 template <class Condition>
 [[nodiscard]] bool eventually(const Condition& holds) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);

@@ -6,7 +6,9 @@
 #include <optional>
 #include <ostream>
 #include <spillway/errors.hpp>
+#include <thread>
 
+#include "device/worker.hpp"
 #include "tests/faults/injection.hpp"
 #include "tests/faults/process.hpp"
 #include "tests/faults/workload.hpp"
@@ -136,6 +138,17 @@ struct Holdings {
     EXPECT_TRUE(eventually([&] { return running_threads() <= threads; }));
   }
 };
+
+TEST(CountedThreads, AreTheLibrarysAndNotThoseThatTheyStart) {
+  const std::int64_t before = running_threads();
+  std::int64_t with_both = 0;
+  {
+    device::Worker worker{"spillway-parent"};
+    worker.post([&] { std::jthread([&] { with_both = running_threads(); }).join(); });
+  }
+  EXPECT_EQ(with_both, before + 1);
+  EXPECT_EQ(running_threads(), before);
+}
 
 TEST_P(EachCall, GivesTheRightAnswerOrATypedError) {
   const Sweep& sweep = GetParam();
