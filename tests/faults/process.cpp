@@ -1,11 +1,8 @@
 #include "tests/faults/process.hpp"
 
 #include <malloc.h>
-#include <oneapi/tbb/info.h>
-#include <oneapi/tbb/parallel_for.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -36,16 +33,6 @@ std::int64_t resident_bytes() {
 std::int64_t heap_bytes() {
   const struct mallinfo2 heap = mallinfo2();
   return static_cast<std::int64_t>(heap.uordblks + heap.hblkhd);
-}
-
-void start_tbb_threads() {
-  const int count = tbb::info::default_concurrency();
-  std::atomic<int> arrived{0};
-  const auto meet = [&](int /*thread*/) {
-    ++arrived;
-    std::ignore = eventually([&] { return arrived == count; });
-  };
-  tbb::parallel_for(0, count, meet, tbb::simple_partitioner{});
 }
 
 Watchdog::Watchdog(std::string what, std::chrono::seconds patience)

@@ -16,9 +16,6 @@ namespace spillway::test {
 /// What `malloc` has handed out and not got back.
 [[nodiscard]] std::int64_t heap_bytes();
 
-/// TBB starts its threads as work arrives, and keeps them. After this, none is left to start.
-void start_tbb_threads();
-
 /// Whether `holds` comes true soon.
 template <class Condition>
 [[nodiscard]] bool eventually(const Condition& holds) {

@@ -48,7 +48,6 @@ class EachCall : public testing::TestWithParam<Sweep> {
  protected:
   void SetUp() override {
     if (on_gpu()) SPILLWAY_REQUIRE_GPU();
-    start_tbb_threads();
   }
 
   [[nodiscard]] static bool on_gpu() { return GetParam().name.starts_with("cuda"); }
