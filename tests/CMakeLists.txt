@@ -1,8 +1,9 @@
 find_package(GTest REQUIRED CONFIG)
 
 # What needs a process of its own. spillway-tests expects to find it in the same folder.
-add_executable(spillway-test-process programs/whole_process.cpp)
+add_executable(spillway-test-process programs/whole_process.cpp faults/process.cpp)
 spillway_set_flags(spillway-test-process)
+target_include_directories(spillway-test-process PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(spillway-test-process PRIVATE spillway::spillway)
 
 add_executable(spillway-test-saver programs/saver.cpp)

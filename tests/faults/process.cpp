@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <stdexcept>
 #include <utility>
 
 namespace spillway::test {
@@ -26,7 +27,9 @@ std::int64_t open_descriptors() {
 std::int64_t resident_bytes() {
   std::int64_t mapped_pages = 0;
   std::int64_t resident_pages = 0;
-  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
+  if (!(std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages)) {
+    throw std::runtime_error("cannot read /proc/self/statm");
+  }
   return resident_pages * getpagesize();
 }
 

@@ -1,13 +1,10 @@
 // Scenarios that only show in a process of their own, run by tests/runtime/lifetime_test.cpp.
 // The arguments name the scenario, and the SPILLWAY_* variables choose the devices.
-#include <unistd.h>
-
 #include <array>
 #include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <exception>
-#include <fstream>
 #include <iostream>
 #include <memory>
 #include <spillway/cuda.hpp>
@@ -16,9 +13,12 @@
 #include <string_view>
 #include <thread>
 
+#include "tests/faults/process.hpp"
+
 namespace {
 
 namespace sw = spillway;
+using sw::test::resident_bytes;
 using Matrix = sw::Matrix<double>;
 
 std::unique_ptr<sw::Runtime> start_before_main() {
@@ -43,15 +43,6 @@ Matrix describe_work(sw::Runtime& rt, std::string_view work) {
 void leave_work_pending(sw::Runtime& rt, std::string_view work) {
   older_global = describe_work(rt, work).eval();
   younger_global = older_global + 1;  // described but never started
-}
-
-std::int64_t resident_bytes() {
-  std::int64_t total_pages = 0;
-  std::int64_t resident_pages = 0;
-  if (!(std::ifstream("/proc/self/statm") >> total_pages >> resident_pages)) {
-    throw std::runtime_error("cannot read /proc/self/statm");
-  }
-  return resident_pages * sysconf(_SC_PAGESIZE);
 }
 
 Matrix count_up(sw::Runtime& rt, int steps) {
