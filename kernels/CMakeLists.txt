@@ -1,7 +1,7 @@
 spillway_add_layer(kernels
   chunks.cpp elements.cpp library.cpp program.cpp
-  cpu/cpu_library.cpp cpu/linear_algebra.cpp cpu/map_loops.cpp cpu/moves.cpp cpu/reduce_loops.cpp
-  cpu/short_product.cpp cpu/strips.cpp machine/cpu_machine.cpp
+  cpu/cpu_library.cpp cpu/linear_algebra.cpp cpu/linked_program.cpp cpu/map_loops.cpp cpu/moves.cpp
+  cpu/reduce_loops.cpp cpu/short_product.cpp cpu/strips.cpp machine/cpu_machine.cpp
   array/calls.cpp array/cpu_group_sums.cpp array/cpu_machine.cpp
   factor/calls.cpp factor/cpu_machine.cpp sparse/calls.cpp sparse/cpu_machine.cpp)
 target_link_libraries(spillway_kernels PUBLIC spillway_device spillway_openblas)

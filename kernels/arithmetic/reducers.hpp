@@ -49,7 +49,7 @@ struct Variance {
 
   static SPILLWAY_PORTABLE State start() { return {0, 0, 0, 0}; }
   static SPILLWAY_PORTABLE void add(State& state, T x, Int /*position*/) {
-    if (state.count == 0) state.pivot = x;
+    state.pivot = state.count == 0 ? x : state.pivot;
     const double deviation = x - state.pivot;
     state.count += 1;
     state.sum += deviation;

@@ -36,6 +36,30 @@ SPILLWAY_VECTOR_CLONES void map_loop(void* to, const void* a, const void* b, con
   }
 }
 
+template <Operation Op, class T, bool NarrowFirst>
+SPILLWAY_VECTOR_CLONES void row_map_loop(void* to, const void* wide, const void* narrow, Index rows,
+                                         Index cols) {
+  for (Index row = 0; row < rows; ++row) {
+    T* __restrict result = static_cast<T*>(to) + row * cols;
+    const T* x = static_cast<const T*>(wide) + row * cols;
+    const T y = static_cast<const T*>(narrow)[row];
+    for (Index i = 0; i < cols; ++i)
+      result[i] = NarrowFirst ? apply<Op>(y, x[i]) : apply<Op>(x[i], y);
+  }
+}
+
+template <class T>
+RowMapLoop row_map_loop_for(Operation operation, bool narrow_first) {
+  switch (operation) {
+    case Operation::add: return row_map_loop<Operation::add, T, false>;
+    case Operation::multiply: return row_map_loop<Operation::multiply, T, false>;
+    case Operation::subtract:
+      return narrow_first ? row_map_loop<Operation::subtract, T, true>
+                          : row_map_loop<Operation::subtract, T, false>;
+    default: return nullptr;
+  }
+}
+
 template <Operation Op, class From, class To>
 constexpr MapLoop loop_if_defined() {
   constexpr bool needs_real = (Op >= Operation::round && Op <= Operation::is_nan) ||
@@ -67,6 +91,10 @@ MapLoop find_map_loop(Operation operation, ElementType from, ElementType to) {
   });
   if (loop == nullptr) throw std::logic_error{"this operation is not defined on these types"};
   return loop;
+}
+
+RowMapLoop find_row_map_loop(Operation operation, ElementType type, bool narrow_first) {
+  return with_type(type, [&]<class T>(T) { return row_map_loop_for<T>(operation, narrow_first); });
 }
 
 }  // namespace spillway::kernels::cpu

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <type_traits>
 
 #include "kernels/cpu/strip_loops.hpp"
 #include "kernels/cpu/vector_clones.hpp"
@@ -76,11 +77,22 @@ struct Loops {
   SPILLWAY_VECTOR_CLONES static void add_per_col(void* states, const StripCells& strip) {
     auto* __restrict totals = static_cast<State*>(states);
     const Index cols = strip.cols;
-    for (Index row = 0; row < strip.rows; ++row) {
-      const Cell* cells = static_cast<const Cell*>(strip.cells) + row * cols;
-      const Index position = strip.first + row * strip.row_step;
-      for (Index col = 0; col < cols; ++col) R::add(totals[col], cells[col], position);
-    }
+    const auto add_rows = [&](Index first, auto height) __attribute__((always_inline)) {
+      const Cell* cells = static_cast<const Cell*>(strip.cells) + first * cols;
+      const Index position = strip.first + first * strip.row_step;
+      const Index step = strip.row_step;
+      for (Index col = 0; col < cols; ++col) {
+        State state = totals[col];
+        for (Index i = 0; i < height; ++i)
+          R::add(state, cells[i * cols + col], position + i * step);
+        totals[col] = state;
+      }
+    };
+    // A state is loaded and stored once for several rows.
+    constexpr std::integral_constant<Index, 4> band;
+    Index row = 0;
+    for (; row + band <= strip.rows; row += band) add_rows(row, band);
+    for (; row < strip.rows; ++row) add_rows(row, std::integral_constant<Index, 1>{});
   }
 
   static void merge(void* states, const void* others, Index count) {

@@ -13,6 +13,12 @@ using MapLoop = void (*)(void* to, const void* a, const void* b, const void* c, 
 /// `from` is the operands' type, and `to` the result's.
 MapLoop find_map_loop(Operation operation, ElementType from, ElementType to);
 
+/// Combines each row of `wide` with that row's cell of `narrow`, which need not be spread first.
+using RowMapLoop = void (*)(void* to, const void* wide, const void* narrow, Index rows, Index cols);
+
+/// Null for all but the cheap binary operations, beside which spreading would cost much.
+RowMapLoop find_row_map_loop(Operation operation, ElementType type, bool narrow_first);
+
 /// A strip to reduce. Cell (i, j) has the position `first + i * row_step + j * col_step`.
 struct StripCells {
   const void* cells;

@@ -10,6 +10,7 @@
 #include "device/sizes.hpp"
 #include "kernels/chunks.hpp"
 #include "kernels/cpu/cpu_kernel.hpp"
+#include "kernels/cpu/linked_program.hpp"
 #include "kernels/cpu/moves.hpp"
 #include "kernels/cpu/short_product.hpp"
 #include "kernels/cpu/strip_loops.hpp"
@@ -22,32 +23,10 @@ constexpr int strips_per_chunk = 128;
 
 int strip_rows(int cols) { return std::max(1, strip_cells / cols); }
 
-/// A program with its loops looked up.
-struct Linked {
-  explicit Linked(Program source) : program(std::move(source)) {
-    for (const Instruction& step : program.instructions) {
-      const ElementType from = program.instructions[step.operands[0]].type;
-      maps.push_back(step.code == Code::map ? find_map_loop(step.operation, from, step.type)
-                                            : nullptr);
-      row_reductions.push_back(step.code == Code::reduce_row
-                                   ? find_reduce_loops({step.reduction, from})
-                                   : ReduceLoops{});
-    }
-    for (const Output& output : program.outputs) {
-      closings.push_back(find_reduce_loops(program.part_kind(output)));
-    }
-  }
-
-  Program program;
-  std::vector<MapLoop> maps;
-  std::vector<ReduceLoops> row_reductions;
-  std::vector<ReduceLoops> closings;
-};
-
 /// The work of one chunk.
 class ChunkRun {
  public:
-  ChunkRun(const Linked& linked, const device::Launch& launch, int chunk)
+  ChunkRun(const LinkedProgram& linked, const device::Launch& launch, int chunk)
       : linked_(linked),
         program_(linked.program),
         launch_(launch),
@@ -72,10 +51,10 @@ class ChunkRun {
     for (std::size_t i = 0; i < program_.outputs.size(); ++i) {
       linked_.closings[i].start(states(i), cols_);
     }
-    compute(false);
+    compute(linked_.once);
     for (; row_ < end_row_; row_ += rows_) {
       rows_ = std::min(rows_, end_row_ - row_);
-      compute(true);
+      compute(linked_.for_each_strip);
       for (std::size_t i = 0; i < program_.outputs.size(); ++i) consume(i);
     }
     for (std::size_t i = 0; i < program_.outputs.size(); ++i) {
@@ -100,14 +79,13 @@ class ChunkRun {
     return has_divisor(reduction) ? scalar<double>(slot) : 1;
   }
 
-  void compute(bool varying) {
-    for (std::size_t i = 0; i < values_.size(); ++i) {
-      if (program_.instructions[i].varies == varying) values_[i] = execute(i);
-    }
+  void compute(const std::vector<ValueId>& values) {
+    for (const ValueId value : values) values_[value] = execute(value);
   }
 
   const std::byte* execute(std::size_t index) {
     const Instruction& step = program_.instructions[index];
+    const LinkedStep& linked = linked_.steps[index];
     const std::byte* first = values_[step.operands[0]];
     std::byte* to = buffer(index);
     auto* positions = reinterpret_cast<Index*>(to);
@@ -129,12 +107,18 @@ class ChunkRun {
         }
         break;
       case Code::map:
-        linked_.maps[index](to, first, values_[step.operands[1]], values_[step.operands[2]],
-                            rows_ * width(step));
+        if (linked.row_map == nullptr) {
+          linked.map(to, first, values_[step.operands[1]], values_[step.operands[2]],
+                     rows_ * width(step));
+        } else {
+          const Index rows = program_.instructions[linked.narrow].varies ? rows_ : 1;
+          linked.row_map(to, values_[linked.wide], values_[linked.narrow], rows,
+                         rows_ / rows * cols_);
+        }
         break;
       case Code::spread: copy_cells(step.type, to, cols_, first, {0, 1, 0}, rows_, cols_); break;
       case Code::reduce_row: {
-        const ReduceLoops& loops = linked_.row_reductions[index];
+        const ReduceLoops& loops = linked.row_reduction;
         std::byte* totals = states(program_.outputs.size());
         loops.start(totals, rows_);
         loops.add_per_row(totals, {first, rows_, cols_, 0, 0, 1});
@@ -210,7 +194,7 @@ class ChunkRun {
                                     divisor(output.reduction, output.slot));
   }
 
-  const Linked& linked_;
+  const LinkedProgram& linked_;
   const Program& program_;
   const device::Launch& launch_;
   const ChunkedProblem& chunks_;
@@ -246,7 +230,7 @@ class StripKernel final : public CpuKernel<> {
     }
   }
 
-  Linked linked_;
+  LinkedProgram linked_;
   std::string name_;
 };
 
