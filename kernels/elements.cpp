@@ -17,12 +17,12 @@ std::string_view name_of(ElementType type) {
 
 std::string_view name_of(Operation operation) {
   // clang-format off
-  constexpr std::array names{
+  static constexpr auto names = std::to_array<std::string_view>({
       "negate", "abs", "sign", "round", "floor", "ceil", "sqrt", "exp", "expm1", "log", "log1p",
       "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "sigmoid", "is_nan",
       "add", "subtract", "multiply", "divide", "pow", "mod", "floor_div", "minimum", "maximum",
       "less", "less_equal", "greater", "greater_equal", "equal", "not_equal",
-      "where", "below", "cast", "uniform", "normal"};
+      "where", "below", "cast", "uniform", "normal"});
   // clang-format on
   static_assert(names.size() == static_cast<std::size_t>(Operation::normal) + 1);
   return names.at(static_cast<std::size_t>(operation));

@@ -50,8 +50,10 @@ Handle build_binary(Operation operation, Operand left, Operand right) {
   if (operation == Operation::pow && right.is_number && right.bits == bits_of(type, 2)) {
     return build_map(Operation::multiply, {peer, peer});
   }
-  return build_map(operation, {to_matrix(name, std::move(left), peer, type),
-                               to_matrix(name, std::move(right), peer, type)});
+  std::vector<Handle> operands(2);
+  operands[0] = to_matrix(name, std::move(left), peer, type);
+  operands[1] = to_matrix(name, std::move(right), peer, type);
+  return build_map(operation, std::move(operands));
 }
 
 }  // namespace

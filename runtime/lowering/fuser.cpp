@@ -1,8 +1,9 @@
 #include "runtime/lowering/fuser.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <array>
 #include <set>
+#include <span>
 
 namespace spillway::runtime {
 namespace {
@@ -70,7 +71,7 @@ std::optional<TermId> Fuser::add(TermId sink) {
   }
   if (obstacle_) return obstacle_;
   fusion_.program.outputs.push_back(output);
-  fusion_.outputs.push_back({sink, sources_[output.value]});
+  fusion_.outputs.push_back({sink, notes_[output.value].sources});
   return std::nullopt;
 }
 
@@ -86,13 +87,16 @@ kernels::ValueId Fuser::visit(TermId id, View view) {
     return emit({.code = Code::scalar, .type = term.type, .slot = scalar(term.formula.bits)});
   }
   view = view.broadcast_from(term.layout);
-  for (auto [known, end] = values_.equal_range(id); known != end; ++known) {
-    if (known->second.first == view) return known->second.second;
+  for (const Computed& known : values_) {
+    if (known.term == id && known.view == view) return known.value;
   }
   const ValueId value = compute(id, view);
   if (obstacle_) return 0;
-  values_.emplace(id, std::pair(view, value));
-  if (height(id) > (tallest_ ? height(*tallest_) : 0)) tallest_ = id;
+  values_.push_back({id, view, value});
+  if (const int its = height(id); its > tallest_height_) {
+    tallest_ = id;
+    tallest_height_ = its;
+  }
   return value;
 }
 
@@ -144,10 +148,11 @@ kernels::ValueId Fuser::multiply(const Term& product, const View& view) {
 
 kernels::ValueId Fuser::map(const Term& term, const View& view) {
   // The tallest operand first: whenever the kernel fills up, a large part is then complete.
-  std::vector<std::size_t> operands(term.inputs.size());
-  std::iota(operands.begin(), operands.end(), 0);
-  std::ranges::sort(operands, {},
-                    [&](std::size_t i) { return std::pair(-height(term.inputs[i].term), i); });
+  std::array<std::size_t, 3> places{0, 1, 2};
+  const std::span operands = std::span(places).first(term.inputs.size());
+  std::array heights{-1, -1, -1};
+  for (const std::size_t i : operands) heights.at(i) = height(term.inputs[i].term);
+  std::ranges::sort(places, {}, [&](std::size_t i) { return std::pair(-heights.at(i), i); });
   Instruction instruction{
       .code = Code::map, .type = term.type, .operation = term.formula.operation};
   std::uint64_t sources = 0;
@@ -156,7 +161,7 @@ kernels::ValueId Fuser::map(const Term& term, const View& view) {
     if (obstacle_) return 0;
     instruction.wide = instruction.wide || at(operand).wide;
     instruction.varies = instruction.varies || at(operand).varies;
-    sources |= sources_[operand];
+    sources |= notes_[operand].sources;
   }
   if (instruction.wide) {
     for (const std::size_t i : operands) {
@@ -184,32 +189,32 @@ kernels::ValueId Fuser::reduce_row(TermId id, const View& view) {
        .reduction = reduction,
        .slot = kernels::has_divisor(reduction) ? scalar(term.formula.bits) : std::uint16_t{0},
        .operands = {row}},
-      sources_[row]);
+      notes_[row].sources);
 }
 
 kernels::ValueId Fuser::spread(ValueId value) {
   if (at(value).wide) return value;
-  const auto [known, is_new] = spreads_.try_emplace(value);
-  if (is_new) {
-    known->second = emit({.code = Code::spread,
-                          .type = at(value).type,
-                          .wide = true,
-                          .varies = at(value).varies,
-                          .operands = {value}},
-                         sources_[value]);
+  if (!notes_[value].spread) {
+    const ValueId wide = emit({.code = Code::spread,
+                               .type = at(value).type,
+                               .wide = true,
+                               .varies = at(value).varies,
+                               .operands = {value}},
+                              notes_[value].sources);
+    notes_[value].spread = wide;
   }
-  return known->second;
+  return *notes_[value].spread;
 }
 
 kernels::ValueId Fuser::emit(const Instruction& instruction, std::uint64_t sources) {
   std::vector<Instruction>& instructions = fusion_.program.instructions;
   instructions.push_back(instruction);
-  sources_.push_back(sources);
+  notes_.push_back({sources});
   // Spreads may pass the limit, so that a term that was complete can always become an output.
   const bool too_long =
       instructions.size() > Program::max_instructions && instruction.code != Code::spread;
   if (!obstacle_ && (too_long || fusion_.inputs.size() > Program::max_inputs)) {
-    obstacle_ = tallest_.value_or(0);
+    obstacle_ = tallest_;
   }
   return static_cast<ValueId>(instructions.size() - 1);
 }

@@ -49,6 +49,16 @@ class Fuser {
  private:
   using ValueId = kernels::ValueId;
 
+  struct Computed {
+    TermId term;
+    View view;
+    ValueId value;
+  };
+  struct Notes {
+    std::uint64_t sources;  ///< Bit i: it is computed from input i.
+    std::optional<ValueId> spread{};
+  };
+
   ValueId visit(TermId id, View view);
   ValueId visit(Edge edge, View view);
   ValueId compute(TermId id, const View& view);
@@ -66,12 +76,12 @@ class Fuser {
 
   const Plan* plan_;
   Fusion fusion_;
-  std::multimap<TermId, std::pair<View, ValueId>> values_;
-  std::map<ValueId, ValueId> spreads_;
+  std::vector<Computed> values_;  ///< About as few as a program's instructions.
+  std::vector<Notes> notes_;      ///< For each instruction.
   std::map<TermId, int> heights_;
-  std::vector<std::uint64_t> sources_;
   std::optional<TermId> obstacle_;
-  std::optional<TermId> tallest_;  ///< Of the terms that have been computed in full.
+  TermId tallest_ = 0;  ///< Of the terms that have been computed in full.
+  int tallest_height_ = 0;
 };
 
 }  // namespace spillway::runtime

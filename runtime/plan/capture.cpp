@@ -1,3 +1,4 @@
+#include <memory_resource>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -10,6 +11,11 @@ namespace {
 class Capture {
  public:
   Plan run(std::span<const Handle* const> handles) {
+    // Enough for a chain of operations that each take one more operand.
+    const std::size_t expected = handles.empty() ? 0 : 2 * handles.front()->node->depth() + 1;
+    plan_.terms.reserve(expected);
+    seen_.reserve(expected);
+    distinct_.reserve(expected);
     for (const Handle* handle : handles) plan_.roots.push_back(visit(handle->node));
     for (const auto& [node, seen] : seen_) {
       if (seen.references > seen.edges && !node->frozen()) plan_.terms[seen.term].is_held = true;
@@ -77,7 +83,7 @@ class Capture {
     return id;
   }
 
-  TermId add(Term term) {
+  TermId add(Term&& term) {
     const auto id = static_cast<TermId>(plan_.terms.size());
     const bool comparable = !term.is_leaf && term.places.empty();
     plan_.terms.push_back(std::move(term));
@@ -88,9 +94,10 @@ class Capture {
   }
 
   Plan plan_;
-  std::vector<std::shared_ptr<const Expression>> expressions_;
-  std::unordered_map<const Node*, Seen> seen_;
-  std::unordered_set<TermId, Hash, Equal> distinct_{16, Hash{&plan_}, Equal{&plan_}};
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::vector<std::shared_ptr<const Expression>> expressions_{&arena_};
+  std::pmr::unordered_map<const Node*, Seen> seen_{&arena_};
+  std::pmr::unordered_set<TermId, Hash, Equal> distinct_{0, Hash{&plan_}, Equal{&plan_}, &arena_};
 };
 
 }  // namespace
