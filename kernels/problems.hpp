@@ -22,7 +22,8 @@ struct RegionProblem {
   /// Bit i: reduction output i has all its cells in this block, so it is written as a result and
   /// not as a partial one.
   unsigned finished = 0;
-  int inner = 0;  ///< Of the program's product, if it has one.
+  int inner = 0;       ///< Of the program's product, if it has one.
+  bool alone = false;  ///< It is the whole domain, so no other block helps it to fill a device.
 };
 
 /// Merges its inputs, which are partial results of the same cells, in their order.
@@ -45,6 +46,7 @@ struct ProductProblem {
   Strides right;
   bool accumulate = false;  ///< Add to what the output holds.
   bool symmetric = false;   ///< One operand is the other's transpose, so one triangle will do.
+  bool alone = false;  ///< It is the whole product, so no other part helps it to fill a device.
 };
 
 /// Copies a rectangle of each input into the output.

@@ -233,26 +233,34 @@ __global__ void __launch_bounds__(32 * warps, Cells == 2 ? 3 : 2)
   write(group);
 }
 
-constexpr int adders = 8;
+constexpr int adding_threads = 256;
 
-/// Adds the chunks' tables. A few threads share out the chunks of each cell.
+/// How many threads share out the chunks of each cell.
+__host__ __device__ int adders_for(int chunks) { return chunks <= 16 ? 1 : 8; }
+
+/// Adds the chunks' tables.
 template <class T>
 __global__ void add_tables(const __grid_constant__ Table<T> table) {
   using S = Running<T>;
-  __shared__ S parts[adders][32];
+  __shared__ S parts[adding_threads];
   const GroupJob<T>& job = table.jobs[blockIdx.z];
-  if (job.chunks == 1) return;
   const Index cells = Index{table.group_count} * table.length;
-  const Index cell = min(Index{blockIdx.x} * 32 + threadIdx.x, cells - 1);
+  const int adders = adders_for(job.chunks);
+  const int lanes = adding_threads / adders;
+  if (job.chunks == 1 || Index{blockIdx.x} * lanes >= cells) return;
+  const Index own = Index{blockIdx.x} * lanes + threadIdx.x % lanes;
+  const Index cell = min(own, cells - 1);
   S total = 0;
 #pragma unroll 8
-  for (int chunk = threadIdx.y; chunk < job.chunks; chunk += adders) {
+  for (int chunk = threadIdx.x / lanes; chunk < job.chunks; chunk += adders) {
     total = apply<Operation::add>(total, __ldg(job.tables + chunk * cells + cell));
   }
-  parts[threadIdx.y][threadIdx.x] = total;
+  parts[threadIdx.x] = total;
   __syncthreads();
-  if (threadIdx.y != 0 || Index{blockIdx.x} * 32 + threadIdx.x >= cells) return;
-  for (int i = 1; i < adders; ++i) total = apply<Operation::add>(total, parts[i][threadIdx.x]);
+  if (threadIdx.x >= lanes || own >= cells) return;
+  for (int i = 1; i < adders; ++i) {
+    total = apply<Operation::add>(total, parts[i * lanes + threadIdx.x]);
+  }
   job.to[cell] = total;
 }
 
@@ -279,8 +287,9 @@ void launch_table(cudaStream_t stream, const Launch* launches, std::size_t count
     sum_long_lines<T, 4><<<grid_for(4), 32 * warps, 0, stream>>>(table);
   }
   if (chunks == 1) return;
-  const dim3 grid(ceil_div<Index>(problem.group_count * problem.lines.length, 32), 1, count);
-  add_tables<<<grid, dim3(32, adders), 0, stream>>>(table);
+  const Index cells = problem.group_count * problem.lines.length;
+  const dim3 grid(ceil_div<Index>(cells, adding_threads / adders_for(chunks)), 1, count);
+  add_tables<<<grid, adding_threads, 0, stream>>>(table);
 }
 
 class GroupSums final : public device::Kernel {

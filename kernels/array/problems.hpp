@@ -84,6 +84,7 @@ struct SumGroups {
   Index group_count = 0;
   Strides groups;
   Lines lines;
+  Index blocks = 1;  ///< That are summed side by side.
 
   /// Whether a line is long enough to occupy a GPU's warp.
   [[nodiscard]] constexpr bool is_wide() const { return lines.length >= 32; }
@@ -94,8 +95,12 @@ struct SumGroups {
       const Index by_work = lines.count * lines.length / 8192;
       return std::clamp<Index>(std::min(lines.count / (64 * group_count), by_work), 1, 512);
     }
-    const Index by_size = lines.count / std::max<Index>(16 * group_count, 512);
-    const Index to_fill_a_gpu = 1 + 8191 / lines.length;
+    // Few blocks must fill a GPU between them, and can afford larger tables for it.
+    const Index shortest =
+        std::max<Index>(blocks <= 2 ? 4 * group_count : 16 * group_count, blocks <= 2 ? 256 : 512);
+    const Index by_size = lines.count / shortest;
+    const Index to_fill_a_gpu =
+        std::max<Index>(4096, 32768 / blocks) / std::max<Index>(lines.length, 64);
     return std::max(std::min(by_size, to_fill_a_gpu), 1 + (lines.count - 1) / longest_wide_chunk);
   }
 };

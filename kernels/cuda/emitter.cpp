@@ -123,6 +123,9 @@ class Emitter {
       if (load.wide) {
         line("EACH(turn, At::unroll) at.load<Access::{}>(in{}[turn], {});", access(load.slot), i,
              from);
+        if (variant_.prefetches && access(load.slot) != "strided") {
+          line("at.prefetch<{}>(job.inputs[{}], base + At::step);", name_of(load.type), load.slot);
+        }
       } else {
         line("EACH(turn, At::unroll) in{}[turn] = at.load<{}>({});", i, name_of(load.type), from);
       }

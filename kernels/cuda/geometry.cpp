@@ -90,7 +90,9 @@ Geometry GeometryPlanner::geometry(int cols) const {
   geometry.width = 16 / widest_cell_bytes_;
   while (cols % geometry.width != 0) geometry.width /= 2;
   if (product_) return {4, ceil_div(cols, 4 * geometry.width), geometry.width, 2};
-  if (works_on_rows_) {
+  const bool fits_a_thread =
+      cols <= 16 / widest_cell_bytes_ && cols * col_state_bytes_ <= most_state_bytes;
+  if (works_on_rows_ || (col_state_bytes_ > 0 && fits_a_thread)) {
     // A row too long for registers is cut into chunks, each with a partial result.
     hold_row(geometry, (cols > Program::max_row_width ? 2048 : cols) / geometry.width);
   } else {
@@ -113,6 +115,10 @@ Geometry GeometryPlanner::geometry(int cols) const {
 Variant GeometryPlanner::variant(const RegionProblem& problem) const {
   Variant variant{geometry(problem.cols)};
   variant.inner = problem.inner;
+  // Column states leave room for few threads. Those keep the memory busy without help only in a
+  // long pass over 8-byte cells, with no barriers.
+  variant.prefetches = col_state_bytes_ > 0 &&
+                       (problem.alone || widest_cell_bytes_ == 4 || variant.geometry.lanes > warp);
   for (std::size_t i = 0; i < problem.inputs.size(); ++i) {
     if ((streamed_inputs_ >> i & 1U) == 0) continue;
     const Strides& input = problem.inputs[i];
@@ -129,10 +135,16 @@ Variant GeometryPlanner::variant(const RegionProblem& problem) const {
 }
 
 int GeometryPlanner::chunk_rows(const Geometry& geometry, const RegionProblem& problem) const {
-  const Index row_pieces = Index{problem.rows} * ceil_div(problem.cols, geometry.chunk_cols());
+  const Index col_chunks = ceil_div(problem.cols, geometry.chunk_cols());
+  const Index row_pieces = problem.rows * col_chunks;
   Index rows = ceil_div(row_pieces, chunks_per_block);
   // Partial results should cost well under 1% of the traffic, unless that starves the GPU.
   rows = std::max(rows, std::min<Index>(std::bit_floor(64U * col_state_bytes_), row_pieces / 128));
+  if (problem.alone && col_state_bytes_ > 0) {
+    // As many chunks as a large GPU runs at once: a second round would cost more than it evens out.
+    const Index at_once = geometry.slots * geometry.width <= 2 ? 512 : 256;
+    rows = ceil_div<Index>(problem.rows, std::max<Index>(1, at_once / col_chunks));
+  }
   // A small problem in one chunk needs no second kernel.
   if (closes_) rows = std::max<Index>(rows, 8192 / geometry.chunk_cols());
   // Each chunk loads the right operand again.

@@ -29,6 +29,7 @@ struct Variant {
   unsigned packed_inputs = 0;   ///< Bit i: input i is aligned for loads of a whole pack.
   unsigned strided_inputs = 0;  ///< Bit i: its cells in a row are not neighbours.
   int inner = 0;                ///< Of its product, if it has one.
+  bool prefetches = false;      ///< It asks the cache for the next rows before it computes.
 
   auto operator<=>(const Variant&) const = default;
 };

@@ -34,8 +34,9 @@ __device__ __forceinline__ State exchange(State state, int distance) {
 }
 
 /// Merges the states of the threads whose indices differ only in the bits from `Low` up to `High`.
-/// All of them get the same result, because the lower thread is always the left operand.
-template <class R, int Low, int High>
+/// All get the same result, because the lower thread is always the left operand. Without `ForAll`,
+/// it is promised only to the first `Low` threads of the block.
+template <class R, int Low, int High, bool ForAll = true>
 __device__ __forceinline__ typename R::State fold(typename R::State state) {
   using State = typename R::State;
 #pragma unroll
@@ -51,8 +52,10 @@ __device__ __forceinline__ typename R::State fold(typename R::State state) {
     states[threadIdx.x] = state;
     __syncthreads();
     const int first = threadIdx.x / High * High + threadIdx.x % stride;
-    state = states[first];
-    EACH(i, High / stride - 1) state = R::merge(state, states[first + (i + 1) * stride]);
+    if (ForAll || threadIdx.x < stride) {
+      state = states[first];
+      EACH(i, High / stride - 1) state = R::merge(state, states[first + (i + 1) * stride]);
+    }
     __syncthreads();
   }
   return state;
@@ -107,6 +110,21 @@ struct Place {
     }
   }
 
+  /// Starts the rows of a later step on their way to the L2 cache, which takes no registers.
+  template <class T>
+  __device__ void prefetch(const RegionInput& input, int base) const {
+    constexpr int line_cells = 128 / sizeof(T);
+    constexpr int lines = (Lanes * cells + line_cells - 1) / line_cells;
+    EACH(i, (step * lines + region_threads - 1) / region_threads) {
+      const int index = i * region_threads + threadIdx.x;
+      const int row = base + index / lines;
+      const int column = col_chunk * Lanes * cells + index % lines * line_cells;
+      if (index >= step * lines || row >= end_row || column >= frame.cols) continue;
+      const T* cell = static_cast<const T*>(input.cells) + Int{row} * input.row_stride + column;
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(cell));
+    }
+  }
+
   template <class T>
   __device__ void store(void* block, int row, T value) const {
     if (row < end_row && lane == 0) in_global_memory(static_cast<T*>(block))[row] = value;
@@ -158,7 +176,7 @@ struct Place {
   __device__ void close_cols(void* to, int output, const typename R::State (&states)[cells],
                              double divisor) const {
     EACH(cell, cells) {
-      const typename R::State state = fold<R, Lanes, region_threads>(states[cell]);
+      const typename R::State state = fold<R, Lanes, region_threads, false>(states[cell]);
       if (group != 0 || !has(cell)) continue;
       deliver<R>(to, Int{row_chunk} * frame.cols + col(cell), state, finishes(output), divisor);
     }
@@ -166,7 +184,7 @@ struct Place {
 
   template <class R>
   __device__ void close_whole(void* to, int output, typename R::State state, double divisor) const {
-    state = fold<R, 1, region_threads>(state);
+    state = fold<R, 1, region_threads, false>(state);
     if (threadIdx.x == 0) deliver<R>(to, blockIdx.x, state, finishes(output), divisor);
   }
 

@@ -21,8 +21,9 @@ TallProduct shape_of(const ProductProblem& problem) {
   product.k = problem.k;
   product.symmetric = problem.symmetric;
   product.accumulate = problem.accumulate;
-  // Nearly enough to fill the card, while their results stay smaller than the operands.
-  constexpr int enough_blocks = 96;
+  // Enough to fill the card, or nearly so among other parts, while their results stay smaller than
+  // the operands.
+  const int enough_blocks = problem.alone ? 128 : 96;
   const int shortest = std::max(512, 2 * std::max(problem.m, problem.n));
   product.chunks = std::max(1, std::min(enough_blocks / product.tiles(), problem.k / shortest));
   return product;

@@ -29,8 +29,11 @@ Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count) {
       Tile tile = source.tile({rows, cols}, step);
       BlockPtr table =
           engine->scheduler().make_block(count * cols.size() * size_of(running), false);
-      const problems::SumGroups problem{
-          type, count, its_names.strides, {rows.size(), cols.size(), tile.strides}};
+      const problems::SumGroups problem{type,
+                                        count,
+                                        its_names.strides,
+                                        {rows.size(), cols.size(), tile.strides},
+                                        layout.block_count()};
       step.add(engine->kernels().group_sums(problem),
                {std::move(its_names.block), std::move(tile.block)}, table);
       return table;

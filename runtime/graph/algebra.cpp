@@ -7,6 +7,7 @@
 
 #include "kernels/problems.hpp"
 #include "kernels/program.hpp"
+#include "runtime/engine.hpp"
 #include "runtime/graph/build.hpp"
 
 namespace spillway::runtime {
@@ -17,6 +18,8 @@ using detail::rows;
 
 /// A product with fewer is not worth a kernel of its own.
 constexpr Index fewest_fused_rows = 1024;
+/// With this many terms to a cell, a product is worth spreading where a pass over it would not be.
+constexpr Index long_inner = 1024;
 
 double value_of_no_cells(Reduction reduction, const Handle& matrix) {
   if (reduction == Reduction::sum) return 0;
@@ -85,7 +88,12 @@ Handle make_product(Handle left, Handle right) {
     return make_reduce(Reduction::sum, multiply(std::move(left), make_transpose(std::move(right))),
                        per_row);
   }
-  const Layout layout = fitted(*engine, type, {layout_of(left).rows, layout_of(right).cols});
+  Layout layout = fitted(*engine, type, {layout_of(left).rows, layout_of(right).cols});
+  // Other products are spread already, along their sums: each part runs where its panel lives.
+  const bool sums_along_whole_rows = !left.transposed && layout_of(left).cols.count() == 1;
+  if (sums_along_whole_rows && cols(left) >= long_inner) {
+    layout = spread_product(layout, size_of(type), engine->settings().block_bytes);
+  }
   const bool fuses = rows(left) >= fewest_fused_rows && layout_of(left).cols.count() == 1 &&
                      layout_of(right).block_count() == 1 && layout.cols.count() == 1 &&
                      kernels::Program::can_multiply(cols(left), cols(right));

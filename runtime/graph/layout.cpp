@@ -10,18 +10,23 @@ namespace {
 
 constexpr Index spread_blocks = 8;
 
-/// Spreading stops at this share of a full block, below which a task is mostly overhead. Large
-/// blocks are a GPU's, which reads 16 MiB in the time that one launch takes.
-Index smallest_share(std::size_t block_bytes) { return block_bytes >= 64 * device::mib ? 8 : 32; }
+/// Spreading stops at a share of a full block, below which a task is mostly overhead.
+struct SmallestShare {
+  Index small_blocks, large_blocks;
+
+  [[nodiscard]] Index of(std::size_t block_bytes) const {
+    return block_bytes >= 64 * device::mib ? large_blocks : small_blocks;
+  }
+};
+
+/// Large blocks are a GPU's, which reads 64 MiB in the time that an operation takes to start.
+constexpr SmallestShare for_a_pass{32, 2};
+constexpr SmallestShare for_a_product{32, 8};
 
 Index round_down(Index n) {
   return static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(n)));
 }
 Index round_up(Index n) { return static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(n))); }
-
-Index tile_side(Index block_cells) {
-  return Index{1} << (std::bit_width(static_cast<std::uint64_t>(block_cells)) - 1) / 2;
-}
 
 Index block_cells_of(const Layout& layout) { return layout.rows.longest() * layout.cols.longest(); }
 
@@ -32,6 +37,17 @@ Layout halved(Layout layout, Index block_cells) {
   const bool by_rows = height > 1 && (width <= tile_side(block_cells) || height >= width);
   Cuts& cuts = by_rows ? layout.rows : layout.cols;
   cuts = cuts.halved();
+  return layout;
+}
+
+/// It stops short of more blocks than `spread_blocks`, which would only take turns on the devices.
+Layout spread(Layout layout, Index block_cells, Index smallest_share) {
+  while (block_cells_of(layout) > 1 && block_cells_of(layout) * smallest_share > block_cells) {
+    const Layout finer = halved(layout, block_cells);
+    if (finer.block_count() > spread_blocks || block_cells_of(finer) * smallest_share < block_cells)
+      break;
+    layout = finer;
+  }
   return layout;
 }
 
@@ -50,6 +66,10 @@ Cuts Cuts::refined_by(const Cuts& other) const {
   return nest ? other : *this;
 }
 
+Index tile_side(Index block_cells) {
+  return Index{1} << (std::bit_width(static_cast<std::uint64_t>(block_cells)) - 1) / 2;
+}
+
 Layout choose_layout(Index rows, Index cols, std::size_t cell_bytes, std::size_t block_bytes) {
   if (rows == 0 || cols == 0) return {Cuts(rows), Cuts(cols)};
   const auto block_cells = static_cast<Index>(block_bytes / cell_bytes);
@@ -61,12 +81,12 @@ Layout choose_layout(Index rows, Index cols, std::size_t cell_bytes, std::size_t
     const Index width = rows < side ? round_down(block_cells / rows) : side;
     layout = {Cuts(rows, side), Cuts(cols, width)};
   }
-  while (layout.block_count() < spread_blocks && block_cells_of(layout) > 1) {
-    const Layout finer = halved(layout, block_cells);
-    if (block_cells_of(finer) * smallest_share(block_bytes) < block_cells) break;
-    layout = finer;
-  }
-  return layout;
+  return spread(layout, block_cells, for_a_pass.of(block_bytes));
+}
+
+Layout spread_product(const Layout& layout, std::size_t cell_bytes, std::size_t block_bytes) {
+  return spread(layout, static_cast<Index>(block_bytes / cell_bytes),
+                for_a_product.of(block_bytes));
 }
 
 Layout fit_layout(Layout layout, std::size_t cell_bytes, std::size_t block_bytes) {

@@ -95,9 +95,16 @@ struct Layout {
   auto operator<=>(const Layout&) const = default;
 };
 
+/// Of the largest square tile, with a side that is a power of two, that a block can hold.
+Index tile_side(Index block_cells);
+
 /// The cuts of a new matrix: full-width row panels if it is tall, tiles if it is wide or large and
-/// square. One of middling size is still cut finely enough to spread over eight devices.
+/// square. One of middling size is cut further, for up to eight devices, while each block stays
+/// worth a task.
 Layout choose_layout(Index rows, Index cols, std::size_t cell_bytes, std::size_t block_bytes);
+
+/// `layout`, spread further for the result of a long product, whose work outgrows its bytes.
+Layout spread_product(const Layout& layout, std::size_t cell_bytes, std::size_t block_bytes);
 
 /// `layout`, cut further if its blocks are larger than `block_bytes`.
 Layout fit_layout(Layout layout, std::size_t cell_bytes, std::size_t block_bytes);

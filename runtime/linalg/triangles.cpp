@@ -10,8 +10,7 @@ namespace {
 
 /// Tiles of half the side give a matrix of middling size enough of them to spread.
 Cuts diagonal_cuts(const Engine& engine, ElementType type, Index n) {
-  const auto cells = static_cast<std::uint64_t>(block_cells(engine, type));
-  const Index side = Index{1} << (std::bit_width(cells) - 1) / 2;
+  const Index side = tile_side(block_cells(engine, type));
   return {n, n > 4 * side ? side : side / 2};
 }
 

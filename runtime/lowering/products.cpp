@@ -51,10 +51,16 @@ void Lowering::multiply(const Term& product, const Rect& rect, Span inner, Step&
                         BlockPtr& total) const {
   Tile left = fetch(product.inputs[0], {rect.rows, inner}, step);
   Tile right = fetch(product.inputs[1], {inner, rect.cols}, step);
-  scheduler::Task& task =
-      step.add_product(total, product.type, rect, inner.size(), std::move(left), std::move(right));
-  // A grid of tiles shares each operand among many, so following them would crowd a few devices.
-  task.follows_inputs = product.layout.rows.count() == 1 || product.layout.cols.count() == 1;
+  const Layout& layout = product.layout;
+  const Layout whole_left = plan_->layout_of(product.inputs[0]);
+  const bool alone = layout.block_count() == 1 && inner.size() == whole_left.cols.extent();
+  scheduler::Task& task = step.add_product(total, product.type, rect, inner.size(), std::move(left),
+                                           std::move(right), alone);
+  // Where many tiles share each block of the operands, following those would crowd a few devices.
+  const Index operand_blocks =
+      std::max(whole_left.block_count(), plan_->layout_of(product.inputs[1]).block_count());
+  task.follows_inputs = (layout.rows.count() == 1 || layout.cols.count() == 1) &&
+                        layout.block_count() <= operand_blocks;
 }
 
 BlockPtr Lowering::multiply(const Term& product, const Rect& rect, Step& step) const {

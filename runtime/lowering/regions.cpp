@@ -85,6 +85,7 @@ Blocks Lowering::add_task(const Kernel& kernel, const Rect& rect, Step& step) co
                                  {},
                                  kernel.scalars};
   problem.inner = static_cast<int>(fusion.inner);
+  problem.alone = fusion.domain.block_count() == 1;
   Blocks inputs;
   inputs.reserve(fusion.inputs.size());
   problem.inputs.reserve(fusion.inputs.size());

@@ -40,7 +40,7 @@ scheduler::Task& Step::add_into(BlockPtr& total, ElementType type, Index cells, 
 }
 
 scheduler::Task& Step::add_product(BlockPtr& total, ElementType type, const Rect& rect, Index inner,
-                                   Tile left, Tile right) {
+                                   Tile left, Tile right, bool alone) {
   const bool symmetric = left.block == right.block && rect.rows.size() == rect.cols.size() &&
                          left.strides.offset == right.strides.offset &&
                          left.strides.row == right.strides.col &&
@@ -52,7 +52,8 @@ scheduler::Task& Step::add_product(BlockPtr& total, ElementType type, const Rect
                                         left.strides,
                                         right.strides,
                                         total != nullptr,
-                                        symmetric};
+                                        symmetric,
+                                        alone};
   return add_into(total, type, rect.cells(), engine_->kernels().product(problem),
                   {std::move(left.block), std::move(right.block)});
 }

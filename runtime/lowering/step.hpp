@@ -70,9 +70,9 @@ class Step {
   scheduler::Task& add_into(BlockPtr& total, ElementType type, Index cells, device::Call call,
                             std::vector<BlockPtr> inputs);
 
-  /// The same for the product of two tiles, which fills `rect`.
+  /// The same for the product of two tiles, which fills `rect`. See `ProductProblem` for `alone`.
   scheduler::Task& add_product(BlockPtr& total, ElementType type, const Rect& rect, Index inner,
-                               Tile left, Tile right);
+                               Tile left, Tile right, bool alone = false);
 
   /// A dense block of `rect`'s size that `pieces` fill. Their places are within `rect`.
   [[nodiscard]] BlockPtr gather(ElementType type, const Rect& rect, std::vector<Piece> pieces);

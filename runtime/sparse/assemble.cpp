@@ -156,7 +156,7 @@ Handle Runs::assemble() {
   Blocks blocks;
   if (entries > 0 && rows * cols > 0) {
     assembly.sort_runs();
-    // As for dense matrices, one of middling size still spreads over eight devices.
+    // A matrix of middling size still spreads over eight devices.
     assembly.split_runs(std::clamp(entries / 6, std::max<Index>(capacity() / 16, 1), capacity()));
     assembly.make_tiles(*layout, blocks);
   }

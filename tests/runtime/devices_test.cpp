@@ -37,6 +37,36 @@ TEST_P(Sharding, EveryDeviceTakesAFairShare) {
   }
 }
 
+TEST_P(Sharding, ALongProductUsesMoreDevicesThanItsOperandsDo) {
+  Options changed = options();
+  changed.split = 4;
+  changed.block_size = 64_MiB;
+  restart(changed);
+  const auto a = rt().full<float>(16384, 1024, 1).eval();  // Two blocks.
+  const auto b = rt().full<float>(1024, 512, 2).eval();
+  rt().wait();
+  EXPECT_EQ(std::ranges::count(rt().stats().tasks_per_device, 0U), 2);
+  rt().reset_stats();
+  const auto product = matmul(a, b).eval();
+  rt().wait();
+  EXPECT_EQ(rt().stats().tasks_per_device, std::vector<std::uint64_t>(4, 1));
+  EXPECT_EQ(min(product).item(), 2048);
+  EXPECT_EQ(max(product).item(), 2048);
+}
+
+TEST_P(Sharding, ATallProductWithALargeResultRunsWhereItsPanelsLive) {
+  Options changed = options();
+  changed.split = 4;
+  changed.block_size = 1_MiB;
+  restart(changed);
+  const Doubles x = rt().full<double>(32768, 128, 1).eval();
+  const Doubles y = rt().full<double>(32768, 128, 2).eval();
+  rt().wait();
+  rt().reset_stats();
+  EXPECT_EQ(min(matmul(x.t(), y).eval()).item(), 65536);
+  EXPECT_LT(rt().stats().bytes_between_devices, (4_MiB).count) << "only partial results move";
+}
+
 TEST_P(Sharding, EachDeviceHoldsOnlyItsPart) {
   Options changed = options();
   changed.split = 4;

@@ -188,6 +188,14 @@ TEST_P(Indexing, GroupSumsOfTheLongestChunksAndTheMostGroups) {
   }
 }
 
+TEST_P(Indexing, GroupSumsOfABlockWhoseLastChunksAreEmpty) {
+  if (options().block_size) GTEST_SKIP() << "is about default blocks";
+  constexpr Index rows = 512 * 256 + 1;  // On a GPU, 512 chunks of 257.
+  const Indices groups = mod(rt().arange<Index>(rows), 3);
+  const auto sums = sum_by_group(rt().full<float>(rows, 64, 1), groups, 3);
+  EXPECT_EQ(sums.to_vector(), std::vector<float>(3 * 64UL, rows / 3.0F));
+}
+
 TEST_P(Indexing, GroupSumsOfEveryTypeAndForm) {
   const HostMatrix host = random_sparse(301, 17, Seed{9}, 0.3L);
   const HostMatrix groups = random_integers(301, 1, Seed{10}, 1, 5);

@@ -12,6 +12,7 @@ namespace {
 using Positions = std::vector<Index>;
 
 constexpr std::size_t block_bytes = 1U << 20U;  // 256 x 512 doubles
+constexpr std::size_t gpu_block_bytes = 128U << 20U;
 
 Positions ends_of(const Cuts& cuts) {
   Positions ends(cuts.count());
@@ -59,11 +60,24 @@ TEST(Layouts, TallMatricesGetPanelsAndSquareOnesTiles) {
 TEST(Layouts, MiddlingMatricesAreSpreadAndSmallOnesAreNot) {
   EXPECT_EQ(choose_layout(2048, 64, sizeof(double), block_bytes).block_count(), 8);
   EXPECT_EQ(choose_layout(64, 64, sizeof(double), block_bytes).block_count(), 1);
-  constexpr std::size_t gpu_block_bytes = 128U << 20U;
-  EXPECT_EQ(choose_layout(4096, 4096, sizeof(double), gpu_block_bytes).block_count(), 8);
-  EXPECT_EQ(choose_layout(1024, 4096, sizeof(double), gpu_block_bytes).block_count(), 2);
+  EXPECT_EQ(choose_layout(16384, 4096, sizeof(double), gpu_block_bytes).block_count(), 8);
+  EXPECT_EQ(choose_layout(4096, 4096, sizeof(double), gpu_block_bytes).block_count(), 2);
   EXPECT_EQ(choose_layout(0, 64, sizeof(double), block_bytes).block_count(), 0);
   EXPECT_EQ(choose_layout(64, 0, sizeof(double), block_bytes).block_count(), 0);
+}
+
+TEST(Layouts, SpreadingNeverMakesMoreBlocksThanEightDevicesTake) {
+  EXPECT_EQ(choose_layout(5 * Index{2048}, 64, sizeof(double), block_bytes).block_count(), 5);
+}
+
+TEST(Layouts, AProductIsSpreadFurtherThanAPass) {
+  const auto blocks_of_product = [](Index rows) {
+    const Layout fresh = choose_layout(rows, 4096, sizeof(double), gpu_block_bytes);
+    return spread_product(fresh, sizeof(double), gpu_block_bytes).block_count();
+  };
+  EXPECT_EQ(blocks_of_product(4096), 8);
+  EXPECT_EQ(blocks_of_product(1024), 2);
+  EXPECT_EQ(blocks_of_product(512), 1);
 }
 
 TEST(Layouts, NoBlockPassesTheBlockSize) {
