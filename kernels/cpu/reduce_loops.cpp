@@ -9,10 +9,14 @@
 namespace spillway::kernels::cpu {
 namespace {
 
-template <class R>
+template <class R, bool HasFactors = false>
 struct Loops {
   using State = typename R::State;
   using Cell = typename R::Cell;
+
+  static Cell term(Cell cell, const Cell* factors, Index place) {
+    return HasFactors ? apply<Operation::multiply>(cell, factors[place]) : cell;
+  }
 
   static State find_first_best(const Cell* cells, Index count, Index first, Index step) {
     Cell best = cells[0];
@@ -27,7 +31,7 @@ struct Loops {
 
   /// Interleaved states break the chain of dependent additions, in an order fixed by `count`.
   SPILLWAY_VECTOR_CLONES static State reduce_run(const Cell* cells, Index count, Index first,
-                                                 Index step) {
+                                                 Index step, const Cell* factors = nullptr) {
     if constexpr (is_position<R>) {
       if (step > 0) return find_first_best(cells, count, first, step);
     }
@@ -39,18 +43,20 @@ struct Loops {
       states.fill(R::start());
       for (; i + ways <= count; i += ways) {
         for (Index way = 0; way < ways; ++way) {
-          R::add(states[way], cells[i + way], first + (i + way) * step);
+          R::add(states[way], term(cells[i + way], factors, i + way), first + (i + way) * step);
         }
       }
       for (const State& state : states) total = R::merge(total, state);
     }
-    for (; i < count; ++i) R::add(total, cells[i], first + i * step);
+    for (; i < count; ++i) R::add(total, term(cells[i], factors, i), first + i * step);
     return total;
   }
 
   static State reduce_row(const StripCells& strip, Index row) {
-    return reduce_run(static_cast<const Cell*>(strip.cells) + row * strip.cols, strip.cols,
-                      strip.first + row * strip.row_step, strip.col_step);
+    return reduce_run(
+        static_cast<const Cell*>(strip.cells) + row * strip.cols, strip.cols,
+        strip.first + row * strip.row_step, strip.col_step,
+        HasFactors ? static_cast<const Cell*>(strip.factors) + row * strip.cols : nullptr);
   }
 
   static void start(void* states, Index count) {
@@ -81,10 +87,14 @@ struct Loops {
       const Cell* cells = static_cast<const Cell*>(strip.cells) + first * cols;
       const Index position = strip.first + first * strip.row_step;
       const Index step = strip.row_step;
+      std::array<Cell, decltype(height)::value> factors{};
+      if constexpr (HasFactors)
+        std::copy_n(static_cast<const Cell*>(strip.factors) + first, height(), factors.begin());
       for (Index col = 0; col < cols; ++col) {
         State state = totals[col];
-        for (Index i = 0; i < height; ++i)
-          R::add(state, cells[i * cols + col], position + i * step);
+        for (Index i = 0; i < height; ++i) {
+          R::add(state, term(cells[i * cols + col], factors.data(), i), position + i * step);
+        }
         totals[col] = state;
       }
     };
@@ -123,6 +133,17 @@ ReduceLoops find_reduce_loops(PartKind kind) {
                        L::merge,
                        L::deliver_all};
   });
+}
+
+ReduceLoops find_product_sum_loops(ElementType type) {
+  ReduceLoops loops = find_reduce_loops({Reduction::sum, type});
+  with_type(type, [&]<class T>(T) {
+    using L = Loops<Reducer<Reduction::sum, T>, true>;
+    loops.add_whole = nullptr;
+    loops.add_per_row = L::add_per_row;
+    loops.add_per_col = L::add_per_col;
+  });
+  return loops;
 }
 
 }  // namespace spillway::kernels::cpu

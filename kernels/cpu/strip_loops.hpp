@@ -24,6 +24,7 @@ struct StripCells {
   const void* cells;
   Index rows, cols;
   Index first, row_step, col_step;
+  const void* factors = nullptr;  ///< See `find_product_sum_loops`.
 };
 
 struct ReduceLoops {
@@ -40,5 +41,10 @@ struct ReduceLoops {
 };
 
 ReduceLoops find_reduce_loops(PartKind kind);
+
+/// A sum's loops, with its bits, for cells that are still to be multiplied by the strip's factors:
+/// one for each cell in `add_per_row`, and one for each row in `add_per_col`. There is no
+/// `add_whole`.
+ReduceLoops find_product_sum_loops(ElementType type);
 
 }  // namespace spillway::kernels::cpu

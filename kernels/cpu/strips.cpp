@@ -49,7 +49,7 @@ class ChunkRun {
 
   void run() {
     for (std::size_t i = 0; i < program_.outputs.size(); ++i) {
-      linked_.closings[i].start(states(i), cols_);
+      linked_.closings[i].loops.start(states(i), cols_);
     }
     compute(linked_.once);
     for (; row_ < end_row_; row_ += rows_) {
@@ -118,10 +118,12 @@ class ChunkRun {
         break;
       case Code::spread: copy_cells(step.type, to, cols_, first, {0, 1, 0}, rows_, cols_); break;
       case Code::reduce_row: {
-        const ReduceLoops& loops = linked.row_reduction;
+        const ReduceLoops& loops = linked.row_reduction.loops;
         std::byte* totals = states(program_.outputs.size());
         loops.start(totals, rows_);
-        loops.add_per_row(totals, {first, rows_, cols_, 0, 0, 1});
+        StripCells strip = strip_for(linked.row_reduction);
+        strip.col_step = 1;
+        loops.add_per_row(totals, strip);
         loops.deliver(to, 0, totals, rows_, true, divisor(step.reduction, step.slot));
         break;
       }
@@ -153,11 +155,21 @@ class ChunkRun {
     product_->multiply(to, launch_.inputs[step.slot], left, rows_);
   }
 
+  [[nodiscard]] StripCells strip_for(const LinkedReduction& reduction) const {
+    return {values_[reduction.cells],
+            rows_,
+            width(program_.instructions[reduction.cells]),
+            0,
+            0,
+            0,
+            reduction.factors ? values_[*reduction.factors] : nullptr};
+  }
+
   void consume(std::size_t index) {
     const Output& output = program_.outputs[index];
     const Instruction& step = program_.instructions[output.value];
-    const ReduceLoops& loops = linked_.closings[index];
-    StripCells strip{values_[output.value], rows_, width(step), 0, 0, 0};
+    const ReduceLoops& loops = linked_.closings[index].loops;
+    StripCells strip = strip_for(linked_.closings[index]);
     if (output.sink != Sink::store && finds_position(output.reduction)) {
       strip.row_step = scalar<Index>(output.slot);
       strip.col_step = scalar<Index>(output.slot + 1);
@@ -189,9 +201,9 @@ class ChunkRun {
 
   void deliver(std::size_t index, Index first, Index count) {
     const Output& output = program_.outputs[index];
-    linked_.closings[index].deliver(chunks_.destination(launch_, index), first, states(index),
-                                    count, (chunks_.finished_by_chunks() >> index & 1U) != 0,
-                                    divisor(output.reduction, output.slot));
+    linked_.closings[index].loops.deliver(chunks_.destination(launch_, index), first, states(index),
+                                          count, (chunks_.finished_by_chunks() >> index & 1U) != 0,
+                                          divisor(output.reduction, output.slot));
   }
 
   const LinkedProgram& linked_;
@@ -223,7 +235,7 @@ class StripKernel final : public CpuKernel<> {
     for (std::size_t i = 0; i < program().outputs.size(); ++i) {
       if (!chunks.needs_merge(i)) continue;
       const ChunkMerge merge = chunks.merge(program(), launch, i);
-      const std::size_t part_bytes = merge.problem.cells * linked_.closings[i].state_bytes;
+      const std::size_t part_bytes = merge.problem.cells * linked_.closings[i].loops.state_bytes;
       std::vector<const std::byte*> parts(merge.count);
       for (int part = 0; part < merge.count; ++part) parts[part] = merge.parts + part * part_bytes;
       merge_parts(merge.problem, parts, merge.to);

@@ -80,6 +80,22 @@ TEST_P(FusedResults, ReductionsSeeBroadcastCells) {
   }
 }
 
+TEST_P(FusedResults, AProductThatIsSummedCanHaveOtherUses) {
+  const HostMatrix host = random_integers(71, 45, Seed{1});
+  const HostMatrix weights = random_integers(71, 1, Seed{2});
+  const Doubles x = upload(host);
+  const Doubles w = upload(weights);
+  const Doubles scaled = w * x;
+  const Doubles by_col = sum(scaled, per_col);
+  const Doubles by_row = sum(scaled * (w - x), per_row);
+  const Doubles tripled = sum(3 * x, per_col);
+  eval(scaled, by_col, by_row, tripled);
+  EXPECT_TRUE(matches(scaled, weights * host));
+  EXPECT_TRUE(matches(by_col, reference::sum(weights * host, per_col)));
+  EXPECT_TRUE(matches(by_row, reference::sum(weights * host * (weights - host), per_row)));
+  EXPECT_TRUE(matches(tripled, reference::sum(scalar(3) * host, per_col)));
+}
+
 TEST_P(FusedResults, HeldIntermediatesCanBeReadLater) {
   const HostMatrix host = random_integers(301, 7, Seed{12});
   const HostMatrix squares = (host + scalar(1)) * (host + scalar(1));
