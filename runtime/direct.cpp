@@ -75,7 +75,7 @@ Stored readable_as(const Handle& matrix, const Layout& layout) {
     return source;
   }
   const EnginePtr& engine = matrix.node->engine();
-  std::vector<std::vector<Patch>> by_block(own.block_count());
+  std::vector<std::vector<Patch>> by_block(table_size(own.block_count()));
   sweep(*engine, {0, own.block_count()}, own.block_count(), [&](Index block, Step& step) {
     layout.for_each_part(own.block(block), [&](Index /*target*/, const Rect& part) {
       by_block[block].push_back({part, source.block(part, step)});
@@ -99,7 +99,7 @@ Handle rearrange(const Handle& matrix, const Layout& layout) {
 
 Handle make_patchwork(const EnginePtr& engine, ElementType type, const Layout& layout,
                       std::vector<Patch> patches) {
-  std::vector<std::vector<Piece>> pieces(layout.block_count());
+  std::vector<std::vector<Piece>> pieces(table_size(layout.block_count()));
   for (const Patch& patch : std::exchange(patches, {})) {
     if (patch.rect.empty()) continue;
     layout.for_each_part(patch.rect, [&](Index block, const Rect& part) {
@@ -127,7 +127,7 @@ void sweep(Engine& engine, Span some, Index count, const std::function<void(Inde
 }
 
 Blocks make_blocks(Engine& engine, Index count, const std::function<BlockPtr(Index, Step&)>& make) {
-  Blocks blocks(count);
+  Blocks blocks(table_size(count));
   sweep(engine, {0, count}, count, [&](Index i, Step& step) { blocks[i] = make(i, step); });
   return blocks;
 }
@@ -137,7 +137,7 @@ BlockPtr sum_blocks(Engine& engine, ElementType type, Index cells, Index count,
   if (count == 1) return make_blocks(engine, count, make)[0];
   mix_in(engine, count);
   const scheduler::Scheduler::Planning planning(engine.scheduler());
-  Blocks parts(count);
+  Blocks parts(table_size(count));
   MergeTree tree({{Reduction::sum, type, true}, cells}, type, count);
   BlockPtr total;
   const auto build = [&](Index i, scheduler::TaskList& tasks) {

@@ -190,7 +190,10 @@ Handle upload(const EnginePtr& engine, ElementType type, Index rows, Index cols,
 }
 
 NewMatrix::NewMatrix(EnginePtr engine, ElementType type, const Layout& layout)
-    : engine_(std::move(engine)), type_(type), layout_(layout), blocks_(layout.block_count()) {
+    : engine_(std::move(engine)),
+      type_(type),
+      layout_(layout),
+      blocks_(table_size(layout.block_count())) {
   Cluster* cluster = engine_->together();
   for (Index block = 0; block < layout.block_count(); ++block) {
     blocks_[block] = engine_->scheduler().make_block(layout.block(block).cells() * size_of(type),

@@ -38,7 +38,7 @@ class Sort {
       : engine_(matrix.node->engine()),
         type_(matrix.node->type()),
         layout_(run_layout(*engine_, layout_of(matrix))),
-        keys_(layout_.block_count()),
+        keys_(table_size(layout_.block_count())),
         positions_(wanted == Sorted::positions ? keys_.size() : 0) {
     sort_runs(readable_as(matrix, layout_));
     const Index count = layout_.cols.count();

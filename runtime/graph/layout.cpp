@@ -1,7 +1,10 @@
 #include "runtime/graph/layout.hpp"
 
+#include <fmt/format.h>
+
 #include <bit>
 #include <cstdint>
+#include <spillway/errors.hpp>
 
 #include "device/sizes.hpp"
 
@@ -9,6 +12,9 @@ namespace spillway::runtime {
 namespace {
 
 constexpr Index spread_blocks = 8;
+
+/// Their records alone would take hundreds of GiB, on every rank.
+constexpr Index most_blocks = Index{1} << 31U;
 
 /// Spreading stops at a share of a full block, below which a task is mostly overhead.
 struct SmallestShare {
@@ -64,6 +70,16 @@ Cuts Cuts::refined_by(const Cuts& other) const {
   if (other.count() <= 1) return *this;
   const bool nest = count() == 1 || (other.step_ < step_ && phase_ % other.step_ == other.phase_);
   return nest ? other : *this;
+}
+
+std::size_t table_size(Index blocks) {
+  if (blocks > most_blocks) {
+    throw OutOfMemory{fmt::format(
+        "an operation needs {} blocks, and at most 2^31 can be tracked. Check its extents, or "
+        "raise block_size (SPILLWAY_BLOCK_SIZE)",
+        blocks)};
+  }
+  return static_cast<std::size_t>(blocks);
 }
 
 Index tile_side(Index block_cells) {

@@ -95,6 +95,10 @@ struct Layout {
   auto operator<=>(const Layout&) const = default;
 };
 
+/// `blocks`, as the size of a table with an entry for each. A matrix that is never computed whole
+/// may have any number. @throws OutOfMemory if no host could keep track of so many.
+std::size_t table_size(Index blocks);
+
 /// Of the largest square tile, with a side that is a power of two, that a block can hold.
 Index tile_side(Index block_cells);
 

@@ -53,7 +53,7 @@ class Cholesky {
         type_(matrix.node->type()),
         cuts_(diagonal_cuts(*engine_, type_, detail::rows(matrix))),
         layout_{cuts_, cuts_},
-        tiles_(layout_.block_count()) {
+        tiles_(table_size(layout_.block_count())) {
     const Stored source(matrix);
     for (Index j = 0; j < cuts_.count(); ++j) factor_column(source, j);
   }

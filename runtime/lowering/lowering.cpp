@@ -162,7 +162,7 @@ void Lowering::publish(TermId id, const BlocksPtr& blocks) const {
 
 Blocks Lowering::make_each_block(const Layout& layout,
                                  const std::function<BlockPtr(const Rect&, Step&)>& make) {
-  Blocks blocks(layout.block_count());
+  Blocks blocks(table_size(layout.block_count()));
   engine_->scheduler().sweep(blocks.size(), [&](Index index, scheduler::TaskList& tasks) {
     Step step(*engine_, tasks, layout, index);
     blocks[index] = make(layout.block(index), step);

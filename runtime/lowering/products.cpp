@@ -2,6 +2,7 @@
 // only chooses the order of tiles, which changes no bits.
 #include <algorithm>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "runtime/lowering/lowering.hpp"
@@ -73,6 +74,7 @@ BlockPtr Lowering::multiply(const Term& product, const Rect& rect, Step& step) c
 Blocks Lowering::store_product(const Term& product) {
   const Layout& layout = product.layout;
   const Cuts inner = inner_cuts(product);
+  std::ignore = table_size(inner.count());
   const bool is_grid = layout.rows.count() > 1 && layout.cols.count() > 1;
   const Index shorter_side = std::min(layout.rows.longest(), layout.cols.longest());
   if (inner.count() > 1 && !is_grid &&
@@ -90,8 +92,8 @@ Blocks Lowering::store_product(const Term& product) {
 Blocks Lowering::store_by_partial_products(const Term& product) {
   const Layout& layout = product.layout;
   const Cuts inner = inner_cuts(product);
-  Blocks blocks(layout.block_count());
-  Blocks parts(blocks.size() * inner.count());
+  Blocks blocks(table_size(layout.block_count()));
+  Blocks parts(table_size(layout.block_count() * inner.count()));
   std::optional<MergeTree> tree;
   const auto build = [&](Index index, scheduler::TaskList& tasks) {
     Step step(*engine_, tasks, index, std::ssize(parts));
@@ -133,7 +135,7 @@ Blocks Lowering::store_by_tile_groups(const Term& product) {
   const Index height = group_length(down, dealing.ranks_down());
   const Index width = group_length(across, dealing.ranks_across());
 
-  Blocks blocks(layout.block_count());
+  Blocks blocks(table_size(layout.block_count()));
   scheduler::TaskList tasks;
   const auto add_round = [&](Index top, Index left, Span parts) {
     for (Index i = top; i < std::min(down, top + height); ++i) {

@@ -123,9 +123,9 @@ void Lowering::sweep(const Kernel& kernel) {
   std::vector<Blocks> results;
   results.reserve(fusion.outputs.size());
   for (const Fusion::Output& output : fusion.outputs) {
-    results.emplace_back(term(output.term).layout.block_count());
+    results.emplace_back(table_size(term(output.term).layout.block_count()));
   }
-  std::vector<Blocks> made(domain.block_count());
+  std::vector<Blocks> made(table_size(domain.block_count()));
   std::map<std::pair<std::size_t, Index>, MergeTree> trees;
 
   const auto build = [&](Index block, scheduler::TaskList& tasks) {

@@ -1,6 +1,12 @@
 // Plain programs cost the memory and the work that their author would expect.
+#include <gmock/gmock.h>
+
+#include <functional>
+#include <map>
+#include <string>
 #include <vector>
 
+#include "tests/support/failure.hpp"
 #include "tests/support/pressure.hpp"
 
 namespace spillway::test {
@@ -46,6 +52,31 @@ TEST_P(Footprint, AValueSurvivesWhenThereIsNoRoomToCacheIt) {
     EXPECT_THROW(std::ignore = max(twos).item(), OutOfMemory);
   }
   EXPECT_EQ(sum(twos).item(), wanted);
+}
+
+TEST_P(Footprint, AMistakenExtentIsRefusedAndHarmsNothing) {
+  start({.device = 32});
+  constexpr Index mistaken = Index{1} << 55;
+  const Doubles small = rt().full<double>(4, 4, 1).eval();
+  const Doubles tall = rt().full<double>(mistaken, 4, 2);
+  const Doubles line = rt().full<double>(Index{1} << 29, 1, 2);
+  const std::map<std::string, std::function<Doubles()>> operations{
+      {"fill", [&] { return tall; }},
+      {"sum", [&] { return sum(tall); }},
+      {"cumsum", [&] { return cumsum(tall, per_col); }},
+      {"sort", [&] { return sort(tall, per_col); }},
+      {"stack", [&] { return vstack({tall, small}); }},
+      {"reshape", [&] { return reshape(tall, 4, mistaken); }},
+      {"tall product", [&] { return matmul(tall, small); }},
+      {"long product", [&] { return matmul(tall.t(), tall); }},
+      {"outer product", [&] { return matmul(line, line.t()); }},
+      {"lstsq", [&] { return lstsq(tall, tall); }}};
+  for (const auto& operation : operations) {
+    EXPECT_THAT(failure_of<OutOfMemory>([&] { return operation.second().eval(); }),
+                testing::HasSubstr("at most 2^31"))
+        << operation.first;
+  }
+  EXPECT_EQ(sum(small).item(), 16);
 }
 
 TEST_P(Footprint, ScatteredRoomIsGatheredWhenNoTierIsBelow) {
