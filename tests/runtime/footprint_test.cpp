@@ -61,7 +61,7 @@ TEST_P(Footprint, AMistakenExtentIsRefusedAndHarmsNothing) {
   const Doubles tall = rt().full<double>(mistaken, 4, 2);
   const Doubles line = rt().full<double>(Index{1} << 29, 1, 2);
   const std::map<std::string, std::function<Doubles()>> operations{
-      {"fill", [&] { return tall; }},
+      {"map", [&] { return tall + 1; }},
       {"sum", [&] { return sum(tall); }},
       {"cumsum", [&] { return cumsum(tall, per_col); }},
       {"sort", [&] { return sort(tall, per_col); }},
