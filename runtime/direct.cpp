@@ -75,7 +75,7 @@ Stored readable_as(const Handle& matrix, const Layout& layout) {
     return source;
   }
   const EnginePtr& engine = matrix.node->engine();
-  std::vector<std::vector<Patch>> by_block(table_size(own.block_count()));
+  std::vector<std::vector<Patch>> by_block(own.block_count());
   sweep(*engine, {0, own.block_count()}, own.block_count(), [&](Index block, Step& step) {
     layout.for_each_part(own.block(block), [&](Index /*target*/, const Rect& part) {
       by_block[block].push_back({part, source.block(part, step)});

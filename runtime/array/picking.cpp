@@ -13,7 +13,7 @@ struct Flagged {
 std::vector<Flagged> list_flags(const Handle& mask, const Cuts& bands) {
   Engine& engine = *mask.node->engine();
   const Stored flags(mask);
-  std::vector<Flagged> found(table_size(bands.count()));
+  std::vector<Flagged> found(bands.count());
   const Blocks totals = make_blocks(engine, bands.count(), [&](Index band, Step& step) {
     const Span rows = bands[band];
     Tile tile = flags.tile({rows, {0, 1}}, step);
@@ -78,7 +78,7 @@ Handle filter_rows(const Handle& matrix, const Handle& mask) {
   const Stored source(matrix);
   const Layout layout = source.layout();
   const std::vector<Flagged> bands = list_flags(mask, layout.rows);
-  std::vector<Patch> patches(table_size(layout.block_count()));
+  std::vector<Patch> patches(layout.block_count());
   sweep(*engine, {0, layout.block_count()}, layout.block_count(), [&](Index block, Step& step) {
     const Rect rect = layout.block(block);
     const auto& [places, kept] = bands[layout.rows.find(rect.rows.begin)];

@@ -45,7 +45,7 @@ Handle get_matrix(device::Unpacker& from, const EnginePtr& engine) {
     sparse->tiles.resize(from.get<std::size_t>());
     for (SparseTile& tile : sparse->tiles) tile = from.get<SparseTile>();
   }
-  Blocks blocks(sparse ? 2 * sparse->tiles.size() : table_size(layout.block_count()));
+  Blocks blocks(sparse ? 2 * std::ssize(sparse->tiles) : layout.block_count());
   for (auto& block : blocks) block = engine->cluster()->blocks().get(from);
   const Node::State state{nullptr, engine->publish(std::move(blocks))};
   return {std::make_shared<Node>(engine, type, layout, state, std::move(sparse)), transposed};

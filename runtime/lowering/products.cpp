@@ -74,6 +74,7 @@ BlockPtr Lowering::multiply(const Term& product, const Rect& rect, Step& step) c
 Blocks Lowering::store_product(const Term& product) {
   const Layout& layout = product.layout;
   const Cuts inner = inner_cuts(product);
+  // Tile groups keep no table of parts, but make a task for each.
   std::ignore = table_size(inner.count());
   const bool is_grid = layout.rows.count() > 1 && layout.cols.count() > 1;
   const Index shorter_side = std::min(layout.rows.longest(), layout.cols.longest());
