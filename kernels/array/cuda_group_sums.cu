@@ -5,9 +5,8 @@
 #include "device/cuda/cuda_stream.hpp"
 #include "kernels/array/calls.hpp"
 #include "kernels/array/group_job.hpp"
+#include "kernels/cuda/unrolled.cuh"
 #include "kernels/dispatch.hpp"
-
-#define EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); ++i)
 
 namespace spillway::kernels::array {
 namespace {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "device/cuda/status.hpp"
+#include "kernels/cuda/early_start.cuh"
 #include "kernels/cuda/moves.hpp"
 #include "kernels/dispatch.hpp"
 
@@ -38,6 +39,8 @@ template <class R>
 __global__ void merge_parts(const __grid_constant__ MergeTable table) {
   using State = typename R::State;
   __shared__ State states[threads];
+  let_next_kernel_start();
+  wait_for_previous_kernel();
   const MergeJob& job = table.jobs[blockIdx.y];
   const int lanes = merge_lanes(job);
   const long first = long{blockIdx.x} * lanes;
@@ -64,14 +67,35 @@ __global__ void merge_parts(const __grid_constant__ MergeTable table) {
   }
 }
 
+/// Whether the current device runs a build of the merges that waits for the previous kernel itself.
+/// The device's age does not tell, since it may run what was compiled for an older one.
+bool merges_wait() {
+  thread_local int known_device = -1;
+  thread_local bool waits = false;
+  int current = 0;
+  SPILLWAY_CHECK(cudaGetDevice, &current);
+  if (current != known_device) {
+    cudaFuncAttributes attributes{};
+    SPILLWAY_CHECK(cudaFuncGetAttributes, &attributes, merge_parts<CellSum<double>>);
+    waits = attributes.ptxVersion >= 90;
+    known_device = current;
+  }
+  return waits;
+}
+
 void launch_table(cudaStream_t stream, PartKind kind, const MergeTable& table, std::size_t count) {
   dim3 grid(1, count);
   for (std::size_t i = 0; i < count; ++i) {
     const MergeJob& job = table.jobs[i];
     grid.x = std::max<unsigned>(grid.x, (job.cells - 1) / merge_lanes(job) + 1);
   }
+  // A merge is over in less time than it takes to start one.
+  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{grid, threads, 0, stream, &early, merges_wait() ? 1U : 0U};
   with_reducer(kind, [&](auto reducer) {
-    launch("launching a merge", merge_parts<decltype(reducer)>, grid, stream, table);
+    device::check(cudaLaunchKernelEx(&config, merge_parts<decltype(reducer)>, table),
+                  "launching a merge");
   });
 }
 

@@ -3,9 +3,9 @@
 
 #include "kernels/arithmetic/random.hpp"
 #include "kernels/arithmetic/reducers.hpp"
+#include "kernels/cuda/early_start.cuh"
 #include "kernels/cuda/region_job.hpp"
-
-#define EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); ++i)
+#include "kernels/cuda/unrolled.cuh"
 
 namespace spillway::kernels::cuda {
 
@@ -175,10 +175,18 @@ struct Place {
   template <class R>
   __device__ void close_cols(void* to, int output, const typename R::State (&states)[cells],
                              double divisor) const {
-    EACH(cell, cells) {
-      const typename R::State state = fold<R, Lanes, region_threads, false>(states[cell]);
-      if (group != 0 || !has(cell)) continue;
-      deliver<R>(to, Int{row_chunk} * frame.cols + col(cell), state, finishes(output), divisor);
+    using States = Pack<typename R::State, Width>;
+    EACH(slot, Slots) {
+      States pack;
+      EACH(i, Width)
+      pack.cells[i] = fold<R, Lanes, region_threads, false>(states[slot * Width + i]);
+      if (group != 0 || !has(slot * Width)) continue;
+      const Int first = Int{row_chunk} * frame.cols + col(slot * Width);
+      if (finishes(output)) {
+        EACH(i, Width) deliver<R>(to, first + i, pack.cells[i], true, divisor);
+      } else {  // Stored one by one, they would each write a part of the same sectors.
+        in_global_memory(static_cast<States*>(to))[first / Width] = pack;
+      }
     }
   }
 

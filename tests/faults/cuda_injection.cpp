@@ -63,7 +63,7 @@ cudaError_t __wrap_cudaLaunchKernel(const void* kernel, dim3 grid, dim3 threads,
                                  stream);
 }
 
-// CUB's launches.
+// Launches with attributes, such as CUB's.
 cudaError_t __wrap_cudaLaunchKernelExC(const cudaLaunchConfig_t* given, const void* kernel,
                                        void** arguments) {
   cudaLaunchConfig_t config = *given;
