@@ -79,7 +79,9 @@ void CpuStream::block_until(std::uint64_t position) {
   if (position > reached()) std::rethrow_exception(failure_);
 }
 
-CPUContext::CPUContext(DeviceId id) : DeviceContext(id, {}) {
+// A loop of small operations would spend a tenth of its time waking the first device's thread.
+CPUContext::CPUContext(DeviceId id)
+    : DeviceContext(id, std::chrono::microseconds(to_index(id) == 0 ? 100 : 0)) {
   const int threads = host_thread_count();
   set_properties({.kind = DeviceKind::cpu,
                   .name = fmt::format("cpu ({} thread{})", threads, threads == 1 ? "" : "s"),

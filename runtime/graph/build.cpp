@@ -7,6 +7,7 @@
 
 #include "runtime/engine.hpp"
 #include "runtime/graph/iteration.hpp"
+#include "runtime/graph/recycler.hpp"
 
 namespace spillway::runtime {
 namespace {
@@ -44,9 +45,9 @@ Handle make_node(const EnginePtr& engine, ElementType type, const Layout& layout
   // A matrix with no cells is complete as it is, so nothing further down ever meets one.
   if (layout.cells() == 0) return make_stored(engine, type, layout, std::make_shared<Blocks>());
   const bool costly = !is_recipe(expression.formula.kind);
-  auto node = std::make_shared<Node>(
-      engine, type, layout,
-      Node::State{std::make_shared<const Expression>(std::move(expression)), nullptr});
+  Node::State state{std::allocate_shared<Expression>(Recycler<Expression>(), std::move(expression)),
+                    nullptr};
+  auto node = std::allocate_shared<Node>(Recycler<Node>(), engine, type, layout, std::move(state));
   if (Iteration* iteration = Iteration::current(); costly && iteration != nullptr) {
     iteration->pending().add(node);
   } else if (costly && !node->local()) {

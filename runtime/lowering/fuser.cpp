@@ -228,10 +228,13 @@ std::uint16_t Fuser::scalar(std::uint64_t bits) {
 int Fuser::height(TermId id) {
   const Term& term = plan_->terms[id];
   if (term.blocks || term.inputs.empty() || is_made_by_blocks(term.kind())) return 0;
-  if (const auto known = heights_.find(id); known != heights_.end()) return known->second;
+  const auto place = [&] { return std::ranges::lower_bound(heights_, std::pair(id, 0)); };
+  if (const auto known = place(); known != heights_.end() && known->first == id) {
+    return known->second;
+  }
   int below = 0;
   for (const Edge input : term.inputs) below = std::max(below, height(input.term));
-  return heights_[id] = below + (term.kind() == Kind::slice ? 0 : 1);
+  return heights_.emplace(place(), id, below + (term.kind() == Kind::slice ? 0 : 1))->second;
 }
 
 }  // namespace spillway::runtime

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <vector>
 
@@ -76,9 +75,9 @@ class Fuser {
 
   const Plan* plan_;
   Fusion fusion_;
-  std::vector<Computed> values_;  ///< About as few as a program's instructions.
-  std::vector<Notes> notes_;      ///< For each instruction.
-  std::map<TermId, int> heights_;
+  std::vector<Computed> values_;                 ///< About as few as a program's instructions.
+  std::vector<Notes> notes_;                     ///< For each instruction.
+  std::vector<std::pair<TermId, int>> heights_;  ///< Sorted. They mostly come in that order.
   std::optional<TermId> obstacle_;
   TermId tallest_ = 0;  ///< Of the terms that have been computed in full.
   int tallest_height_ = 0;

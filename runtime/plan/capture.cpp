@@ -14,7 +14,6 @@ class Capture {
     // Enough for a chain of operations that each take one more operand.
     const std::size_t expected = handles.empty() ? 0 : 2 * handles.front()->node->depth() + 1;
     plan_.terms.reserve(expected);
-    seen_.reserve(expected);
     distinct_.reserve(expected);
     for (const Handle* handle : handles) plan_.roots.push_back(visit(handle->node));
     for (const auto& [node, seen] : seen_) {
@@ -61,8 +60,23 @@ class Capture {
       ++known->second.edges;
       return known->second.term;
     }
+    const TermId id = copy(node);
+    seen_.emplace(node.get(), Seen{id, Node::holders(node), 1});
+    return id;
+  }
+
+  /// An input with no other reference is not held, and will not be met again.
+  TermId visit_input(const std::shared_ptr<Node>& node) {
+    return node.use_count() == 1 ? copy(node) : visit(node);
+  }
+
+  TermId copy(const std::shared_ptr<Node>& node) {
     Node::State state = Iteration::state_of(node);
-    Term term{{}, node->type(), node->layout()};
+    Term term{.formula = {},
+              .type = node->type(),
+              .layout = node->layout(),
+              .inputs = std::pmr::vector<Edge>(plan_.arena.get()),
+              .origins = std::pmr::vector<std::weak_ptr<Node>>(plan_.arena.get())};
     if (state.blocks) {
       term.blocks = std::move(state.blocks);
       term.is_leaf = true;
@@ -72,14 +86,13 @@ class Capture {
       term.places = state.expression->places;
       term.inputs.reserve(state.expression->inputs.size());
       for (const Handle& input : state.expression->inputs) {
-        term.inputs.push_back({visit(input.node), input.transposed});
+        term.inputs.push_back({visit_input(input.node), input.transposed});
       }
       // Another thread may store the node meanwhile; its inputs must outlive `seen_`.
       expressions_.push_back(std::move(state.expression));
     }
     const TermId id = add(std::move(term));
     plan_.terms[id].origins.emplace_back(node);
-    seen_.emplace(node.get(), Seen{id, Node::holders(node), 1});
     return id;
   }
 

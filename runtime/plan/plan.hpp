@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <memory_resource>
 #include <span>
 #include <vector>
 
@@ -34,12 +35,12 @@ struct Term {
   Formula formula;
   ElementType type = ElementType::float64;
   Layout layout;
-  std::vector<Edge> inputs{};
+  std::pmr::vector<Edge> inputs{};
   std::vector<Place> places{};
   /// Set if it was stored already, and once lowering has stored it.
   BlocksPtr blocks{};
   std::shared_ptr<const SparseLayout> sparse{};
-  std::vector<std::weak_ptr<Node>> origins{};
+  std::pmr::vector<std::weak_ptr<Node>> origins{};
 
   bool is_leaf = false;  ///< It was stored already.
   bool is_root = false;  ///< It was asked for.
@@ -57,6 +58,9 @@ struct Term {
 };
 
 struct Plan {
+  /// Holds the terms' short lists. First, so that it outlives them.
+  std::unique_ptr<std::pmr::memory_resource> arena =
+      std::make_unique<std::pmr::monotonic_buffer_resource>();
   std::vector<Term> terms;    ///< Inputs come before their users.
   std::vector<TermId> roots;  ///< One for each handle that was captured.
   bool is_rehearsal = false;  ///< Its tasks will not run, so no node may learn of it.
