@@ -68,7 +68,13 @@ Dispatcher::Dispatcher(device::DeviceContext& context, Memory& memory, bool time
 
 void Dispatcher::enqueue(int lane, TaskList& tasks) {
   const Task& task = tasks.front();
-  for (const BlockPtr& input : task.inputs) input->planned_uses.add(task.serial);
+  auto input = task.inputs.begin();
+  try {
+    for (; input != task.inputs.end(); ++input) (*input)->planned_uses.add(task.serial);
+  } catch (...) {
+    while (input != task.inputs.begin()) (*--input)->planned_uses.remove(task.serial);
+    throw;
+  }
   for (const Task::Output& output : task.outputs) {
     output.block->home = context_->id();
     output.block->serial = task.serial;
@@ -81,8 +87,8 @@ void Dispatcher::enqueue(int lane, TaskList& tasks) {
 void Dispatcher::wake() {
   const auto has_work = [](const Lane& lane) { return !lane.paused && !lane.queue.empty(); };
   if (running_ || std::ranges::none_of(lanes_, has_work)) return;
-  running_ = true;
   context_->thread().post([this] { run(); });
+  running_ = true;
 }
 
 bool Dispatcher::active() const { return running_ || std::ranges::any_of(lanes_, &Lane::paused); }

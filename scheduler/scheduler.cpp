@@ -97,19 +97,26 @@ device::DeviceId Scheduler::enqueue_first(TaskList& tasks) {
   task.serial = ++serials_;
   task.generation = generation_;
   task.in_loop = home.in_loop;
-  ++queued_;
-  ++queued_by_generation_[generation_];
   const Block* leader = task.leader();
   const std::size_t device = leader != nullptr ? to_index(leader->home)
                                                : task.shard.value_or(home.device) % device_count();
   const bool aside = task.alternates_streams && task.shard.value_or(0) / device_count() % 2 == 1;
-  dispatchers_[device].enqueue((home.lane + (aside ? 1 : 0)) % device::lane_count, tasks);
+  // A task that was counted and not queued would be waited for without end.
+  std::size_t& of_generation = queued_by_generation_[generation_];
+  try {
+    dispatchers_[device].enqueue((home.lane + (aside ? 1 : 0)) % device::lane_count, tasks);
+  } catch (...) {
+    if (of_generation == 0) queued_by_generation_.erase(generation_);
+    throw;
+  }
+  ++of_generation;
+  ++queued_;
   return contexts_[device]->id();
 }
 
 std::uint64_t Scheduler::start_generation(std::size_t weight) {
-  queued_ += weight;
   queued_by_generation_[++generation_] = weight;
+  queued_ += weight;
   return generation_;
 }
 

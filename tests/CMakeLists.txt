@@ -13,6 +13,12 @@ add_test(NAME tests.killed_saves
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/kill_saver.sh $<TARGET_FILE:spillway-test-saver>)
 set_tests_properties(tests.killed_saves PROPERTIES TIMEOUT 300)
 
+add_executable(spillway-test-heap programs/full_heap.cpp)
+spillway_set_flags(spillway-test-heap)
+target_link_libraries(spillway-test-heap PRIVATE spillway::spillway)
+add_test(NAME tests.full_heap COMMAND spillway-test-heap)
+set_tests_properties(tests.full_heap PROPERTIES TIMEOUT 300 ENVIRONMENT SPILLWAY_DEVICES=cpu)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      support/*.cpp device/*.cpp kernels/*.cpp scheduler/*.cpp runtime/*.cpp files/*.cpp
      ranks/*.cpp)

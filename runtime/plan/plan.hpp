@@ -58,6 +58,10 @@ struct Term {
 };
 
 struct Plan {
+  Plan() = default;
+  Plan(Plan&&) = default;
+  Plan& operator=(Plan&&) = delete;  // It would free the arena before the old terms.
+
   /// Holds the terms' short lists. First, so that it outlives them.
   std::unique_ptr<std::pmr::memory_resource> arena =
       std::make_unique<std::pmr::monotonic_buffer_resource>();

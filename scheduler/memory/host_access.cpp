@@ -54,12 +54,12 @@ void Memory::read(std::unique_lock<std::mutex>& lock, Block& block, std::size_t 
     source = on_host;
   }
   std::exception_ptr error;
-  begin_activity();
   if (source != nullptr) {
     const TierId tier = source->tier;
     const std::byte* data = source->range.data;
     device::EventSet ready;
     ready.add(source->ready);
+    begin_activity();
     ++source->leases;
     error = visit_chunks(lock, nullptr, ready, offset, size_bytes, link_chunk_bytes,
                          [&](std::size_t at, std::size_t count) {
@@ -73,6 +73,7 @@ void Memory::read(std::unique_lock<std::mutex>& lock, Block& block, std::size_t 
   } else if (const auto far = block.far) {
     // Not through the staging buffers: the other rank may need one of its own to answer, and two
     // ranks that had lent all theirs to such calls would wait for each other.
+    begin_activity();
     ++block.wanted;
     error = visit_chunks(lock, nullptr, {}, offset, size_bytes, store_chunk_bytes,
                          [&](std::size_t at, std::size_t count) {
@@ -83,6 +84,7 @@ void Memory::read(std::unique_lock<std::mutex>& lock, Block& block, std::size_t 
     --block.wanted;
   } else {
     const SpillFile::Record record = block.on_disk.value();  // NOLINT(*-optional-access)
+    begin_activity();
     ++block.wanted;
     error = visit_chunks(
         lock, nullptr, {}, offset, size_bytes, store_chunk_bytes,
@@ -105,10 +107,11 @@ void Memory::write(std::unique_lock<std::mutex>& lock, Block& block, TierId tier
                    device::Reservation range, const Writer& writer) {
   device::Stream* stream = tier == host() ? nullptr : &devices_[tier]->upload_stream();
   if (stream != nullptr) stream->wait(range.users);
+  const device::EventSet after = stream == nullptr ? range.users : device::EventSet{};
   begin_activity();
   const std::exception_ptr error =
-      visit_chunks(lock, &upload_threads_, stream == nullptr ? range.users : device::EventSet{}, 0,
-                   block.size_bytes, link_chunk_bytes, [&](std::size_t at, std::size_t count) {
+      visit_chunks(lock, &upload_threads_, after, 0, block.size_bytes, link_chunk_bytes,
+                   [&](std::size_t at, std::size_t count) {
                      if (stream == nullptr) return writer(at, {range.data + at, count});
                      staging_.upload(*stream, timer(tiers_[tier].traffic.in), range.data + at,
                                      count, [&](auto bytes) { writer(at, bytes); });

@@ -228,7 +228,6 @@ void Memory::start_load(Block& block, TierId device, device::Reservation range) 
 
 void Memory::run_on_store_thread(std::function<void()> work,
                                  std::function<void(std::exception_ptr)> finish) {
-  begin_activity();
   store_threads_[store_jobs_++ % store_threads_.size()].post(
       [this, work = std::move(work), finish = std::move(finish),
        label = device::current_label()]() mutable {
@@ -244,6 +243,7 @@ void Memory::run_on_store_thread(std::function<void()> work,
         lock.lock();
         end_activity();
       });
+  begin_activity();
 }
 
 }  // namespace spillway::scheduler
