@@ -59,8 +59,11 @@ struct Term {
 
 struct Plan {
   Plan() = default;
+  Plan(const Plan&) = delete;
   Plan(Plan&&) = default;
+  Plan& operator=(const Plan&) = delete;
   Plan& operator=(Plan&&) = delete;  // It would free the arena before the old terms.
+  ~Plan() = default;
 
   /// Holds the terms' short lists. First, so that it outlives them.
   std::unique_ptr<std::pmr::memory_resource> arena =
