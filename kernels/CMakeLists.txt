@@ -21,7 +21,7 @@ endif()
 set(entries "")
 foreach(file include/spillway/detail/operations.hpp arithmetic/portable.hpp arithmetic/cellwise.hpp
              arithmetic/random.hpp arithmetic/reducers.hpp cuda/region_job.hpp cuda/region.cuh
-             cuda/short_product.cuh cuda/early_start.cuh cuda/unrolled.cuh)
+             cuda/short_product.cuh cuda/unrolled.cuh)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   file(READ ${file} text)
   string(REPLACE "kernels/include/" "" name "kernels/${file}")

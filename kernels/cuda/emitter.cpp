@@ -70,7 +70,6 @@ class Emitter {
     line("extern \"C\" __global__ void __launch_bounds__(region_threads{})",
          multiplies ? ", 2" : "");
     line("{}(const __grid_constant__ Table table) {{", region_entry);
-    line("  let_next_kernel_start();");
     line("  const Job& job = table.jobs[blockIdx.y];");
     line("  if (blockIdx.x >= job.frame.chunks) return;");
     line("  const At at(job.frame);");

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "device/cuda/status.hpp"
-#include "kernels/cuda/early_start.cuh"
 #include "kernels/cuda/moves.hpp"
 #include "kernels/dispatch.hpp"
 
@@ -35,11 +34,20 @@ __host__ __device__ int merge_lanes(const MergeJob& job) {
   return lanes;
 }
 
+/// From sm_90 on, a kernel may start before the one ahead of it in the stream has ended. Its
+/// threads must then call this before they return or touch global memory. It lets the next start
+/// early too.
+__device__ void wait_for_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 template <class R>
 __global__ void merge_parts(const __grid_constant__ MergeTable table) {
   using State = typename R::State;
   __shared__ State states[threads];
-  let_next_kernel_start();
   wait_for_previous_kernel();
   const MergeJob& job = table.jobs[blockIdx.y];
   const int lanes = merge_lanes(job);

@@ -3,7 +3,6 @@
 
 #include "kernels/arithmetic/random.hpp"
 #include "kernels/arithmetic/reducers.hpp"
-#include "kernels/cuda/early_start.cuh"
 #include "kernels/cuda/region_job.hpp"
 #include "kernels/cuda/unrolled.cuh"
 
@@ -132,9 +131,15 @@ struct Place {
 
   template <class T>
   __device__ void store(void* block, int row, const T (&values)[cells]) const {
+    store_packs(block, row, values, row < end_row);
+  }
+
+  template <class T>
+  __device__ void store_packs(void* block, int row, const T (&values)[cells],
+                              bool wanted = true) const {
     T* to = static_cast<T*>(block) + Int{row} * frame.cols;
     EACH(slot, Slots) {
-      if (row >= end_row || !has(slot * Width)) continue;
+      if (!wanted || !has(slot * Width)) continue;
       Pack<T, Width> pack;
       EACH(i, Width) pack.cells[i] = values[slot * Width + i];
       *in_global_memory(reinterpret_cast<Pack<T, Width>*>(to + col(slot * Width))) = pack;
@@ -175,18 +180,15 @@ struct Place {
   template <class R>
   __device__ void close_cols(void* to, int output, const typename R::State (&states)[cells],
                              double divisor) const {
-    using States = Pack<typename R::State, Width>;
-    EACH(slot, Slots) {
-      States pack;
-      EACH(i, Width)
-      pack.cells[i] = fold<R, Lanes, region_threads, false>(states[slot * Width + i]);
-      if (group != 0 || !has(slot * Width)) continue;
-      const Int first = Int{row_chunk} * frame.cols + col(slot * Width);
-      if (finishes(output)) {
-        EACH(i, Width) deliver<R>(to, first + i, pack.cells[i], true, divisor);
-      } else {  // Stored one by one, they would each write a part of the same sectors.
-        in_global_memory(static_cast<States*>(to))[first / Width] = pack;
-      }
+    // Stored one by one, a wide row's states would each write a part of the same sectors. Narrower
+    // rows have too few to gain, and packing them makes the compiler's main loop a tenth slower.
+    if constexpr (Lanes == region_threads) {
+      if (!finishes(output)) return store_packs(to, row_chunk, states);
+    }
+    EACH(cell, cells) {
+      const typename R::State state = fold<R, Lanes, region_threads, false>(states[cell]);
+      if (group != 0 || !has(cell)) continue;
+      deliver<R>(to, Int{row_chunk} * frame.cols + col(cell), state, finishes(output), divisor);
     }
   }
 
