@@ -23,7 +23,7 @@ bool computes_right(const sw::Matrix<double>& X) {
 }
 
 Outcome run_failing(long call) {
-  using namespace sw::literals;
+  using sw::literals::operator""_KiB;
   sw::Runtime rt({.block_size = 4_KiB});
   const auto X = rt.full<double>(64, 16, 1).eval();
   rt.wait();
@@ -58,7 +58,9 @@ int outcome_of(long call) {
 
 // NOLINTBEGIN(*-no-malloc, *-owning-memory)
 void* operator new(std::size_t size_bytes) {
-  void* data = countdown > 0 && --countdown == 0 ? nullptr : std::malloc(size_bytes + 1);
+  const bool fails = countdown == 1;
+  if (countdown > 0) --countdown;
+  void* data = fails ? nullptr : std::malloc(size_bytes + 1);
   if (data == nullptr) throw std::bad_alloc();
   return data;
 }
