@@ -7,6 +7,7 @@ program=${1:?usage: check_jobs.sh PROGRAM [DEVICES]}
 launch=$(dirname "${BASH_SOURCE[0]}")/../../tools/local-ranks
 export SPILLWAY_DEVICES=${2:-cpu} SPILLWAY_DEVICE_MEMORY=256M SPILLWAY_BLOCK_SIZE=4K
 failures=0
+own_cpus=$(env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc)
 
 fail() {
   echo "FAILED: $scenario: $*; it printed:"
@@ -36,11 +37,22 @@ expect() {
   ((${2:-found > 0 ? found : 1} == found)) || fail "$found lines match '$1', not ${2:-1 or more}"
 }
 
+# Ranks inherit this script's pinning, and are right to warn of that. Several CPUs may be one core.
+expect_no_complaint() {
+  local warning='rank 0 is pinned to one core'
+  if ((own_cpus == $(getconf _NPROCESSORS_ONLN))); then
+    expect "$warning" 0
+  elif ((own_cpus == 1)); then
+    expect "$warning" 1
+  fi
+  output=$(sed "/$warning/d" <<<"$output") expect spillway 0
+}
+
 # This one mostly sleeps, for longer than any failure may take to show.
 (
   limit_s=60 run succeeds 2 slow
   expect 'of 2 has the sum 100000$' 2
-  expect spillway 0
+  expect_no_complaint
   exit "$failures"
 ) &
 slow=$!
@@ -51,9 +63,9 @@ expect 'MPI has not started'
 
 run succeeds 3 plain
 expect 'of 3 has the sum 100000$' 3
-expect spillway 0
+expect_no_complaint
 
-if (($(nproc) > 1)); then
+if ((own_cpus > 1)); then
   BIND_TO=hwthread:overload-allowed run succeeds 2 plain
   expect '--bind-to none' 1
 else
@@ -67,7 +79,7 @@ expect '^world rank (2 is rank 0|1 is rank 1)$' 2
 
 run succeeds 2 finalised-first
 expect 'of 2 has the sum 100000$' 2
-expect spillway 0
+expect_no_complaint
 
 run succeeds 2 too-few-threads
 expect MPI_THREAD_MULTIPLE 2
