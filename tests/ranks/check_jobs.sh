@@ -37,15 +37,21 @@ expect() {
   ((${2:-found > 0 ? found : 1} == found)) || fail "$found lines match '$1', not ${2:-1 or more}"
 }
 
-# Ranks inherit this script's pinning, and are right to warn of that. Several CPUs may be one core.
+# Whether this script has one CPU, or the threads of one core, on a machine that has more.
+is_pinned() {
+  local allowed
+  ((own_cpus < $(getconf _NPROCESSORS_ONLN))) || return 1
+  allowed=$(awk '/^Cpus_allowed_list/ { print $2 }' /proc/self/status)
+  ((own_cpus == 1)) ||
+    grep -qsxF "$allowed" /sys/devices/system/cpu/cpu*/topology/thread_siblings_list
+}
+
+# Ranks inherit this script's pinning, and are right to warn of that.
 expect_no_complaint() {
-  local warning='rank 0 is pinned to one core'
-  if ((own_cpus == $(getconf _NPROCESSORS_ONLN))); then
-    expect "$warning" 0
-  elif ((own_cpus == 1)); then
-    expect "$warning" 1
-  fi
-  output=$(sed "/$warning/d" <<<"$output") expect spillway 0
+  local warnings=0
+  if is_pinned; then warnings=1; fi
+  expect 'rank 0 is pinned to one core' "$warnings"
+  expect spillway "$warnings"
 }
 
 # This one mostly sleeps, for longer than any failure may take to show.
