@@ -8,6 +8,11 @@ program=${1:?usage: check_mpi.sh PROGRAM}
 launch=$(dirname "${BASH_SOURCE[0]}")/../../tools/local-ranks
 export OMPI_MCA_odls_base_sigkill_timeout=0
 
+# The ranks of a job that is ended cannot remove their scratch folders.
+TMPDIR=$(mktemp -d)
+export TMPDIR
+trap 'rm -rf "$TMPDIR"' EXIT
+
 fail() {
   echo "FAILED: call $call of $function: $*; it printed:"
   echo "$output"
