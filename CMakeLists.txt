@@ -5,6 +5,7 @@ project(spillway VERSION 0.1.0 LANGUAGES CXX
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Settings)
 include(Dependencies)
+include(Unity)
 include(Layers)
 
 add_subdirectory(device)

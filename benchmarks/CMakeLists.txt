@@ -14,6 +14,7 @@ target_link_libraries(spillway-bench PRIVATE
   spillway::spillway CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
   ${CMAKE_DL_LIBS})
 spillway_set_flags(spillway-bench)
+spillway_compile_by_folder(spillway-bench)
 
 # Bug reports ask for `spillway-bench info`.
 include(GNUInstallDirs)

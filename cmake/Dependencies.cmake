@@ -20,6 +20,12 @@ endfunction()
 
 spillway_find(openblas openblas_config.h REQUIRED)
 spillway_find(xxhash xxhash.h REQUIRED)
+spillway_find(zip zip.h REQUIRED)
+
+# OpenBLAS holds LAPACK's routines, and LAPACKE's package declares them.
+find_path(SPILLWAY_lapack_INCLUDE_DIR lapack.h HINTS ${SPILLWAY_openblas_INCLUDE_DIR}
+          PATH_SUFFIXES lapacke REQUIRED)
+target_include_directories(spillway_openblas INTERFACE ${SPILLWAY_lapack_INCLUDE_DIR})
 
 find_path(SPILLWAY_dlpack_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 add_library(spillway_dlpack INTERFACE IMPORTED)

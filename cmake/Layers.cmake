@@ -19,6 +19,7 @@ function(spillway_add_library)
   add_library(spillway::spillway ALIAS spillway)
   add_library(spillway_internal STATIC)
   foreach(layer IN LISTS ARGN)
+    spillway_compile_by_folder(spillway_${layer})
     target_link_libraries(spillway PRIVATE $<BUILD_INTERFACE:spillway_${layer}>)
     target_link_libraries(spillway_internal PUBLIC spillway_${layer})
     target_include_directories(spillway

@@ -20,16 +20,24 @@ option(SPILLWAY_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(SPILLWAY_BENCHMARKS "Build spillway-bench" ${PROJECT_IS_TOP_LEVEL})
 option(SPILLWAY_FUZZ "Build libFuzzer targets for the file readers, with the tests" OFF)
 option(SPILLWAY_WERROR "Treat compiler warnings as errors" OFF)
+option(SPILLWAY_UNITY "Compile the sources of a folder together, so that headers are read once" ON)
+option(SPILLWAY_ALL_TESTS "Run each test in every configuration, and package in every way" OFF)
 
-set(SPILLWAY_DATA_DIR ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH
+set(SPILLWAY_TEST_FILES "" CACHE STRING
+    "A regular expression; spillway-tests gets only the test files that match it")
+set(SPILLWAY_DATA_DIR "" CACHE PATH
     "Data sets for the tests, which skip without them; SPILLWAY_TEST_DATA overrides it at run time")
 
 if(SPILLWAY_CUDA)
-  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-    set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-real 90)
-  endif()
+  include(Architectures)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
-  enable_language(CUDA)
+  if(DEFINED CMAKE_CUDA_ARCHITECTURES OR DEFINED ENV{CUDAARCHS})
+    enable_language(CUDA)
+  else()
+    set(CMAKE_CUDA_ARCHITECTURES 75-virtual)  # for CMake's own trial of the compiler
+    enable_language(CUDA)
+    spillway_choose_architectures()
+  endif()
   set(CMAKE_CUDA_STANDARD 17)
 endif()
 
@@ -51,6 +59,8 @@ endif()
 function(spillway_set_flags target)
   set(cxx -Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor -ffp-contract=off)
   set(cuda --fmad=false)
+  # No object names the checkout's folder, so checkouts share ccache's objects.
+  list(APPEND cxx -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
   # A project that fetches this one may name no build type.
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     list(APPEND cxx -O3 -DNDEBUG)

@@ -22,11 +22,15 @@ set_tests_properties(tests.full_heap PROPERTIES TIMEOUT 300 ENVIRONMENT SPILLWAY
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      support/*.cpp device/*.cpp kernels/*.cpp scheduler/*.cpp runtime/*.cpp files/*.cpp
      ranks/*.cpp)
+set(unwanted ${sources})
+list(FILTER unwanted INCLUDE REGEX "_test\\.cpp$")
+list(FILTER unwanted EXCLUDE REGEX "/tests/.*(${SPILLWAY_TEST_FILES}).*")
+list(REMOVE_ITEM sources ${unwanted})
 add_executable(spillway-tests ${sources})
 spillway_set_flags(spillway-tests)
-target_compile_options(spillway-tests PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)  # builds sooner
+target_compile_options(spillway-tests PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Og>)  # builds sooner
 target_link_libraries(spillway-tests PRIVATE spillway_internal GTest::gmock GTest::gtest ZLIB::ZLIB
-                                             nlohmann_json::nlohmann_json)
+                                             spillway_zip nlohmann_json::nlohmann_json)
 set_source_files_properties(support/data.cpp PROPERTIES
                             COMPILE_DEFINITIONS SPILLWAY_DATA_DIR="${SPILLWAY_DATA_DIR}")
 add_dependencies(spillway-tests spillway-test-process)
@@ -58,6 +62,7 @@ add_test(NAME layers COMMAND ${CMAKE_COMMAND} -Droot=${PROJECT_SOURCE_DIR}
 if(spillway_has_mpi)
   add_subdirectory(ranks)
 endif()
+spillway_compile_by_folder(spillway-tests)
 add_subdirectory(package)
 if(SPILLWAY_FUZZ)
   add_subdirectory(fuzz)

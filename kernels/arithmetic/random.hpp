@@ -75,7 +75,7 @@ SPILLWAY_PORTABLE T draw(Int seed, Int row, Int col) {
     return unit_interval<T>(bits.low);
   } else {
     // Box-Muller. Half a turn gives the sine the same distribution as a whole one.
-    const double radius = sqrt(-2 * series_log(1 - unit_interval<double>(bits.low)));
+    const double radius = ::sqrt(-2 * series_log(1 - unit_interval<double>(bits.low)));
     const double angle = (unit_interval<double>(bits.high) - 0.5) * 3.14159265358979324;
     return static_cast<T>(radius * series_sin(angle));
   }

@@ -8,9 +8,9 @@ namespace spillway::kernels::nn {
 namespace {
 
 template <class Problem>
-class Kernel final : public cpu::CpuKernel<> {
+class LayerKernel final : public cpu::CpuKernel<> {
  public:
-  explicit Kernel(std::string_view name) : name_(name) {}
+  explicit LayerKernel(std::string_view name) : name_(name) {}
   [[nodiscard]] std::string_view name() const override { return name_; }
 
  private:
@@ -30,19 +30,19 @@ class Kernel final : public cpu::CpuKernel<> {
 class CpuLayers final : public Layers {
  public:
   device::Call call(const Convolution& problem) override {
-    return kernels_.call<Kernel<Convolution>>(problem, cpu_scratch_bytes(problem));
+    return kernels_.call<LayerKernel<Convolution>>(problem, cpu_scratch_bytes(problem));
   }
   device::Call call(const Pooling& problem) override {
-    return kernels_.call<Kernel<Pooling>>(problem, scratch_bytes(problem));
+    return kernels_.call<LayerKernel<Pooling>>(problem, scratch_bytes(problem));
   }
   device::Call call(const Lstm& problem) override {
-    return kernels_.call<Kernel<Lstm>>(problem, cpu_scratch_bytes(problem));
+    return kernels_.call<LayerKernel<Lstm>>(problem, cpu_scratch_bytes(problem));
   }
   device::Call call(const SpreadChannels& problem) override {
-    return kernels_.call<Kernel<SpreadChannels>>(problem, 0);
+    return kernels_.call<LayerKernel<SpreadChannels>>(problem, 0);
   }
   device::Call call(const SumChannels& problem) override {
-    return kernels_.call<Kernel<SumChannels>>(problem, scratch_bytes(problem));
+    return kernels_.call<LayerKernel<SumChannels>>(problem, scratch_bytes(problem));
   }
 
  private:

@@ -20,8 +20,8 @@ std::atomic<Call> watched{Call::none};
 std::mutex mutex;
 Fault armed;
 std::int64_t target = 0;
-std::int64_t calls = 0;
-std::atomic<std::int64_t> held{0};
+std::int64_t calls_seen = 0;
+std::atomic<std::int64_t> allocations_held{0};
 std::atomic<std::int64_t> named_threads{0};
 
 struct NamedThread {
@@ -43,7 +43,7 @@ void arm(Fault fault, std::int64_t nth) {
   const std::lock_guard lock(mutex);
   armed = fault;
   target = nth;
-  calls = 0;
+  calls_seen = 0;
   watched = fault.call;
 }
 
@@ -53,20 +53,20 @@ std::int64_t disarm() {
   watched = Call::none;
   const std::lock_guard lock(mutex);
   armed = {};
-  return calls;
+  return calls_seen;
 }
 
 bool strikes(Call call) {
   if (call != watched.load(std::memory_order_relaxed)) return false;
   const std::lock_guard lock(mutex);
   if (call != armed.call) return false;
-  ++calls;
-  return target > 0 && (calls == target || (armed.lasting && calls > target));
+  ++calls_seen;
+  return target > 0 && (calls_seen == target || (armed.lasting && calls_seen > target));
 }
 
-void count_held(int change) { held.fetch_add(change, std::memory_order_relaxed); }
+void count_held(int change) { allocations_held.fetch_add(change, std::memory_order_relaxed); }
 
-std::int64_t held_allocations() { return held; }
+std::int64_t held_allocations() { return allocations_held; }
 
 std::int64_t running_threads() { return named_threads; }
 

@@ -11,7 +11,8 @@ target_include_directories(spillway_fuzzed
   PUBLIC $<TARGET_PROPERTY:spillway_runtime,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_options(spillway_fuzzed PUBLIC -O1 -g ${sanitizers})
 target_link_options(spillway_fuzzed PUBLIC ${sanitizers})
-target_link_libraries(spillway_fuzzed PUBLIC fmt::fmt TBB::tbb FastFloat::fast_float ZLIB::ZLIB)
+target_link_libraries(spillway_fuzzed PUBLIC fmt::fmt TBB::tbb FastFloat::fast_float ZLIB::ZLIB
+                                             spillway_zip)
 
 foreach(format csv npy matrix_market libsvm)
   add_executable(spillway-fuzz-${format} read_fuzzer.cpp)

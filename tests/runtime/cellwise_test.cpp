@@ -15,12 +15,12 @@ namespace {
 // ---- NumPy's rules for one cell
 
 template <Element T>
-struct Division {
+struct Quotient {
   T quotient, remainder;
 };
 
 template <Real T>
-Division<T> floored_division(T a, T b) {
+Quotient<T> floored_division(T a, T b) {
   T remainder = std::fmod(a, b);
   if (b == 0) return {a / b, remainder};
   T quotient = (a - remainder) / b;
@@ -50,7 +50,7 @@ T negated(T x) {
   return static_cast<T>(-wrapping(x));
 }
 
-Division<Index> floored_division(Index a, Index b) {
+Quotient<Index> floored_division(Index a, Index b) {
   if (b == 0) return {0, 0};
   if (b == -1) return {negated(a), 0};
   if (a % b != 0 && (a < 0) != (b < 0)) return {a / b - 1, a % b + b};

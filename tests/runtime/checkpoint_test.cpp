@@ -52,7 +52,7 @@ void check_round_trip(Runtime& runtime, const Matrix<T>& matrix) {
   EXPECT_EQ(back.is_sparse(), matrix.is_sparse());
   EXPECT_TRUE(identical(back, download(matrix)));
   EXPECT_EQ(cuts_of(back), cuts_of(matrix));
-  for (const Axis axis : sparse_shapes::axes) {
+  for (const Axis axis : axes) {
     EXPECT_TRUE(identical(sum(back, axis), download(sum(matrix, axis))));
   }
 }

@@ -12,8 +12,6 @@
 namespace spillway::test {
 namespace {
 
-constexpr std::array axes{Axis::whole, per_row, per_col};
-
 const char* name_of(Axis axis) {
   return std::array{"whole", "per_row", "per_col"}.at(static_cast<std::size_t>(axis));
 }

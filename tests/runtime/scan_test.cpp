@@ -11,8 +11,6 @@ namespace {
 
 using Doubles = Matrix<double>;
 
-constexpr std::array axes{Axis::whole, per_row, per_col};
-
 enum class Scan { sum, prod, min, max };
 constexpr std::array scans{Scan::sum, Scan::prod, Scan::min, Scan::max};
 

@@ -13,8 +13,6 @@ namespace {
 using Doubles = Matrix<double>;
 using reference::transpose;
 
-constexpr std::array axes{Axis::whole, per_row, per_col};
-
 template <Element T>
 void check_sorts(const Matrix<T>& matrix, const HostMatrix& host) {
   for (const Axis axis : axes) {

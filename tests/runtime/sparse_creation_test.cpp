@@ -15,7 +15,6 @@ namespace {
 using Doubles = Matrix<double>;
 using Indices = std::vector<Index>;
 using reference::transpose;
-using sparse_shapes::axes;
 using sparse_shapes::name_of;
 using sparse_shapes::shapes;
 using testing::AllOf;

@@ -10,7 +10,6 @@ namespace spillway::test::sparse_shapes {
 
 /// With tiny blocks these have narrow panels, wide panels, and tiles of the greatest height.
 inline constexpr std::array shapes{Extents{75, 109}, Extents{9, 1100}, Extents{1100, 9}};
-inline constexpr std::array axes{Axis::whole, per_row, per_col};
 
 [[nodiscard]] inline std::string name_of(Extents extents) {
   return std::to_string(extents.rows) + " x " + std::to_string(extents.cols);

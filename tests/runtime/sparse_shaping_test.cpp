@@ -14,7 +14,6 @@ namespace {
 
 using Doubles = Matrix<double>;
 using reference::transpose;
-using sparse_shapes::axes;
 using sparse_shapes::name_of;
 using sparse_shapes::shapes;
 using testing::AllOf;

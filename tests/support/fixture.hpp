@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <iosfwd>
 #include <memory>
 #include <spillway/spillway.hpp>
@@ -19,6 +20,8 @@ namespace spillway::test {
 
 /// Cuts even small matrices into many ragged blocks: row panels up to 16 doubles wide, else tiles.
 inline constexpr Bytes tiny_block_size = 4_KiB;
+
+inline constexpr std::array axes{Axis::whole, per_row, per_col};
 
 struct Configuration {
   std::string name;

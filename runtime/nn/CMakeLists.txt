@@ -1,2 +1,0 @@
-target_sources(spillway_runtime PRIVATE
-  cellwise.cpp channels.cpp lstm.cpp operands.cpp panels.cpp windows.cpp)
