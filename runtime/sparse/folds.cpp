@@ -104,9 +104,8 @@ class Fold {
   }
 
   [[nodiscard]] Blocks inputs_of(Index tile, Index lot) const {
-    Blocks inputs{tiles_->pattern(tile), tiles_->values(tile)};
-    if (!parts_.empty()) inputs.push_back(parts_.at(panel_of(tile))[lot]);
-    return inputs;
+    if (parts_.empty()) return {tiles_->pattern(tile), tiles_->values(tile)};
+    return {tiles_->pattern(tile), tiles_->values(tile), parts_.at(panel_of(tile))[lot]};
   }
 
   [[nodiscard]] BlockPtr share_of(Index tile, Index lot, Step step) const {
