@@ -118,6 +118,14 @@ Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count) {
   return bounded((by_tables ? array::sum_by_group : sparse::sum_by_group)(matrix, names, count));
 }
 
+Axis default_sort_axis(const char* operation, const Handle& matrix) {
+  if (rows(matrix) != 1 || cols(matrix) <= 1) return per_col;
+  throw ShapeError{
+      fmt::format("{}: each column of a {} matrix is a single cell. Name the axis: per_row to work "
+                  "along the row, or per_col if you mean the columns",
+                  operation, shape_of(matrix))};
+}
+
 Handle sort(const Handle& matrix, Axis axis) {
   return sorted("sort", matrix, axis, array::Sorted::cells);
 }

@@ -1,9 +1,12 @@
 // Sorts and quantiles, and the reductions that scale their cells first.
+#include <gmock/gmock.h>
+
 #include <array>
 #include <cmath>
 #include <vector>
 
 #include "tests/support/array_reference.hpp"
+#include "tests/support/failure.hpp"
 #include "tests/support/fixture.hpp"
 #include "tests/support/sparse.hpp"
 
@@ -50,6 +53,21 @@ TEST_P(Sorting, SmallCasesWorkedByHand) {
   EXPECT_TRUE(matches(quantile(x, 0.5), table({{2, 1}})));
   EXPECT_TRUE(matches(quantiles(x, {0.25, 1}), table({{1.5, 0.5}, {3, 1}})));
   EXPECT_TRUE(matches(quantile(x, 0.5, per_row), table({{2}, {1}, {1}})));
+}
+
+TEST_P(Sorting, ASingleRowNeedsAnAxis) {
+  const Doubles row = upload(table({{3, 1, 2}}));
+  const auto names_the_axis = testing::HasSubstr("per_row");
+  EXPECT_THAT(failure_of<ShapeError>([&] { return sort(row); }), names_the_axis);
+  EXPECT_THAT(failure_of<ShapeError>([&] { return argsort(row.to_sparse()); }), names_the_axis);
+  EXPECT_THAT(failure_of<ShapeError>([&] { return quantile(row, 0.5); }), names_the_axis);
+  EXPECT_THAT(failure_of<ShapeError>([&] { return quantiles(row, {0, 1}); }), names_the_axis);
+  EXPECT_TRUE(matches(argsort(row, per_row), table({{1, 2, 0}})));
+  EXPECT_TRUE(matches(argsort(row, per_col), table({{0, 0, 0}})));
+  EXPECT_TRUE(matches(quantile(row, 0.5, per_col), table({{3, 1, 2}})));
+  EXPECT_TRUE(matches(sort(row.t()), table({{1}, {2}, {3}})));
+  EXPECT_TRUE(matches(sort(row.slice(all, {0, 1})), table({{3}})));
+  EXPECT_TRUE(matches(sort(row.slice(all, {0, 0})), HostMatrix(1, 0)));
 }
 
 TEST_P(Sorting, TiesKeepTheirOrderInEveryLayout) {

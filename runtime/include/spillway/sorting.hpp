@@ -1,5 +1,8 @@
 // Sorting each column, or each row, or with `Axis::whole` all cells in row-major order. The order
 // is ascending, with NaN last. Results are dense.
+//
+// With no axis they work on each column. One row of several cells is then a `ShapeError`, since
+// there would be nothing to sort: name `per_row`, or `per_col` if that is what you mean.
 #pragma once
 
 #include <spillway/matrix.hpp>
@@ -10,33 +13,56 @@ namespace detail {
 SPILLWAY_API Handle sort(const Handle& matrix, Axis axis);
 SPILLWAY_API Handle argsort(const Handle& matrix, Axis axis);
 SPILLWAY_API Handle quantile(const Handle& matrix, const std::vector<double>& shares, Axis axis);
+SPILLWAY_API Axis default_sort_axis(const char* operation, const Handle& matrix);
 }  // namespace detail
 
 /// Keeps the shape. -0 comes before 0.
 template <class T>
-[[nodiscard]] Matrix<T> sort(Matrix<T> matrix, Axis axis = per_col) {
+[[nodiscard]] Matrix<T> sort(Matrix<T> matrix, Axis axis) {
   return detail::Access::wrap<T>(detail::sort(detail::Access::peek(matrix), axis));
+}
+
+template <class T>
+[[nodiscard]] Matrix<T> sort(Matrix<T> matrix) {
+  const Axis axis = detail::default_sort_axis("sort", detail::Access::peek(matrix));
+  return sort(std::move(matrix), axis);
 }
 
 /// Where each cell of the sorted line comes from. Equal cells keep their order.
 template <class T>
-[[nodiscard]] Matrix<Index> argsort(Matrix<T> matrix, Axis axis = per_col) {
+[[nodiscard]] Matrix<Index> argsort(Matrix<T> matrix, Axis axis) {
   return detail::Access::wrap<Index>(detail::argsort(detail::Access::peek(matrix), axis));
+}
+
+template <class T>
+[[nodiscard]] Matrix<Index> argsort(Matrix<T> matrix) {
+  const Axis axis = detail::default_sort_axis("argsort", detail::Access::peek(matrix));
+  return argsort(std::move(matrix), axis);
 }
 
 /// Quantiles from one sort, interpolated linearly as NumPy's are by default: a row for each share,
 /// or for `per_row` a column. A line that holds NaN gives NaN.
 /// @throws ArgumentError for a share outside [0, 1] or none, ShapeError if a line has no cells.
 template <Real T>
-[[nodiscard]] Matrix<T> quantiles(Matrix<T> matrix, const std::vector<double>& shares,
-                                  Axis axis = per_col) {
+[[nodiscard]] Matrix<T> quantiles(Matrix<T> matrix, const std::vector<double>& shares, Axis axis) {
   return detail::Access::wrap<T>(detail::quantile(detail::Access::peek(matrix), shares, axis));
+}
+
+template <Real T>
+[[nodiscard]] Matrix<T> quantiles(Matrix<T> matrix, const std::vector<double>& shares) {
+  const Axis axis = detail::default_sort_axis("quantile", detail::Access::peek(matrix));
+  return quantiles(std::move(matrix), shares, axis);
 }
 
 /// One of them, with the shape of a reduction. The median's share is 0.5.
 template <Real T>
-[[nodiscard]] Matrix<T> quantile(Matrix<T> matrix, double share, Axis axis = per_col) {
+[[nodiscard]] Matrix<T> quantile(Matrix<T> matrix, double share, Axis axis) {
   return quantiles(std::move(matrix), {share}, axis);
+}
+
+template <Real T>
+[[nodiscard]] Matrix<T> quantile(Matrix<T> matrix, double share) {
+  return quantiles(std::move(matrix), {share});
 }
 
 }  // namespace spillway
