@@ -13,6 +13,16 @@ using detail::Reduction;
 
 constexpr std::size_t size_of(ElementType type) { return type == ElementType::float32 ? 4 : 8; }
 
+/// The type in which sums run.
+constexpr ElementType running_type(ElementType cells) {
+  return cells == ElementType::int64 ? cells : ElementType::float64;
+}
+
+/// Whether the partial results carry an exponent of their own.
+constexpr bool is_scaled(Reduction reduction, ElementType cells) {
+  return reduction == Reduction::prod && cells != ElementType::int64;
+}
+
 constexpr int arity(Operation operation) {
   if (operation < Operation::add || operation == Operation::cast) return 1;
   return operation < Operation::where ? 2 : 3;

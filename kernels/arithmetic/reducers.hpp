@@ -15,12 +15,16 @@ struct Widened<Int> {
   using Type = Int;
 };
 
-/// `sum`, `prod`, `mean`, `min` and `max`: a running value.
-template <Reduction Kind, class T, class Running, Operation Combine>
+/// The type in which sums of `T` run.
+template <class T>
+using Running = typename Widened<T>::Type;
+
+/// `sum`, `mean`, `min`, `max`, and `prod` of whole numbers: a running value.
+template <Reduction Kind, class T, class Total, Operation Combine>
 struct Fold {
   using Cell = T;
   using Result = T;
-  using State = Running;
+  using State = Total;
 
   static SPILLWAY_PORTABLE State start() {
     if constexpr (Kind == Reduction::min) return highest<State>();
@@ -34,6 +38,49 @@ struct Fold {
   static SPILLWAY_PORTABLE Result finish(State state, double divisor) {
     if constexpr (Kind == Reduction::mean) state /= divisor;
     return static_cast<T>(state);
+  }
+};
+
+/// `value` times 2 to the `exponent`: a `double` that neither overflows nor underflows.
+struct Scaled {
+  double value;
+  Int exponent;
+};
+
+/// It rounds as a product of `double`s does, and treats zeros, infinities and NaN alike.
+SPILLWAY_PORTABLE Scaled product_of(Scaled a, Scaled b) {
+  Scaled product{a.value * b.value, a.exponent + b.exponent};
+  const double size = fabs(product.value);
+  if (size < 0x1p-1021 ? a.value != 0 && b.value != 0 : size == highest<double>()) {
+    int first = 0;
+    int second = 0;
+    product.value = frexp(a.value, &first) * frexp(b.value, &second);
+    product.exponent += Int{first} + second;
+  }
+  return product;
+}
+
+SPILLWAY_PORTABLE double unscaled(Scaled x) {
+  if (x.exponent == 0) return x.value;
+  constexpr Int far = 4096;  // Takes any number out of range.
+  const Int exponent = x.exponent < -far ? -far : x.exponent > far ? far : x.exponent;
+  return ldexp(x.value, static_cast<int>(exponent));
+}
+
+/// Only the result can leave the range, however the cells are cut into runs.
+template <class T>
+struct Product {
+  using Cell = T;
+  using Result = T;
+  using State = Scaled;
+
+  static SPILLWAY_PORTABLE State start() { return {1, 0}; }
+  static SPILLWAY_PORTABLE State merge(State a, State b) { return product_of(a, b); }
+  static SPILLWAY_PORTABLE void add(State& state, T x, Int /*position*/) {
+    state = product_of(state, {x, 0});
+  }
+  static SPILLWAY_PORTABLE Result finish(State state, double /*divisor*/) {
+    return static_cast<T>(unscaled(state));
   }
 };
 
@@ -108,10 +155,11 @@ struct Position {
 };
 
 template <Reduction Kind, class T>
-struct Reducer : Fold<Kind, T, typename Widened<T>::Type, Operation::add> {};
+struct Reducer : Fold<Kind, T, Running<T>, Operation::add> {};
 template <class T>
-struct Reducer<Reduction::prod, T>
-    : Fold<Reduction::prod, T, typename Widened<T>::Type, Operation::multiply> {};
+struct Reducer<Reduction::prod, T> : Product<T> {};
+template <>
+struct Reducer<Reduction::prod, Int> : Fold<Reduction::prod, Int, Int, Operation::multiply> {};
 template <class T>
 struct Reducer<Reduction::min, T> : Fold<Reduction::min, T, T, Operation::minimum> {};
 template <class T>

@@ -13,12 +13,13 @@ namespace {
 constexpr std::array<std::string_view, std::variant_size_v<Problem::Kind>> names{
     "scan: totals", "scan", "sort", "sort: merge", "sort: cells", "take", "filter_rows"};
 
-std::size_t scratch_bytes(const Problem::Kind& kind) {
+std::size_t scratch_bytes(const Problem& problem) {
+  const Problem::Kind& kind = problem.kind;
   if (const auto* fold = std::get_if<FoldLines>(&kind)) {
-    return Chunks::scratch_bytes(fold->lines.count, fold->lines.length);
+    return Chunks::scratch_bytes(fold->lines, is_scaled(fold->reduction, problem.type));
   }
   if (const auto* scan = std::get_if<ScanLines>(&kind)) {
-    return Chunks::scratch_bytes(scan->lines.count, scan->lines.length);
+    return Chunks::scratch_bytes(scan->lines, is_scaled(scan->reduction, problem.type));
   }
   if (const auto* sort = std::get_if<SortLines>(&kind)) {
     return sort_scratch_bytes(sort->lines.count * sort->lines.length);
@@ -37,7 +38,7 @@ Calls::Calls(Factory make_kernel, std::shared_ptr<const device::Kernel> group_su
 }
 
 device::Call Calls::call(const Problem& problem) const {
-  return make_call(kernels_.at(problem.kind.index()), problem, scratch_bytes(problem.kind));
+  return make_call(kernels_.at(problem.kind.index()), problem, scratch_bytes(problem));
 }
 
 device::Call Calls::call(const SumGroups& problem) const {

@@ -11,20 +11,19 @@
 
 namespace spillway::kernels::array {
 
-/// The type in which scans and sums run.
-constexpr ElementType running_type(ElementType cells) {
-  return cells == ElementType::int64 ? cells : ElementType::float64;
-}
-
 struct Lines {
   Index count = 0, length = 0;
   Strides from{};
 };
 
-/// (lines) -> the reduction of each, in the running type.
+// Where `is_scaled` holds, a running value takes two blocks with the same strides: values and
+// exponents.
+
+/// (lines) -> the running value at the end of each.
 struct FoldLines {
   Reduction reduction = Reduction::sum;  ///< Or prod, min or max.
   Lines lines;
+  bool of_folds = false;  ///< The lines hold running values too.
 };
 
 /// (lines, perhaps a running value for each to start from) -> their running reductions.
@@ -32,6 +31,7 @@ struct ScanLines {
   Reduction reduction = Reduction::sum;
   Lines lines;
   Strides to;
+  bool of_folds = false;  ///< The lines and the result hold running values too.
   bool continues = false;
   Strides carry{};
 };

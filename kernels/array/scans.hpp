@@ -9,9 +9,6 @@
 namespace spillway::kernels::array {
 
 template <class T>
-using Running = typename Widened<T>::Type;
-
-template <class T>
 struct Cells {
   T* data;
   Strides strides;
@@ -21,20 +18,76 @@ struct Cells {
   }
 };
 
-template <class S>
-SPILLWAY_PORTABLE S identity_of(Reduction reduction) {
-  if (reduction == Reduction::min) return highest<S>();
-  if (reduction == Reduction::max) return lowest<S>();
-  return reduction == Reduction::prod ? S{1} : static_cast<S>(-0.0);  // Adding -0 changes nothing.
-}
+// A scan reads and writes its cells as running values, through one of the next two. `Folds` is the
+// form that keeps running values whole.
 
-template <class S>
-SPILLWAY_PORTABLE S combine(Reduction reduction, S a, S b) {
-  if (reduction == Reduction::sum) return apply<Operation::add>(a, b);
-  if (reduction == Reduction::prod) return apply<Operation::multiply>(a, b);
-  return reduction == Reduction::min ? apply<Operation::minimum>(a, b)
-                                     : apply<Operation::maximum>(a, b);
-}
+template <class T>
+struct Terms {
+  using State = Running<T>;
+  using Folds = Terms<State>;
+
+  /// Takes its block from a list, and moves on.
+  static Terms take(std::byte* const*& blocks, Strides strides, bool /*are_folds*/) {
+    return {{as<T>(*blocks++), strides}};
+  }
+  static Folds take_room(std::byte*& scratch, Index count, Strides strides) {
+    return {{as<State>(std::exchange(scratch, scratch + count * sizeof(State))), strides}};
+  }
+
+  static SPILLWAY_PORTABLE State start(Reduction reduction) {
+    if (reduction == Reduction::min) return highest<State>();
+    if (reduction == Reduction::max) return lowest<State>();
+    // Adding -0 changes nothing.
+    return reduction == Reduction::prod ? State{1} : static_cast<State>(-0.0);
+  }
+  static SPILLWAY_PORTABLE State combine(Reduction reduction, State a, State b) {
+    if (reduction == Reduction::sum) return apply<Operation::add>(a, b);
+    if (reduction == Reduction::prod) return apply<Operation::multiply>(a, b);
+    return reduction == Reduction::min ? apply<Operation::minimum>(a, b)
+                                       : apply<Operation::maximum>(a, b);
+  }
+
+  [[nodiscard]] SPILLWAY_PORTABLE State get(Index line, Index i) const { return cells(line, i); }
+  SPILLWAY_PORTABLE void set(Index line, Index i, State state) const {
+    cells(line, i) = static_cast<T>(state);
+  }
+
+  Cells<T> cells;
+};
+
+/// For products of real cells.
+template <class T>
+struct Factors {
+  using State = Scaled;
+  using Folds = Factors<double>;
+
+  static Factors take(std::byte* const*& blocks, Strides strides, bool are_folds) {
+    T* values = as<T>(*blocks++);
+    return {{values, strides}, are_folds ? as<Int>(*blocks++) : nullptr};
+  }
+  static Folds take_room(std::byte*& scratch, Index count, Strides strides) {
+    std::byte* room = std::exchange(scratch, scratch + count * sizeof(State));
+    return {{as<double>(room), strides}, as<Int>(room) + count};
+  }
+
+  static SPILLWAY_PORTABLE State start(Reduction /*prod*/) { return {1, 0}; }
+  static SPILLWAY_PORTABLE State combine(Reduction /*prod*/, State a, State b) {
+    return product_of(a, b);
+  }
+
+  [[nodiscard]] SPILLWAY_PORTABLE State get(Index line, Index i) const {
+    const T& cell = cells(line, i);
+    return {cell, exponents == nullptr ? 0 : exponents[&cell - cells.data]};
+  }
+  SPILLWAY_PORTABLE void set(Index line, Index i, State state) const {
+    T& cell = cells(line, i);
+    cell = static_cast<T>(exponents == nullptr ? unscaled(state) : state.value);
+    if (exponents != nullptr) exponents[&cell - cells.data] = state.exponent;
+  }
+
+  Cells<T> cells;
+  Int* exponents;  ///< Null for ordinary cells.
+};
 
 /// Lines cut into chunks, which are numbered so that neighbours lie close in memory.
 struct Chunks {
@@ -48,10 +101,12 @@ struct Chunks {
         per_line(device::ceil_div(length, size)) {}
 
   /// Room for the folds of every level.
-  static constexpr std::size_t scratch_bytes(Index lines, Index length) {
-    std::size_t total = 0;
-    while ((length = device::ceil_div(length, shortest)) > 1) total += lines * length * sizeof(Int);
-    return total;
+  static constexpr std::size_t scratch_bytes(const Lines& of, bool scaled) {
+    std::size_t folds = 0;
+    for (Index left = of.length; (left = device::ceil_div(left, shortest)) > 1;) {
+      folds += of.count * left;
+    }
+    return folds * (scaled ? sizeof(Scaled) : sizeof(Int));
   }
 
   [[nodiscard]] Index count() const { return lines * per_line; }
@@ -69,81 +124,101 @@ struct Chunks {
   Index size, per_line;
 };
 
-template <class Machine, class T>
-void fold_chunks(Machine& machine, Reduction reduction, Chunks chunks, Cells<T> from,
-                 Running<T>* folds) {
-  using S = Running<T>;
+template <class Machine, class Form>
+void fold_chunks(Machine& machine, Reduction reduction, Chunks chunks, Form from,
+                 typename Form::Folds folds) {
   machine.each(
       chunks.count(),
       SPILLWAY_BODY(Index chunk) {
         const Index line = chunks.line_of(chunk);
         const Index place = chunks.place_of(chunk);
-        S total = identity_of<S>(reduction);
+        auto total = Form::start(reduction);
         for (Index i = place * chunks.size; i < chunks.end_of(place); ++i) {
-          total = combine<S>(reduction, total, from(line, i));
+          total = Form::combine(reduction, total, from.get(line, i));
         }
-        folds[chunk] = total;
+        folds.set(line, place, total);
       },
       chunks.size);
 }
 
-template <class Machine, class T>
-void fold_lines(Machine& machine, Reduction reduction, Index lines, Index length, Cells<T> from,
-                Running<T>* to, Running<T>* scratch) {
-  const Chunks chunks(lines, length, from.strides, Machine::is_gpu);
+template <class Machine, class Form>
+void fold_lines(Machine& machine, Reduction reduction, Index lines, Index length, Form from,
+                typename Form::Folds to, std::byte* scratch) {
+  const Chunks chunks(lines, length, from.cells.strides, Machine::is_gpu);
   if (chunks.per_line == 1) return fold_chunks(machine, reduction, chunks, from, to);
-  fold_chunks(machine, reduction, chunks, from, scratch);
-  fold_lines(machine, reduction, lines, chunks.per_line,
-             Cells<Running<T>>{scratch, chunks.of_folds()}, to, scratch + chunks.count());
+  const auto folds = Form::take_room(scratch, chunks.count(), chunks.of_folds());
+  fold_chunks(machine, reduction, chunks, from, folds);
+  fold_lines(machine, reduction, lines, chunks.per_line, folds, to, scratch);
 }
 
 /// `to` may be `from`. `carry` may have no data.
-template <class Machine, class T>
-void scan_lines(Machine& machine, Reduction reduction, Index lines, Index length, Cells<T> from,
-                Cells<T> to, Cells<Running<T>> carry, Running<T>* scratch) {
-  using S = Running<T>;
-  const Chunks chunks(lines, length, from.strides, Machine::is_gpu);
-  const Cells<S> folds{scratch, chunks.of_folds()};
+template <class Machine, class Form>
+void scan_lines(Machine& machine, Reduction reduction, Index lines, Index length, Form from,
+                Form to, typename Form::Folds carry, std::byte* scratch) {
+  const Chunks chunks(lines, length, from.cells.strides, Machine::is_gpu);
+  typename Form::Folds folds{};
   if (chunks.per_line > 1) {
-    fold_chunks(machine, reduction, chunks, from, scratch);
-    scan_lines(machine, reduction, lines, chunks.per_line, folds, folds, carry,
-               scratch + chunks.count());
+    folds = Form::take_room(scratch, chunks.count(), chunks.of_folds());
+    fold_chunks(machine, reduction, chunks, from, folds);
+    scan_lines(machine, reduction, lines, chunks.per_line, folds, folds, carry, scratch);
   }
   machine.each(
       chunks.count(),
       SPILLWAY_BODY(Index chunk) {
         const Index line = chunks.line_of(chunk);
         const Index place = chunks.place_of(chunk);
-        S total = identity_of<S>(reduction);
+        auto total = Form::start(reduction);
         if (place > 0) {
-          total = folds(line, place - 1);
-        } else if (carry.data != nullptr) {
-          total = carry(line, 0);
+          total = folds.get(line, place - 1);
+        } else if (carry.cells.data != nullptr) {
+          total = carry.get(line, 0);
         }
         for (Index i = place * chunks.size; i < chunks.end_of(place); ++i) {
-          total = combine<S>(reduction, total, from(line, i));
-          to(line, i) = static_cast<T>(total);
+          total = Form::combine(reduction, total, from.get(line, i));
+          to.set(line, i, total);
         }
       },
       chunks.size);
 }
 
+template <class Form, class Machine>
+void run_as(Machine& machine, const FoldLines& problem, const Launch& job) {
+  const Lines& lines = problem.lines;
+  std::byte* const* inputs = job.inputs.data();
+  std::byte* const* outputs = job.outputs.data();
+  fold_lines(machine, problem.reduction, lines.count, lines.length,
+             Form::take(inputs, lines.from, problem.of_folds),
+             Form::Folds::take(outputs, {0, 1, 0}, true), job.scratch);
+}
+
+template <class Form, class Machine>
+void run_as(Machine& machine, const ScanLines& problem, const Launch& job) {
+  using Folds = typename Form::Folds;
+  const Lines& lines = problem.lines;
+  std::byte* const* inputs = job.inputs.data();
+  std::byte* const* outputs = job.outputs.data();
+  const Form from = Form::take(inputs, lines.from, problem.of_folds);
+  scan_lines(machine, problem.reduction, lines.count, lines.length, from,
+             Form::take(outputs, problem.to, problem.of_folds),
+             problem.continues ? Folds::take(inputs, problem.carry, true) : Folds{}, job.scratch);
+}
+
+template <class T, class Machine, class Kind>
+void run_in_form(Machine& machine, const Kind& problem, const Launch& job) {
+  if constexpr (is_real<T>) {
+    if (problem.reduction == Reduction::prod) return run_as<Factors<T>>(machine, problem, job);
+  }
+  run_as<Terms<T>>(machine, problem, job);
+}
+
 template <class T, class Machine>
 void run(Machine& machine, const FoldLines& problem, const Launch& job) {
-  const Lines& lines = problem.lines;
-  fold_lines(machine, problem.reduction, lines.count, lines.length,
-             Cells<T>{as<T>(job.inputs[0]), lines.from}, as<Running<T>>(job.outputs[0]),
-             as<Running<T>>(job.scratch));
+  run_in_form<T>(machine, problem, job);
 }
 
 template <class T, class Machine>
 void run(Machine& machine, const ScanLines& problem, const Launch& job) {
-  using S = Running<T>;
-  const Lines& lines = problem.lines;
-  scan_lines(machine, problem.reduction, lines.count, lines.length,
-             Cells<T>{as<T>(job.inputs[0]), lines.from}, {as<T>(job.outputs[0]), problem.to},
-             {problem.continues ? as<S>(job.inputs[1]) : nullptr, problem.carry},
-             as<S>(job.scratch));
+  run_in_form<T>(machine, problem, job);
 }
 
 }  // namespace spillway::kernels::array

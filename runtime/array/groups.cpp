@@ -12,7 +12,7 @@ bool has_few_groups(const Handle& matrix, Index count) {
 Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count) {
   const EnginePtr engine = matrix.node->engine();
   const ElementType type = matrix.node->type();
-  const ElementType running = problems::running_type(type);
+  const ElementType running = kernels::running_type(type);
   const Stored source(matrix);
   const Stored names(groups);
   Layout layout = source.layout();

@@ -204,6 +204,15 @@ TEST(GeneratedKernels, EveryReductionCompilesInEverySink) {
   }
 }
 
+TEST(GeneratedKernels, ScaledProductsCompileInEverySink) {
+  Builder builder;
+  const ValueId cells = builder.load(float32);
+  for (const Sink sink : {Sink::whole, Sink::per_row, Sink::per_col}) {
+    builder.output(cells, sink, Reduction::prod);
+  }
+  expect_compiles(builder, 2048);
+}
+
 TEST(GeneratedKernels, EveryReductionCompilesWithinARow) {
   Builder builder;
   ValueId cells = builder.load(float64);

@@ -22,6 +22,7 @@ template <class T>
   return detail::scanned(detail::Reduction::sum, matrix, axis);
 }
 
+/// Each real cell overflows or underflows only if its own product does.
 template <class T>
 [[nodiscard]] Matrix<T> cumprod(Matrix<T> matrix, Axis axis) {
   return detail::scanned(detail::Reduction::prod, matrix, axis);
