@@ -1,9 +1,9 @@
 // The sparse kernels, written once for both back ends. Their `Machine` also supplies:
 //   each_entry(pattern, first, end, body)  body(entry, row, col) over some rows of a tile
-//   fold_column(job)                       true if it has done a `RowFold` of width 1 its own way
 #pragma once
 
 #include "kernels/dispatch.hpp"
+#include "kernels/sparse/folds.hpp"
 #include "kernels/sparse/pattern.hpp"
 
 namespace spillway::kernels::sparse {
@@ -105,13 +105,21 @@ void run(Machine& machine, const CombineRun& problem, const Launch& job) {
         if (i == 0) *total = firsts[count - 1];
         if (i >= firsts[count - 1]) new_keys[i] = problem.limit;
         if (firsts[i] == (i == 0 ? 0 : firsts[i - 1])) return;
-        T sum = values[i];
+        Running<T> sum = values[i];
         for (Index next = i + 1; next < count && keys[next] == keys[i]; ++next) {
-          sum = plus(sum, values[next]);
+          sum = plus<Running<T>>(sum, values[next]);
         }
         new_keys[firsts[i] - 1] = keys[i];
-        sums[firsts[i] - 1] = sum;
+        sums[firsts[i] - 1] = static_cast<T>(sum);
       });
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const ConvertValues& problem, const Launch& job) {
+  using Other = std::conditional_t<std::is_same_v<T, float>, double, float>;
+  const T* from = as<T>(job.inputs[0]);
+  auto* to = as<Other>(job.outputs[0]);
+  machine.each(problem.count, SPILLWAY_BODY(Index i) { to[i] = static_cast<Other>(from[i]); });
 }
 
 template <class T, class Machine>
@@ -184,143 +192,18 @@ template <class T, class Machine>
 void run(Machine& machine, const AddDots& problem, const Launch& job) {
   const T* left = as<T>(job.inputs[1]);
   const T* right = as<T>(job.inputs[2]);
-  T* values = as<T>(job.outputs[0]);
+  using S = Running<T>;
+  S* values = as<S>(job.outputs[0]);
   const Index length = problem.length;
-  if (problem.clears) machine.zero(values, problem.window.tile.count * sizeof(T));
+  if (problem.clears) machine.zero(values, problem.window.tile.count * sizeof(S));
   each_shown(
       machine, problem.window, job, SPILLWAY_BODY(Index entry, Index row, Index col) {
-        T sum = values[entry];
+        S sum = values[entry];
         for (Index k = 0; k < length; ++k) {
-          sum = plus(sum, times(left[row * length + k], right[col * length + k]));
+          sum = plus<S>(sum, times(left[row * length + k], right[col * length + k]));
         }
         values[entry] = sum;
       });
-}
-
-/// A chunk writes each row that ends in it, and leaves a carry for the row that goes on. A second
-/// pass adds each row's carries in order, so there are no atomics.
-template <class T>
-struct RowFold {
-  Pattern pattern;
-  const T* values;
-  const T* dense;
-  T* result;
-  T* carries;
-  Index width;
-  Reduction reduction;
-  Word identity;
-};
-
-/// The fold of entries [first, last), for `Count` columns from `col` on.
-template <int Count, class T>
-SPILLWAY_PORTABLE void fold_entries(const RowFold<T>& job, Index first, Index last, Index col,
-                                    T* to) {
-  T totals[Count];  // NOLINT(*-c-arrays): std::array is not for devices
-  for (T& total : totals) total = from_bits<T>(job.identity);
-  for (Index i = first; i < last && job.dense == nullptr; ++i) {
-    totals[0] = fold(job.reduction, totals[0], job.values[i]);
-  }
-  for (Index i = first; i < last && job.dense != nullptr; ++i) {
-    const T* cells = job.dense + job.pattern.columns[i] * job.width + col;
-    for (int c = 0; c < Count; ++c) totals[c] = plus(totals[c], times(job.values[i], cells[c]));
-  }
-  for (int c = 0; c < Count; ++c) to[c] = totals[c];
-}
-
-/// Does the columns from `first_col` on, in groups of `Count`.
-template <int Count, class T, class Machine>
-void fold_chunks(Machine& machine, const RowFold<T>& job, Index first_col, Index groups) {
-  machine.each(
-      job.pattern.chunks * groups,
-      SPILLWAY_BODY(Index i) {
-        const Pattern& pattern = job.pattern;
-        const Index chunk = i / groups;
-        const Index col = first_col + i % groups * Count;
-        const Index last_row = pattern.chunk_rows[chunk + 1];
-        const Index last = pattern.items_before(chunk + 1) - last_row;
-        Index row = pattern.chunk_rows[chunk];
-        Index entry = pattern.items_before(chunk) - row;
-        for (; row < last_row; ++row) {
-          const Index end = pattern.end_of(row, entry, last);
-          fold_entries<Count>(job, entry, end, col, job.result + row * job.width + col);
-          entry = end;
-        }
-        fold_entries<Count>(job, entry, last, col, job.carries + chunk * job.width + col);
-      },
-      TileShape::chunk_items);
-}
-
-template <class T, class Machine>
-void run(Machine& machine, const FoldRows& problem, const Launch& launch) {
-  const RowFold<T> job{{problem.tile, launch.inputs[0]},
-                       as<T>(launch.inputs[1]),
-                       problem.multiplies ? as<T>(launch.inputs[2]) : nullptr,
-                       as<T>(launch.outputs[0]),
-                       as<T>(launch.scratch),
-                       problem.width,
-                       problem.reduction,
-                       problem.identity};
-  if (job.width == 1 && machine.fold_column(job)) return;
-  constexpr int group = Machine::columns_at_once;
-  fold_chunks<group>(machine, job, 0, job.width / group);
-  fold_chunks<1>(machine, job, job.width / group * group, job.width % group);
-  machine.each(
-      job.pattern.chunks * job.width, SPILLWAY_BODY(Index i) {
-        const int* chunk_rows = job.pattern.chunk_rows;
-        Index chunk = i / job.width;
-        const Index row = chunk_rows[chunk + 1];
-        if (row == job.pattern.box.rows || (chunk > 0 && chunk_rows[chunk] == row)) return;
-        T total = job.carries[i];
-        for (++chunk; chunk_rows[chunk + 1] == row; ++chunk) {
-          total = fold(job.reduction, total, job.carries[chunk * job.width + i % job.width]);
-        }
-        T& cell = job.result[row * job.width + i % job.width];
-        cell = fold(job.reduction, total, cell);
-      });
-}
-
-template <class T, class Machine>
-void run(Machine& machine, const FoldInto& problem, const Launch& launch) {
-  const FoldRows how = problem.rows;
-  T* block = as<T>(launch.outputs[0]);
-  T* result = block + problem.first_row * how.width;
-  machine.each(
-      problem.cleared_rows * how.width,
-      SPILLWAY_BODY(Index i) { block[i] = from_bits<T>(how.identity); });
-  if (problem.from_result) {
-    const T* share = as<T>(launch.inputs[0]);
-    machine.each(
-        how.tile.box.rows * how.width,
-        SPILLWAY_BODY(Index i) { result[i] = fold(how.reduction, result[i], share[i]); });
-    return;
-  }
-  const RowFold<T> job{{how.tile, launch.inputs[0]},
-                       as<T>(launch.inputs[1]),
-                       how.multiplies ? as<T>(launch.inputs[2]) : nullptr,
-                       result,
-                       nullptr,
-                       how.width,
-                       how.reduction,
-                       how.identity};
-  constexpr Index group = Machine::columns_at_once * Machine::columns_at_once;
-  const Index groups = device::ceil_div(how.width, group);
-  machine.each(
-      how.tile.count * groups,
-      SPILLWAY_BODY(Index i) {
-        const Index first = i / groups;
-        const Index row = job.pattern.row_of(first);
-        if (first > 0 && job.pattern.row_of(first - 1) == row) return;
-        Index last = first + 1;
-        while (last < job.pattern.count && job.pattern.row_of(last) == row) ++last;
-        const Index first_col = i % groups * group;
-        for (Index col = first_col; col < first_col + group && col < job.width; ++col) {
-          T total{};
-          fold_entries<1>(job, first, last, col, &total);
-          T& cell = job.result[row * job.width + col];
-          cell = fold(job.reduction, cell, total);
-        }
-      },
-      group);
 }
 
 template <class T, class Machine>

@@ -13,10 +13,11 @@ using device::aligned;
 
 /// In the order of `Problem::Kind`.
 constexpr std::array<std::string_view, std::variant_size_v<Problem::Kind>> names{
-    "sparse: list a tile",    "sparse: list cells",     "sparse: sort",      "sparse: search",
-    "sparse: add duplicates", "sparse: fill a pattern", "sparse: scatter",   "sparse: pick cells",
-    "sparse: pick entries",   "sparse: sampled matmul", "sparse: fold rows", "sparse: fold into",
-    "sparse: count products", "sparse: list products"};
+    "sparse: list a tile",    "sparse: list cells",     "sparse: sort",
+    "sparse: search",         "sparse: add duplicates", "sparse: convert",
+    "sparse: fill a pattern", "sparse: scatter",        "sparse: pick cells",
+    "sparse: pick entries",   "sparse: sampled matmul", "sparse: fold rows",
+    "sparse: fold into",      "sparse: count products", "sparse: list products"};
 
 std::size_t scratch_bytes(const Problem& problem) {
   if (const auto* sort = std::get_if<SortRun>(&problem.kind)) {
@@ -28,9 +29,7 @@ std::size_t scratch_bytes(const Problem& problem) {
   if (const auto* combine = std::get_if<CombineRun>(&problem.kind)) {
     return aligned(combine->count * sizeof(int)) + scan_scratch_bytes(combine->count);
   }
-  if (const auto* rows = std::get_if<FoldRows>(&problem.kind)) {
-    return rows->tile.chunks() * rows->width * size_of(problem.type);
-  }
+  if (const auto* rows = std::get_if<FoldRows>(&problem.kind)) return rows->scratch_bytes();
   if (const auto* count = std::get_if<CountProducts>(&problem.kind)) {
     return scan_scratch_bytes(count->left.count);
   }

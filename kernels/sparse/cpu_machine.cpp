@@ -26,8 +26,8 @@ struct Machine : CpuMachine {
                 });
   }
 
-  template <class T>
-  static bool fold_column(const RowFold<T>& /*job*/) {
+  template <class Job>
+  static bool fold_column(const Job& /*job*/) {
     return false;
   }
 };

@@ -33,8 +33,8 @@ struct Machine : CudaMachine {
     for_each_entry<<<blocks, threads, 0, stream->native()>>>(pattern, first_row, end_row, body);
   }
 
-  template <class T>
-  bool fold_column(const RowFold<T>& job) {
+  template <class Job>
+  bool fold_column(const Job& job) {
     column::launch(stream->native(), job);
     return true;
   }

@@ -5,7 +5,7 @@
 // thread for each short row, and a warp for each long one.
 #pragma once
 
-#include "kernels/sparse/algorithms.hpp"
+#include "kernels/sparse/folds.hpp"
 
 namespace spillway::kernels::sparse::column {
 
@@ -14,10 +14,19 @@ constexpr int chunks_per_block = 8;
 constexpr int items = chunks_per_block * TileShape::chunk_items;
 constexpr int longest_short_row = 32;
 
-template <class T>
-__device__ T fold_warp(Reduction reduction, T total) {
+template <class State>
+__device__ State from_lane_above(State state, int step) {
+  if constexpr (std::is_same_v<State, Scaled>) {
+    return {from_lane_above(state.value, step), from_lane_above(state.exponent, step)};
+  } else {
+    return __shfl_down_sync(~0U, state, step);
+  }
+}
+
+template <class State>
+__device__ State fold_warp(Reduction reduction, State total) {
   for (int step = 16; step > 0; step /= 2) {
-    total = fold(reduction, total, __shfl_down_sync(~0U, total, step));
+    total = fold(reduction, total, from_lane_above(total, step));
   }
   return total;
 }
@@ -26,8 +35,10 @@ __device__ inline Index first_chunk(const Pattern& pattern, Index block) {
   return min(block * chunks_per_block, pattern.chunks);
 }
 
-template <class T, bool Multiplies>
-__global__ void __launch_bounds__(threads, 6) fold_blocks(const RowFold<T> job) {
+template <class T, class Total, bool Multiplies>
+__global__ void __launch_bounds__(threads, 6) fold_blocks(const RowFold<T, Total> job) {
+  using Job = RowFold<T, Total>;
+  using State = typename Job::State;
   __shared__ T terms[items];
   __shared__ short ends[items + 2];  // Of the block's rows, after a 0. The last is the carry's.
   __shared__ short long_rows[items / longest_short_row];
@@ -62,32 +73,38 @@ __global__ void __launch_bounds__(threads, 6) fold_blocks(const RowFold<T> job) 
   __syncthreads();
 
   const auto fold_terms = [&](int begin, int end, int step) {
-    T total = from_bits<T>(job.identity);
-    for (int i = begin; i < end; i += step) total = fold(reduction, total, terms[i]);
+    State total = Job::start(job.identity);
+    for (int i = begin; i < end; i += step) total = fold(reduction, total, Job::state_of(terms[i]));
     return total;
   };
-  const auto place_of = [&](int row) {
-    return row < rows ? job.result + first_row + row : job.carries + blockIdx.x;
+  const auto write = [&](int row, State total) {
+    if (row == rows) {
+      job.carries[blockIdx.x] = total;
+    } else if (row == 0 && blockIdx.x > 0) {
+      job.tails()[blockIdx.x] = total;
+    } else {
+      job.result[first_row + row] = static_cast<Total>(total);
+    }
   };
   for (int row = threadIdx.x; row <= rows; row += threads) {
     if (ends[row + 1] - ends[row] > longest_short_row) {
       long_rows[atomicAdd(&long_count, 1)] = row;
     } else {
-      *place_of(row) = fold_terms(ends[row], ends[row + 1], 1);
+      write(row, fold_terms(ends[row], ends[row + 1], 1));
     }
   }
   __syncthreads();
   for (int i = threadIdx.x / 32; i < long_count; i += threads / 32) {
     const int row = long_rows[i];
-    const T total =
+    const State total =
         fold_warp(reduction, fold_terms(ends[row] + threadIdx.x % 32, ends[row + 1], 32));
-    if (threadIdx.x % 32 == 0) *place_of(row) = total;
+    if (threadIdx.x % 32 == 0) write(row, total);
   }
 }
 
 /// A warp for each block. The one whose block first carries a row adds all of that row's carries.
-template <class T>
-__global__ void add_carries(const RowFold<T> job, Index blocks) {
+template <class Job>
+__global__ void add_carries(const Job job, Index blocks) {
   const Pattern& pattern = job.pattern;
   const Index block = (Index{blockIdx.x} * threads + threadIdx.x) / 32;
   if (block >= blocks) return;
@@ -95,18 +112,21 @@ __global__ void add_carries(const RowFold<T> job, Index blocks) {
   if (row == pattern.box.rows) return;
   if (block > 0 && pattern.chunk_rows[first_chunk(pattern, block)] == row) return;
   const Index ending_block = (pattern.begin_of(row + 1) + row) / items;
-  T total = from_bits<T>(job.identity);
+  auto total = Job::start(job.identity);
   for (Index i = block + threadIdx.x % 32; i < ending_block; i += 32) {
     total = fold(job.reduction, total, job.carries[i]);
   }
   total = fold_warp(job.reduction, total);
-  if (threadIdx.x % 32 == 0) job.result[row] = fold(job.reduction, total, job.result[row]);
+  if (threadIdx.x % 32 != 0) return;
+  job.result[row] = Job::continued(job.reduction, total, job.tails()[ending_block]);
 }
 
-template <class T>
-void launch(cudaStream_t stream, const RowFold<T>& job) {
+template <class T, class Total>
+void launch(cudaStream_t stream, const RowFold<T, Total>& job) {
   const Index blocks = device::ceil_div<Index>(job.pattern.chunks, chunks_per_block);
-  const auto kernel = job.dense != nullptr ? fold_blocks<T, true> : fold_blocks<T, false>;
+  constexpr bool can_multiply = !RowFold<T, Total>::is_scaled;
+  const auto kernel =
+      job.dense != nullptr ? fold_blocks<T, Total, can_multiply> : fold_blocks<T, Total, false>;
   kernel<<<blocks, threads, 0, stream>>>(job);
   if (blocks == 1) return;
   add_carries<<<device::ceil_div<Index>(32 * blocks, threads), threads, 0, stream>>>(job, blocks);

@@ -88,6 +88,11 @@ struct CombineRun {
   Index limit = 0;
 };
 
+/// `float` values -> the same as `double`, or the reverse.
+struct ConvertValues {
+  Index count = 0;
+};
+
 /// Sorted, distinct keys -> a pattern.
 struct FillPattern {
   TileShape tile;
@@ -116,11 +121,19 @@ struct PickEntries {
 };
 
 /// (pattern, left, right) -> adds to each entry in the window the dot product of a row of each.
-/// `left` has a row for each row of the box, and `right` one for each column.
+/// `left` has a row for each row of the box, and `right` one for each column. The entries have the
+/// running type.
 struct AddDots {
   Window window;
   Index length = 0;
   bool clears = false;
+};
+
+/// What a fold writes. It runs in the running type, or for `scaled` in that form.
+enum class Totals : std::uint8_t {
+  cells,    ///< Of the values' type.
+  doubles,  ///< For sums of `float` that are not complete.
+  scaled    ///< For products of `double`: the partial results of a dense `prod`.
 };
 
 /// (pattern, values, perhaps a dense block with a row for each column) -> `width` cells for each
@@ -128,9 +141,15 @@ struct AddDots {
 struct FoldRows {
   TileShape tile;
   Reduction reduction = Reduction::sum;  ///< Or prod, min or max.
-  std::uint64_t identity = 0;
+  std::uint64_t identity = 0;            ///< In the running type.
   Index width = 1;
   bool multiplies = false;
+  Totals totals = Totals::cells;
+
+  /// Two running values for each chunk and column.
+  [[nodiscard]] constexpr std::size_t scratch_bytes() const {
+    return 2 * tile.chunks() * width * (totals == Totals::scaled ? 16 : 8);
+  }
 };
 
 /// Folds a tile's rows into those of a dense block, from its row `first_row` on. Its inputs are
@@ -155,9 +174,9 @@ struct ListProducts {
 };
 
 struct Problem {
-  using Kind = std::variant<ListTile, ListCells, SortRun, SearchKeys, CombineRun, FillPattern,
-                            Scatter, PickCells, PickEntries, AddDots, FoldRows, FoldInto,
-                            CountProducts, ListProducts>;
+  using Kind = std::variant<ListTile, ListCells, SortRun, SearchKeys, CombineRun, ConvertValues,
+                            FillPattern, Scatter, PickCells, PickEntries, AddDots, FoldRows,
+                            FoldInto, CountProducts, ListProducts>;
 
   ElementType type = ElementType::float64;  ///< Of the values.
   Kind kind;

@@ -58,7 +58,7 @@ class Assembly {
       sweep(*engine_, wave, count, [&](Index tile, Step& step) {
         step.stay();
         std::tie(merged[tile - wave.begin], totals[tile - wave.begin]) =
-            combined(step, type_, merge(step, std::move(parts_[tile])), keys_.limit());
+            merge(step, std::move(parts_[tile]));
       });
       const auto counts = read_numbers(*engine_, totals);
       sweep(*engine_, wave, count, [&](Index tile, Step& step) {
@@ -102,26 +102,42 @@ class Assembly {
     return places;
   }
 
-  /// Only a single row can have more than a run should, and only through duplicates. Those are
-  /// added up as they come, which leaves at most one for each column.
-  Run merge(Step& step, std::vector<Run> parts) const {
+  /// As `combined`. Only a single row can have more than a run should, and only through duplicates.
+  /// Those are added up as they come, in the running type, which leaves at most one for each
+  /// column.
+  std::pair<Run, BlockPtr> merge(Step& step, std::vector<Run> parts) const {
+    Index entries = 0;
+    for (const Run& part : parts) entries += part.count;
+    const ElementType type = entries > capacity_ ? kernels::running_type(type_) : type_;
     std::vector<Run> lot;
+    const auto add_up = [&] {
+      return combined(step, type, join(step, type, std::exchange(lot, {})), keys_.limit());
+    };
     Index count = 0;
     for (Run& part : parts) {
       if (count > 0 && count + part.count > capacity_) {
-        Run sums = combined(step, type_, join(step, std::exchange(lot, {})), keys_.limit()).first;
+        Run sums = add_up().first;
         const Span kept{0, std::min(sums.count, keys_.panels.longest())};
         lot.push_back({part_of(step, key_type, std::move(sums.keys), kept),
-                       part_of(step, type_, std::move(sums.values), kept), kept.size()});
+                       part_of(step, type, std::move(sums.values), kept), kept.size()});
         count = 0;
       }
       count += part.count;
+      convert(step, part, type_, type);
       lot.push_back(std::move(part));
     }
-    return join(step, std::move(lot));
+    auto result = add_up();
+    convert(step, result.first, type, type_);
+    return result;
   }
 
-  Run join(Step& step, std::vector<Run> parts) const {
+  static void convert(Step& step, Run& run, ElementType from, ElementType to) {
+    if (from == to) return;
+    BlockPtr old = std::exchange(run.values, step.make_block(to, run.count));
+    add_task(step, from, problems::ConvertValues{run.count}, {std::move(old)}, {run.values});
+  }
+
+  Run join(Step& step, ElementType type, std::vector<Run> parts) const {
     if (parts.size() == 1) return parts[0];
     std::vector<Piece> keys;
     std::vector<Piece> values;
@@ -133,8 +149,8 @@ class Assembly {
     }
     const Rect column{{0, count}, {0, 1}};
     Run joined{step.gather(key_type, column, std::move(keys)),
-               step.gather(type_, column, std::move(values)), count};
-    return sorted(step, type_, std::move(joined), {.count = count, .limit = keys_.limit()});
+               step.gather(type, column, std::move(values)), count};
+    return sorted(step, type, std::move(joined), {.count = count, .limit = keys_.limit()});
   }
 
   Engine* engine_;

@@ -2,7 +2,8 @@
 //
 // A tile folds its rows where it lives. The shares of a well-filled panel make a dense matrix of
 // their own, and those are combined lazily, so the last step fuses with whatever follows. All other
-// tiles are folded into one more, in place, so that empty space costs nothing.
+// tiles are folded into one more, in place, so that empty space costs nothing. Scaled products
+// are not cells, so all their tiles go that way.
 #include <algorithm>
 #include <bit>
 #include <limits>
@@ -14,6 +15,8 @@
 
 namespace spillway::runtime::sparse {
 namespace {
+
+using problems::Totals;
 
 std::uint64_t identity_of(Reduction reduction, ElementType type) {
   if (reduction == Reduction::sum) return 0;
@@ -27,35 +30,48 @@ std::uint64_t identity_of(Reduction reduction, ElementType type) {
 }
 
 /// The result's cuts. A tile's rows lie within one block, and are that block if all are as high.
-Layout result_layout(const Tiles& tiles, Index width) {
+Layout result_layout(const Tiles& tiles, ElementType type, Index width) {
   const Index side = longest_side(*tiles.node->engine());
   Index height = tiles.rows() / std::max<Index>(tiles.count(), 8);
+  Index chunks = 1;
   for (const SparseTile& tile : tiles.layout->tiles) {
     height = std::max(height, tile.rect.rows.size());
+    chunks = std::max(chunks, tile.shape().chunks());
   }
   height = std::min(side, static_cast<Index>(std::bit_ceil<std::uint64_t>(height)));
   const Index longest = std::max({height, tiles.layout->panels.longest(), Index{1}});
-  const Index block_cells = side * static_cast<Index>(sizeof(Index) / size_of(tiles.node->type()));
-  return {{tiles.rows(), height},
-          {width, static_cast<Index>(std::bit_floor<std::uint64_t>(block_cells / longest))}};
+  const Index block_cells = side * static_cast<Index>(sizeof(Index) / size_of(type));
+  // The second bound keeps a task's scratch within two blocks.
+  const Index lot = std::max<Index>(std::min(block_cells / longest, side / chunks), 1);
+  return {{tiles.rows(), height}, {width, static_cast<Index>(std::bit_floor<std::uint64_t>(lot))}};
+}
+
+/// A sum of `float` that several panels share is rounded only when all have been added.
+ElementType type_of_sums(const Tiles& tiles) {
+  const bool has_one_panel =
+      tiles.count() == 0 || tiles[0].rect.cols == tiles[tiles.count() - 1].rect.cols;
+  return has_one_panel ? tiles.node->type() : kernels::running_type(tiles.node->type());
 }
 
 class Fold {
  public:
-  Fold(const Tiles& tiles, Reduction reduction, std::uint64_t identity, Handle dense = {})
+  /// The result has `type`, which is that of the tiles or their running type.
+  Fold(const Tiles& tiles, Reduction reduction, ElementType type, Handle dense = {})
       : tiles_(&tiles),
         engine_(tiles.node->engine()),
-        type_(tiles.node->type()),
+        type_(type),
         reduction_(reduction),
-        identity_(identity),
+        totals_(kernels::is_scaled(reduction, type) ? Totals::scaled
+                : type == tiles.node->type()        ? Totals::cells
+                                                    : Totals::doubles),
         dense_(std::move(dense)),
-        layout_(result_layout(tiles, dense_.node ? detail::cols(dense_) : 1)) {}
+        layout_(result_layout(tiles, type, dense_.node ? detail::cols(dense_) : 1)) {}
 
-  /// `rows_are_short` promises that no row is worth more than one thread.
-  Handle run(bool rows_are_short = false) {
-    rows_are_short_ = rows_are_short;
+  /// `selects` promises that each row has a single entry.
+  Handle run(bool selects = false) {
+    selects_ = selects;
     if (tiles_->count() == 0 || layout_.cells() == 0) {
-      return make_constant(engine_, type_, layout_, identity_);
+      return make_constant(engine_, type_, layout_, identity(type_));
     }
     std::map<Index, std::vector<Index>> panels;
     for (Index tile = 0; tile < tiles_->count(); ++tile) panels[panel_of(tile)].push_back(tile);
@@ -66,7 +82,8 @@ class Fold {
       for (const Index tile : members) filled_rows += is_thin(tile) ? 0 : rows_of(tile).size();
       std::vector<Index> solid;
       for (const Index tile : members) {
-        const bool is_loose = is_thin(tile) || 4 * filled_rows < tiles_->rows();
+        const bool is_loose =
+            totals_ == Totals::scaled || is_thin(tile) || 4 * filled_rows < tiles_->rows();
         (is_loose ? loose[layout_.rows.find(rows_of(tile).begin)] : solid).push_back(tile);
       }
       if (!solid.empty()) add(fold_solid(solid));
@@ -82,7 +99,20 @@ class Fold {
   }
 
   [[nodiscard]] bool is_thin(Index tile) const {
-    return rows_are_short_ || (*tiles_)[tile].shape().is_thin();
+    return selects_ || (*tiles_)[tile].shape().is_thin();
+  }
+
+  /// A selected cell is a sum of one term, and -0 is the number whose addition changes no other.
+  [[nodiscard]] std::uint64_t identity(ElementType type) const {
+    return selects_ ? bits_of(type, -0.0) : identity_of(reduction_, type);
+  }
+
+  /// As `Step::add_into`, for a block of so many totals.
+  void fold_into(BlockPtr& block, Index totals, Step& step, problems::Problem::Kind problem,
+                 Blocks inputs) const {
+    step.add_into(block, type_, totals_ == Totals::scaled ? 2 * totals : totals,
+                  engine_->kernels().sparse({tiles_->node->type(), std::move(problem)}),
+                  std::move(inputs));
   }
 
   void cut_dense(const std::map<Index, std::vector<Index>>& used) {
@@ -99,8 +129,8 @@ class Fold {
   }
 
   [[nodiscard]] problems::FoldRows problem_of(Index tile, Index lot) const {
-    return {(*tiles_)[tile].shape(), reduction_, identity_, layout_.cols[lot].size(),
-            !parts_.empty()};
+    return {(*tiles_)[tile].shape(),  reduction_,      identity(kernels::running_type(type_)),
+            layout_.cols[lot].size(), !parts_.empty(), totals_};
   }
 
   [[nodiscard]] Blocks inputs_of(Index tile, Index lot) const {
@@ -111,8 +141,8 @@ class Fold {
   [[nodiscard]] BlockPtr share_of(Index tile, Index lot, Step step) const {
     step.move_to(tile, tiles_->count());
     BlockPtr share;
-    continue_into(share, rows_of(tile).size() * layout_.cols[lot].size(), step, type_,
-                  problem_of(tile, lot), inputs_of(tile, lot));
+    fold_into(share, rows_of(tile).size() * layout_.cols[lot].size(), step, problem_of(tile, lot),
+              inputs_of(tile, lot));
     return share;
   }
 
@@ -143,8 +173,12 @@ class Fold {
         const problems::FoldInto problem{problem_of(tile, lot), !is_thin(tile),
                                          rows_of(tile).begin - patch.rect.rows.begin,
                                          patch.block ? 0 : patch.rect.rows.size()};
-        continue_into(patch.block, patch.rect.cells(), step, type_, problem,
-                      is_thin(tile) ? inputs_of(tile, lot) : Blocks{share_of(tile, lot, step)});
+        fold_into(patch.block, patch.rect.cells(), step, problem,
+                  is_thin(tile) ? inputs_of(tile, lot) : Blocks{share_of(tile, lot, step)});
+      }
+      if (totals_ == Totals::scaled) {
+        MergeTree finish({{reduction_, type_}, patch.rect.cells()}, type_, 1);
+        patch.block = finish.add(step, std::move(patch.block));
       }
       return patch;
     });
@@ -156,7 +190,7 @@ class Fold {
     Index row = 0;
     const auto fill_to = [&](Index end) {
       if (end <= row) return;
-      expression.inputs.push_back(make_number(engine_, type_, identity_));
+      expression.inputs.push_back(make_number(engine_, type_, identity(type_)));
       expression.places.push_back({{{row, end}, layout_.whole().cols}});
     };
     for (Patch& patch : patches) {
@@ -178,10 +212,10 @@ class Fold {
   EnginePtr engine_;
   ElementType type_;
   Reduction reduction_;
-  std::uint64_t identity_;
+  Totals totals_;
   Handle dense_;
   Layout layout_;
-  bool rows_are_short_ = false;
+  bool selects_ = false;
   std::map<Index, Blocks> parts_;  ///< Of the dense operand: by panel, and by lot of columns.
   Handle total_;
 };
@@ -197,17 +231,20 @@ Operation operation_of(Reduction reduction) {
   }
 }
 
-Handle fold_rows(const Tiles& tiles, Reduction reduction) {
-  return Fold(tiles, reduction, identity_of(reduction, tiles.node->type())).run();
+Handle fold_rows(const Tiles& tiles, Reduction reduction, ElementType type) {
+  if (kernels::is_scaled(reduction, type)) {
+    return make_cast(Fold(widened(tiles), reduction, ElementType::float64).run(), type);
+  }
+  const bool rounds = reduction == Reduction::sum && type == tiles.node->type();
+  return make_cast(Fold(tiles, reduction, rounds ? type_of_sums(tiles) : type).run(), type);
 }
 
 Handle multiply(const Tiles& left, const Handle& right) {
-  return Fold(left, Reduction::sum, 0, right).run();
+  return make_cast(Fold(left, Reduction::sum, type_of_sums(left), right).run(), left.node->type());
 }
 
-// Each cell is a sum of one term, and -0 is the number whose addition changes no other.
 Handle select_rows(const Tiles& choices, const Handle& dense) {
-  return Fold(choices, Reduction::sum, bits_of(dense.node->type(), -0.0), dense).run(true);
+  return Fold(choices, Reduction::sum, dense.node->type(), dense).run(true);
 }
 
 }  // namespace spillway::runtime::sparse

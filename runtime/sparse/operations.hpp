@@ -34,6 +34,10 @@ Handle one_hot(const Handle& labels, Index classes, ElementType type, Index side
 /// A dense matrix's cells at the entries of `tiles`, with their pattern. Cell-wise work and
 /// products that are still pending are computed for those cells alone.
 Handle sample(const Handle& dense, const Tiles& tiles);
+/// The same entries as `type`.
+Tiles converted(const Tiles& tiles, ElementType type);
+/// In the running type.
+Tiles widened(const Tiles& tiles);
 
 // cellwise.cpp
 /// `build` makes the dense result of `operation` from dense operands.
@@ -45,8 +49,8 @@ Handle cellwise(Operation operation, const std::vector<Handle>& operands,
 Handle multiply(const Tiles& left, const Handle& right);
 /// The same for rows that each hold a single 1. Even the sign of a zero is kept.
 Handle select_rows(const Tiles& choices, const Handle& dense);
-/// The sum, prod, min or max of each row's stored entries.
-Handle fold_rows(const Tiles& tiles, Reduction reduction);
+/// The sum, prod, min or max of each row's stored entries, as their type or the running one.
+Handle fold_rows(const Tiles& tiles, Reduction reduction, ElementType type);
 /// The cell-wise operation that one of those repeats.
 Operation operation_of(Reduction reduction);
 

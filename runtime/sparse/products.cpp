@@ -98,26 +98,40 @@ class Expansion {
   Runs runs_;
 };
 
+/// Its runs are added up apart, so they must not be rounded to `float` in between.
+Handle sum_products(const Tiles& left, const Tiles& right) {
+  const Tiles sums(Expansion(widened(left), widened(right)).run().node);
+  return {converted(sums, left.node->type()).node};
+}
+
+/// In `double`, as the other methods are: the density of an operand must not decide the accuracy.
+Handle multiply_by_blas(const Handle& left, const Handle& right) {
+  const auto operand = [](const Handle& matrix) {
+    if (!is_sparse(matrix)) return make_cast(matrix, ElementType::float64);
+    return as_dense({widened(Tiles(matrix.node)).node, matrix.transposed});
+  };
+  return make_cast(make_product(operand(left), operand(right)), left.node->type());
+}
+
 }  // namespace
 
 Handle matmul(const Handle& left, const Handle& right) {
-  Handle by_blas = make_product(as_dense(left), as_dense(right));
+  std::ignore = make_product(as_dense(left), as_dense(right));  // It checks the shapes.
   if (is_sparse(left) && is_sparse(right)) {
     if (density_of(left) * density_of(right) >= sparse_by_sparse_share &&
         std::min(rows(left), cols(right)) >= fewest_blas_columns && is_finite(left) &&
         is_finite(right)) {
-      return sparsify(by_blas);
+      return sparsify(multiply_by_blas(left, right));
     }
-    return Expansion(upright(left), upright(right)).run();
+    return sum_products(upright(left), upright(right));
   }
   const bool on_left = is_sparse(left);
   const Handle sparse = on_left ? left : make_transpose(right);
   const Handle dense = on_left ? right : make_transpose(left);
   if (density_of(sparse) >= dense_by_dense_share && cols(dense) >= fewest_blas_columns &&
       is_finite(dense)) {
-    return by_blas;
+    return multiply_by_blas(left, right);
   }
-  by_blas = {};
   Handle result = multiply(upright(sparse), dense);
   return on_left ? result : make_transpose(std::move(result));
 }
@@ -136,7 +150,7 @@ Handle take_rows(const Handle& matrix, const Handle& rows) {
 Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count) {
   const Tiles members =
       upright(make_transpose(sparse::one_hot(groups, count, matrix.node->type())));
-  return is_sparse(matrix) ? Expansion(members, upright(matrix)).run() : multiply(members, matrix);
+  return is_sparse(matrix) ? sum_products(members, upright(matrix)) : multiply(members, matrix);
 }
 
 }  // namespace spillway::runtime::sparse

@@ -20,7 +20,7 @@ class Reducer {
 
   [[nodiscard]] Handle reduce(Reduction reduction, Index ddof) const {
     if (reduction == Reduction::sum) return fold(reduction, cells_);
-    if (reduction == Reduction::mean) return divided(fold(Reduction::sum, cells_), 0);
+    if (reduction == Reduction::mean) return divided(fold(Reduction::sum, cells_, wide), 0);
     const Handle unstored = count_unstored();
     if (reduction == Reduction::var) return variance(unstored, ddof);
     const Handle stored = fold(reduction, cells_);
@@ -32,21 +32,31 @@ class Reducer {
   }
 
  private:
-  /// Of a dense expression, at the stored entries.
-  [[nodiscard]] Handle fold(Reduction reduction, const Handle& dense) const {
+  static constexpr ElementType wide = ElementType::float64;
+
+  /// Of a dense expression, at the stored entries. The result has its type, or the running one.
+  [[nodiscard]] Handle fold(Reduction reduction, const Handle& dense, ElementType type) const {
     const Tiles tiles(sample(dense, *tiles_).node);
-    if (!whole_) return fold_rows(tiles, reduction);
-    if (tiles.count() == 0) return number_like(dense, 0);
+    if (!whole_) return fold_rows(tiles, reduction, type);
+    if (tiles.count() == 0) return make_number(dense.node->engine(), type, 0);
     std::vector<Handle> parts(tiles.count());
     for (Index i = 0; i < tiles.count(); ++i) {
-      Handle column =
+      parts[i] =
           make_stored(dense.node->engine(), dense.node->type(), {Cuts(tiles[i].count), Cuts(1)},
                       std::make_shared<const Blocks>(Blocks{tiles.values(i)}));
-      parts[i] = make_reduce(reduction, std::move(column), Axis::whole);
+      // One tile's product could leave the range, so those are not taken apart.
+      if (kernels::is_scaled(reduction, type)) continue;
+      parts[i] = make_reduce(reduction, make_cast(std::move(parts[i]), kernels::running_type(type)),
+                             Axis::whole);
     }
     Handle total = make_reduce(reduction, make_stack(std::move(parts), true), Axis::whole);
+    total = make_cast(std::move(total), type);
     std::ignore = blocks_of(total);  // Other ranks' `parfor` bodies could not reach those columns.
     return total;
+  }
+
+  [[nodiscard]] Handle fold(Reduction reduction, const Handle& dense) const {
+    return fold(reduction, dense, dense.node->type());
   }
 
   [[nodiscard]] Handle count_unstored() const {
@@ -56,18 +66,27 @@ class Reducer {
                  fold(Reduction::sum, index_number(engine, 1)));
   }
 
-  [[nodiscard]] Handle divided(Handle total, Index less) const {
+  /// From a total in `double` to a result.
+  [[nodiscard]] Handle divided(const Handle& total, Index less) const {
     const auto divisor = static_cast<double>(std::max<Index>(length_ - less, 0));
-    return apply(Operation::divide, std::move(total), number_like(cells_, divisor));
+    return make_cast(apply(Operation::divide, total, number_like(total, divisor)),
+                     cells_.node->type());
   }
 
+  /// Cells are measured from one of them, as dense ones are. So a large offset costs no digits, and
+  /// equal cells give exactly 0. Where a zero is not stored, that is the one.
   [[nodiscard]] Handle variance(const Handle& unstored, Index ddof) const {
     const auto squared = [](const Handle& x) { return apply(Operation::multiply, x, x); };
-    const Handle mean = reduce(Reduction::mean, 0);
-    const Handle stored = fold(Reduction::sum, squared(apply(Operation::subtract, cells_, mean)));
-    const Handle rest =
-        apply(Operation::multiply, make_cast(unstored, cells_.node->type()), squared(mean));
-    return divided(apply(Operation::add, stored, make_where(unstored, rest, zero_)), ddof);
+    const Handle pivot = make_where(unstored, zero_, fold(Reduction::max, cells_));
+    const Tiles shifted(
+        sample(apply(Operation::subtract, make_cast(cells_, wide), make_cast(pivot, wide)), *tiles_)
+            .node);
+    const Reducer doubles(shifted, whole_);
+    const Handle mean = doubles.reduce(Reduction::mean, 0);
+    const Handle stored =
+        doubles.fold(Reduction::sum, squared(apply(Operation::subtract, doubles.cells_, mean)));
+    const Handle rest = apply(Operation::multiply, make_cast(unstored, wide), squared(mean));
+    return divided(apply(Operation::add, stored, make_where(unstored, rest, doubles.zero_)), ddof);
   }
 
   const Tiles* tiles_;
@@ -96,8 +115,9 @@ Handle find_in_rows(Reduction reduction, const Tiles& tiles, bool whole) {
   const Handle places = if_best(cells, bests, col, if_best(following, bests, next_col, nowhere));
   // A dense slice would keep the cuts of square tiles, and so have very many small blocks.
   const Handle first_col = as_dense(sparse::slice({tiles.node}, {{0, tiles.rows()}, {0, 1}}));
-  Handle found = if_best(first_col, bests, index_number(engine, 0),
-                         fold_rows(Tiles(sample(places, tiles).node), Reduction::min));
+  Handle found =
+      if_best(first_col, bests, index_number(engine, 0),
+              fold_rows(Tiles(sample(places, tiles).node), Reduction::min, ElementType::int64));
   if (!whole) return found;
   const Handle starts = apply(Operation::multiply, make_iota(engine, tiles.rows()),
                               index_number(engine, tiles.cols()));

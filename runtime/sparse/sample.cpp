@@ -107,7 +107,12 @@ class Sampler {
     }
     // Whatever has fewer cells than there are entries is cheaper to compute whole.
     if (matrix.node->layout().cells() >= entries_) {
-      if (formula.kind == Kind::product) return loaded(dots(inputs[0], inputs[1], view));
+      if (formula.kind == Kind::product) {
+        const auto sums = std::make_shared<Value>(
+            Value{ElementType::float64, Code::load, dots(inputs[0], inputs[1], view)});
+        if (type == sums->type) return sums;
+        return std::make_shared<Value>(Value{type, Code::map, {}, 0, Operation::cast, {sums}, 2});
+      }
       if (formula.kind == Kind::map) return map(type, formula.operation, inputs, view);
     }
     return loaded(pick_cells(matrix, view));
@@ -202,9 +207,10 @@ class Sampler {
       cells.for_each_part(view.of(tile.rect), [&](Index block, const Rect& /*part*/) {
         const problems::Window window = window_of(tile, view, cells.block(block)).value();
         for (Index k = 0; k < inner.count(); ++k) {
-          continue_into(
-              result, tile.count, step, left.node->type(),
-              problems::AddDots{window, inner[k].size(), !result},
+          const problems::AddDots problem{window, inner[k].size(), !result};
+          step.add_into(
+              result, ElementType::float64, tile.count,
+              engine_->kernels().sparse({left.node->type(), problem}),
               {tiles_->pattern(i), (*lefts)[block / cells.cols.count() * inner.count() + k],
                (*rights)[block % cells.cols.count() * inner.count() + k]});
         }
@@ -223,6 +229,15 @@ class Sampler {
 Handle sample(const Handle& dense, const Tiles& tiles) {
   return tiles.with_values(dense.node->type(),
                            tiles.count() == 0 ? Blocks{} : Sampler(tiles).run(dense));
+}
+
+Tiles converted(const Tiles& tiles, ElementType type) {
+  if (tiles.node->type() == type) return tiles;
+  return Tiles(sample(make_cast(as_dense({tiles.node}), type), tiles).node);
+}
+
+Tiles widened(const Tiles& tiles) {
+  return converted(tiles, kernels::running_type(tiles.node->type()));
 }
 
 }  // namespace spillway::runtime::sparse

@@ -13,7 +13,7 @@ namespace spillway::test {
 namespace {
 
 using Doubles = Matrix<double>;
-using Indices = std::vector<Index>;
+using HostIndices = std::vector<Index>;
 using reference::transpose;
 using sparse_shapes::name_of;
 using sparse_shapes::shapes;
@@ -90,14 +90,15 @@ TEST_P(SparseCreation, ToSparseKeepsAllThatIsNotZero) {
   const Doubles s = upload(host).to_sparse();
   EXPECT_TRUE(is_sparse_with(s, host));
   EXPECT_EQ(s.nnz(), 3);
-  EXPECT_EQ(s.to_csr().columns, (Indices{0, 1, 2}));
+  EXPECT_EQ(s.to_csr().columns, (HostIndices{0, 1, 2}));
 
   const HostMatrix whole = table({{0, highest_index}, {lowest_index, 0}});
   EXPECT_TRUE(is_sparse_with(upload<Index>(whole).to_sparse(), whole));
 }
 
 TEST_P(SparseCreation, BadCsrNamesThePosition) {
-  const auto refusal = [&](const Indices& offsets, const Indices& columns, std::size_t values) {
+  const auto refusal = [&](const HostIndices& offsets, const HostIndices& columns,
+                           std::size_t values) {
     return failure_of<ArgumentError>([&] {
       return rt().from_csr<double>(3, 4, offsets, columns, std::vector<double>(values, 1));
     });
@@ -116,18 +117,17 @@ TEST_P(SparseCreation, BadCsrNamesThePosition) {
 TEST_P(SparseCreation, FromCooAddsDuplicatesInTheirOrder) {
   constexpr Index count = 3000;
   const HostMatrix cols = random_integers(count, 1, Seed{5}, 0, 29);
-  const HostMatrix values = random_matrix(count, 1, Seed{6});
+  const HostMatrix values = download(upload(random_matrix(count, 1, Seed{6}) / scalar(3)));
   // Row 7 alone is given more entries than a tiny block holds.
   const HostMatrix rows = reference::map(random_integers(count, 1, Seed{7}, 0, 59),
                                          [](Cell row) { return row < 40 ? row : 7; });
   HostMatrix wanted(40, 30);
   for (Index i = 0; i < count; ++i) {
     Cell& cell = wanted(static_cast<Index>(rows(i, 0)), static_cast<Index>(cols(i, 0)));
-    cell = static_cast<float>(cell) + static_cast<float>(values(i, 0));
+    cell = static_cast<double>(cell) + static_cast<double>(values(i, 0));
   }
   EXPECT_TRUE(is_sparse_with(
-      from_coo(40, 30, upload<Index>(rows), upload<Index>(cols).t(), upload<float>(values)),
-      wanted));
+      from_coo(40, 30, upload<Index>(rows), upload<Index>(cols).t(), upload(values)), wanted));
 }
 
 TEST_P(SparseCreation, FromCooChecksItsVectors) {

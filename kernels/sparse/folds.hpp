@@ -1,0 +1,190 @@
+// Folding the rows of a tile. The `Machine` also supplies:
+//   fold_column(job)  true if it has done a `RowFold` of width 1 its own way
+#pragma once
+
+#include "kernels/arithmetic/reducers.hpp"
+#include "kernels/sparse/pattern.hpp"
+
+namespace spillway::kernels::sparse {
+
+SPILLWAY_PORTABLE Scaled fold(Reduction /*prod*/, Scaled a, Scaled b) { return product_of(a, b); }
+
+/// A chunk writes each row that lies within it. Of the others it leaves a carry for the row that
+/// goes on, and a tail for the row that it ends. A second pass adds those in order, so there are no
+/// atomics, and a row is rounded to `Total` only once.
+template <class T, class Total>
+struct RowFold {
+  static constexpr bool is_scaled = std::is_same_v<Total, Scaled>;
+  using State = std::conditional_t<is_scaled, Scaled, Running<T>>;
+
+  RowFold(const FoldRows& problem, const Launch& launch, Total* to)
+      : pattern(problem.tile, launch.inputs[0]),
+        values(as<T>(launch.inputs[1])),
+        dense(problem.multiplies ? as<T>(launch.inputs[2]) : nullptr),
+        result(to),
+        carries(as<State>(launch.scratch)),
+        width(problem.width),
+        reduction(problem.reduction),
+        identity(problem.identity) {}
+
+  static SPILLWAY_PORTABLE State state_of(T term) {
+    if constexpr (is_scaled) {
+      return {term, 0};
+    } else {
+      return term;
+    }
+  }
+  static SPILLWAY_PORTABLE State start(Word bits) {
+    if constexpr (is_scaled) {
+      return state_of(1);
+    } else {
+      return from_bits<State>(bits);
+    }
+  }
+  /// `before` folded with what follows it.
+  static SPILLWAY_PORTABLE Total continued(Reduction how, State before, State next) {
+    return static_cast<Total>(fold(how, before, next));
+  }
+
+  [[nodiscard]] SPILLWAY_PORTABLE State* tails() const { return carries + pattern.chunks * width; }
+
+  Pattern pattern;
+  const T* values;
+  const T* dense;
+  Total* result;
+  State* carries;
+  Index width;
+  Reduction reduction;
+  Word identity;
+};
+
+/// The fold of entries [first, last), for `Count` columns from `col` on.
+template <int Count, class Job, class To>
+SPILLWAY_PORTABLE void fold_entries(const Job& job, Index first, Index last, Index col, To* to) {
+  typename Job::State totals[Count];  // NOLINT(*-c-arrays): std::array is not for devices
+  for (auto& total : totals) total = Job::start(job.identity);
+  for (Index i = first; i < last && job.dense == nullptr; ++i) {
+    totals[0] = fold(job.reduction, totals[0], Job::state_of(job.values[i]));
+  }
+  if constexpr (!Job::is_scaled) {
+    for (Index i = first; i < last && job.dense != nullptr; ++i) {
+      const auto* cells = job.dense + job.pattern.columns[i] * job.width + col;
+      for (int c = 0; c < Count; ++c) {
+        totals[c] = plus(totals[c], Job::state_of(times(job.values[i], cells[c])));
+      }
+    }
+  }
+  for (int c = 0; c < Count; ++c) to[c] = static_cast<To>(totals[c]);
+}
+
+/// Does the columns from `first_col` on, in groups of `Count`.
+template <int Count, class Job, class Machine>
+void fold_chunks(Machine& machine, const Job& job, Index first_col, Index groups) {
+  machine.each(
+      job.pattern.chunks * groups,
+      SPILLWAY_BODY(Index i) {
+        const Pattern& pattern = job.pattern;
+        const Index chunk = i / groups;
+        const Index col = first_col + i % groups * Count;
+        const Index last_row = pattern.chunk_rows[chunk + 1];
+        const Index last = pattern.items_before(chunk + 1) - last_row;
+        Index row = pattern.chunk_rows[chunk];
+        Index entry = pattern.items_before(chunk) - row;
+        if (chunk > 0 && row < last_row) {
+          const Index end = pattern.end_of(row++, entry, last);
+          fold_entries<Count>(job, entry, end, col, job.tails() + chunk * job.width + col);
+          entry = end;
+        }
+        for (; row < last_row; ++row) {
+          const Index end = pattern.end_of(row, entry, last);
+          fold_entries<Count>(job, entry, end, col, job.result + row * job.width + col);
+          entry = end;
+        }
+        fold_entries<Count>(job, entry, last, col, job.carries + chunk * job.width + col);
+      },
+      TileShape::chunk_items);
+}
+
+template <class T, class Total, class Machine>
+void run_fold(Machine& machine, const FoldRows& problem, const Launch& launch) {
+  using Job = RowFold<T, Total>;
+  const Job job(problem, launch, as<Total>(launch.outputs[0]));
+  if (job.width == 1 && machine.fold_column(job)) return;
+  constexpr int group = Job::is_scaled ? 1 : Machine::columns_at_once;
+  fold_chunks<group>(machine, job, 0, job.width / group);
+  fold_chunks<1>(machine, job, job.width / group * group, job.width % group);
+  machine.each(
+      job.pattern.chunks * job.width, SPILLWAY_BODY(Index i) {
+        const int* chunk_rows = job.pattern.chunk_rows;
+        Index chunk = i / job.width;
+        const Index col = i % job.width;
+        const Index row = chunk_rows[chunk + 1];
+        if (row == job.pattern.box.rows || (chunk > 0 && chunk_rows[chunk] == row)) return;
+        auto total = job.carries[i];
+        for (++chunk; chunk_rows[chunk + 1] == row; ++chunk) {
+          total = fold(job.reduction, total, job.carries[chunk * job.width + col]);
+        }
+        job.result[row * job.width + col] =
+            Job::continued(job.reduction, total, job.tails()[chunk * job.width + col]);
+      });
+}
+
+template <class T, class Total, class Machine>
+void run_fold(Machine& machine, const FoldInto& problem, const Launch& launch) {
+  using Job = RowFold<T, Total>;
+  const FoldRows how = problem.rows;
+  auto* block = as<Total>(launch.outputs[0]);
+  Total* result = block + problem.first_row * how.width;
+  machine.each(
+      problem.cleared_rows * how.width,
+      SPILLWAY_BODY(Index i) { block[i] = static_cast<Total>(Job::start(how.identity)); });
+  if (problem.from_result) {
+    const Total* share = as<Total>(launch.inputs[0]);
+    machine.each(
+        how.tile.box.rows * how.width,
+        SPILLWAY_BODY(Index i) { result[i] = fold(how.reduction, result[i], share[i]); });
+    return;
+  }
+  const Job job(how, launch, result);
+  constexpr Index group = Machine::columns_at_once * Machine::columns_at_once;
+  const Index groups = device::ceil_div(how.width, group);
+  machine.each(
+      how.tile.count * groups,
+      SPILLWAY_BODY(Index i) {
+        const Index first = i / groups;
+        const Index row = job.pattern.row_of(first);
+        if (first > 0 && job.pattern.row_of(first - 1) == row) return;
+        Index last = first + 1;
+        while (last < job.pattern.count && job.pattern.row_of(last) == row) ++last;
+        const Index first_col = i % groups * group;
+        for (Index col = first_col; col < first_col + group && col < job.width; ++col) {
+          typename Job::State total{};
+          fold_entries<1>(job, first, last, col, &total);
+          Total& cell = job.result[row * job.width + col];
+          cell = Job::continued(job.reduction, cell, total);
+        }
+      },
+      group);
+}
+
+template <class T, class Machine, class Fold>
+void run_with_totals(Totals totals, Machine& machine, const Fold& problem, const Launch& launch) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (totals == Totals::doubles) return run_fold<T, double>(machine, problem, launch);
+  } else if constexpr (std::is_same_v<T, double>) {
+    if (totals == Totals::scaled) return run_fold<T, Scaled>(machine, problem, launch);
+  }
+  run_fold<T, T>(machine, problem, launch);
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const FoldRows& problem, const Launch& launch) {
+  run_with_totals<T>(problem.totals, machine, problem, launch);
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const FoldInto& problem, const Launch& launch) {
+  run_with_totals<T>(problem.rows.totals, machine, problem, launch);
+}
+
+}  // namespace spillway::kernels::sparse
