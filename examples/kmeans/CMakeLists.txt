@@ -35,6 +35,6 @@ if(SPILLWAY_TESTS)
 
   # The figures are those of Lloyd's steps in NumPy, from the same rows.
   spillway_check_example(kmeans breast_cancer ARGS ${SPILLWAY_DATA_DIR}/csv/breast_cancer.csv 4
-    OUTPUT "inertia: 2\\.92266e.07, settled after step 25\nsize 19, centre 23\\.4016 "
-           ".*size 181, centre 14\\.5225 .*size 268, centre 11\\.3747 .*size 101, centre 18\\.9783 ")
+    OUTPUT "inertia: 2\\.92266e.07, settled after step 27\nsize 181, centre 14\\.5225 "
+           ".*size 19, centre 23\\.4016 .*size 101, centre 18\\.9783 .*size 268, centre 11\\.3747 ")
 endif()

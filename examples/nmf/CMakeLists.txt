@@ -14,6 +14,6 @@ if(SPILLWAY_TESTS)
 
   # The figures are those of the same updates in NumPy, on the dense matrix.
   spillway_check_example(nmf karate ARGS ${SPILLWAY_DATA_DIR}/mtx/karate.mtx 2
-    OUTPUT "relative error: 0\\.7451\npart of norm 5\\.786, highest in row 34, column 34\n"
-           "part of norm 5\\.784, highest in row 1, column 1\n")
+    OUTPUT "relative error: 0\\.7451\npart of norm 5\\.784, highest in row 1, column 1\n"
+           "part of norm 5\\.786, highest in row 34, column 34\n")
 endif()

@@ -69,8 +69,10 @@ Handle logsumexp(Handle matrix, Axis axis) {
   return with_real(std::move(matrix), [&](const auto& x) {
     if (is_empty) return log(sum(x, axis));
     const auto top = max(x, axis);
-    const auto shift = where(abs(top) < INFINITY, top, 0);
-    return log(sum(exp(x - shift), axis)) + shift;
+    // The highest cells each give exactly 1. Added to that, the others would lose their digits.
+    const auto ties = sum(x == top, axis);
+    const auto others = sum(where(x == top, 0, exp(x - top)), axis);
+    return log1p(others + (ties - 1)) + top;
   });
 }
 

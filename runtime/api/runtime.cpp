@@ -6,6 +6,7 @@
 #include "device/ranks/launcher.hpp"
 #include "runtime/array/operations.hpp"
 #include "runtime/engine.hpp"
+#include "runtime/graph/draws.hpp"
 #include "runtime/host_transfer.hpp"
 #include "runtime/local_rows.hpp"
 #include "runtime/refusal.hpp"
@@ -108,11 +109,9 @@ detail::Handle Runtime::make_random(detail::Operation distribution, ElementType 
                                     Index cols, std::uint64_t seed) {
   const std::string name = fmt::format("random_{}", kernels::name_of(distribution));
   const runtime::Layout layout = runtime::new_layout(name, *engine(), type, rows, cols);
-  return runtime::make_node(
-      engine_, type, layout,
-      {{.kind = runtime::Kind::map, .operation = distribution},
-       {runtime::make_number(engine_, ElementType::int64, seed), runtime::make_iota(engine_, rows),
-        runtime::make_transpose(runtime::make_iota(engine_, cols))}});
+  const bool is_normal = distribution == detail::Operation::normal;
+  return runtime::make_draw(engine_, type, layout,
+                            is_normal ? runtime::Draw::normal : runtime::Draw::uniform, seed);
 }
 
 Matrix<Index> Runtime::random_integers(Index rows, Index cols, Index low, Index high,
@@ -122,23 +121,26 @@ Matrix<Index> Runtime::random_integers(Index rows, Index cols, Index low, Index 
     throw ArgumentError{fmt::format("random_integers: [{}, {}) is {}", low, high,
                                     high <= low ? "empty" : "2^63 or more numbers")};
   }
-  std::ignore = runtime::new_layout("random_integers", *engine(), ElementType::int64, rows, cols);
+  const runtime::Layout layout =
+      runtime::new_layout("random_integers", *engine(), ElementType::int64, rows, cols);
   // With 64 bits alone, some numbers of a wide range would be half as likely again as others.
-  const auto bits = [&](std::uint64_t key) {
-    return make_random(detail::Operation::uniform, ElementType::int64, rows, cols, key);
+  const auto bits = [&](bool second) {
+    return runtime::make_draw(engine_, ElementType::int64, layout, runtime::Draw::integers, seed,
+                              second);
   };
   Handle offsets =
       runtime::make_map(detail::Operation::below, ElementType::int64,
-                        {bits(seed), bits(~seed), runtime::index_number(engine_, count)});
+                        {bits(false), bits(true), runtime::index_number(engine_, count)});
   return detail::Access::wrap<Index>(runtime::apply(detail::Operation::add, std::move(offsets),
                                                     runtime::index_number(engine_, low)));
 }
 
 Matrix<Index> Runtime::permutation(Index n, std::uint64_t seed) {
-  std::ignore = runtime::new_layout("permutation", *engine(), ElementType::int64, n, 1);
-  return detail::Access::wrap<Index>(
-      runtime::array::sort(make_random(detail::Operation::uniform, ElementType::int64, n, 1, seed),
-                           per_col, runtime::array::Sorted::positions));
+  const runtime::Layout layout =
+      runtime::new_layout("permutation", *engine(), ElementType::int64, n, 1);
+  return detail::Access::wrap<Index>(runtime::array::sort(
+      runtime::make_draw(engine_, ElementType::int64, layout, runtime::Draw::permutation, seed),
+      per_col, runtime::array::Sorted::positions));
 }
 
 detail::Handle Runtime::upload(ElementType type, Index rows, Index cols, const void* cells,

@@ -7,6 +7,7 @@
 #include <spillway/nn.hpp>
 
 #include "runtime/evaluate.hpp"
+#include "runtime/graph/draws.hpp"
 #include "runtime/nn/operands.hpp"
 
 namespace spillway::detail {
@@ -17,15 +18,6 @@ using namespace runtime::layers;
 // NOLINTEND(google-build-using-namespace)
 
 namespace {
-
-/// The cells of `Runtime::random_uniform`, cut as `like` is so that they fuse with it.
-Handle uniform_like(const Entry& entry, const Handle& like, std::uint64_t seed) {
-  const EnginePtr& engine = entry.engine();
-  return make_node(engine, entry.type(), fitted(*engine, entry.type(), layout_of(like)),
-                   {{.kind = Kind::map, .operation = Operation::uniform},
-                    {make_number(engine, ElementType::int64, seed), make_iota(engine, rows(like)),
-                     make_transpose(make_iota(engine, cols(like)))}});
-}
 
 Handle cross_entropy(const Entry& entry, const Handle& logits, const Handle& labels,
                      bool backward) {
@@ -38,16 +30,21 @@ Handle cross_entropy(const Entry& entry, const Handle& logits, const Handle& lab
                           apply(Operation::less, labels, index_number(engine, cols(logits)));
   const Handle shifted = logits - make_reduce(Reduction::max, logits, per_row);
   const Handle powers = map_cells(Operation::exp, shifted);
-  const Handle total = make_where(is_class, make_reduce(Reduction::sum, powers, per_row),
-                                  entry.number(std::numeric_limits<double>::quiet_NaN()));
-  if (backward) {
-    return (powers / total - make_cast(is_label, entry.type())) /
-           entry.number(static_cast<double>(rows(logits)));
-  }
+  // The label's own power is kept apart: where it is 1, adding it would round the others away.
+  const Handle others = make_where(
+      is_class, make_reduce(Reduction::sum, make_where(is_label, entry.number(0), powers), per_row),
+      entry.number(std::numeric_limits<double>::quiet_NaN()));
   // Not a product with the mask: another class's logit may be minus infinity.
   const Handle chosen =
       make_reduce(Reduction::sum, make_where(is_label, shifted, entry.number(0)), per_row);
-  return make_reduce(Reduction::mean, map_cells(Operation::log, total) - chosen, Axis::whole);
+  if (backward) {
+    const Handle total = others + map_cells(Operation::exp, chosen);
+    return make_where(is_label, entry.number(0) - others, powers) / total /
+           entry.number(static_cast<double>(rows(logits)));
+  }
+  const Handle log_total =
+      map_cells(Operation::log1p, others + map_cells(Operation::expm1, chosen));
+  return make_reduce(Reduction::mean, log_total - chosen, Axis::whole);
 }
 
 }  // namespace
@@ -73,7 +70,11 @@ Handle dropout(Handle x, double rate, std::uint64_t seed, bool backward) {
         fmt::format("{}: the rate is {}; it must be at least 0 and below 1", entry.name(), rate)};
   }
   if (rate == 0) return x;
-  Handle dropped = apply(Operation::less, uniform_like(entry, x, seed), entry.number(rate));
+  // Cut as `x` is, so that they fuse with it.
+  const Layout layout = fitted(*entry.engine(), entry.type(), layout_of(x));
+  Handle dropped =
+      apply(Operation::less, make_draw(entry.engine(), entry.type(), layout, Draw::dropout, seed),
+            entry.number(rate));
   Handle result =
       make_where(std::move(dropped), entry.number(0), std::move(x) / entry.number(1 - rate));
   return bounded(std::move(result));

@@ -4,6 +4,9 @@
 #include <array>
 #include <cmath>
 #include <numbers>
+#include <spillway/nn.hpp>
+#include <tuple>
+#include <vector>
 
 #include "tests/support/fixture.hpp"
 
@@ -69,13 +72,39 @@ SPILLWAY_SUITE(GoldenCells, test::back_ends());
 TEST_P(GoldenCells, AreWhatMatricesHold) {
   constexpr Index rows = 100;
   constexpr Index cols = 48;
-  for (const auto& [seed, row, col, uniform_float, uniform, normal] : goldens) {
+  for (const Golden& cell : goldens) {
+    const auto [seed, row, col, normal] = std::tie(cell.seed, cell.row, cell.col, cell.normal);
     if (row >= rows) continue;
-    EXPECT_EQ(rt().random_uniform<float>(rows, cols, seed).at(row, col), uniform_float);
-    EXPECT_EQ(rt().random_uniform<double>(rows, cols, seed).at(row, col), uniform);
     EXPECT_EQ(rt().random_normal<float>(rows, cols, seed).at(row, col), static_cast<float>(normal));
     EXPECT_EQ(rt().random_normal<double>(rows, cols, seed).at(row, col), normal);
   }
+}
+
+// From a separate implementation in Python of the streams that the manual describes.
+TEST_P(GoldenCells, OfTheOtherStreams) {
+  EXPECT_EQ(rt().random_uniform<double>(2, 2, 1).to_vector(),
+            (std::vector{0x1.6d664532a71d0p-5, 0x1.c0e52486d8dc0p-3, 0x1.0557a608bbefep-2,
+                         0x1.14d2c8d1bc774p-2}));
+  EXPECT_EQ(rt().random_uniform<float>(2, 2, 1).at(1, 0), 0x1.0557a4p-2F);
+  EXPECT_EQ(rt().random_integers(6, 1, 0, 1000, 1).to_vector(),
+            (std::vector<Index>{374, 788, 558, 98, 473, 501}));
+  EXPECT_EQ(rt().permutation(8, 1).to_vector(), (std::vector<Index>{5, 4, 2, 7, 6, 3, 0, 1}));
+  EXPECT_EQ(spillway::nn::dropout(rt().full<float>(1, 12, 1), 0.5, 1).to_vector(),
+            (std::vector<float>{2, 2, 2, 2, 2, 0, 2, 2, 2, 0, 0, 2}));
+}
+
+TEST_P(GoldenCells, KindsOfDrawWithOneSeedAreUnrelated) {
+  constexpr Index count = 4096;
+  const std::vector<Matrix<double>> draws{
+      rt().random_uniform<double>(count, 1, 1),
+      spillway::abs(rt().random_normal<double>(count, 1, 1)),
+      rt().random_integers(count, 1, 0, 1000, 1).cast<double>(),
+      argsort(rt().permutation(count, 1)).cast<double>(),
+      spillway::nn::dropout(rt().full<double>(count, 1, 1), 0.5, 1)};
+  const auto columns = hstack(draws);
+  const auto scores = (columns - mean(columns, per_col)) / sqrt(var(columns, per_col));
+  const auto correlations = matmul(scores.t(), scores) / count - rt().identity<double>(5);
+  EXPECT_LT(max(spillway::abs(correlations)).item(), 4 / std::sqrt(count));
 }
 
 bool is_close(double got, long double wanted) {

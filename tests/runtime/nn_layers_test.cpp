@@ -128,11 +128,11 @@ TEST_P(NnCellwise, Relu) {
   EXPECT_TRUE(matches(nn::relu_backward(dy, x), table({{0, 0, 6, 0}})));
 }
 
-TEST_P(NnCellwise, DropoutFollowsTheRuntimesRandomNumbers) {
+TEST_P(NnCellwise, DropoutChoosesByTheSeedAndThePlace) {
   const HostMatrix x = random_matrix(70, 45, Seed{1});
-  const HostMatrix draws = download(rt().random_uniform<float>(70, 45, 9));
+  const HostMatrix kept = download(nn::dropout(rt().full<float>(90, 50, 1), 0.75, 9));
   const HostMatrix wanted =
-      tabulate(70, 45, [&](Index i, Index j) { return draws(i, j) < 0.75 ? 0 : 4 * x(i, j); });
+      tabulate(70, 45, [&](Index i, Index j) { return kept(i, j) == 0 ? 0 : 4 * x(i, j); });
   EXPECT_TRUE(identical(nn::dropout(upload<float>(x), 0.75, 9), wanted));
   EXPECT_TRUE(identical(nn::dropout_backward(upload<float>(x), 0.75, 9), wanted));
   EXPECT_TRUE(identical(nn::dropout(upload<float>(x), 0, 9), x));

@@ -13,6 +13,7 @@ template <class T>
       detail::reduce(detail::Reduction::sum, detail::Access::take(matrix), axis));
 }
 
+/// Of real cells, it overflows or underflows only if the result does.
 template <class T>
 [[nodiscard]] Matrix<T> prod(Matrix<T> matrix, Axis axis = Axis::whole) {
   return detail::Access::wrap<T>(
@@ -26,6 +27,7 @@ template <Real T>
 }
 
 /// The sum of squared deviations from the mean, over `n - ddof` (or over 0 if that is negative).
+/// For equal cells that sum is exactly 0.
 template <Real T>
 [[nodiscard]] Matrix<T> var(Matrix<T> matrix, Axis axis = Axis::whole, Index ddof = 0) {
   return detail::Access::wrap<T>(
@@ -66,7 +68,7 @@ template <Real T>
   return detail::Access::wrap<T>(detail::norm(detail::Access::take(matrix), axis, order));
 }
 
-/// `log(sum(exp(matrix), axis))`, without overflow.
+/// `log(sum(exp(matrix), axis))`, without overflow, and without losing cells far below the highest.
 template <Real T>
 [[nodiscard]] Matrix<T> logsumexp(Matrix<T> matrix, Axis axis = Axis::whole) {
   return detail::Access::wrap<T>(detail::logsumexp(detail::Access::take(matrix), axis));

@@ -94,7 +94,7 @@ class SPILLWAY_API Runtime {
   }
 
   /// Uniform in [0, 1). A cell depends on the seed, its row and its column alone, on every device
-  /// and in every release.
+  /// and in every release. Draws of different kinds are independent, even with one seed.
   template <Real T>
   [[nodiscard]] Matrix<T> random_uniform(Index rows, Index cols, std::uint64_t seed) {
     return detail::Access::wrap<T>(
