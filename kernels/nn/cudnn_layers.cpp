@@ -30,13 +30,11 @@ Key make_key(const Windows& windows, Fields... fields) {
 
 // The first field keeps the kinds of problem apart.
 Key key_of(const Convolution& problem) {
-  return make_key(problem.windows, 0, problem.type, problem.pass, problem.filters);
-}
-Key key_of(const Pooling& problem) {
-  return make_key(problem.windows, 1, problem.type, problem.backward);
+  return make_key(problem.windows, 0, problem.type, problem.pass, problem.filters,
+                  problem.allow_transforms);
 }
 Key key_of(const Lstm& problem) {
-  return make_key(2, problem.type, problem.backward, problem.sequences, problem.steps,
+  return make_key(1, problem.type, problem.backward, problem.sequences, problem.steps,
                   problem.inputs, problem.hidden);
 }
 
@@ -86,10 +84,9 @@ class CudnnLayers final : public Layers {
                                          &launch_shallow_convolution);
   }
   device::Call call(const Pooling& problem) override {
-    // cuDNN makes a window of minus infinities finite, and does not say which cell gets the
-    // gradient of a tie or of NaN.
-    if (problem.maximum) return by_own_kernel(problem, scratch_bytes(problem));
-    return by_cudnn(problem);
+    // cuDNN adds in `float`, makes a window of minus infinities finite, and does not say which cell
+    // gets the gradient of a tie or of NaN.
+    return by_own_kernel(problem, scratch_bytes(problem));
   }
   device::Call call(const Lstm& problem) override { return by_cudnn(problem); }
   device::Call call(const SpreadChannels& problem) override { return by_own_kernel(problem, 0); }

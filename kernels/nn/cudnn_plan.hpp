@@ -21,8 +21,6 @@ class Plan {
 };
 
 std::unique_ptr<const Plan> make_plan(cudnnContext* handle, const Convolution& problem);
-/// For averages alone.
-std::unique_ptr<const Plan> make_plan(cudnnContext* handle, const Pooling& problem);
 std::unique_ptr<const Plan> make_plan(cudnnContext* handle, const Lstm& problem);
 
 }  // namespace spillway::kernels::nn

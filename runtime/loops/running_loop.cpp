@@ -17,6 +17,10 @@ Handle plus(Handle left, Handle right) {
   return detail::binary(Operation::add, {std::move(left)}, {std::move(right)});
 }
 
+Handle as_type(Handle matrix, ElementType type) {
+  return matrix.node->type() == type ? matrix : detail::cast(std::move(matrix), type);
+}
+
 void add_sums(RunningLoop::Sums& left, RunningLoop::Sums right) {
   left.merge(right);  // Leaves those that both have.
   for (auto& [serial, sum] : right) {
@@ -61,7 +65,11 @@ void RunningLoop::Turn::place(const CollectionPtr& collection, const Rect& rect,
 void RunningLoop::Turn::add(const CollectionPtr& collection, Handle value) {
   loop_->check_reaches(*collection);
   Sum& sum = sums_[collection->serial];
-  sum = {collection, sum.value.node ? plus(sum.value, std::move(value)) : std::move(value)};
+  if (sum.value.node) {  // One after the other, so in `float` they would drift.
+    const ElementType running = kernels::running_type(value.node->type());
+    value = plus(as_type(sum.value, running), as_type(std::move(value), running));
+  }
+  sum = {collection, std::move(value)};
 }
 
 bool RunningLoop::Turn::may_change(detail::ChangeMark& mark, const Handle& old) {
@@ -90,7 +98,9 @@ void RunningLoop::run(Index index, const std::function<void(Index)>& body) {
   Turn turn(*this, index);
   body(index);
   Refusal::throw_if_any();
-  for (auto& [serial, sum] : turn.sums_) sum.value = detached(sum.value);
+  for (auto& [serial, sum] : turn.sums_) {
+    sum.value = detached(as_type(sum.value, sum.collection->value().node->type()));
+  }
   climb({0, index - begin_}, std::move(turn.sums_));
 }
 

@@ -43,36 +43,49 @@ class Channels {
   /// From a cell per channel to a cell per column, cut as the batch is.
   [[nodiscard]] Handle spread(const Handle& values) const {
     if (area_ == 1) return values;
+    const ElementType type = values.node->type();
     const BlockPtr source = whole_block(values);
     Blocks blocks = make_blocks(engine(), cuts_.count(), [&](Index part, Step& step) {
       const Span span = cuts_[part];
-      return add_task(step, kernels::nn::SpreadChannels{type(), area_, span.begin, span.size()},
+      return add_task(step, kernels::nn::SpreadChannels{type, area_, span.begin, span.size()},
                       source, span.size());
     });
-    return make_result(entry_->engine(), type(), {Cuts(1), cuts_}, std::move(blocks));
+    return make_result(entry_->engine(), type, {Cuts(1), cuts_}, std::move(blocks));
   }
 
-  /// From a cell per column to the sum of each channel's.
+  /// Reduces each column. Where a channel has several, the results are parts, and stay in `double`.
+  [[nodiscard]] Handle reduce_columns(Reduction reduction, Handle batch) const {
+    if (area_ > 1) batch = make_cast(std::move(batch), ElementType::float64);
+    return make_reduce(reduction, std::move(batch), per_col);
+  }
+
+  /// From a cell per column, as `reduce_columns` gives, to the sum of each channel's.
   [[nodiscard]] Handle sum(const Handle& row) const {
     if (area_ == 1) return row;
+    const ElementType type = row.node->type();
     const BlockPtr source = whole_block(row);
-    const Blocks sums = make_blocks(engine(), 1, [&](Index /*part*/, Step& step) {
-      return add_task(step, kernels::nn::SumChannels{type(), count_, area_}, source, count_);
+    Blocks sums = make_blocks(engine(), 1, [&](Index /*part*/, Step& step) {
+      return add_task(step, kernels::nn::SumChannels{type, count_, area_}, source, count_);
     });
-    return unpack(*entry_, sums[0], 0, 1, count_);
+    return rearrange(make_result(entry_->engine(), type, {Cuts(1), Cuts(count_)}, std::move(sums)),
+                     new_layout(entry_->name(), engine(), type, 1, count_));
   }
 
   [[nodiscard]] Handle mean(const Handle& row) const {
-    return sum(row) / entry_->number(static_cast<double>(area_));
+    return sum(row) / number_like(row, static_cast<double>(area_));
+  }
+
+  /// In the batch's type.
+  [[nodiscard]] Handle rounded(Handle values) const {
+    return make_cast(std::move(values), entry_->type());
   }
 
  private:
   [[nodiscard]] Engine& engine() const { return *entry_->engine(); }
-  [[nodiscard]] ElementType type() const { return entry_->type(); }
 
   template <class Problem>
   BlockPtr add_task(Step& step, const Problem& problem, const BlockPtr& source, Index cells) const {
-    BlockPtr made = step.make_block(type(), cells);
+    BlockPtr made = step.make_block(problem.type, cells);
     step.add(engine().kernels().layers().call(problem), {source}, made);
     return made;
   }
@@ -112,7 +125,7 @@ Handle add_bias(Handle x, Handle bias) {
 Handle bias_backward(Handle dy, Index channels) {
   const Entry entry("bias_backward", {&dy});
   const Channels parts(entry, dy, channels);
-  return bounded(parts.sum(make_reduce(Reduction::sum, std::move(dy), per_col)));
+  return bounded(parts.rounded(parts.sum(parts.reduce_columns(Reduction::sum, std::move(dy)))));
 }
 
 Handles<3> batch_norm(Handles<3> operands, double epsilon) {
@@ -124,15 +137,16 @@ Handles<3> batch_norm(Handles<3> operands, double epsilon) {
   channels.expect("shift", shift);
 
   // One pass over the batch: a channel's variance is that within its columns plus that among them.
-  const Handle means = make_reduce(Reduction::mean, x, per_col);
-  const Handle variances = make_reduce(Reduction::var, x, per_col);
+  const Handle means = channels.reduce_columns(Reduction::mean, x);
+  const Handle variances = channels.reduce_columns(Reduction::var, x);
   evaluate(std::array{&means, &variances});
   const Handle mean = channels.mean(means);
   const Handle spread_mean = channels.spread(mean);
   const Handle offsets = means - spread_mean;
-  const Handle variance = channels.mean(variances + offsets * offsets);
+  const Handle variance = channels.rounded(channels.mean(variances + offsets * offsets));
   const Handle gain = scale / deviation(entry, variance, epsilon);
-  return {bounded(normalise(channels, x, spread_mean, gain, shift)), mean, variance};
+  return {bounded(normalise(channels, x, channels.rounded(spread_mean), gain, shift)),
+          channels.rounded(mean), variance};
 }
 
 Handle batch_norm_inference(Handles<5> operands, double epsilon) {
@@ -161,12 +175,12 @@ Handles<3> batch_norm_backward(Handles<5> operands, double epsilon, bool trainin
   if (rows(x) == 0) return {dy, entry.zeros(1, cols(scale)), entry.zeros(1, cols(scale))};
 
   const Handle spread_mean = channels.spread(mean);
-  const Handle sums = make_reduce(Reduction::sum, dy, per_col);
-  const Handle products = make_reduce(Reduction::sum, dy * (x - spread_mean), per_col);
+  const Handle sums = channels.reduce_columns(Reduction::sum, dy);
+  const Handle products = channels.reduce_columns(Reduction::sum, dy * (x - spread_mean));
   evaluate(std::array{&sums, &products});
   const Handle spread = deviation(entry, variance, epsilon);
-  const Handle d_shift = channels.sum(sums);
-  const Handle d_scale = channels.sum(products) / spread;
+  const Handle d_shift = channels.rounded(channels.sum(sums));
+  const Handle d_scale = channels.rounded(channels.sum(products)) / spread;
   Handle through = dy;
   if (training) {
     // Every cell also moves its channel's mean and variance.

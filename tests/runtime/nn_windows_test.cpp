@@ -123,6 +123,25 @@ TEST_P(NnConvolution, TakesTransposedSlicedAndSparseOperands) {
                       download(wanted.slice({5, 43})), close));
 }
 
+// A shape for which cuDNN would rather use a transform.
+TEST_P(NnConvolution, ACellReachesOnlyTheWindowsThatHoldIt) {
+  nn::Conv2d layer{.input = {32, 14, 14}, .filters = 32, .window = 3, .padding = 1};
+  const auto filters = rt().full<float>(32, 32 * 9, 1);
+  const auto zeros = rt().zeros<float>(16, layer.input.cells());
+  for (const float odd : {NAN, 1e30F}) {
+    auto x = zeros + 1;
+    x.set({3, 4}, {5 * 14 + 5, 5 * 14 + 6}, rt().full<float>(1, 1, odd));
+    EXPECT_EQ((nn::conv2d(x, filters, layer) != nn::conv2d(zeros + 1, filters, layer)).nnz(),
+              32 * 9);
+    EXPECT_EQ((nn::conv2d_backward_data(x, filters, layer) !=
+               nn::conv2d_backward_data(zeros + 1, filters, layer))
+                  .nnz(),
+              32 * 9);
+  }
+  layer.allow_transforms = true;
+  check_convolution<float>(rt(), layer, 2);
+}
+
 TEST_P(NnConvolution, AnEmptyBatch) {
   const nn::Conv2d layer{.input = {2, 4, 4}, .filters = 3, .window = 3};
   const auto x = rt().zeros<float>(0, 32);

@@ -38,6 +38,9 @@ struct Conv2d {
   Size2d window = 0;
   Size2d stride = 1;
   Size2d padding = 0;  ///< Zeros on each side.
+  /// Lets a GPU convolve by an FFT or a Winograd transform, which can be faster. An error in one
+  /// cell then scales with the largest in its image, and a NaN or an infinity can spread over it.
+  bool allow_transforms = false;
 
   /// A channel for each filter. Windows that would cross the padding's edge are left out.
   [[nodiscard]] SPILLWAY_API ImageShape output() const;
@@ -215,8 +218,9 @@ template <Real T>
   return Access::wrap<T>(detail::relu_backward(Access::take(dy), Access::take(x)));
 }
 
-/// 0 where `random_uniform<T>` with that seed is below `rate`, and elsewhere `x / (1 - rate)`. The
-/// rate lies in [0, 1). Use a new seed for each layer and step, and no dropout for inference.
+/// Each cell is 0 with the chance `rate`, which lies in [0, 1), and otherwise `x / (1 - rate)`. The
+/// choice depends on the seed, the row and the column alone, and is independent of other kinds of
+/// draw. Use a new seed for each layer and step, and no dropout for inference.
 template <Real T>
 [[nodiscard]] Matrix<T> dropout(Matrix<T> x, double rate, std::uint64_t seed) {
   return detail::Access::wrap<T>(detail::dropout(detail::Access::take(x), rate, seed, false));
