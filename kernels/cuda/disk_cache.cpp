@@ -13,6 +13,8 @@
 #include <tuple>
 #include <vector>
 
+#include "device/disk.hpp"
+
 namespace spillway::kernels::cuda {
 namespace {
 
@@ -75,7 +77,7 @@ void DiskCache::store(std::string_view key, std::string_view code) const {
   const int file = mkstemp(draft.data());
   if (file < 0) return;
   const std::string entry = digest(code).append(code);
-  const bool written = write(file, entry.data(), entry.size()) == std::ssize(entry);
+  const bool written = device::write_at(file, entry.data(), entry.size(), 0) == std::ssize(entry);
   if (close(file) != 0 || !written || std::rename(draft.c_str(), file_for(key).c_str()) != 0) {
     unlink(draft.c_str());
   }

@@ -2,17 +2,20 @@
 // 0 then adds the index, and renames the file.
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <optional>
 #include <spillway/errors.hpp>
 
 #include "kernels/sparse/pattern.hpp"
 #include "runtime/checkpoint/agreement.hpp"
-#include "runtime/checkpoint/draft.hpp"
 #include "runtime/checkpoint/operations.hpp"
 #include "runtime/evaluate.hpp"
 #include "runtime/files/parallel.hpp"
+#include "runtime/files/write/replacement.hpp"
 #include "runtime/graph/iteration.hpp"
 #include "runtime/sparse/matrix.hpp"
 
@@ -23,6 +26,20 @@ namespace fs = std::filesystem;
 
 static_assert(scheduler::Staging::buffer_bytes % chunk_bytes == 0,
               "`Scheduler::read` must show whole chunks");
+
+/// A slip in the path must not cost the user their data.
+void refuse_foreign_file(const fs::path& target) {
+  const std::string name = target.string();
+  const int descriptor = open(target.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  if (descriptor < 0 && errno == ENOENT) return;
+  if (descriptor < 0) files::fail_system(name, "cannot be opened");
+  struct stat status{};
+  const bool known = fstat(descriptor, &status) == 0;
+  const files::File file(descriptor, name, status.st_size);
+  if (!known || !magic.starts_with(file.head(magic.size()))) {
+    file.fail("is not a checkpoint, so is not replaced");
+  }
+}
 
 class Save {
  public:
@@ -38,15 +55,23 @@ class Save {
   void run(const fs::path& path) {
     require_same_arguments(path);
     const bool leads = !together_ || engine_->rank() == 0;
-    std::optional<Draft> draft;
+    using Writers = files::Replacement::Writers;
+    std::optional<files::Replacement> output;
     const auto drafts = agree(*engine_, saving, [&](device::Packer& mine) {
-      if (leads) mine.put_text(draft.emplace(path).path().string());
+      if (!leads) return;
+      output.emplace(path, together_ ? Writers::shared : Writers::one, "checkpoint");
+      refuse_foreign_file(path);
+      mine.put_text(fs::absolute(output->draft()).string());
     });
     take_checksums(agree(*engine_, saving, [&](device::Packer& mine) {
+      if (leads) return write_own_pieces(output->file(), mine);
       write_own_pieces(open_draft(device::Unpacker(drafts[0]).get_text(), path.string()), mine);
     }));
     agree(*engine_, saving, [&](device::Packer& /*nothing*/) {
-      if (leads) draft->commit(encode(contents_));
+      if (!leads) return;
+      const std::string start = encode(contents_);
+      output->file().write(0, start.size(), start.data());
+      output->commit();
     });
   }
 

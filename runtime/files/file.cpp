@@ -1,7 +1,7 @@
 #include "runtime/files/file.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +10,8 @@
 #include <spillway/errors.hpp>
 #include <system_error>
 #include <utility>
+
+#include "device/disk.hpp"
 
 namespace spillway::files {
 
@@ -22,7 +24,7 @@ File& File::operator=(File&& other) noexcept {
   std::swap(descriptor_, other.descriptor_);
   std::swap(name_, other.name_);
   std::swap(size_bytes_, other.size_bytes_);
-  std::swap(write_failure_, other.write_failure_);
+  std::swap(scratch_folder_, other.scratch_folder_);
   return *this;
 }
 
@@ -30,14 +32,15 @@ File::~File() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-File File::scratch(const std::filesystem::path& folder, std::string name) {
-  std::string failure = fmt::format("needs a scratch file, and {} cannot hold it", folder.string());
-  std::string path = folder / ".spillway-XXXXXX";
-  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
-  if (descriptor < 0) fail_system(name, failure);
-  unlink(path.c_str());
-  File file(descriptor, std::move(name));
-  file.write_failure_ = std::move(failure);
+File File::scratch(std::filesystem::path folder, std::string name) {
+  if (folder.empty()) {
+    const char* const variable = std::getenv("TMPDIR");
+    folder = variable != nullptr && *variable != '\0' ? variable : "/var/tmp";
+  }
+  File file(-1, std::move(name));
+  file.scratch_folder_ = std::move(folder);
+  file.descriptor_ = device::open_nameless(file.scratch_folder_);
+  if (file.descriptor_ < 0) file.fail_writing();
   return file;
 }
 
@@ -59,9 +62,9 @@ std::string File::head(std::size_t size_bytes) const {
 
 void File::write(Offset offset, std::size_t size_bytes, const void* from) const {
   for (std::size_t done = 0; done < size_bytes;) {
-    const ssize_t count = pwrite(descriptor_, static_cast<const char*>(from) + done,
-                                 size_bytes - done, static_cast<off_t>(offset + done));
-    if (count < 0 && errno != EINTR) fail_system(name_, write_failure_);
+    const ssize_t count = device::write_at(descriptor_, static_cast<const char*>(from) + done,
+                                           size_bytes - done, static_cast<off_t>(offset + done));
+    if (count < 0 && errno != EINTR) fail_writing();
     if (count > 0) done += static_cast<std::size_t>(count);
   }
 }
@@ -69,6 +72,26 @@ void File::write(Offset offset, std::size_t size_bytes, const void* from) const 
 void File::append(const void* from, std::size_t size_bytes) {
   write(size_bytes_, size_bytes, from);
   size_bytes_ += size_bytes;
+}
+
+void File::require_room(Offset size_bytes) const {
+  struct statvfs disk{};
+  // Some file systems do not count their blocks.
+  if (fstatvfs(descriptor_, &disk) != 0 || disk.f_blocks == 0) return;
+  if (const Offset free_bytes = Offset{disk.f_bfree} * disk.f_frsize; size_bytes > free_bytes) {
+    fail(fmt::format("needs a scratch file of {} bytes, and {} has {} free", size_bytes,
+                     scratch_folder_.string(), free_bytes));
+  }
+}
+
+void File::fail_writing() const {
+  const int reason = errno;
+  const std::string message =
+      is_scratch()
+          ? fmt::format("needs a scratch file, and {} cannot hold it", scratch_folder_.string())
+          : "cannot be written";
+  errno = reason;
+  fail_system(name_, message);
 }
 
 void File::fail(std::string_view message) const { fail_file(name_, message); }
@@ -90,6 +113,15 @@ std::string excerpt(std::string_view text) {
     shown += byte >= ' ' && byte <= '~' ? std::string{c} : fmt::format("\\x{:02X}", byte);
   }
   return shown + (text.size() > longest ? "...\"" : "\"");
+}
+
+std::string excerpts(const std::vector<std::string>& texts) {
+  constexpr std::size_t most = 12;
+  std::string shown;
+  for (std::size_t i = 0; i < std::min(texts.size(), most); ++i) {
+    shown += (i == 0 ? "" : ", ") + excerpt(texts[i]);
+  }
+  return texts.size() > most ? shown + ", ..." : shown;
 }
 
 }  // namespace spillway::files

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace spillway::files {
 
@@ -23,12 +24,14 @@ class File {
   File& operator=(File&& other) noexcept;
   ~File();
 
-  /// An empty file in `folder` that has no path, and so ends with its owner.
-  [[nodiscard]] static File scratch(const std::filesystem::path& folder, std::string name);
+  /// An empty file in `folder` that has no path, and so ends with its owner. An empty `folder`
+  /// stands for $TMPDIR, or else /var/tmp.
+  [[nodiscard]] static File scratch(std::filesystem::path folder, std::string name);
 
   [[nodiscard]] int descriptor() const { return descriptor_; }
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] Offset size() const { return size_bytes_; }
+  [[nodiscard]] bool is_scratch() const { return !scratch_folder_.empty(); }
 
   /// Reads exactly `size_bytes`. Thread-safe.
   void read(Offset offset, std::size_t size_bytes, void* to) const;
@@ -39,14 +42,18 @@ class File {
   void write(Offset offset, std::size_t size_bytes, const void* from) const;
   void append(const void* from, std::size_t size_bytes);
   void append(std::string_view text) { append(text.data(), text.size()); }
+  /// @throws FileError unless the disk of this scratch file has room for that many more bytes.
+  void require_room(Offset size_bytes) const;
 
   [[noreturn]] void fail(std::string_view message) const;
 
  private:
+  [[noreturn]] void fail_writing() const;
+
   int descriptor_;
   std::string name_;
   Offset size_bytes_;
-  std::string write_failure_ = "cannot be written";
+  std::filesystem::path scratch_folder_;
 };
 
 /// Throws a `FileError` about the file `name`.
@@ -56,5 +63,7 @@ class File {
 
 /// `text` for a message: in quotes, shortened, and with all but printable ASCII escaped.
 [[nodiscard]] std::string excerpt(std::string_view text);
+/// The first few of `texts` likewise, with commas between.
+[[nodiscard]] std::string excerpts(const std::vector<std::string>& texts);
 
 }  // namespace spillway::files

@@ -1,16 +1,15 @@
 #include "scheduler/memory/spill_file.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <spillway/errors.hpp>
 #include <system_error>
 
+#include "device/disk.hpp"
 #include "device/sizes.hpp"
 
 namespace spillway::scheduler {
@@ -18,22 +17,12 @@ namespace {
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-int open_nameless(const std::filesystem::path& folder) {
-  const int file = open(folder.c_str(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
-  if (file >= 0 || (errno != EOPNOTSUPP && errno != EISDIR)) return file;
-  // Network file systems have no nameless files, but a name can be removed at once.
-  std::string name = folder / "spillway-XXXXXX";
-  const int named = mkostemp(name.data(), O_CLOEXEC);
-  if (named >= 0) unlink(name.c_str());
-  return named;
-}
-
 }  // namespace
 
 SpillFile::SpillFile(std::filesystem::path folder, std::uint64_t budget_bytes)
     : folder_(std::move(folder)), budget_bytes_(budget_bytes) {
   if (budget_bytes == 0) return;
-  file_ = open_nameless(folder_);
+  file_ = device::open_nameless(folder_);
   if (file_ < 0) fail("making", last_error());
   gaps_.emplace(0, budget_bytes);
 }
@@ -108,7 +97,7 @@ void SpillFile::for_each_part(const Record& record, std::size_t chunk, std::size
 void SpillFile::write(Record& record, std::size_t chunk, std::span<const std::byte> bytes) const {
   record.checksums[chunk] = XXH3_64bits(bytes.data(), bytes.size());
   for_each_part(record, chunk, bytes.size(), "writing", [&](auto done, auto count, off_t offset) {
-    return pwrite(file_, bytes.data() + done, count, offset);
+    return device::write_at(file_, bytes.data() + done, count, offset);
   });
 }
 

@@ -1,7 +1,6 @@
 // Moving blocks to and from the spill file and other ranks, on threads of their own.
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 #include <utility>
 
 #include "device/failure.hpp"
@@ -12,14 +11,6 @@ namespace spillway::scheduler {
 namespace {
 
 constexpr std::size_t chunk_bytes = SpillFile::chunk_bytes;
-
-/// A write past the process's file size limit should fail, not kill it.
-void ignore_file_size_signal() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGXFSZ);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-}
 
 template <class Visit>
 void for_each_chunk(std::size_t size_bytes, Visit visit) {
@@ -232,7 +223,6 @@ void Memory::run_on_store_thread(std::function<void()> work,
       [this, work = std::move(work), finish = std::move(finish),
        label = device::current_label()]() mutable {
         const device::LabelScope scope(label);
-        ignore_file_size_signal();
         const std::exception_ptr error = device::failure_in(work);
         std::unique_lock lock(mutex_);
         finish(error);

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Kills a program that does nothing but save checkpoints, again and again. Each time the checkpoint
 # must be whole, and no older than the last that was reported saved. On ranks, each is killed in turn.
+# Ranks share a draft, which the next save must remove. One process must leave no partial file.
 #   kill_saver.sh PROGRAM [RANKS]
 set -euo pipefail
 shopt -s nullglob
@@ -20,6 +21,10 @@ folder=$work/saves
 log=$work/log
 mkdir "$folder"
 job=
+case $(stat -f -c %T "$folder") in
+  ext2/ext3 | xfs | btrfs | tmpfs) has_nameless_files=1 ;;
+  *) has_nameless_files=0 ;;
+esac
 
 pid_of() { awk -v rank="$1" '$1 == "rank" && $2 == rank && $3 == "is" { print $4 }' "$log"; }
 clean_up() {
@@ -40,6 +45,14 @@ has_draft() {
   ((${#drafts[@]} > 0))
 }
 
+is_saving() {
+  if ((ranks > 1)); then
+    has_draft
+  else
+    [[ -n $(find "/proc/$victim/fd" -lname "$folder/*" 2>/dev/null) ]]
+  fi
+}
+
 # await COMMAND...
 await() {
   local deadline=$((SECONDS + 60))
@@ -50,10 +63,10 @@ await() {
   done
 }
 
-# It goes on until a kill has left a draft for the last save to remove.
+# On ranks, it goes on until a kill has left a draft for the last save to remove.
 kills=0
 mid_save=0
-until ((kills >= least_kills)) && has_draft; do
+until ((kills >= least_kills)) && { ((ranks == 1)) || has_draft; }; do
   ((kills < 10 * least_kills)) || fail "no kill fell within a save"
   : >"$log"
   "${saver[@]}" save "$folder/run" >>"$log" 2>&1 &
@@ -62,7 +75,7 @@ until ((kills >= least_kills)) && has_draft; do
   await has_saved "$rank"
   victim=$(pid_of "$rank")
   sleep "0.0$((RANDOM % 10))$((RANDOM % 10))"
-  if ((kills % 2 == 1)); then await has_draft; fi
+  if ((kills % 2 == 1)); then await is_saving; fi
   kill -9 "$victim"
   if wait "$job" 2>/dev/null; then fail "the job survived"; fi
   job=
@@ -72,6 +85,10 @@ until ((kills >= least_kills)) && has_draft; do
   reported=$(awk '$1 == "saved" { last = $2 } END { print last }' "$log")
   ((found >= reported)) || fail "generation $reported was saved, but $found is there"
   if has_draft; then mid_save=$((mid_save + 1)); fi
+  # Its file has a name only between the last byte and the rename, unless the file system must name it.
+  if ((ranks == 1 && has_nameless_files)) && has_draft; then
+    "$program" check "${drafts[0]}" >/dev/null || fail "kill $kills left a partial file"
+  fi
   ((${#drafts[@]} <= 1)) || fail "drafts pile up: ${drafts[*]}"
 done
 

@@ -8,7 +8,6 @@
 #include <xxhash.h>
 
 #include <array>
-#include <csignal>
 #include <filesystem>
 #include <set>
 #include <spillway/nn.hpp>
@@ -324,11 +323,9 @@ TEST_P(CheckpointFiles, AWriteThatFailsOnOneRankLeavesTheEarlierOne) {
   rlimit usual{};
   ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
   const rlimit small{(1_MiB).count, usual.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   if (job_rank() == job_size() - 1) setrlimit(RLIMIT_FSIZE, &small);
   const std::string failure = failure_of<FileError>([&] { save(path(), {{"x", x}}); });
   setrlimit(RLIMIT_FSIZE, &usual);
-  std::signal(SIGXFSZ, handler);
   EXPECT_THAT(failure, HasSubstr("cannot be written: File too large"));
   EXPECT_EQ(number_in(path()), 1);
   EXPECT_THAT(names_in(folder().path()), ElementsAre("c"));
