@@ -184,6 +184,22 @@ std::string describe_failure(std::string_view shown, Parsed parsed, ElementType 
          advice;
 }
 
+std::string_view describe_notation(std::string_view text) {
+  if (std::ranges::none_of(text, is_digit) || std::ranges::any_of(text, is_letter)) return {};
+  if (text.starts_with("\u2212") || text.ends_with('-') || (text.starts_with('(') && text.ends_with(')'))) {
+    return " (a negative one must start with an ASCII minus sign)";
+  }
+  for (const std::string_view mark : {",", ".", " ", "'", "\u00A0", "\u202F"}) {
+    const std::size_t at = text.find(mark);
+    if (at == 0 || at > 4) continue;
+    const std::string_view rest = text.substr(at + mark.size());
+    if (std::ranges::find_if_not(rest, is_digit) - rest.begin() == 3) {
+      return " (thousands marks are not read)";
+    }
+  }
+  return {};
+}
+
 void append_number(std::string& text, ElementType type, const std::byte* cell) {
   kernels::with_type(type, [&](auto value) {
     std::memcpy(&value, cell, sizeof value);

@@ -35,6 +35,10 @@ enum class Parsed { number, missing, not_a_number, not_an_integer, out_of_range 
 /// Says why the value `shown` cannot be read as `type`, and what to do.
 [[nodiscard]] std::string describe_failure(std::string_view shown, Parsed parsed, ElementType type);
 
+/// For a number that is written for people, such as "1,234.5" or "(12)", a remark in brackets on
+/// what stands in the way. Empty for any other text.
+[[nodiscard]] std::string_view describe_notation(std::string_view text);
+
 /// True if the one mark in `text` could as well group thousands, as in "1,234" or "-12.500".
 [[nodiscard]] bool may_group_thousands(std::string_view text);
 

@@ -41,14 +41,15 @@ TextFile::TextFile(File file, std::size_t chunk_bytes)
   if (head.find('\0') != npos) {
     fail("holds NUL bytes, so it is binary, or UTF-16 without a byte-order mark; save it as UTF-8");
   }
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (head.starts_with(byte_order_mark)) begin_ = byte_order_mark.size();
 }
 
-bool TextFile::ends_with_line_break() const {
-  std::string last;
-  if (end() > begin_) append(end() - 1, end(), last);
-  return last == "\n";
+bool TextFile::ends_with_line_break() const { return tail(1) == "\n"; }
+
+std::string TextFile::tail(std::size_t size_bytes) const {
+  std::string text;
+  append(end() - std::min<Offset>(size_bytes, end() - begin_), end(), text);
+  return text;
 }
 
 void TextFile::append(Offset from, Offset to, std::string& text) const {
@@ -118,10 +119,10 @@ Passage Chunks::load(std::size_t chunk) const {
   return file_->lines(from, from + file_->chunk_bytes());
 }
 
-std::optional<Index> count_plain_lines(std::string_view text, char special) {
+std::optional<Index> count_plain_lines(std::string_view text, char special, char other) {
   const auto is_odd = [=](char c) {
     return static_cast<std::uint8_t>(static_cast<unsigned char>(c) <= ' ') |
-           static_cast<std::uint8_t>(c == special);
+           static_cast<std::uint8_t>(c == special) | static_cast<std::uint8_t>(c == other);
   };
   if (text.empty()) return 0;
   if (is_odd(text.front()) != 0) return std::nullopt;

@@ -13,6 +13,8 @@ namespace spillway::files {
 /// A line is held whole while it is parsed, so its length needs a bound.
 inline constexpr std::size_t max_line_bytes = std::size_t{1} << 30U;
 
+inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
 class TextFile;
 
 /// Whole lines of a file, in memory. Each ends in "\n" or "\r\n", even the file's last, so a loop
@@ -48,6 +50,8 @@ class TextFile {
   [[nodiscard]] Offset end() const { return file_.size(); }
   [[nodiscard]] std::size_t chunk_bytes() const { return chunk_bytes_; }
   [[nodiscard]] bool ends_with_line_break() const;
+  /// The last `size_bytes` of the text, or all if there are fewer.
+  [[nodiscard]] std::string tail(std::size_t size_bytes) const;
 
   /// The lines that start in [`from`, `to`).
   [[nodiscard]] Passage lines(Offset from, Offset to) const;
@@ -93,8 +97,9 @@ inline std::string_view take_line(std::string_view& text) {
 }
 
 /// Counts the lines of a passage many bytes at a time. Gives up if one needs a closer look because
-/// it is empty, or starts with a space, a control character or `special`.
-[[nodiscard]] std::optional<Index> count_plain_lines(std::string_view text, char special);
+/// it is empty, or starts with a space, a control character, `special` or `other`.
+[[nodiscard]] std::optional<Index> count_plain_lines(std::string_view text, char special,
+                                                     char other);
 
 [[nodiscard]] std::string to_lower(std::string_view text);
 

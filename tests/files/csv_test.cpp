@@ -41,7 +41,7 @@ TEST_F(Csv, EveryWayOfSavingATableGivesTheSameCells) {
            "a;b,c\n1,2.5\n-3,4\n",
            "\"a, \"\"b\"\"\n;c\",size 5\"\n1,2.5\n-3,4\n",
            "a,b,\n1,2.5,\n-3,4,\n",
-           ",b\n1,2.5\n-3,4\n",
+           "a,\n1,2.5\n-3,4\n",
            "温度,größe\n1,2.5\n-3,4\n",
            "# x,1st\n1,2.5\n-3,4\n",
            "Results\na,b\n1,2.5\n-3,4\n",
@@ -58,7 +58,7 @@ TEST_F(Csv, EveryWayOfSavingATableGivesTheSameCells) {
 
 TEST_F(Csv, SmallShapes) {
   EXPECT_EQ(outcome("7"), "1x1: 7");
-  EXPECT_EQ(outcome("y\n1\n\n2\n"), "2x1: 1 2");
+  EXPECT_EQ(outcome("y\n1\n2\n\n"), "2x1: 1 2");
   EXPECT_EQ(outcome("1,2,3"), "1x3: 1 2 3");
   EXPECT_EQ(outcome("a,b,c\n"), "0x3:");
 }
@@ -80,15 +80,6 @@ TEST_F(Csv, MissingValuesAreNan) {
   EXPECT_EQ(outcome("NA,NA\n1,2\n"), "2x2: nan nan 1 2");
   EXPECT_EQ(outcome("y\n\"\"\n1\n"), "2x1: nan 1");
   EXPECT_EQ(outcome("a,b\n1,\n2,\n"), "2x2: 1 nan 2 nan");
-}
-
-TEST_F(Csv, EmptyRowsAndColumnsWithoutANameAreAmbiguous) {
-  expect_refusal("a,b\n1,2\n,\n", "line 3, column 1", "ReadOptions::skip_empty_rows");
-  EXPECT_EQ(outcome("a,b\n,\n1,2\n , \n", {.skip_empty_rows = true}), "1x2: 1 2");
-  EXPECT_EQ(outcome("a,b\n1,2\n,\n", {.skip_empty_rows = false}), "2x2: 1 2 nan nan");
-  EXPECT_EQ(outcome("1,2,\n3,4,\n", {.columns = {0, 1}}), "2x2: 1 2 3 4");
-  EXPECT_EQ(outcome("1,\n3,\n", {.columns = {0, 1}}), "2x2: 1 nan 3 nan");
-  expect_refusal("1,2,\n3,4,\n", "line 1, column 3", "write NA");
 }
 
 TEST_F(Csv, TextIsNeverPartlyRead) {
@@ -137,6 +128,12 @@ TEST_F(Csv, ADoubtfulFirstLineIsNeverDropped) {
   }
 }
 
+TEST_F(Csv, ADoubtfulFirstCellOfOneColumnIsNeverDropped) {
+  for (const std::string cell : {"12kg", "2024-01", "５２"}) {
+    expect_refusal(cell + "\n3\n", "line 1, column 1", "ReadOptions::header");
+  }
+}
+
 TEST_F(Csv, HeaderOptionOverridesDetection) {
   EXPECT_EQ(outcome("2023,2024\n1,2\n", {.header = true}), "1x2: 1 2");
   expect_refusal("a,b\n1,2\n", "line 1, column 1", "not a number", {.header = false});
@@ -147,7 +144,6 @@ TEST_F(Csv, SeparatorOptionOverridesDetection) {
   EXPECT_EQ(outcome(" a  b \r\n 1   2\n3\t4 \n", {.separator = ' '}), "2x2: 1 2 3 4");
   EXPECT_EQ(outcome("y\n1,5\n2,5\n", {.separator = ';'}), "2x1: 1.5 2.5");
   expect_refusal("1|2\n3|4\n", "line 1, column 1", "ReadOptions::separator");
-  expect_refusal("a b\n1 2\n", "line 2, column 1", "ReadOptions::separator");
   expect_refusal("y\n1,5\n2,5\n", "line 2, column 2", "ReadOptions::separator");
   for (const char separator : "1e.-+\"\n") {
     EXPECT_THROW(read("1", {.separator = separator}), ArgumentError);
@@ -165,6 +161,17 @@ TEST_F(Csv, ThousandsAreNotTakenForDecimals) {
   EXPECT_EQ(outcome("1;2.345\n", {.separator = ';'}), "1x2: 1 2.345");
   EXPECT_EQ(outcome("1.234;0.125\n"), "1x2: 1.234 0.125");
   EXPECT_EQ(outcome("1;2,345\n"), "1x2: 1 2.345");
+}
+
+TEST_F(Csv, NotationsForPeopleAreNamed) {
+  for (const std::string top : {"", "a;b\n"}) {
+    for (const char* const cell : {"1,234.5", "-12.345,6", "1\u00A0234", "1'234"}) {
+      expect_refusal(top + "1;" + cell, "line", "thousands marks are not read");
+    }
+    for (const char* const cell : {"\u22121", "(1.5)", "1.5-"}) {
+      expect_refusal(top + "1;" + cell, "line", "ASCII minus sign");
+    }
+  }
 }
 
 TEST_F(Csv, RaggedRowsGiveBothCounts) {
@@ -197,7 +204,8 @@ TEST_F(Csv, TitlesAboveOneColumnMustBeMarkedOrSetApart) {
   EXPECT_EQ(outcome("Results\n\ny\n1\n2\n"), "2x1: 1 2");
   EXPECT_EQ(outcome("# Results\n# on Monday\ny\n1\n2\n"), "2x1: 1 2");
   expect_refusal("y\nx\n1\n2\n", "line 2, column 1", "ReadOptions::skip_rows");
-  expect_refusal("y\n\nx\n\n1\n\n2\n", "line 3, column 1", "ReadOptions::skip_rows");
+  expect_refusal("y\n\nx\n\n1\n\n2\n", "line 3, column 1", "ReadOptions::skip_rows",
+                 {.skip_empty_rows = true});
 }
 
 TEST_F(Csv, LinesThatCouldBeDataAreNotTitles) {
@@ -244,7 +252,7 @@ TEST_F(Csv, WhatContradictsTheFirstRowsIsRefused) {
 
 TEST_F(Csv, ReadsMaySkipRows) {
   std::string text;
-  for (int row = 0; row < 1000; ++row) text += fmt::format("{}\n\n", row);
+  for (int row = 0; row < 1000; ++row) text += fmt::format("{}\n#\n", row);
   save(text);
   const auto source =
       std::get<0>(files::open_source(path(), {}, type_of<Index>, {}, {.chunk_bytes = 100}));

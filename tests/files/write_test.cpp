@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <csignal>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -111,6 +110,51 @@ TEST_F(Write, TheTextOfEachFormat) {
   EXPECT_EQ(npy.find("{'descr': '<f8', 'fortran_order': False, 'shape': (3, 3), }"), 10U);
 }
 
+TEST_F(Write, AnyHeaderReadsBackWithAllItsNames) {
+  const std::vector<std::string> names{"a",     "2019", "0",    "-1", "1,5", "NA",
+                                       "True",  "5%",   "1st",  "",   "# n", "=1+1",
+                                       "'=1+1", "@x",   " b c", "\"", "x\ny"};
+  for (const std::vector<double>& cells : {std::vector{1.5, 2.0}, std::vector<double>{}}) {
+    for (const std::string& first : names) {
+      using Pair = std::pair<std::string, std::string>;
+      for (const auto& [left, right] : {Pair{first, "=1+1"}, {"z", first}, {first, "7"}}) {
+        if (left == right) continue;
+        write(path(), cells, 2, false, {.header = {left, right}});
+        SCOPED_TRACE(contents_of(path()));
+        const Loaded whole = load(path(), {}, type_of<double>);
+        EXPECT_EQ(whole.cols, 2);
+        EXPECT_EQ(cells_of(whole), cells);
+        EXPECT_EQ(cells_of(load(path(), {.columns = {right, left}}, type_of<double>)),
+                  std::vector(cells.rbegin(), cells.rend()));
+      }
+      write(path(), cells, 1, false, {.header = {first}});
+      EXPECT_EQ(cells_of(load(path(), {}, type_of<double>)), cells) << contents_of(path());
+    }
+  }
+}
+
+TEST_F(Write, NoNameIsAFormulaAndNumbersAreQuoted) {
+  const auto header_of = [&](const std::vector<std::string>& names) {
+    const std::string text = text_of("m.csv", false, {.header = names});
+    return text.substr(0, text.find('\n'));
+  };
+  EXPECT_EQ(header_of({"=A1", "+x", "-2+3"}), "'=A1,'+x,'-2+3");
+  EXPECT_EQ(header_of({"@x", "\t=1", "a=b"}), "'@x,\"'\t=1\",a=b");
+  EXPECT_EQ(header_of({"id", "2019", "-1"}), R"("id","2019","-1")");
+}
+
+TEST_F(Write, AFirstRowThatLooksLikeAHeaderReadsBack) {
+  for (const std::vector<double>& cells :
+       {std::vector<double>{0, 1, 2.5, 3.5}, std::vector<double>{2019, 2020, 1, 2}}) {
+    for (const Index band_rows : {1, 2}) {
+      write(path(), cells, 2, false, {}, band_rows);
+      EXPECT_EQ(cells_of(load(path(), {}, type_of<double>)), cells);
+    }
+  }
+  write<double>(path(), {0, 1, 2, 3}, 2);
+  EXPECT_EQ(contents_of(path()), "0,1\n2,3\n");
+}
+
 TEST_F(Write, RandomMatricesReadBackBitForBit) {
   std::mt19937_64 random(11);
   for (const auto& [rows, cols] : {std::pair{1, 1}, {1, 40}, {37, 1}, {5, 2}, {301, 113}}) {
@@ -157,12 +201,10 @@ TEST_F(Write, AFailedWriteLeavesTheOldFileAlone) {
   rlimit usual{};
   ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
   const rlimit tight{100, usual.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &tight), 0);
   const std::string message =
       failure_of<FileError>([&] { write(path(), std::vector<Index>(1000), 10); });
   setrlimit(RLIMIT_FSIZE, &usual);
-  std::signal(SIGXFSZ, handler);
 
   expect_message(message, "cannot be written", "too large");
   EXPECT_EQ(contents_of(path()), "old");
@@ -193,7 +235,7 @@ TEST_F(Write, APathThatOnlyLeadsToAFileLeavesItAlone) {
 
 TEST_F(Write, BadTargetsAndOptionsAreRefused) {
   fs::create_directory(folder().path() / "folder.csv");
-  for (const char* const name : {"m.txt", "m.csv.gz", "absent/m.csv", "folder.csv"}) {
+  for (const char* const name : {"m.txt", "m.csv.gz", "m.npz", "absent/m.csv", "folder.csv"}) {
     EXPECT_THROW(write<Index>(folder().path() / name, {1}, 1), FileError) << name;
   }
   EXPECT_THROW(write<Index>(path(), {1}, 1, false, {.separator = '1'}), ArgumentError);

@@ -11,12 +11,6 @@ namespace {
 
 constexpr std::size_t npos = std::string_view::npos;
 
-std::string_view trim(std::string_view text, char separator) {
-  while (!text.empty() && is_padding(text.front(), separator)) text.remove_prefix(1);
-  while (!text.empty() && is_padding(text.back(), separator)) text.remove_suffix(1);
-  return text;
-}
-
 std::size_t find_closing_quote(std::string_view text, std::size_t from) {
   std::size_t at = text.find('"', from);
   while (at != npos && text[at + 1] == '"') at = text.find('"', at + 2);
@@ -31,6 +25,26 @@ bool starts_cell(std::string_view text, std::size_t at, char separator) {
 }
 
 }  // namespace
+
+std::string_view trim(std::string_view text, char separator) {
+  while (!text.empty() && is_padding(text.front(), separator)) text.remove_prefix(1);
+  while (!text.empty() && is_padding(text.back(), separator)) text.remove_suffix(1);
+  return text;
+}
+
+bool Comments::has_row_width(std::string_view text) const {
+  std::size_t width = 0;
+  for (CellReader cells(text.substr(0, text.find('\n') + 1), separator); !cells.done(); ++width) {
+    cells.next();
+  }
+  return width == row_width;
+}
+
+std::optional<bool> truth_of(std::string_view cell) {
+  if (cell == "True" || cell == "TRUE" || cell == "true") return true;
+  if (cell == "False" || cell == "FALSE" || cell == "false") return false;
+  return std::nullopt;
+}
 
 void check_separator(char separator, std::string_view option) {
   const bool is_printable = separator >= ' ' && separator <= '~';
@@ -97,9 +111,9 @@ Cell CellReader::next() {
     return {text, Quoting::never_closed};
   }
   const std::string_view content = trim(text.substr(1, close - 1), separator_);
-  if (take_boundary(&text[close + 1])) return {content};
+  if (take_boundary(&text[close + 1])) return {content, Quoting::sound, true};
   take_boundary(end_of_bare(&text[close + 1]));
-  return {content, Quoting::text_follows};
+  return {content, Quoting::text_follows, true};
 }
 
 }  // namespace spillway::files

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -20,6 +21,8 @@ inline const char* skip_padding(const char* at, char separator) {
   return at;
 }
 
+[[nodiscard]] std::string_view trim(std::string_view text, char separator);
+
 inline bool is_blank(const char* line, char separator) {
   return *skip_padding(line, separator) == '\n';
 }
@@ -29,6 +32,29 @@ inline bool has_only_separators(const char* line, char separator) {
   while (*line == separator || is_padding(*line, separator)) ++line;
   return *line == '\n';
 }
+
+/// A "#" that anything but a space follows may be a name, or a cell such as "#N/A".
+inline bool starts_as_comment(const char* line) {
+  return line[0] == '#' && (line[1] == ' ' || line[1] == '\r' || line[1] == '\n');
+}
+
+/// Which lines are comments. Quotes mean nothing in one.
+struct Comments {
+  char separator = ',';
+  /// A line of this many cells is a row, however it starts.
+  std::size_t row_width = 0;
+
+  /// Whether one is the first line of `text`.
+  [[nodiscard]] bool starts(std::string_view text) const {
+    return starts_as_comment(text.data()) && separator != '#' && !has_row_width(text);
+  }
+
+ private:
+  [[nodiscard]] bool has_row_width(std::string_view text) const;
+};
+
+/// The value of "True", "FALSE" and the like.
+[[nodiscard]] std::optional<bool> truth_of(std::string_view cell);
 
 /// @throws ArgumentError, naming `option`, if `separator` could be part of a number.
 void check_separator(char separator, std::string_view option);
@@ -45,6 +71,7 @@ enum class Quoting { sound, never_closed, text_follows };
 struct Cell {
   std::string_view text;  ///< Without quotes and padding. A doubled quote stays doubled.
   Quoting quoting = Quoting::sound;
+  bool is_quoted = false;
 };
 
 /// What is wrong with a cell whose quoting is not sound.

@@ -1,23 +1,36 @@
-// Telling titles and names from data. A line that could be data is never dropped.
+// Telling a header from data. Where the first line could be either, the user must say which.
 #pragma once
 
 #include <cstddef>
-#include <string_view>
-#include <vector>
+#include <span>
+#include <string>
 
-#include "runtime/files/csv/cells.hpp"
-#include "runtime/files/csv/sample.hpp"
+#include "runtime/files/csv/record.hpp"
 
 namespace spillway::files {
 
-[[nodiscard]] std::vector<Cell> split_cells(std::string_view record, char separator);
+enum class Verdict {
+  data,
+  header,
+  either,   ///< Its values may be names.
+  neither,  ///< It has text where numbers are wanted.
+};
 
-/// How many of the sample's records are titles or comments above the table.
-[[nodiscard]] std::size_t count_titles(const CsvSample& sample);
+struct Judgement {
+  Verdict verdict = Verdict::data;
+  /// For the last two verdicts, where and why, and what to do.
+  std::size_t column = 0;
+  std::string message{};
+};
 
-/// Whether the `cells` of the table's first record are names, judging by those in `columns`.
-/// @throws FileError if they are neither names nor values.
-[[nodiscard]] bool detect_header(const CsvSample& sample, const std::vector<Cell>& cells,
-                                 const std::vector<std::size_t>& columns);
+/// Judges the table's first record against the others. Only the columns `picked`, or all if there
+/// are none, have to hold numbers.
+[[nodiscard]] Judgement judge_first_line(std::span<const Record> table,
+                                         std::span<const std::size_t> picked, char separator);
+
+/// Whether the numbers are `first`, `first` + 1 and so on, as default names are.
+[[nodiscard]] bool count_from(Index first, std::span<const Index> numbers);
+/// Whether they are two years in a row, or more in even steps.
+[[nodiscard]] bool are_run_of_years(std::span<const Index> numbers);
 
 }  // namespace spillway::files

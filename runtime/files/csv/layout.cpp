@@ -3,13 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
 
 #include "runtime/files/csv/header.hpp"
+#include "runtime/files/csv/names.hpp"
 #include "runtime/files/csv/sample.hpp"
+#include "runtime/files/csv/titles.hpp"
 
 namespace spillway::files {
 namespace {
@@ -18,9 +20,16 @@ using Records = std::span<const std::string_view>;
 
 bool is_named(const CsvColumn& column) { return std::holds_alternative<std::string>(column); }
 
-std::size_t find_column(const Passage& passage, const std::vector<Cell>& first,
-                        const CsvColumn& column) {
-  const char* const line = first.front().text.data();
+/// The line that gives a table its width, and whether it is a header.
+struct Heading {
+  Record line;
+  bool is_header = false;
+  bool marks_row_labels = false;
+  std::size_t records = 0;  ///< That it takes from the table; none for data or a comment.
+};
+
+std::size_t find_column(const Passage& passage, const Record& first, const CsvColumn& column) {
+  const char* const line = first.text.data();
   if (!is_named(column)) {
     const auto number = static_cast<std::size_t>(std::get<Index>(column));
     if (number < first.size()) return number;
@@ -29,44 +38,129 @@ std::size_t find_column(const Passage& passage, const std::vector<Cell>& first,
                              number, first.size() - 1));
   }
   const auto& name = std::get<std::string>(column);
-  const std::string in_quotes = with_doubled_quotes(name);
-  const auto matches = [&](const Cell& cell) {
-    return cell.text == name || cell.text == in_quotes;
-  };
-  const auto count = std::ranges::count_if(first, matches);
-  if (count == 1) return std::ranges::find_if(first, matches) - first.begin();
-  std::string names;
-  for (std::size_t i = 0; i < std::min<std::size_t>(first.size(), 12); ++i) {
-    names += (i == 0 ? "" : ", ") + excerpt(first[i].text);
-  }
-  passage.fail(line, 0,
-               fmt::format("ReadOptions::columns holds {}, which names {} columns of the header "
-                           "({}{})",
-                           excerpt(name), count, names, first.size() > 12 ? ", ..." : ""));
+  const std::vector<std::size_t> found = columns_named(name, first.cells);
+  if (found.size() == 1) return found.front();
+  std::vector<std::string> names;
+  names.reserve(first.size());
+  for (const Cell& cell : first.cells) names.emplace_back(cell.text);
+  passage.fail(
+      line, 0,
+      fmt::format("ReadOptions::columns holds {}, which names {} columns of the header ({})",
+                  excerpt(name), found.size(), excerpts(names)));
 }
 
-std::vector<std::size_t> pick_columns(const Passage& passage, const std::vector<Cell>& first,
+std::vector<std::size_t> find_columns(const Passage& passage, const Record& first,
                                       const std::vector<CsvColumn>& wanted) {
-  std::vector<std::size_t> columns(wanted.empty() ? first.size() : wanted.size());
-  std::iota(columns.begin(), columns.end(), std::size_t{0});
-  for (std::size_t i = 0; i < wanted.size(); ++i) {
-    columns[i] = find_column(passage, first, wanted[i]);
-  }
+  std::vector<std::size_t> columns;
+  columns.reserve(wanted.size());
+  for (const CsvColumn& column : wanted) columns.push_back(find_column(passage, first, column));
   return columns;
+}
+
+Heading complete_short_header(Record line, Unnamed unnamed) {
+  const bool has_labels = unnamed == Unnamed::row_labels;
+  line.cells.insert(has_labels ? line.cells.begin() : line.cells.end(), Cell{});
+  line.kinds.insert(has_labels ? line.kinds.begin() : line.kinds.end(), CellKind::empty);
+  return {std::move(line), true, has_labels, 1};
+}
+
+// NumPy writes its header as a comment.
+std::optional<Record> header_in_comment(const CsvSample& sample, const Record& top) {
+  const std::string_view comment = sample.comment_above(top.text);
+  if (comment.empty()) return std::nullopt;
+  for (const std::string_view text : {comment, comment.substr(1)}) {
+    if (Record line(text, sample.separator()); line.size() == top.size()) return line;
+  }
+  return std::nullopt;
+}
+
+Heading find_heading(const CsvSample& sample, std::span<const Record> table,
+                     const ReadOptions& options) {
+  const Record& top = table.front();
+  const auto as_data = [&] { return Heading{top}; };
+  const auto as_header = [&] {
+    return Heading{top, true, top.size() > 1 && top.kinds.front() == CellKind::empty, 1};
+  };
+  if (options.header == false) return as_data();
+
+  const std::optional<Record> comment = header_in_comment(sample, top);
+  if (std::ranges::any_of(options.columns, is_named)) {
+    const auto has_names = [&](const Record& line) {
+      return std::ranges::all_of(options.columns, [&](const CsvColumn& column) {
+        return !is_named(column) ||
+               !columns_named(std::get<std::string>(column), line.cells).empty();
+      });
+    };
+    const bool is_in_comment =
+        comment && !top.is_names() && !top.is_quoted() && (has_names(*comment) || !has_names(top));
+    return is_in_comment ? Heading{*comment, true} : as_header();
+  }
+
+  const Judgement judgement = judge_first_line(
+      table, find_columns(sample.passage(), top, options.columns), sample.separator());
+  if (judgement.verdict == Verdict::header) return as_header();
+  if (comment && judgement.verdict != Verdict::neither && (options.header || comment->is_names())) {
+    return {*comment, true};
+  }
+  if (options.header) return as_header();
+  if (judgement.verdict == Verdict::data) return as_data();
+  sample.passage().fail(top.text.data(), judgement.column, judgement.message);
 }
 
 // The columns up to the last that has a name or a value. Spreadsheets and print loops leave
 // separators at the end of every line.
-std::size_t count_used_columns(Records records, char separator, std::size_t width) {
-  std::size_t used = 0;
-  for (const std::string_view record : records) {
+std::size_t count_used_columns(const Record& heading, Records body, char separator) {
+  std::size_t used = heading.size();
+  while (used > 0 && heading.kinds[used - 1] == CellKind::empty) --used;
+  for (const std::string_view record : body) {
+    if (used == heading.size()) break;
     CellReader cells(record, separator);
-    for (std::size_t count = 1; !cells.done() && count <= width; ++count) {
+    for (std::size_t count = 1; !cells.done() && count <= heading.size(); ++count) {
       if (!cells.next().text.empty()) used = std::max(used, count);
     }
-    if (used == width) break;
   }
   return used;
+}
+
+// A spreadsheet saves R's short header with an empty last name, so every name is one too far left.
+void refuse_shifted_header(const Passage& passage, std::span<const Record> table) {
+  const Record& top = table.front();
+  const auto named =
+      static_cast<std::size_t>(std::ranges::find(top.kinds, CellKind::empty) - top.kinds.begin());
+  if (named < 2 || named == top.size() || top.cells[named].is_quoted) return;
+  const auto is_empty = [](CellKind kind) { return kind == CellKind::empty; };
+  if (!std::ranges::all_of(std::span(top.kinds).subspan(named), is_empty) ||
+      !are_numbered(table.subspan(1)) ||
+      tally_columns(table.subspan(1), top.size())[named].filled() == 0) {
+    return;
+  }
+  passage.fail(top.text.data(), named,
+               "the column has no name, and the first may hold row labels; list the numbers of "
+               "those to read in ReadOptions::columns");
+}
+
+void assign_columns(const Passage& passage, const Heading& heading, Records body,
+                    const ReadOptions& options, CsvLayout& layout) {
+  const char* const line = heading.line.text.data();
+  layout.targets.assign(heading.line.size(), CsvLayout::left_out);
+  for (const std::size_t column : find_columns(passage, heading.line, options.columns)) {
+    if (layout.targets[column] >= 0) {
+      passage.fail(line, column, "ReadOptions::columns picks the column twice");
+    }
+    layout.targets[column] = layout.cols++;
+  }
+  if (!options.columns.empty()) return;
+
+  const std::size_t first = heading.marks_row_labels ? 1 : 0;
+  const std::size_t used = count_used_columns(heading.line, body, layout.separator);
+  if (used <= first) {
+    passage.fail(line, first,
+                 "the column is empty in the first rows; say whether to read it with "
+                 "ReadOptions::columns, or write NA if these are missing values");
+  }
+  for (std::size_t column = first; column < layout.targets.size(); ++column) {
+    layout.targets[column] = column < used ? layout.cols++ : CsvLayout::must_be_empty;
+  }
 }
 
 // The first number that cannot be grouped thousands decides for the whole file. Without one,
@@ -106,40 +200,36 @@ char detect_decimal_mark(const Passage& passage, Records body, const CsvLayout& 
 CsvLayout detect_layout(const TextFile& file, const ReadOptions& options) {
   const CsvSample sample(file, options);
   const Passage& passage = sample.passage();
-  const Records table = Records(sample.records()).subspan(count_titles(sample));
-  const std::string_view top = table.front();
-  CsvLayout layout{.separator = sample.separator(), .skip_empty_rows = options.skip_empty_rows};
+  const char separator = sample.separator();
+  const Records all = sample.records();
+  std::vector<Record> voters;
+  for (const std::string_view record : all.first(std::min(all.size(), voting_records))) {
+    voters.emplace_back(record, separator);
+  }
 
-  const std::vector<Cell> first = split_cells(top, layout.separator);
-  for (std::size_t i = 0; i < first.size(); ++i) {
-    if (first[i].quoting != Quoting::sound) passage.fail(top.data(), i, describe(first[i].quoting));
+  const TableStart start = find_table(voters, separator);
+  const Record& top = voters[start.titles];
+  for (std::size_t i = 0; i < top.size(); ++i) {
+    const Quoting quoting = top.cells[i].quoting;
+    if (quoting != Quoting::sound) passage.fail(top.text.data(), i, describe(quoting));
   }
-  std::vector<std::size_t> columns = pick_columns(passage, first, options.columns);
-  layout.has_header = options.header ? *options.header
-                                     : std::ranges::any_of(options.columns, is_named) ||
-                                           detect_header(sample, first, columns);
-  layout.body = passage.offset_of(top.data() + (layout.has_header ? top.size() : 0));
+  const bool is_short = start.unnamed != Unnamed::none && options.header != false;
+  const Heading heading =
+      is_short ? complete_short_header(top, start.unnamed)
+               : find_heading(sample, std::span(voters).subspan(start.titles), options);
+  if (!is_short && heading.records == 1 && options.columns.empty()) {
+    refuse_shifted_header(passage, std::span(voters).subspan(start.titles));
+  }
+  const Records body = all.subspan(start.titles + heading.records);
 
-  if (options.columns.empty()) {
-    columns.resize(count_used_columns(table, layout.separator, first.size()));
-    if (columns.size() < first.size() && (!layout.has_header || columns.empty())) {
-      passage.fail(top.data(), columns.size(),
-                   "the column is empty in the first rows; say whether to read it with "
-                   "ReadOptions::columns, or write NA if these are missing values");
-    }
-  }
-  layout.targets.assign(first.size(),
-                        options.columns.empty() ? CsvLayout::must_be_empty : CsvLayout::left_out);
-  for (const std::size_t column : columns) {
-    if (layout.targets[column] >= 0) {
-      passage.fail(top.data(), column, "ReadOptions::columns picks the column twice");
-    }
-    layout.targets[column] = layout.cols++;
-  }
-  layout.decimal_mark =
-      options.decimal_mark
-          ? *options.decimal_mark
-          : detect_decimal_mark(passage, table.subspan(layout.has_header ? 1 : 0), layout, options);
+  CsvLayout layout{.separator = separator,
+                   .comments = sample.comments(),
+                   .skip_empty_rows = options.skip_empty_rows};
+  if (heading.is_header) layout.width_from = is_short ? "first row" : "header";
+  layout.body = passage.offset_of(top.text.data() + heading.records * top.text.size());
+  assign_columns(passage, heading, body, options, layout);
+  layout.decimal_mark = options.decimal_mark ? *options.decimal_mark
+                                             : detect_decimal_mark(passage, body, layout, options);
   return layout;
 }
 

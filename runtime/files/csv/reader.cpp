@@ -72,24 +72,29 @@ class CsvSource final : public DenseSource {
     Index row = from.row;
     for (const Index stop = std::min(until.row, row_end); row < stop;) {
       if (text.empty()) file_->fail("changed while it was read");
-      const bool is_row = layout_.is_row(text.data());
+      const LineKind kind = layout_.kind_of_first(text);
+      const bool is_row = kind == LineKind::row || kind == LineKind::empty_row;
       if (is_row && row >= row_begin) {
+        if (kind == LineKind::empty_row && !layout_.skip_empty_rows)
+          refuse_empty_row(passage, text);
         parse_row(passage, text, to + static_cast<std::size_t>(row - row_begin) * stride_bytes);
       } else {
-        skip_record(text, layout_.separator);
+        layout_.skip(text, kind);
       }
       if (is_row) ++row;
     }
     return {passage.offset_of(text.data()), row};
   }
 
+  // Spreadsheets write an empty row this way, and pandas and pyarrow a row of missing values.
+  [[noreturn]] void refuse_empty_row(const Passage& passage, std::string_view text) const {
+    passage.fail(text.data(), 0,
+                 fmt::format("the line {}; set ReadOptions::skip_empty_rows to true if it is an "
+                             "empty row, or to false if its cells are missing values",
+                             layout_.targets.size() == 1 ? "is blank" : "holds only separators"));
+  }
+
   void parse_row(const Passage& passage, std::string_view& text, std::byte* row) const {
-    // Spreadsheets write an empty row this way, and pandas a row of missing values.
-    if (!layout_.skip_empty_rows && has_only_separators(text.data(), layout_.separator)) {
-      passage.fail(text.data(), 0,
-                   "the line holds only separators; set ReadOptions::skip_empty_rows to true if it "
-                   "is an empty row, or to false if its cells are missing values");
-    }
     // Copies, since the compiler must assume that storing bytes changes any member.
     const std::span<const Index> targets = layout_.targets;
     const ElementType type = type_;
@@ -119,12 +124,16 @@ class CsvSource final : public DenseSource {
              "rows; say whether to read it with ReadOptions::columns";
     }
     if (target < 0) return {};
-    const Parsed parsed = parse_number(cell.text, layout_.decimal_mark, type_, to);
+    std::string_view text = cell.text;
+    if (const std::optional<bool> truth = truth_of(text)) text = *truth ? "1" : "0";
+    const Parsed parsed = parse_number(text, layout_.decimal_mark, type_, to);
     if (parsed == Parsed::number) return {};
     if (parsed == Parsed::missing && type_ != ElementType::int64) return {};
     const std::string shown = cell.text.empty() ? "an empty cell" : excerpt(cell.text);
     const std::string message = describe_failure(shown, parsed, type_);
-    return parsed == Parsed::not_a_number ? message + advise(cell.text) : message;
+    return parsed == Parsed::not_a_number
+               ? message + std::string(describe_notation(cell.text)) + advise(cell.text)
+               : message;
   }
 
   [[nodiscard]] std::string advise(std::string_view text) const {
@@ -145,8 +154,7 @@ class CsvSource final : public DenseSource {
     return fmt::format(
         "the line has {} cell{} and the {} has {}; if {} is not the separator, set "
         "ReadOptions::separator, and if the table starts lower, ReadOptions::skip_rows",
-        cells, cells == 1 ? "" : "s", layout_.has_header ? "header" : "first line",
-        layout_.targets.size(),
+        cells, cells == 1 ? "" : "s", layout_.width_from, layout_.targets.size(),
         layout_.separator == '\t' ? "a tab" : excerpt({&layout_.separator, 1}));
   }
 

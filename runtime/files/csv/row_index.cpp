@@ -12,7 +12,16 @@ namespace {
 struct Reading {
   Offset first_record = 0;
   std::uint32_t rows = 0;
-  std::uint32_t ends_in_quotes = 0;  // As wide as it takes to leave no padding in a message.
+  std::uint32_t empty_rows_at_end = 0;
+  std::uint64_t ends_in_quotes = 0;  // As wide as it takes to leave no padding in a message.
+
+  void append(const Reading& more) {
+    rows += more.rows;
+    empty_rows_at_end = more.empty_rows_at_end + (more.is_empty() ? empty_rows_at_end : 0);
+    ends_in_quotes = more.ends_in_quotes;
+  }
+
+  [[nodiscard]] bool is_empty() const { return empty_rows_at_end == rows; }
 };
 
 /// Only the chunks before it can tell whether a chunk begins within a quoted cell.
@@ -26,8 +35,11 @@ struct Walk {
   Reading reading;
 
   void step(const CsvLayout& layout) {
-    if (layout.is_row(rest.data())) ++reading.rows;
-    reading.ends_in_quotes = skip_record(rest, layout.separator) ? 0 : 1;
+    const LineKind kind = layout.kind_of_first(rest);
+    const bool is_empty = kind == LineKind::empty_row;
+    reading.append({.rows = is_empty || kind == LineKind::row ? 1U : 0U,
+                    .empty_rows_at_end = is_empty ? 1U : 0U,
+                    .ends_in_quotes = layout.skip(rest, kind) ? 0U : 1U});
   }
 };
 
@@ -39,7 +51,8 @@ Readings read_both_ways(const Passage& passage, const CsvLayout& layout) {
   inside.reading.first_record = passage.offset_of(inside.rest.data());
 
   if (passage.text().find('"') == std::string_view::npos) {
-    if (const std::optional<Index> rows = count_plain_lines(passage.text(), layout.separator)) {
+    if (const std::optional<Index> rows =
+            count_plain_lines(passage.text(), layout.separator, '#')) {
       outside.reading.rows = static_cast<std::uint32_t>(*rows);
       return {outside.reading, inside.reading};
     }
@@ -50,10 +63,10 @@ Readings read_both_ways(const Passage& passage, const CsvLayout& layout) {
     (outside.rest.size() > inside.rest.size() ? outside : inside).step(layout);
   }
   if (!outside.rest.empty()) {
-    const std::uint32_t rows_before = outside.reading.rows;
-    while (!outside.rest.empty()) outside.step(layout);
-    inside.reading.rows += outside.reading.rows - rows_before;
-    inside.reading.ends_in_quotes = outside.reading.ends_in_quotes;
+    Walk both{outside.rest, {}};
+    while (!both.rest.empty()) both.step(layout);
+    outside.reading.append(both.reading);
+    inside.reading.append(both.reading);
   }
   return {outside.reading, inside.reading};
 }
@@ -71,14 +84,21 @@ std::vector<Landmark> index_rows(const TextFile& file, const CsvLayout& layout,
 
   std::vector<Landmark> landmarks;
   Index rows = 0;
+  Index filled_rows = 0;  // Up to the last that is not empty.
   bool in_quotes = false;
   for (const Readings& chunk : all) {
     const Reading& reading = in_quotes ? chunk.inside_quotes : chunk.outside_quotes;
     if (reading.rows > 0) landmarks.push_back({reading.first_record, rows});
     rows += reading.rows;
+    if (!reading.is_empty()) filled_rows = rows - reading.empty_rows_at_end;
     in_quotes = reading.ends_in_quotes != 0;
   }
-  landmarks.push_back({file.end(), rows});
+  // Spreadsheets leave empty rows below a table.
+  Landmark end{file.end(), layout.skip_empty_rows ? rows : filled_rows};
+  for (; !landmarks.empty() && landmarks.back().row >= end.row; landmarks.pop_back()) {
+    end.offset = landmarks.back().offset;
+  }
+  landmarks.push_back(end);
   return landmarks;
 }
 

@@ -14,7 +14,7 @@ struct Landmark {
   Index row = 0;
 };
 
-/// Collective. A landmark for each chunk in which a row starts, and a last one for the file's end.
+/// Collective. A landmark for each chunk in which a row starts, and a last one for the table's end.
 /// Each part reads only its own chunks.
 [[nodiscard]] std::vector<Landmark> index_rows(const TextFile& file, const CsvLayout& layout,
                                                const Share& share);

@@ -4,90 +4,19 @@
 
 #include <algorithm>
 #include <optional>
-#include <string>
 
 #include "device/sizes.hpp"
-#include "runtime/files/csv/cells.hpp"
+#include "runtime/files/csv/record.hpp"
+#include "runtime/files/csv/separator.hpp"
 
 namespace spillway::files {
-namespace {
-
-bool contains(std::string_view text, char c) { return text.find(c) != std::string_view::npos; }
-
-// Excel reads and some programs write a first line such as "sep=;".
-std::optional<char> take_separator_line(std::string_view& text) {
-  std::string_view rest = text;
-  std::string_view line = take_line(rest);
-  if (line.ends_with('\r')) line.remove_suffix(1);
-  if (line.size() != 5 || !line.starts_with("sep=") || !contains(",;|\t", line.back())) return {};
-  text = rest;
-  return line.back();
-}
-
-// Removes a record from `text` before its separator is known, and returns its outline: no spaces,
-// and an 'x' for each run of text, quoted or not. So `"a,b"; 1,5` gives "x;x,x".
-std::string take_outline(std::string_view& text) {
-  std::string outline;
-  bool in_quotes = false;
-  bool cell_is_quoted = false;
-  for (; !text.empty() && (in_quotes || text.front() != '\n'); text.remove_prefix(1)) {
-    const char c = text.front();
-    if (c == '"' && (cell_is_quoted || !outline.ends_with('x'))) {
-      cell_is_quoted = true;
-      in_quotes = !in_quotes;
-    }
-    if (!in_quotes && (c == ',' || c == ';' || c == '\t')) {
-      outline += c;
-      cell_is_quoted = false;
-    } else if (!is_padding(c, ',') && !outline.ends_with('x')) {
-      outline += 'x';
-    }
-  }
-  take_line(text);
-  return outline;
-}
-
-// A tab next to a comma or at the end of a line may be padding; one between two cells is not.
-bool has_only_padding_tabs(std::string outline) {
-  outline.erase(std::unique(outline.begin(), outline.end()), outline.end());
-  return outline.find("x\tx") == std::string::npos &&
-         (contains(outline, ',') || contains(outline, ';'));
-}
-
-// Titles, names and text may hold any punctuation, so the separator is the one that most records
-// hold equally often. Commas lose a tie because they are also decimal marks.
-char detect_separator(std::string_view text) {
-  std::vector<std::string> outlines;
-  while (!text.empty() && outlines.size() < voting_records) {
-    if (std::string outline = take_outline(text); contains(outline, 'x')) {
-      outlines.push_back(std::move(outline));
-    }
-  }
-  char best = ',';
-  std::ptrdiff_t best_votes = 0;
-  for (const char candidate : {';', '\t', ','}) {
-    if (candidate == '\t' && std::ranges::all_of(outlines, has_only_padding_tabs)) continue;
-    std::vector<std::size_t> counts;
-    for (const std::string& outline : outlines) {
-      const auto count = static_cast<std::size_t>(std::ranges::count(outline, candidate));
-      if (count > 0) counts.push_back(count);
-    }
-    if (const auto votes = std::ranges::count(counts, commonest(counts)); votes > best_votes) {
-      best = candidate;
-      best_votes = votes;
-    }
-  }
-  return best;
-}
-
-}  // namespace
 
 CsvSample::CsvSample(const TextFile& file, const ReadOptions& options) : passage_(file, 0, {}, 0) {
   const Offset begin = file.skip_lines(options.skip_rows);
   for (Offset size = 256 * device::kib;; size *= 4) {
     passage_ = file.lines(begin, begin + size);
     const bool is_whole_file = begin + passage_.text().size() >= file.end();
-    split(options, is_whole_file);
+    analyse(options, is_whole_file);
     // Long records are judged by fewer of them.
     const std::size_t wanted = size < 4 * device::mib ? voting_records : 2;
     if (is_whole_file || records_.size() >= wanted) break;
@@ -102,17 +31,45 @@ CsvSample::CsvSample(const TextFile& file, const ReadOptions& options) : passage
       fmt::format("is empty after the {} lines of ReadOptions::skip_rows", options.skip_rows));
 }
 
-void CsvSample::split(const ReadOptions& options, bool is_whole_file) {
+void CsvSample::analyse(const ReadOptions& options, bool is_whole_file) {
   std::string_view text = passage_.text();
   const std::optional<char> stated = take_separator_line(text);
   const std::optional<char> known = options.separator ? options.separator : stated;
   separator_ = known ? *known : detect_separator(text);
+  comments_ = {separator_};
+  split(text, is_whole_file);
+  if (comment_lines_.empty()) return;
+
+  // A table whose first column is text may have rows that start as comments do.
+  if (!records_.empty()) {
+    const Record row(records_[std::min(records_.size(), voting_records) - 1], separator_);
+    if (!is_text(row.kinds.front()) || std::ranges::none_of(row.kinds, is_value)) return;
+    comments_.row_width = row.size();
+  } else if (is_whole_file) {
+    comments_.row_width = Record(comment_lines_.back(), separator_).size();
+  }
+  split(text, is_whole_file);
+}
+
+void CsvSample::split(std::string_view text, bool is_whole_file) {
   records_.clear();
+  comment_lines_.clear();
   while (!text.empty()) {
     const char* const start = text.data();
+    if (comments_.starts(text)) {
+      take_line(text);
+      comment_lines_.emplace_back(start, text.data());
+      continue;
+    }
     const bool is_whole = skip_record(text, separator_) || is_whole_file;
     if (is_whole && !is_blank(start, separator_)) records_.emplace_back(start, text.data());
   }
+}
+
+std::string_view CsvSample::comment_above(std::string_view record) const {
+  const auto is_above = [&](std::string_view line) { return line.data() < record.data(); };
+  const auto next = std::ranges::partition_point(comment_lines_, is_above);
+  return next == comment_lines_.begin() ? std::string_view{} : next[-1];
 }
 
 std::size_t commonest(const std::vector<std::size_t>& counts) {

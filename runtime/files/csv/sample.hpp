@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/files/csv/cells.hpp"
 #include "runtime/files/text_file.hpp"
 
 namespace spillway::files {
@@ -20,18 +21,25 @@ class CsvSample {
 
   [[nodiscard]] const Passage& passage() const { return passage_; }
   [[nodiscard]] char separator() const { return separator_; }
-  /// At least one, and none that is blank. Each is a view into the passage, with its line break.
+  /// At least one, and none that is blank or a comment. Each is a view into the passage, with its
+  /// line break.
   [[nodiscard]] const std::vector<std::string_view>& records() const { return records_; }
+  [[nodiscard]] const Comments& comments() const { return comments_; }
+  /// The last comment before one of the records. Empty if there is none.
+  [[nodiscard]] std::string_view comment_above(std::string_view record) const;
 
  private:
-  void split(const ReadOptions& options, bool is_whole_file);
+  void analyse(const ReadOptions& options, bool is_whole_file);
+  void split(std::string_view text, bool is_whole_file);
 
   Passage passage_;
   char separator_ = ',';
+  Comments comments_;
   std::vector<std::string_view> records_;
+  std::vector<std::string_view> comment_lines_;
 };
 
-/// How many records vote on the separator and on the table's width.
+/// How many records vote on the separator, the table's width and its header.
 inline constexpr std::size_t voting_records = 64;
 
 /// The count that occurs most often, and among such the last. Zero if there is none.

@@ -5,16 +5,26 @@
 
 #include "runtime/files/entries/line_source.hpp"
 #include "runtime/files/formats.hpp"
+#include "runtime/files/parallel.hpp"
 
 namespace spillway::files {
 namespace {
 
+// scikit-learn says so in the comments at the top, if it writes any.
+bool says_zero_based(const TextFile& file) {
+  const Passage top = file.lines(file.begin(), file.begin() + 4096);
+  for (std::string_view text = top.text(); text.starts_with('#');) {
+    if (take_line(text).starts_with("# Column indices are zero-based")) return true;
+  }
+  return false;
+}
+
 class LibsvmSource final : public LineSource {
  public:
   LibsvmSource(std::unique_ptr<TextFile> text, Offset body, const ReadOptions& options,
-               ElementType element_type, const Share& share)
+               bool zero_based, ElementType element_type, const Share& share)
       : LineSource(std::move(text), body, '#', element_type, share),
-        first_index_(options.zero_based ? 0 : 1),
+        first_index_(zero_based ? 0 : 1),
         is_width_stated_(options.features.has_value()) {
     const Census census = take_census([&](Words& words) { return measure_width(words); });
     if (census.lines == 0 && !is_width_stated_) file().fail("is empty");
@@ -122,7 +132,9 @@ std::unique_ptr<SparseSource> open_libsvm(std::unique_ptr<TextFile> file,
                                           const ReadOptions& options, ElementType type,
                                           const Share& share) {
   const Offset body = file->begin();
-  return std::make_unique<LibsvmSource>(std::move(file), body, options, type, share);
+  bool zero_based = false;
+  run_on_all_parts(share, [&] { zero_based = options.zero_based || says_zero_based(*file); });
+  return std::make_unique<LibsvmSource>(std::move(file), body, options, zero_based, type, share);
 }
 
 }  // namespace spillway::files

@@ -23,7 +23,8 @@ void add(Census& total, const Census& more) {
 Census census_of(const Passage& passage, char comment_mark,
                  const std::function<Index(Words&)>& measure) {
   if (!measure) {
-    if (const auto lines = count_plain_lines(passage.text(), comment_mark)) return {*lines};
+    if (const auto lines = count_plain_lines(passage.text(), comment_mark, comment_mark))
+      return {*lines};
   }
   Census census;
   for (Words words(passage, comment_mark); words.next_line();) {

@@ -4,43 +4,57 @@
 #include <algorithm>
 #include <spillway/errors.hpp>
 
-#include "runtime/files/csv/cells.hpp"
+#include "runtime/files/csv/header.hpp"
+#include "runtime/files/csv/names.hpp"
 #include "runtime/files/npy/header.hpp"
 #include "runtime/files/write/band_sink.hpp"
 
 namespace spillway::files {
 namespace {
 
-// Any separator that a reader might detect is quoted too.
-std::string quote_if_needed(const std::string& name, char separator) {
-  const std::string special = std::string("\",;\t\r\n") + separator;
-  if (!name.empty() && name.find_first_of(special) == std::string::npos) return name;
-  return '"' + with_doubled_quotes(name) + '"';
-}
-
 class CsvSink final : public BandSink {
  public:
   CsvSink(const Outgoing& outgoing, const std::vector<std::string>& names, char separator)
-      : BandSink(outgoing), separator_(separator) {
-    std::string header;
-    for (const std::string& name : names) header += quote_if_needed(name, separator) + separator;
-    if (!header.empty()) header.back() = '\n';
-    output().file().append(header);
+      : BandSink(outgoing), separator_(separator), has_header_(!names.empty()) {
+    output().file().append(spell_header(names, separator, outgoing.rows > 0));
   }
 
  private:
-  void put_dense(Index /*first_row*/, Index row_count, const std::byte* cells) override {
+  void put_dense(Index first_row, Index row_count, const std::byte* cells) override {
     const Index cols = matrix().cols;
+    const bool needs_point = first_row == 0 && may_pass_for_header(row_count, cells);
     put_text(row_count * cols, task_cells, [&](Index begin, Index end, std::string& text) {
       for (Index i = begin, col = begin % cols; i < end; ++i) {
         append_number(text, matrix().type, cells + i * cell_bytes());
+        if (i == 0 && needs_point) text += ".0";
         if (++col == cols) col = 0;
         text += col == 0 ? '\n' : separator_;
       }
     });
   }
 
+  /// Whether a reader might take the first row for a header of numbers, judging by the first band.
+  [[nodiscard]] bool may_pass_for_header(Index row_count, const std::byte* cells) const {
+    if (has_header_ || matrix().rows == 1) return false;
+    const std::vector<Index> first = whole_numbers_in(cells);
+    if (std::ssize(first) < matrix().cols) return false;
+    if (are_run_of_years(first)) return true;
+    return count_from(0, first) && matrix().type != ElementType::int64 &&
+           (row_count == 1 || whole_numbers_in(cells + matrix().cols * cell_bytes()).empty());
+  }
+
+  [[nodiscard]] std::vector<Index> whole_numbers_in(const std::byte* row) const {
+    std::vector<Index> numbers;
+    std::string text;
+    for (Index col = 0; col < matrix().cols; ++col, text.clear()) {
+      append_number(text, matrix().type, row + col * cell_bytes());
+      if (const std::optional<Index> number = whole_number(text)) numbers.push_back(*number);
+    }
+    return numbers;
+  }
+
   char separator_;
+  bool has_header_;
 };
 
 class NpySink final : public BandSink {

@@ -1,0 +1,70 @@
+#include "runtime/files/csv/names.hpp"
+
+#include <algorithm>
+
+#include "runtime/files/csv/record.hpp"
+
+namespace spillway::files {
+namespace {
+
+std::string_view without_padding(std::string_view name) { return trim(name, ','); }
+
+// An apostrophe of the user's own gets another, so that different names stay different.
+bool may_be_formula(std::string_view name) {
+  const std::string_view text = without_padding(name);
+  if (text.empty() || (kind_of(text) == CellKind::number && is_digit(text.back()))) return false;
+  return text.substr(0, 1).find_first_of("=+-@'") == 0;
+}
+
+std::string as_text(std::string_view name) { return '\'' + std::string(name); }
+
+}  // namespace
+
+std::string spell_header(const std::vector<std::string>& names, char separator, bool has_rows) {
+  std::vector<std::string> cells;
+  bool quotes_all = false;
+  for (const std::string& name : names) {
+    const CellKind kind = kind_of(without_padding(name));
+    // Quotes mark a name only above bare numbers, and only if nothing else calls for them.
+    const bool is_lost = (kind != CellKind::name && !has_rows) ||
+                         (is_value(kind) && name.find(separator) != name.npos) ||
+                         (kind == CellKind::empty && cells.empty());
+    const bool is_marked = is_lost || may_be_formula(name);
+    cells.push_back(is_marked ? as_text(name) : name);
+    quotes_all = quotes_all || (!is_marked && kind != CellKind::name && kind != CellKind::empty);
+  }
+
+  // Any separator that a reader might detect is quoted too.
+  const std::string special =
+      std::string(names.size() == 1 ? "\",;\t\r\n |" : "\",;\t\r\n") + separator;
+  std::string line;
+  for (const std::string& cell : cells) {
+    const bool is_quoted = quotes_all || cell.empty() || cell.starts_with('#') ||
+                           cell.find_first_of(special) != cell.npos;
+    line += (is_quoted ? '"' + with_doubled_quotes(cell) + '"' : cell) + separator;
+  }
+  if (!line.empty()) line.back() = '\n';
+  return line;
+}
+
+std::vector<std::size_t> columns_named(std::string_view name, const std::vector<Cell>& header) {
+  std::vector<std::string> spellings{std::string(name), as_text(name)};
+  if (may_be_formula(name)) std::ranges::reverse(spellings);
+  std::vector<std::size_t> found;
+  for (const std::string& spelling : spellings) {
+    const std::string_view bare = without_padding(spelling);
+    const std::string in_quotes = with_doubled_quotes(bare);
+    for (std::size_t i = 0; i < header.size(); ++i) {
+      const std::string_view text = without_padding(header[i].text);
+      if (text == bare || text == in_quotes) found.push_back(i);
+    }
+    if (!found.empty()) return found;
+  }
+  if (const std::string_view first = header.front().text; first.starts_with('#')) {
+    const std::string_view text = without_padding(first.substr(1));
+    if (text == name || text == '"' + with_doubled_quotes(name) + '"') found.push_back(0);
+  }
+  return found;
+}
+
+}  // namespace spillway::files
