@@ -1,22 +1,22 @@
 #include "runtime/files/formats.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
-#include <algorithm>
 #include <spillway/errors.hpp>
 #include <utility>
 
 #include "runtime/files/csv/cells.hpp"
+#include "runtime/files/cut_off.hpp"
 #include "runtime/files/parallel.hpp"
+#include "runtime/files/recognise.hpp"
+#include "runtime/files/same_file.hpp"
 #include "runtime/files/unpack.hpp"
 
 namespace spillway::files {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view unknown_extension =
-    "the extension names no format (.csv, .tsv, .npy, .mtx, .svm, .libsvm)";
 
 bool has_gzip_extension(const fs::path& path) {
   return to_lower(path.extension().string()) == ".gz";
@@ -45,27 +45,20 @@ void check_options(const ReadOptions& options) {
   }
 }
 
-// A label and then "index:". libsvm's own data sets have no extension.
-bool looks_like_libsvm(std::string_view text) {
-  while (!text.empty()) {
-    const std::string_view line = take_line(text);
-    const std::size_t gap = line.find_first_of(" \t");
-    if (line.starts_with('#') || gap == std::string_view::npos) continue;
-    const std::size_t colon = line.find_first_not_of(" \tqid0123456789", gap);
-    return classify(line.substr(0, gap), '.') == Parsed::number && colon < line.size() &&
-           line[colon] == ':';
+void check_options_apply(const File& file, Format format, const ReadOptions& options) {
+  if (format != Format::csv && (options.skip_rows != 0 || !options.columns.empty())) {
+    file.fail("is not CSV, so ReadOptions::skip_rows and columns do not apply; slice the matrix");
   }
-  return false;
+  if (format != Format::npz && options.array) {
+    file.fail("is not an .npz file, so ReadOptions::array does not apply");
+  }
 }
 
-Format choose_format(const File& file, const fs::path& path, const ReadOptions& options) {
-  if (options.format) return *options.format;
-  if (const auto format = format_of(path)) return *format;
-  const std::string head = file.head(4096);
-  if (head.starts_with(npy_magic)) return Format::npy;
-  if (head.starts_with("%%MatrixMarket")) return Format::matrix_market;
-  if (looks_like_libsvm(head)) return Format::libsvm;
-  file.fail(fmt::format("{}; set ReadOptions::format", unknown_extension));
+Source open_text(std::unique_ptr<TextFile> text, Format format, const ReadOptions& options,
+                 ElementType type, const Share& share) {
+  if (format == Format::csv) return open_csv(std::move(text), options, type, share);
+  if (format == Format::libsvm) return open_libsvm(std::move(text), options, type, share);
+  return open_matrix_market(std::move(text), type, share);
 }
 
 /// Ranks on different nodes may not all see the file, so a failure says which did not.
@@ -85,6 +78,7 @@ std::optional<Format> format_of(const fs::path& path) {
       to_lower((has_gzip_extension(path) ? path.stem() : path).extension().string());
   if (extension == ".csv" || extension == ".tsv") return Format::csv;
   if (extension == ".npy") return Format::npy;
+  if (extension == ".npz") return Format::npz;
   if (extension == ".mtx") return Format::matrix_market;
   if (extension == ".svm" || extension == ".libsvm") return Format::libsvm;
   return std::nullopt;
@@ -93,32 +87,31 @@ std::optional<Format> format_of(const fs::path& path) {
 Source open_source(const fs::path& path, const ReadOptions& options, ElementType type,
                    const Share& share, const ReadSettings& settings) {
   check_options(options);
+  std::optional<File> file;
+  run_on_all_parts(share, [&] { file = open_for(share, path, settings); });
+  require_same_file(*file, share);
+
   Format format{};
-  std::unique_ptr<DenseSource> array;
+  Source source;
   std::unique_ptr<TextFile> text;
-  const std::vector<Offset> sizes = gather_items(share, [&] {
-    File file = open_for(share, path, settings);
-    const Offset size = file.size();
-    format = choose_format(file, path, options);
-    if (format != Format::csv && (options.skip_rows != 0 || !options.columns.empty())) {
-      file.fail("is not CSV, so ReadOptions::skip_rows and columns do not apply; slice the matrix");
-    }
-    if (format == Format::npy) {
-      array = open_npy(std::move(file), type);
+  run_on_all_parts(share, [&] {
+    format = recognise(*file, options.format ? options.format : format_of(path));
+    check_options_apply(*file, format, options);
+    if (format == Format::npz) {
+      source = open_npz(std::move(*file), options, type, share, settings);
+    } else if (format == Format::npy) {
+      const NpyHeader header = read_npy_header(*file, file->size());
+      source = open_npy(std::move(*file), header, type);
     } else {
-      text = std::make_unique<TextFile>(std::move(file), settings.chunk_bytes);
+      text = std::make_unique<TextFile>(std::move(*file), settings.chunk_bytes);
     }
-    return std::vector{size};
   });
-  if (const auto [least, most] = std::ranges::minmax(sizes); least != most) {
-    fail_file(path.string(), fmt::format("has {} bytes on one rank and {} on another; every rank "
-                                         "must see the same file",
-                                         least, most));
-  }
-  if (format == Format::npy) return array;
-  if (format == Format::csv) return open_csv(std::move(text), options, type, share);
-  if (format == Format::libsvm) return open_libsvm(std::move(text), options, type, share);
-  return open_matrix_market(std::move(text), type, share);
+  if (!text) return source;
+
+  const TextFile& lines = *text;
+  source = open_text(std::move(text), format, options, type, share);
+  run_on_all_parts(share, [&] { refuse_cut_off_number(lines); });
+  return source;
 }
 
 std::unique_ptr<Sink> open_sink(const fs::path& path, const WriteOptions& options, ElementType type,
@@ -128,7 +121,13 @@ std::unique_ptr<Sink> open_sink(const fs::path& path, const WriteOptions& option
   }
   const std::optional<Format> format = options.format ? options.format : format_of(path);
   if (!format) {
-    fail_file(path.string(), fmt::format("{}; set WriteOptions::format", unknown_extension));
+    fail_file(path.string(),
+              "the extension names no format (.csv, .tsv, .npy, .mtx, .svm, .libsvm); set "
+              "WriteOptions::format");
+  }
+  if (format == Format::npz) {
+    fail_file(path.string(),
+              ".npz is read but not written; write .npy, or .mtx for a sparse matrix");
   }
   const Outgoing matrix{path, type, rows, cols, stored_entries};
   if (format == Format::csv) return create_csv(matrix, options);

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "runtime/files/npy/header.hpp"
 #include "runtime/files/sink.hpp"
 #include "runtime/files/source.hpp"
 #include "runtime/files/text_file.hpp"
@@ -22,8 +23,10 @@ inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
 std::unique_ptr<DenseSource> open_csv(std::unique_ptr<TextFile> file, const ReadOptions& options,
                                       ElementType type, const Share& share);
-/// Local, unlike the others.
-std::unique_ptr<DenseSource> open_npy(File file, ElementType type);
+/// These two are local, unlike the others.
+std::unique_ptr<DenseSource> open_npy(File file, const NpyHeader& header, ElementType type);
+Source open_npz(File file, const ReadOptions& options, ElementType type, const Share& share,
+                const ReadSettings& settings);
 std::unique_ptr<SparseSource> open_matrix_market(std::unique_ptr<TextFile> file, ElementType type,
                                                  const Share& share);
 std::unique_ptr<SparseSource> open_libsvm(std::unique_ptr<TextFile> file,

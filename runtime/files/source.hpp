@@ -58,7 +58,7 @@ class SparseSource {
   /// comes twice, so assign the values: adding them to 0 would lose the sign of -0.
   [[nodiscard]] virtual bool prefers_dense() const = 0;
 
-  /// Replaces `batch` with the next entries of this part of the file, from up to 32 MiB of text, or
+  /// Replaces `batch` with the next entries of this part of the file, from up to 32 MiB of it, or
   /// returns false at its end. The parts in order give the same sequence whatever their number.
   /// Local.
   /// @throws FileError on this part only.
@@ -73,7 +73,7 @@ using Source = std::variant<std::unique_ptr<DenseSource>, std::unique_ptr<Sparse
 
 /// How a file is read. Neither field changes the result.
 struct ReadSettings {
-  /// Where pipes, gzip and UTF-16 are unpacked; if empty, $TMPDIR, else /var/tmp.
+  /// Where pipes, gzip, UTF-16 and .npz are unpacked; if empty, $TMPDIR, else /var/tmp.
   std::filesystem::path scratch_folder{};
   /// The text that one task parses, which should fit in a core's cache. Equal on every part.
   std::size_t chunk_bytes = std::size_t{256} << 10U;

@@ -11,7 +11,6 @@
 #include <array>
 #include <cerrno>
 #include <cstdint>
-#include <cstdlib>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -37,23 +36,8 @@ constexpr std::array wide_encodings{
     Signature{"\xFE\xFF", "UTF-16BE"},
 };
 
-constexpr std::array refusals{
-    Signature{"\x28\xB5\x2F\xFD", "is compressed with zstd; decompress it first"},
-    Signature{"\xFD\x37zXZ", "is compressed with xz; decompress it first"},
-    Signature{"BZh91AY&SY", "is compressed with bzip2; decompress it first"},
-    Signature{"PK\x03\x04", "is a zip archive, an .npz or a workbook; unpack it or export CSV"},
-    Signature{"\xD0\xCF\x11\xE0", "is an Office document; export it as CSV"},
-};
-
-File scratch_for(const File& original, const fs::path& folder) {
-  if (!folder.empty()) return File::scratch(folder, original.name());
-  const char* const variable = std::getenv("TMPDIR");
-  const bool is_set = variable != nullptr && *variable != '\0';
-  return File::scratch(is_set ? variable : "/var/tmp", original.name());
-}
-
 File drain(const File& pipe, const fs::path& folder) {
-  File plain = scratch_for(pipe, folder);
+  File plain = File::scratch(folder, pipe.name());
   std::string piece(piece_bytes, '\0');
   while (const ssize_t count = read(pipe.descriptor(), piece.data(), piece.size())) {
     if (count < 0 && errno != EINTR) fail_system(pipe.name(), "cannot be read");
@@ -63,7 +47,7 @@ File drain(const File& pipe, const fs::path& folder) {
 }
 
 File gunzip(const File& packed, const fs::path& folder) {
-  File plain = scratch_for(packed, folder);
+  File plain = File::scratch(folder, packed.name());
   z_stream stream{};
   constexpr int gzip_wrapper = 16;
   if (inflateInit2(&stream, MAX_WBITS + gzip_wrapper) != Z_OK) throw std::bad_alloc{};
@@ -102,7 +86,7 @@ File gunzip(const File& packed, const fs::path& folder) {
 }
 
 File to_utf8(const File& wide, const char* encoding, const fs::path& folder) {
-  File plain = scratch_for(wide, folder);
+  File plain = File::scratch(folder, wide.name());
   iconv_t converter = iconv_open("UTF-8", encoding);
   if (reinterpret_cast<std::intptr_t>(converter) == -1) {
     fail_system(wide.name(), fmt::format("cannot be converted from {}", encoding));
@@ -151,9 +135,6 @@ File open_unpacked(const fs::path& path, const fs::path& scratch_folder, bool is
   File file = open_seekable(path, scratch_folder, is_shared);
   if (file.head(2) == "\x1F\x8B") file = gunzip(file, scratch_folder);
   const std::string head = file.head(16);
-  for (const auto& [prefix, refusal] : refusals) {
-    if (head.starts_with(prefix)) file.fail(refusal);
-  }
   for (const auto& [prefix, encoding] : wide_encodings) {
     if (head.starts_with(prefix)) return to_utf8(file, encoding, scratch_folder);
   }

@@ -1,8 +1,9 @@
 // What comes before any format: paths, pipes, compression and encodings.
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include <chrono>
 #include <filesystem>
 #include <spillway/errors.hpp>
 #include <string>
@@ -84,6 +85,11 @@ TEST_F(Input, WhatIsNotTextIsNamed) {
   expect_refusal("1\0,\0\x32\0"sv, "", "UTF-16");
   expect_refusal("PK\x03\x04", "", "workbook");
   expect_refusal("\x28\xB5\x2F\xFD", "", "zstd");
+  expect_refusal("PAR1\x15\x04\x15\0PAR1"sv, "is a Parquet file", "");
+  EXPECT_EQ(outcome("PAR1,PAR2\n1,2\n"), "1x2: 1 2");
+  const std::string hdf5 = "\x89HDF\r\n\x1A\n";
+  expect_refusal(hdf5, "is an HDF5 file", "", {.format = Format::npy});
+  expect_refusal(std::string(512, ' ') + hdf5, "is an HDF5 file", "");
 }
 
 TEST_F(Input, UnreadablePathsAreNamed) {
@@ -119,7 +125,7 @@ TEST_F(Input, AFileThatShrinksIsAnError) {
                  "6 bytes");
 }
 
-TEST_F(Input, WithoutAnExtensionOnlyAnEvidentFormatIsRead) {
+TEST_F(Input, WithoutAnExtensionTheBytesDecide) {
   const fs::path bare = folder().path() / "data";
   fs::create_symlink(path(), bare);
   for (const std::string_view text :
@@ -129,7 +135,46 @@ TEST_F(Input, WithoutAnExtensionOnlyAnEvidentFormatIsRead) {
     EXPECT_NE(failure(bare, {.columns = {0}}).find("is not CSV"), std::string::npos);
   }
   save("1,2\n");
-  EXPECT_NE(failure(bare).find("ReadOptions::format"), std::string::npos);
+  EXPECT_EQ(cells_of(load(bare, {}, type_of<double>)), (std::vector{1.0, 2.0}));
+}
+
+TEST_F(Input, ANumberCutShortOfItsFormatIsRefused) {
+  const std::string table = "1,1.500000000000000000e+09\n2,2.250000000000000000e+09";
+  EXPECT_EQ(outcome(table), "2x2: 1 1500000000 2 2250000000");
+  for (const std::size_t lost : {1, 4, 23}) {
+    expect_refusal(table.substr(0, table.size() - lost), "is truncated", "line break");
+    EXPECT_TRUE(outcome(table.substr(0, table.size() - lost) + '\n').starts_with("2x2"));
+  }
+  const std::string samples = "1 1:0.500000\n1 1:0.250000\n1 1:0.125000\n1 1:0.062500\n";
+  expect_refusal(samples + "1 1:0.0", "is truncated", "", {.format = Format::libsvm});
+  EXPECT_TRUE(outcome(samples + "0", {.format = Format::libsvm}).starts_with("5x2"));
+  EXPECT_EQ(outcome("0.1234567891\n0.9876543219\n0.5"), "3x1: 0.1234567891 0.9876543219 0.5");
+}
+
+TEST_F(Input, PartsThatFindDifferentFilesSaySo) {
+  const fs::path other = folder().path() / "other.csv";
+  const auto compare = [&](const std::string& first, const std::string& second, int seconds_apart) {
+    save(second);
+    fs::rename(path(), other);
+    save(first);
+    fs::last_write_time(other, fs::last_write_time(path()) - std::chrono::seconds(seconds_apart));
+    return load(path(), {}, type_of<float>, {.parts = 2, .last_part_finds = other});
+  };
+  const auto expect_differ = [&](const std::string& first, const std::string& second, int apart) {
+    EXPECT_THAT(failure_of<FileError>([&] { return compare(first, second, apart); }),
+                testing::HasSubstr("has other contents on rank 1 than on rank 0"));
+  };
+  expect_differ("1\n2\n", "1\n3\n", 0);
+  std::string large = "#" + std::string(9'000'000, ' ') + "\n1\n";
+  EXPECT_EQ(compare(large, large, 1).rows, 1);
+  std::string changed = large;
+  changed[changed.size() - 2] = '2';
+  expect_differ(large, changed, 0);
+  // This byte lies between the samples.
+  changed = large;
+  changed[40'000] = 'x';
+  expect_differ(large, changed, 1);
+  expect_differ(gzip(large), gzip(changed), 0);
 }
 
 }  // namespace

@@ -98,8 +98,10 @@ Loaded load(const std::filesystem::path& path, const ReadOptions& options, files
       };
     }
     try {
+      const bool has_copy = part + 1 == parts && !division.last_part_finds.empty();
       const files::Source source =
-          files::open_source(path, options, type, share, {.chunk_bytes = division.chunk_bytes});
+          files::open_source(has_copy ? division.last_part_finds : path, options, type, share,
+                             {.chunk_bytes = division.chunk_bytes});
       if (source.index() == 0) {
         read_dense(*std::get<0>(source), share, division.band_rows, kernels::size_of(type),
                    results[part]);
@@ -107,7 +109,10 @@ Loaded load(const std::filesystem::path& path, const ReadOptions& options, files
         read_sparse(*std::get<1>(source), results[part]);
       }
     } catch (const FileError& error) {
-      results[part].collective_error = error.what();
+      std::string& message = results[part].collective_error = error.what();
+      if (const std::string copy = division.last_part_finds; message.starts_with(copy + ':')) {
+        message.replace(0, copy.size(), path.string());
+      }
     }
   };
   {

@@ -14,6 +14,7 @@ struct Division {
   int parts = 1;
   std::size_t chunk_bytes = files::ReadSettings{}.chunk_bytes;
   Index band_rows = Index{1} << 20U;
+  std::filesystem::path last_part_finds{};  ///< A copy of the file, as on another host.
 };
 
 struct Loaded {

@@ -1,4 +1,3 @@
-#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <cstdint>
@@ -7,28 +6,12 @@
 #include <vector>
 
 #include "tests/files/file_fixture.hpp"
+#include "tests/files/npy_bytes.hpp"
 
 namespace spillway::test {
 namespace {
 
 using namespace std::string_literals;
-
-template <class T>
-std::string bytes_of(const std::vector<T>& cells) {
-  return {reinterpret_cast<const char*>(cells.data()), cells.size() * sizeof(T)};
-}
-
-std::string with_header(const std::string& header, char version = 1) {
-  return "\x93NUMPY"s + version + '\0' + static_cast<char>(header.size()) +
-         std::string(version == 1 ? 1 : 3, '\0') + header;
-}
-
-std::string array(std::string_view type, std::string_view shape, const std::string& cells,
-                  bool is_fortran_order = false) {
-  return with_header(fmt::format("{{'descr': '{}', 'fortran_order': {}, 'shape': ({}), }} \n", type,
-                                 is_fortran_order ? "True" : "False", shape)) +
-         cells;
-}
 
 class Npy : public FileFixture {
  protected:

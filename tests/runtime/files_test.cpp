@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <fstream>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -123,6 +124,14 @@ TEST_P(MatrixFiles, ABadFileIsAnErrorThatHarmsNothing) {
   EXPECT_TRUE(matches(rt().read<double>(folder.save("good.csv", "1,2\n")), table({{1, 2}})));
 }
 
+TEST_P(MatrixFiles, RanksDoNotBlendDifferentFiles) {
+  if (job_size() == 1) GTEST_SKIP() << "is about several ranks";
+  const ScratchFolder own;
+  std::ofstream(own.path() / "m.csv") << (job_rank() == 1 ? "5,6\n7,8\n" : "1,2\n3,4\n");
+  EXPECT_THAT(failure_of<FileError>([&] { return rt().read<double>(own.path() / "m.csv"); }),
+              HasSubstr("other contents on rank 1"));
+}
+
 TEST_P(MatrixFiles, AFailedWriteLeavesTheOldFile) {
   const SharedFolder folder;
   const Doubles singular = solve(upload(HostMatrix(2, 2)), upload(numbered(2, 2)));
@@ -196,6 +205,12 @@ TEST_P(MatricesOfRealData, HoldWhatTheParsersRead) {
                       [&](Index row, Index col) { return cells[row * parsed.cols + col]; })))
         << name;
   }
+}
+
+TEST_P(MatricesOfRealData, ScipysArchiveIsSparse) {
+  const auto path = data_file("tables/s.npz");
+  if (!path) GTEST_SKIP() << "tables/s.npz is not there; see SPILLWAY_TEST_DATA";
+  EXPECT_TRUE(is_sparse_with(rt().read<double>(*path), table({{1.5, 2, 3}, {4, 5.25, -6}})));
 }
 
 TEST_P(MatricesOfRealData, TheKarateClubHas78TiesAnd45Triangles) {

@@ -1,11 +1,14 @@
 #include "runtime/files/npy/header.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
+#include <functional>
+#include <numeric>
 #include <optional>
 #include <vector>
 
@@ -15,7 +18,7 @@ namespace spillway::files {
 namespace {
 
 constexpr char native_order = std::endian::native == std::endian::little ? '<' : '>';
-constexpr std::size_t max_header_bytes = std::size_t{1} << 20U;
+constexpr std::size_t max_header_bytes = most_npy_start_bytes - 12;
 
 /// Reads the Python literal that describes the array.
 class Literal {
@@ -123,30 +126,44 @@ NpyHeader parse_dictionary(const File& file, std::string_view text) {
   if (!type || !is_fortran_order || !shape) {
     file.fail("the header lacks one of descr, fortran_order and shape");
   }
-  if (shape->size() != 1 && shape->size() != 2) {
-    file.fail(fmt::format("the array has {} dimensions; reshape it to one or two", shape->size()));
-  }
-  return {*type, *is_fortran_order, shape->front(), shape->size() == 2 ? shape->back() : 1};
+  return {*type, *is_fortran_order, *shape};
 }
 
-void check_size(const File& file, const NpyHeader& header) {
-  const auto held = static_cast<Index>((file.size() - header.body) / header.type.size_bytes);
-  Index promised = 0;
-  const bool overflows = __builtin_mul_overflow(header.rows, header.cols, &promised);
-  if (overflows || promised > held) {
-    file.fail(fmt::format(
-        "is truncated: the header promises {} x {}{} cells, and the file holds {}", header.rows,
-        header.cols, overflows ? "" : fmt::format(" = {}", promised), held));
+void check_dimensions(const File& file, std::size_t count, Dimensions allowed) {
+  if (count >= allowed.fewest && count <= allowed.most) return;
+  file.fail(fmt::format("the array has {} dimensions; {}", count,
+                        allowed.fewest == allowed.most
+                            ? fmt::format("it must have {}", allowed.most)
+                            : "reshape it to one or two"));
+}
+
+void check_size(const File& file, Offset size_bytes, const NpyHeader& header) {
+  std::vector<Index> shape = header.shape;
+  if (shape.size() == 1) shape.push_back(1);
+  const auto held = static_cast<Index>((size_bytes - header.body) / header.type.size_bytes);
+  Index promised = 1;
+  bool overflows = false;
+  for (const Index extent : shape) {
+    overflows = __builtin_mul_overflow(promised, extent, &promised) || overflows;
   }
-  if (promised == 0 && std::max(header.rows, header.cols) > max_extent) {
-    file.fail(fmt::format("the header claims an empty array of {} x {}; the limit is {}",
-                          header.rows, header.cols, max_extent));
+  if (overflows || promised > held) {
+    file.fail(fmt::format("is truncated: the header promises {}{} cells, and the file holds {}",
+                          fmt::join(shape, " x "), overflows ? "" : fmt::format(" = {}", promised),
+                          held));
+  }
+  if (promised == 0 && std::ranges::max(shape) > max_extent) {
+    file.fail(fmt::format("the header claims an empty array of {}; the limit is {}",
+                          fmt::join(shape, " x "), max_extent));
   }
 }
 
 }  // namespace
 
-NpyHeader read_npy_header(const File& file) {
+Index NpyHeader::cells() const {
+  return std::accumulate(shape.begin(), shape.end(), Index{1}, std::multiplies{});
+}
+
+NpyHeader read_npy_header(const File& file, Offset size_bytes, Dimensions dimensions) {
   const std::size_t version_end = npy_magic.size() + 2;
   const std::string start = file.head(version_end + 4);
   if (!start.starts_with(npy_magic)) file.fail("does not start as a NumPy .npy file does");
@@ -162,15 +179,16 @@ NpyHeader read_npy_header(const File& file) {
   const std::size_t text_begin = version_end + (version == 1 ? 2 : 4);
   std::size_t length = 0;
   for (std::size_t i = text_begin; i-- > version_end;) length = length << 8U | byte(i);
-  if (length > file.size() - text_begin) {
+  if (length > size_bytes - text_begin) {
     file.fail(fmt::format("is truncated: the header should have {} bytes, and has {}", length,
-                          file.size() - text_begin));
+                          size_bytes - text_begin));
   }
   if (length > max_header_bytes) file.fail("the header is longer than 1 MiB");
 
   NpyHeader header = parse_dictionary(file, file.head(text_begin + length).substr(text_begin));
   header.body = text_begin + length;
-  check_size(file, header);
+  check_dimensions(file, header.shape.size(), dimensions);
+  check_size(file, size_bytes, header);
   return header;
 }
 

@@ -98,14 +98,14 @@ struct Tile {
 
 class NpySource final : public DenseSource {
  public:
-  NpySource(File file, ElementType type)
+  NpySource(File file, NpyHeader header, ElementType type)
       : file_(std::move(file)),
-        header_(read_npy_header(file_)),
+        header_(std::move(header)),
         type_(type),
         convert_(choose_conversion(header_.type, type)) {}
 
-  [[nodiscard]] Index rows() const override { return header_.rows; }
-  [[nodiscard]] Index cols() const override { return header_.cols; }
+  [[nodiscard]] Index rows() const override { return header_.rows(); }
+  [[nodiscard]] Index cols() const override { return header_.cols(); }
   [[nodiscard]] bool reads_whole_rows() const override { return false; }
 
   void read(Index row_begin, Index row_end, Index col_begin, Index col_end,
@@ -182,8 +182,8 @@ class NpySource final : public DenseSource {
 
 }  // namespace
 
-std::unique_ptr<DenseSource> open_npy(File file, ElementType type) {
-  return std::make_unique<NpySource>(std::move(file), type);
+std::unique_ptr<DenseSource> open_npy(File file, const NpyHeader& header, ElementType type) {
+  return std::make_unique<NpySource>(std::move(file), header, type);
 }
 
 }  // namespace spillway::files

@@ -8,35 +8,43 @@
 
 namespace spillway {
 
-/// `csv` covers any separator. libsvm's label is the matrix's last column.
-enum class Format { csv, npy, matrix_market, libsvm };
+/// `csv` covers any separator. libsvm's label is the matrix's last column. `npz` is only read.
+enum class Format { csv, npy, matrix_market, libsvm, npz };
 
-/// A column of a CSV file: its number, counted from 0, or its name in the header.
+/// A column of a CSV file: its name in the header, or its number. Numbers count the cells of a line
+/// from 0, so a column of row labels is number 0.
 using CsvColumn = std::variant<Index, std::string>;
 
 /// Set fields by name: `{.skip_rows = 2, .columns = {"age", "income"}}`.
 struct ReadOptions {
-  std::optional<Format> format{};   ///< Follows the extension when unset.
+  std::optional<Format> format{};   ///< Follows the extension, or else the bytes, when unset.
   std::optional<char> separator{};  ///< CSV. Detected when unset.
   std::optional<bool> header{};     ///< CSV. Detected when unset.
   /// libsvm: the columns before the label. When unset, as many as the largest index needs.
   std::optional<Index> features{};
   /// CSV: lines to ignore at the top of the file, blank ones included.
   Index skip_rows = 0;
-  /// CSV: the columns to read, in this order; all of them when empty. The others may hold text.
+  /// CSV: the columns to read, in this order; all but row labels when empty. The others may hold
+  /// text.
   std::vector<CsvColumn> columns{};
   /// CSV: '.' or ','. Detected when unset.
   std::optional<char> decimal_mark{};
-  /// CSV: whether a line of separators only is skipped, or is a row of NaN. An error when unset.
+  /// CSV: whether an empty row is skipped, or is a row of NaN. That is a line of separators only,
+  /// or a blank line in a table of one column. When unset, they are skipped at the end of the
+  /// table, and an error within it.
   std::optional<bool> skip_empty_rows{};
-  /// libsvm: indices count from 0 rather than 1.
+  /// libsvm: indices count from 0 rather than 1. A file whose comments say so needs no option.
   bool zero_based = false;
+  /// .npz: the name of the array to read. When unset, the only one, or SciPy's sparse matrix.
+  std::optional<std::string> array{};
 };
 
 struct WriteOptions {
-  std::optional<Format> format{};     ///< Follows the extension when unset.
-  std::optional<char> separator{};    ///< CSV. When unset, a tab for ".tsv" and else a comma.
-  std::vector<std::string> header{};  ///< CSV: a name for each column, or none for no header.
+  std::optional<Format> format{};   ///< Follows the extension when unset.
+  std::optional<char> separator{};  ///< CSV. When unset, a tab for ".tsv" and else a comma.
+  /// CSV: a name for each column, or none for no header. One that a spreadsheet would run as a
+  /// formula gets an apostrophe in front, which `ReadOptions::columns` looks past.
+  std::vector<std::string> header{};
 };
 
 }  // namespace spillway

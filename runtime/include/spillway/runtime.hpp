@@ -166,7 +166,7 @@ class SPILLWAY_API Runtime {
     return from_host<T>(std::ssize(rows), static_cast<Index>(width), cells);
   }
 
-  /// Reads a file, converted to `T`. Matrix Market coordinates and libsvm give a sparse matrix.
+  /// Reads a file, converted to `T`. Matrix Market coordinates, libsvm and SciPy's .npz are sparse.
   /// @throws FileError naming the file, the line and the column.
   template <Element T>
   [[nodiscard]] Matrix<T> read(const std::filesystem::path& path, const ReadOptions& options = {}) {
