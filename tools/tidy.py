@@ -1,92 +1,95 @@
-"""Runs clang-tidy on sources, several at a time as one translation unit.
+"""Runs clang-tidy on the translation units that hold the given sources.
 
-Most of its time goes on the headers that all sources share. Sources that clash with their
-neighbours form a group of their own. One with a finding is checked again alone, and only that
-verdict counts.
+A clean verdict is remembered under a hash of all that it depends on: the linter, its settings, the
+flags, and every file that the unit includes. Checkouts share these, as they share ccache's objects.
 
 usage: tidy.py BUILD_DIR JOBS SOURCE...
 """
 
+import functools
+import hashlib
 import json
+import os
 import re
 import shlex
 import subprocess
 import sys
-import tempfile
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-TIDY = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
-PARSE_ONLY = "--checks=-*,clang-diagnostic-*,misc-unused-alias-decls"
-GROUP_SIZE = 14
+SETTINGS = ROOT / ".clang-tidy"
+TIDY = "clang-tidy-19"
+VERDICTS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spillway-lint"
 
 
-@dataclass
-class Group:
+@dataclass(frozen=True)
+class Unit:
+    path: Path
+    compiler: str
     flags: tuple[str, ...]
-    sources: list[Path]
+
+    def sources(self) -> set[Path]:
+        """Its own file, and those that a unity build has put into it."""
+        included = re.findall(r'^#include "(/.*\.cpp)"$', self.path.read_text(), re.MULTILINE)
+        return {self.path, *map(Path, included)}
 
 
-def run(command: list[str]) -> str:
-    """The findings, or an empty string."""
-    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    return "" if result.returncode == 0 else result.stdout or f"{command[0]} failed\n"
-
-
-def check_together(group: Group, *options: str) -> str:
-    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as unit:
-        unit.writelines(f'#include "{source}"  // NOLINT\n' for source in group.sources)
-        unit.flush()
-        return run([*TIDY, r"--header-filter=\.(cpp|hpp|cuh)$", *options, unit.name, "--",
-                    *group.flags, "-ferror-limit=0"])
-
-
-def suspects_in(group: Group, findings: str) -> list[Path]:
-    named = {Path(path) for path in re.findall(r"^(\S+?):\d+:\d+: error", findings, re.MULTILINE)}
-    return list(named) if named and named <= set(group.sources) else group.sources
-
-
-def check_alone(build_dir: Path, sources: list[Path]) -> str:
-    return "".join(run([*TIDY, "-p", str(build_dir), str(source)]) for source in sources)
-
-
-def check(build_dir: Path, group: Group) -> str:
-    if len(group.sources) <= 1:
-        return check_alone(build_dir, group.sources)
-    clashes = check_together(group, PARSE_ONLY)
-    findings = clashes or check_together(group)
-    suspects = suspects_in(group, findings) if findings else []
-    rest = [source for source in group.sources if source not in suspects]
-    if not clashes or not rest:
-        return check_alone(build_dir, suspects)
-    return "".join(check(build_dir, Group(group.flags, part)) for part in (suspects, rest))
-
-
-def make_groups(build_dir: Path, sources: list[Path]) -> list[Group]:
-    flags_of: dict[Path, tuple[str, ...]] = {}
+def units_of(build_dir: Path, sources: list[Path]) -> list[Unit]:
+    units: dict[Path, Unit] = {}
     for entry in json.loads((build_dir / "compile_commands.json").read_text()):
-        words = shlex.split(entry["command"])
-        flags_of[Path(entry["file"])] = tuple(words[1:words.index("-o")])
-    alike: dict[tuple[str, ...], list[Path]] = defaultdict(list)
-    for source in sources:
-        if source in flags_of:
-            alike[flags_of[source]].append(source)
-    groups = [Group(flags, paths[first:first + GROUP_SIZE])
-              for flags, paths in alike.items() for first in range(0, len(paths), GROUP_SIZE)]
-    groups += [Group((), [source]) for source in sources if source not in flags_of]
-    return sorted(groups, key=lambda group: -len(group.sources))
+        compiler, *words = shlex.split(entry["command"])
+        path = Path(entry["file"])
+        if path.suffix != ".cu" and path.exists():
+            units[path] = Unit(path, compiler, tuple(words[:words.index("-o")]))
+    held = {unit: unit.sources() for unit in units.values()}
+    for source in sorted(set(sources).difference(*held.values())):
+        print(f"lint: skipping {source.relative_to(ROOT)}, which is not in this build")
+    wanted = [unit for unit in held if not held[unit].isdisjoint(sources)]
+    return sorted(wanted, key=lambda unit: -sum(path.stat().st_size for path in held[unit]))
+
+
+def output_of(*command: str) -> str:
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False).stdout
+
+
+def digest_of(text: bytes) -> str:
+    return hashlib.sha256(text.replace(bytes(ROOT), b"")).hexdigest()
+
+
+@functools.cache
+def file_digest(path: str) -> str:
+    return digest_of(Path(path).read_bytes())
+
+
+def key_of(unit: Unit, version: str) -> str:
+    rule = output_of(unit.compiler, *unit.flags, "-M", "-MT", "unit", str(unit.path))
+    files = [str(SETTINGS), __file__, str(unit.path), *shlex.split(rule.replace("\\\n", ""))[1:]]
+    return digest_of("\n".join([version, *unit.flags, *map(file_digest, files)]).encode())
+
+
+def check(unit: Unit, version: str) -> str:
+    """The findings, or an empty string."""
+    verdict = VERDICTS / key_of(unit, version)
+    if verdict.exists():
+        return ""
+    command = [TIDY, "--quiet", f"--config-file={SETTINGS}", str(unit.path), "--", *unit.flags]
+    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if result.returncode != 0:
+        return re.sub(r"(?m)^.* generated\.\n", "", result.stdout) or f"{TIDY} failed\n"
+    verdict.touch()
+    return ""
 
 
 def main() -> int:
-    build_dir = Path(sys.argv[1])
-    groups = make_groups(build_dir, [Path(source) for source in sys.argv[3:]])
+    units = units_of(Path(sys.argv[1]), [Path(source) for source in sys.argv[3:]])
+    version = output_of(TIDY, "--version")
+    VERDICTS.mkdir(parents=True, exist_ok=True)
     clean = True
     with ThreadPoolExecutor(int(sys.argv[2])) as pool:
-        for findings in pool.map(lambda group: check(build_dir, group), groups):
-            print(re.sub(r"(?m)^.* generated\.\n", "", findings), end="", flush=True)
+        for findings in pool.map(lambda unit: check(unit, version), units):
+            print(findings, end="", flush=True)
             clean = clean and not findings
     return 0 if clean else 1
 
