@@ -17,6 +17,6 @@ endif()
 if(SPILLWAY_TESTS)
   add_test(NAME examples.split
            COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/check.sh $<TARGET_FILE_DIR:kmeans> cpu
-                   ${SPILLWAY_DATA_DIR})
+                   "${SPILLWAY_DATA_DIR}")
   set_tests_properties(examples.split PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
 endif()

@@ -13,7 +13,7 @@ export SPILLWAY_DEVICES=$2
 data=$3
 
 if [[ ! -d $data ]]; then
-  echo "SKIPPED: $data is missing"
+  echo "SKIPPED: there is no folder of data sets at '$data'"
   exit 77
 fi
 

@@ -8,7 +8,7 @@ endfunction()
 
 # spillway_check_example(EXAMPLE NAME ARGS word... OUTPUT regex... [STATUS n] [RANKS n] [ENV a=b...])
 # Runs an example on the CPU, and expects the joined regex and the exit status, which is 0 by
-# default. ctest lists the test as disabled if it names a file of SPILLWAY_DATA_DIR that is missing.
+# default. ctest lists the test as disabled if it names, by a whole path, a file that is missing.
 # With RANKS, there is no test in a build without MPI, and the launcher's status is not checked.
 function(spillway_check_example example name)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "STATUS;RANKS" "ARGS;OUTPUT;ENV")
@@ -32,8 +32,7 @@ function(spillway_check_example example name)
   set_property(TEST ${test} APPEND PROPERTY ENVIRONMENT ${arg_ENV})
   set_tests_properties(${test} PROPERTIES PASS_REGULAR_EXPRESSION "${expected}")
   foreach(word IN LISTS arg_ARGS)
-    cmake_path(IS_PREFIX SPILLWAY_DATA_DIR "${word}" is_data)
-    if(is_data AND NOT EXISTS "${word}")
+    if(IS_ABSOLUTE "${word}" AND NOT EXISTS "${word}")
       set_tests_properties(${test} PROPERTIES DISABLED ON)
     endif()
   endforeach()

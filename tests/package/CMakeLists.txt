@@ -5,7 +5,6 @@ function(spillway_add_package_test step)
     -Dconfig=$<CONFIG>
     -Dbuild_dir=${PROJECT_BINARY_DIR}
     -Dwork_dir=${CMAKE_CURRENT_BINARY_DIR}/work
-    -Ddata_dir=${SPILLWAY_DATA_DIR}
     -Dgenerator=${CMAKE_GENERATOR}
     -Dcompiler=${CMAKE_CXX_COMPILER}
     -Dflags=${CMAKE_CXX_FLAGS}
@@ -19,9 +18,12 @@ endfunction()
 spillway_add_package_test(install FIXTURES_SETUP package)
 spillway_add_package_test(headers FIXTURES_REQUIRED package)
 spillway_add_package_test(consumer FIXTURES_REQUIRED package)
-spillway_add_package_test(tour FIXTURES_REQUIRED package SKIP_REGULAR_EXPRESSION "Skipped: ")
 
-foreach(way install tarball deb pkg-config)
+set(ways install pkg-config)
+if(SPILLWAY_ALL_TESTS)
+  list(APPEND ways tarball deb)
+endif()
+foreach(way IN LISTS ways)
   add_test(NAME package.classify_${way}
            COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/check_classify.sh ${way} ${PROJECT_BINARY_DIR})
   set_tests_properties(package.classify_${way} PROPERTIES

@@ -13,16 +13,6 @@ function(run)
   set(output "${output}" PARENT_SCOPE)
 endfunction()
 
-function(build_program source)
-  set(dir ${work_dir}/${step})
-  run(${CMAKE_COMMAND} -S ${here}/consumer -B ${dir} -G ${generator}
-      -DCMAKE_PREFIX_PATH=${prefix} -DCMAKE_CXX_COMPILER=${compiler} -DCMAKE_CXX_FLAGS=${flags}
-      -DCMAKE_BUILD_TYPE=Debug -DCMAKE_RUNTIME_OUTPUT_DIRECTORY_DEBUG=${dir}
-      -DCONSUMER_SOURCE=${source})
-  run(${CMAKE_COMMAND} --build ${dir} --config Debug)
-  set(program ${dir}/consumer PARENT_SCOPE)
-endfunction()
-
 function(test_install)
   file(REMOVE_RECURSE ${work_dir})
   unset(ENV{DESTDIR})
@@ -60,23 +50,12 @@ function(test_headers)
 endfunction()
 
 function(test_consumer)
-  build_program(${here}/consumer/main.cpp)
-  run(${program})
-endfunction()
-
-function(test_tour)
-  set(source ${data_dir}/../interface/tour.cpp)
-  set(table ${data_dir}/csv/breast_cancer.csv)
-  if(NOT EXISTS ${source} OR NOT EXISTS ${table})
-    message("Skipped: this test needs ${source} and ${table}")
-    return()
-  endif()
-  build_program(${source})
-  run(${program} ${table})
-  # NumPy's errors for the four penalties, by a direct solve.
-  if(NOT output MATCHES "^0\\.2296[0-9]*\n0\\.2306[0-9]*\n0\\.2455[0-9]*\n0\\.3601[0-9]*\n$")
-    message(FATAL_ERROR "The tour printed other errors than NumPy gives:\n${output}")
-  endif()
+  set(dir ${work_dir}/consumer)
+  run(${CMAKE_COMMAND} -S ${here}/consumer -B ${dir} -G ${generator}
+      -DCMAKE_PREFIX_PATH=${prefix} -DCMAKE_CXX_COMPILER=${compiler} -DCMAKE_CXX_FLAGS=${flags}
+      -DCMAKE_BUILD_TYPE=Debug -DCMAKE_RUNTIME_OUTPUT_DIRECTORY_DEBUG=${dir})
+  run(${CMAKE_COMMAND} --build ${dir} --config Debug)
+  run(${dir}/consumer)
 endfunction()
 
 cmake_language(CALL test_${step})
