@@ -49,6 +49,8 @@ class Library {
   [[nodiscard]] virtual device::Call array(const array::Problem& problem) = 0;
   [[nodiscard]] virtual device::Call group_sums(const array::SumGroups& problem) = 0;
   [[nodiscard]] virtual device::Call factor(factor::Problem problem) = 0;
+  /// The vendor's QR of one panel rounds by well under an epsilon for each so many rows.
+  [[nodiscard]] virtual Index qr_rows_per_epsilon() const = 0;
   /// It lives as long as the library. @throws ArgumentError for bad source, DeviceError on the CPU.
   [[nodiscard]] virtual const UserKernel& user_kernel(const std::string& source,
                                                       const std::string& name) = 0;

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <spillway/types.hpp>
 #include <vector>
 
 #include "kernels/elements.hpp"
@@ -74,6 +73,8 @@ struct SolveProblem {
   int k = 0;
   Strides a;
   Strides b;
+  double tolerance = 0;             ///< The least reciprocal condition number, after equilibration.
+  std::size_t workspace_bytes = 0;  ///< The back end's own.
 };
 
 }  // namespace spillway::kernels

@@ -1,8 +1,5 @@
 #include "workloads/tiers.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstddef>
 #include <memory>
@@ -23,23 +20,6 @@ void check_offloaded(sw::Runtime& rt, const sw::Matrix<T>& matrix) {
   if (max_over_ranks(rt, {stayed ? 1.0 : 0.0})[0] != 0) {
     throw std::runtime_error{"a block of the result has not left the devices"};
   }
-}
-
-// One byte of each page, on every core, so the time is the kernel's for finding and clearing them.
-double first_touch_seconds(std::size_t size_bytes) {
-  void* const start =
-      mmap(nullptr, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw std::runtime_error{"the host has no fresh memory to touch"};
-  const auto unmap = [=](char* bytes) { munmap(bytes, size_bytes); };
-  const std::unique_ptr<char, decltype(unmap)> memory{static_cast<char*>(start), unmap};
-  madvise(start, size_bytes, MADV_HUGEPAGE);  // If the host refuses, so it does for `to_vector`.
-  const Index page_bytes = sysconf(_SC_PAGESIZE);
-  const auto touch = [&](int /*thread*/, sw::Range bytes) {
-    volatile char* const cells = memory.get();
-    for (Index i = bytes.begin; i < bytes.end; i += page_bytes) cells[i] = 1;
-  };
-  return seconds_of(
-      [&] { for_each_share({0, static_cast<Index>(size_bytes)}, usable_threads(), touch); });
 }
 
 // Exact in `float`, and never 0. The period is prime, so a misplaced block shows.
@@ -113,12 +93,7 @@ Problem<T> transfer(sw::Runtime& rt, Shape shape) {
                        host->returned == host->source;
     return exact ? 0.0 : 1.0;
   };
-  const auto stages = [=] {
-    std::vector<Stage> all = host->stages;
-    reset();  // So that the host needs no more memory for this than for the run.
-    all.push_back(stage("first touch (to_vector's ceiling)", first_touch_seconds(size_bytes)));
-    return all;
-  };
+  const auto stages = [=] { return host->stages; };
   return {.start = start, .error = error, .reset = reset, .stages = stages};
 }
 

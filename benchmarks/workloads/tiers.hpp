@@ -9,8 +9,7 @@ namespace bench {
 template <sw::Real T>
 Problem<T> spill_gemm(sw::Runtime& rt, Shape shape);
 
-/// A matrix's way from pageable memory and back, in three stages. A fourth, off the run's
-/// clock, only touches as much fresh memory, which bounds what `to_vector` can reach.
+/// A matrix's way from pageable memory and back, in three stages.
 template <sw::Real T>
 Problem<T> transfer(sw::Runtime& rt, Shape shape);
 

@@ -61,7 +61,7 @@ class CpuLibrary final : public Library {
     return make_call(gather_, std::move(problem));
   }
   device::Call solve(const SolveProblem& problem) override {
-    return make_call(solve_, problem, solve_scratch_bytes(problem));
+    return make_call(solve_, problem, factor::SolveScratch(problem).workspace);
   }
   device::Call sparse(sparse::Problem problem) override { return sparse_.call(std::move(problem)); }
   device::Call array(const array::Problem& problem) override { return array_.call(problem); }
@@ -70,6 +70,7 @@ class CpuLibrary final : public Library {
     problem.workspace_bytes = factor::cpu_workspace_bytes(problem);
     return factor_.call(problem);
   }
+  [[nodiscard]] Index qr_rows_per_epsilon() const override { return 8; }
   const UserKernel& user_kernel(const std::string& /*source*/, const std::string& name) override {
     throw DeviceError{"Kernel " + name +
                       ": CUDA source needs a GPU, and this runtime is on the CPU"};
@@ -83,7 +84,7 @@ class CpuLibrary final : public Library {
   std::shared_ptr<const device::Kernel> merge_ = std::make_shared<MergeKernel>();
   std::shared_ptr<const device::Kernel> gather_ = std::make_shared<GatherKernel>();
   std::shared_ptr<const device::Kernel> product_ = make_product_kernel();
-  std::shared_ptr<const device::Kernel> solve_ = make_solve_kernel();
+  std::shared_ptr<const device::Kernel> solve_ = factor::make_cpu_solve_kernel();
   sparse::Calls sparse_{sparse::make_cpu_kernel};
   array::Calls array_{array::make_cpu_kernel, array::make_cpu_group_sums()};
   factor::Calls factor_{factor::make_cpu_kernel};

@@ -3,26 +3,11 @@
 #include <cblas.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "device/sizes.hpp"
 #include "kernels/blas_operand.hpp"
 #include "kernels/cpu/blas.hpp"
 #include "kernels/cpu/cpu_kernel.hpp"
-#include "kernels/cpu/moves.hpp"
-#include "kernels/solve_kernel.hpp"
-
-// OpenBLAS holds LAPACK but installs no header for it.
-// NOLINTBEGIN(readability-identifier-naming)
-extern "C" {
-void sgetrf_(const int*, const int*, float*, const int*, int*, int*);
-void dgetrf_(const int*, const int*, double*, const int*, int*, int*);
-void sgetrs_(const char*, const int*, const int*, const float*, const int*, const int*, float*,
-             const int*, int*, std::size_t);
-void dgetrs_(const char*, const int*, const int*, const double*, const int*, const int*, double*,
-             const int*, int*, std::size_t);
-}
-// NOLINTEND(readability-identifier-naming)
 
 namespace spillway::kernels::cpu {
 namespace {
@@ -33,15 +18,11 @@ template <>
 struct Routines<float> {
   static constexpr auto gemm = cblas_sgemm;
   static constexpr auto syrk = cblas_ssyrk;
-  static constexpr auto getrf = sgetrf_;
-  static constexpr auto getrs = sgetrs_;
 };
 template <>
 struct Routines<double> {
   static constexpr auto gemm = cblas_dgemm;
   static constexpr auto syrk = cblas_dsyrk;
-  static constexpr auto getrf = dgetrf_;
-  static constexpr auto getrs = dgetrs_;
 };
 
 /// How the cores share a product. It follows from the shape alone, so the bits do too.
@@ -159,39 +140,6 @@ class ProductKernel final : public CpuKernel<> {
   }
 };
 
-std::size_t factor_bytes(const SolveProblem& problem) {
-  return device::aligned(size_of(problem.type) * problem.n * problem.n);
-}
-
-class LuKernel final : public CpuKernel<SolveKernel> {
-  void run(const device::Launch& launch) const override {
-    const bool single = launch.arguments_as<SolveProblem>().type == ElementType::float32;
-    *launch.verdict =
-        std::bit_cast<std::int64_t>(single ? solve<float>(launch) : solve<double>(launch));
-  }
-
-  /// LAPACK is column-major, so it gets transposed copies.
-  template <class T>
-  static SolveVerdict solve(const device::Launch& launch) {
-    const auto& [type, n, k, a, b] = launch.arguments_as<SolveProblem>();
-    copy_cells(type, launch.scratch, n, launch.inputs[0], a.transposed(), n, n);
-    copy_cells(type, launch.outputs[0], n, launch.inputs[1], b.transposed(), k, n);
-    auto* factors = reinterpret_cast<T*>(launch.scratch);
-    auto* x = reinterpret_cast<T*>(launch.outputs[0]);
-    const auto finite = [](T cell) { return std::isfinite(cell); };
-    if (!std::all_of(factors, factors + Index{n} * n, finite) ||
-        !std::all_of(x, x + Index{n} * k, finite)) {
-      return {.not_finite = 1};
-    }
-    auto* pivots = reinterpret_cast<int*>(launch.scratch + factor_bytes({type, n, k, a, b}));
-    int info = 0;
-    const BlasTurn turn;
-    Routines<T>::getrf(&n, &n, factors, &n, pivots, &info);
-    if (info == 0) Routines<T>::getrs("N", &n, &k, factors, &n, pivots, x, &n, &info, 1);
-    return {.zero_pivot = info};
-  }
-};
-
 }  // namespace
 
 std::string_view blas_version() { return openblas_get_config(); }
@@ -203,12 +151,6 @@ std::shared_ptr<const device::Kernel> make_product_kernel() {
 
 std::size_t product_scratch_bytes(const ProductProblem& problem) {
   return size_of(problem.type) * (Tiling(problem).chunks - 1) * problem.m * problem.n;
-}
-
-std::shared_ptr<const device::Kernel> make_solve_kernel() { return std::make_shared<LuKernel>(); }
-
-std::size_t solve_scratch_bytes(const SolveProblem& problem) {
-  return factor_bytes(problem) + problem.n * sizeof(int);
 }
 
 }  // namespace spillway::kernels::cpu

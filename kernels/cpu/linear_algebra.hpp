@@ -1,4 +1,4 @@
-// Products and solves on OpenBLAS.
+// Products on OpenBLAS.
 #pragma once
 
 #include <cstddef>
@@ -16,8 +16,5 @@ std::string_view blas_version();
 
 std::shared_ptr<const device::Kernel> make_product_kernel();
 std::size_t product_scratch_bytes(const ProductProblem& problem);
-
-std::shared_ptr<const device::Kernel> make_solve_kernel();
-std::size_t solve_scratch_bytes(const SolveProblem& problem);
 
 }  // namespace spillway::kernels::cpu

@@ -64,7 +64,7 @@ class CudaLibrary final : public Library {
       : Library(pool),
         modules_(pool, cache_dir),
         user_kernels_(pool, modules_),
-        solve_scratch_(pool),
+        solve_workspaces_(pool),
         factor_workspaces_(pool) {
     for (std::size_t i = 0; i < pool.size(); ++i) {
       if (pool[i].properties().compute_capability != 90) tall_product_ = nullptr;
@@ -85,9 +85,12 @@ class CudaLibrary final : public Library {
     if (is_small_solve(problem)) {
       return make_call(small_solve_, problem, small_solve_scratch_bytes());
     }
-    const auto query = [&](auto& handles) { return solve_scratch_bytes(handles, problem); };
-    return make_call(solve_, problem,
-                     solve_scratch_.size_bytes({static_cast<int>(problem.type), problem.n}, query));
+    SolveProblem sized = problem;
+    sized.workspace_bytes = solve_workspaces_.size_bytes(
+        {static_cast<int>(problem.type), problem.n},
+        [&](auto& handles) { return factor::cuda_workspace_bytes(handles, problem); });
+    return make_call(solve_, sized,
+                     factor::SolveScratch(problem).workspace + sized.workspace_bytes);
   }
   device::Call sparse(sparse::Problem problem) override { return sparse_.call(std::move(problem)); }
   device::Call array(const array::Problem& problem) override { return array_.call(problem); }
@@ -99,6 +102,7 @@ class CudaLibrary final : public Library {
         [&](auto& handles) { return factor::cuda_workspace_bytes(handles, problem); });
     return factor_.call(problem);
   }
+  [[nodiscard]] Index qr_rows_per_epsilon() const override { return 2048; }
   const UserKernel& user_kernel(const std::string& source, const std::string& name) override {
     return user_kernels_.load(source, name);
   }
@@ -113,13 +117,13 @@ class CudaLibrary final : public Library {
   std::shared_ptr<const device::Kernel> merge_ = std::make_shared<MergeKernel>();
   std::shared_ptr<const device::Kernel> gather_ = std::make_shared<GatherKernel>();
   std::shared_ptr<const device::Kernel> product_ = make_product_kernel();
-  std::shared_ptr<const device::Kernel> solve_ = make_solve_kernel();
+  std::shared_ptr<const device::Kernel> solve_ = factor::make_cuda_solve_kernel();
   std::shared_ptr<const device::Kernel> tall_product_ = make_tall_product_kernel();
   std::shared_ptr<const device::Kernel> small_solve_ = make_small_solve_kernel();
   sparse::Calls sparse_{sparse::make_cuda_kernel};
   array::Calls array_{array::make_cuda_kernel, array::make_cuda_group_sums()};
   factor::Calls factor_{factor::make_cuda_kernel};
-  Workspaces solve_scratch_, factor_workspaces_;
+  Workspaces solve_workspaces_, factor_workspaces_;
 };
 
 }  // namespace

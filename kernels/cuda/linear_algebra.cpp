@@ -1,7 +1,6 @@
 #include "kernels/cuda/linear_algebra.hpp"
 
 #include <cublas_v2.h>
-#include <cusolverDn.h>
 
 #include <algorithm>
 
@@ -11,13 +10,10 @@
 #include "kernels/blas_operand.hpp"
 #include "kernels/cuda/blas.hpp"
 #include "kernels/cuda/hopper_product.hpp"
-#include "kernels/cuda/moves.hpp"
-#include "kernels/solve_kernel.hpp"
 
 namespace spillway::kernels::cuda {
 namespace {
 
-using device::aligned;
 using device::ceil_div;
 using device::CudaStream;
 
@@ -87,63 +83,6 @@ class ProductKernel final : public device::Kernel {
   }
 };
 
-cudaDataType data_type(const SolveProblem& problem) {
-  return problem.type == ElementType::float32 ? CUDA_R_32F : CUDA_R_64F;
-}
-
-/// Offsets in a solve's scratch, which starts with the factors.
-struct SolveScratch {
-  SolveScratch(cusolverDnHandle_t solver, const SolveProblem& problem)
-      : pivots(aligned(size_of(problem.type) * problem.n * problem.n)),
-        flags(pivots + aligned(problem.n * sizeof(std::int64_t))),
-        workspace(flags + device::alignment_bytes) {
-    SPILLWAY_CHECK(cusolverDnXgetrf_bufferSize, solver, nullptr, problem.n, problem.n,
-                   data_type(problem), nullptr, problem.n, data_type(problem), &workspace_bytes,
-                   &host_workspace_bytes);
-  }
-
-  std::size_t pivots, flags, workspace;
-  std::size_t workspace_bytes = 0;
-  std::size_t host_workspace_bytes = 0;
-};
-
-class LuKernel final : public SolveKernel {
- public:
-  void launch(device::Stream& stream, std::vector<device::Launch> batch) const override {
-    for (const device::Launch& job : batch) solve(static_cast<CudaStream&>(stream), job);
-  }
-
- private:
-  static void solve(CudaStream& stream, const device::Launch& job) {
-    const auto& problem = job.arguments_as<SolveProblem>();
-    const auto& [type, n, k, a, b] = problem;
-    cusolverDnHandle_t solver = stream.handles().solver();
-    const SolveScratch layout(solver, problem);
-    std::byte* factors = job.scratch;
-    std::byte* x = job.outputs[0];
-    auto* pivots = reinterpret_cast<std::int64_t*>(job.scratch + layout.pivots);
-    auto* flags = reinterpret_cast<int*>(job.scratch + layout.flags);  // A verdict, and a spare.
-
-    // cuSOLVER is column-major, so it gets transposed copies.
-    launch_copies(stream.native(), type,
-                  {{job.inputs[0] + a.offset * size_of(type), factors, a.col, a.row, n, n, n},
-                   {job.inputs[1] + b.offset * size_of(type), x, b.col, b.row, n, k, n}});
-    stream.zero(flags, sizeof(SolveVerdict));
-    launch_finite_check(stream.native(), type, factors, Index{n} * n, flags);
-    launch_finite_check(stream.native(), type, x, Index{n} * k, flags);
-
-    const cudaDataType cells = data_type(problem);
-    std::vector<std::byte> host_workspace(layout.host_workspace_bytes);
-    SPILLWAY_CHECK(cusolverDnXgetrf, solver, nullptr, n, n, cells, factors, n, pivots, cells,
-                   job.scratch + layout.workspace, layout.workspace_bytes, host_workspace.data(),
-                   host_workspace.size(), flags + 1);
-    if (!host_workspace.empty()) stream.synchronize();
-    SPILLWAY_CHECK(cusolverDnXgetrs, solver, nullptr, CUBLAS_OP_N, n, k, cells, factors, n, pivots,
-                   cells, x, n, flags + 2);
-    stream.copy(job.verdict, flags, sizeof(SolveVerdict));
-  }
-};
-
 }  // namespace
 
 std::shared_ptr<const device::Kernel> make_product_kernel() {
@@ -152,13 +91,6 @@ std::shared_ptr<const device::Kernel> make_product_kernel() {
 
 std::size_t product_scratch_bytes(const ProductProblem& problem) {
   return blas_workspace_bytes(size_of(problem.type) * problem.k * std::max(problem.m, problem.n));
-}
-
-std::shared_ptr<const device::Kernel> make_solve_kernel() { return std::make_shared<LuKernel>(); }
-
-std::size_t solve_scratch_bytes(device::LibraryHandles& handles, const SolveProblem& problem) {
-  const SolveScratch layout(handles.solver(), problem);
-  return layout.workspace + layout.workspace_bytes;
 }
 
 }  // namespace spillway::kernels::cuda

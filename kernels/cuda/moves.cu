@@ -153,15 +153,6 @@ __global__ void copy_cells(const __grid_constant__ CopyTable table) {
   }
 }
 
-template <class T>
-__global__ void check_finite(T* cells, long count, int* flag) {
-  for (long i = blockIdx.x * threads + threadIdx.x; i < count; i += gridDim.x * threads) {
-    if (isfinite(cells[i])) continue;
-    cells[i] = 0;
-    *flag = 1;
-  }
-}
-
 unsigned blocks_for(long cells) { return std::min<long>((cells - 1) / tile_cells + 1, 4096); }
 
 }  // namespace
@@ -192,19 +183,6 @@ void launch_copies(cudaStream_t stream, ElementType type, const std::vector<Copy
     }
     launch("launching a copy", size_of(type) == 4 ? copy_cells<unsigned> : copy_cells<Word>, grid,
            stream, table);
-  }
-}
-
-void launch_finite_check(cudaStream_t stream, ElementType type, std::byte* cells, long count,
-                         int* flag) {
-  const auto check = [&](auto* typed) {
-    launch("launching a check", check_finite<std::remove_pointer_t<decltype(typed)>>,
-           blocks_for(count), stream, typed, count, flag);
-  };
-  if (type == ElementType::float32) {
-    check(reinterpret_cast<float*>(cells));
-  } else {
-    check(reinterpret_cast<double*>(cells));
   }
 }
 

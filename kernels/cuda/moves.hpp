@@ -35,9 +35,4 @@ struct CopyJob {
 /// The jobs run in no order, so their destinations must not overlap.
 void launch_copies(cudaStream_t stream, ElementType type, const std::vector<CopyJob>& jobs);
 
-/// Sets `*flag` if any cell is NaN or infinite, and makes those cells 0 so that a library that
-/// pivots on them stays within bounds.
-void launch_finite_check(cudaStream_t stream, ElementType type, std::byte* cells, long count,
-                         int* flag);
-
 }  // namespace spillway::kernels::cuda

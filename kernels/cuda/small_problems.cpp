@@ -6,7 +6,7 @@
 #include "kernels/blas_operand.hpp"
 #include "kernels/cuda/small_solve.hpp"
 #include "kernels/cuda/tall_product.hpp"
-#include "kernels/solve_kernel.hpp"
+#include "kernels/factor/calls.hpp"
 
 namespace spillway::kernels::cuda {
 namespace {
@@ -51,7 +51,7 @@ class TallProductKernel final : public device::Kernel {
   }
 };
 
-class SmallSolveKernel final : public SolveKernel {
+class SmallSolveKernel final : public factor::SolveKernel {
  public:
   [[nodiscard]] std::size_t batch_limit() const override { return SmallSolve::per_launch; }
 
@@ -61,13 +61,14 @@ class SmallSolveKernel final : public SolveKernel {
     std::vector<SmallSolve> solves;
     solves.reserve(batch.size());
     for (const device::Launch& job : batch) {
-      const auto& [type, n, k, a, b] = job.arguments_as<SolveProblem>();
+      const auto& problem = job.arguments_as<SolveProblem>();
       solves.push_back({job.inputs[0], job.inputs[1], job.outputs[0],
-                        reinterpret_cast<int*>(verdicts + solves.size() * sizeof(SolveVerdict)), a,
-                        b, n, k, type});
+                        reinterpret_cast<int*>(verdicts + solves.size() * sizeof(factor::Verdict)),
+                        problem.a, problem.b, problem.tolerance, problem.n, problem.k,
+                        problem.type});
     }
     launch_small_solves(static_cast<device::CudaStream&>(stream).native(), solves);
-    stream.copy(batch.front().verdict, verdicts, batch.size() * sizeof(SolveVerdict));
+    stream.copy(batch.front().verdict, verdicts, batch.size() * sizeof(factor::Verdict));
   }
 };
 
@@ -97,6 +98,6 @@ bool is_small_solve(const SolveProblem& problem) {
   return SmallSolve::fits(problem.type, problem.n, problem.k);
 }
 
-std::size_t small_solve_scratch_bytes() { return SmallSolve::per_launch * sizeof(SolveVerdict); }
+std::size_t small_solve_scratch_bytes() { return SmallSolve::per_launch * sizeof(factor::Verdict); }
 
 }  // namespace spillway::kernels::cuda

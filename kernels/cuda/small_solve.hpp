@@ -11,7 +11,7 @@
 
 namespace spillway::kernels::cuda {
 
-/// a (n x n) times x = b (n x k). It writes x's transpose, and a `SolveVerdict`.
+/// a (n x n) times x = b (n x k). It writes x's transpose, and a `factor::Verdict`.
 struct SmallSolve {
   static constexpr std::size_t per_launch = 32;
 
@@ -20,19 +20,21 @@ struct SmallSolve {
   std::byte* x;
   int* verdict;
   Strides a_strides, b_strides;
+  double tolerance;
   int n, k;
   ElementType type;
 
-  /// Both operands side by side, in rows of an odd length, and a column of multipliers.
+  /// Three columns of scales and sums; both operands and a probe side by side, in rows of an odd
+  /// length; and a column of multipliers.
   static std::size_t shared_bytes(ElementType type, std::size_t n, std::size_t k) {
-    return n * (((n + k) | 1U) + 1) * size_of(type);
+    return n * (3 * sizeof(double) + (((n + k + 1) | 1U) + 1) * size_of(type));
   }
   static bool fits(ElementType type, std::size_t n, std::size_t k) {
     return shared_bytes(type, n, k) <= std::size_t{48} * 1024;
   }
 };
 
-/// Gaussian elimination with partial pivoting, of at most `per_launch` systems.
+/// Solves at most `per_launch` systems, with the scaling, pivoting and checks of `factor/lu.hpp`.
 void launch_small_solves(cudaStream_t stream, const std::vector<SmallSolve>& solves);
 
 }  // namespace spillway::kernels::cuda

@@ -1,63 +1,10 @@
-// The factorisations, written once around each back end's LAPACK. Their `Machine` also supplies
-// these, for column-major matrices with no padding:
-//   geqrf(m, n, a, tau, work)   orgqr(m, k, a, tau, work)   potrf(n, a, work), of the upper
-//   triangle trsm(left, upper, m, n, t, b, work)   syevd(n, a, values, work), of the upper triangle
-//   gesvd(n, a, s, u, vt, work)
-// A row-major matrix is its own transpose to them, which saves copies except for QR.
+// QR and triangular solves of one block, and the choice among the routines of a `Problem`.
 #pragma once
 
-#include "kernels/factor/calls.hpp"
-#include "kernels/machine/machine.hpp"
+#include "kernels/factor/cholesky.hpp"
+#include "kernels/factor/work.hpp"
 
 namespace spillway::kernels::factor {
-
-struct Work {
-  std::byte* data;
-  std::size_t size_bytes;
-  int* info;
-};
-
-SPILLWAY_PORTABLE void raise_to(int* flag, int value) {
-#ifdef __CUDACC__
-  atomicMax(flag, value);
-#else
-  int seen = __atomic_load_n(flag, __ATOMIC_RELAXED);
-  while (seen < value && !__atomic_compare_exchange_n(flag, &seen, value, true, __ATOMIC_RELAXED,
-                                                      __ATOMIC_RELAXED)) {
-  }
-#endif
-}
-
-/// What a task reads of an operand.
-template <class T>
-struct Source {
-  const T* cells;
-  Strides strides;
-  Index rows, cols;
-  int kept = 0;             ///< -1 for the lower triangle alone, and 1 for the upper.
-  const T* less = nullptr;  ///< Row-major.
-};
-
-/// Copies it, row-major. With a flag to raise, it replaces what is not finite, on which an
-/// iterative routine might never end.
-template <class Machine, class T>
-void load(Machine& machine, Source<T> from, T* to, int* not_finite) {
-  machine.each(
-      from.rows * from.cols, SPILLWAY_BODY(Index i) {
-        const Index row = i / from.cols;
-        const Index col = i - row * from.cols;
-        T cell = 0;
-        if (from.kept * (col - row) >= 0) {
-          cell = from.cells[from.strides.offset + row * from.strides.row + col * from.strides.col];
-          if (from.less != nullptr) cell -= from.less[i];
-        }
-        if (not_finite != nullptr && !(fabs(cell) < highest<T>())) {
-          raise_to(not_finite, 1);
-          cell = 0;
-        }
-        to[i] = cell;
-      });
-}
 
 /// What is left of a dependent column is the rounding of the columns that cancel it, which may be
 /// far larger than itself. With each column of `r` scaled to 1, its inverse shows both cases.
@@ -81,11 +28,11 @@ void check_rank(Machine& machine, const Problem& problem, const T* r, T* scaled,
         }
       },
       side);
-  machine.trsm(true, true, problem.independent_cols, problem.independent_cols, scaled, inverse,
-               work);
+  machine.trsm(TriangleForm{true, true}, problem.independent_cols, problem.independent_cols, scaled,
+               inverse, work);
   machine.each(
       side * side, SPILLWAY_BODY(Index i) {
-        if (fabs(inverse[i]) * tolerance < 1) return;
+        if (tolerance == 0 || fabs(inverse[i]) * tolerance < 1) return;
         raise_to(&verdict->fault, static_cast<int>(side - i / side));
       });
 }
@@ -145,17 +92,8 @@ void solve_triangle(Machine& machine, const Problem& problem, const Launch& job,
       side, SPILLWAY_BODY(Index i) {
         if (t[i * side + i] == 0) raise_to(&verdict->fault, static_cast<int>(side - i));
       });
-  machine.trsm(problem.on_right, !problem.upper, problem.cols, problem.rows, t, x, work);
-}
-
-template <class T, class Machine>
-void cholesky(Machine& machine, int n, T* a, Work work) {
-  machine.potrf(n, a, work);
-  // cuSOLVER may use the other triangle as room to work in.
-  machine.each(
-      Index{n} * n, SPILLWAY_BODY(Index i) {
-        if (i % n > i / n) a[i] = 0;
-      });
+  machine.trsm(TriangleForm{problem.on_right, !problem.upper}, problem.cols, problem.rows, t, x,
+               work);
 }
 
 template <class T, class Machine>
@@ -176,7 +114,10 @@ void run(Machine& machine, const Problem& problem, const Launch& job) {
     case Routine::cholesky:
       if (problem.subtracts) square.less = as<T>(job.inputs[1]);
       load(machine, square, as<T>(job.outputs[0]), &verdict->not_finite);
-      return cholesky(machine, n, as<T>(job.outputs[0]), work);
+      return cholesky(machine, problem, as<T>(job.outputs[0]), job.scratch + scratch.copy, verdict,
+                      spare);
+    case Routine::condition:
+      return check_tiled_cholesky<T>(machine, problem, job, job.scratch + scratch.copy, verdict);
     case Routine::eigh:
       load(machine, square, as<T>(job.outputs[1]), &verdict->not_finite);
       return machine.syevd(n, as<T>(job.outputs[1]), as<T>(job.outputs[0]), work);

@@ -13,20 +13,32 @@ namespace spillway::kernels::factor {
 namespace {
 
 /// In the order of `Routine`.
-constexpr std::array<std::string_view, 5> names{"qr", "cholesky", "triangular solve", "eigh",
-                                                "svd"};
+constexpr std::array<std::string_view, 6> names{"qr",   "cholesky", "triangular solve",
+                                                "eigh", "svd",      "condition"};
 
-Index copied_cells(const Problem& problem) {
+std::size_t copy_bytes(const Problem& problem) {
+  const std::size_t cell = size_of(problem.type);
   switch (problem.routine) {
     case Routine::qr:
-    case Routine::svd: return Index{problem.rows} * problem.cols;
-    case Routine::triangular: return Index{problem.triangle_side()} * problem.triangle_side();
-    default: return 0;
+    case Routine::svd: return cell * problem.rows * problem.cols;
+    case Routine::triangular: return cell * problem.triangle_side() * problem.triangle_side();
+    case Routine::cholesky: return problem.tolerance > 0 ? CholeskyRoom(problem).end : 0;
+    case Routine::condition: return CholeskyRoom(problem).parts;
+    case Routine::eigh: break;
   }
+  return 0;
+}
+
+std::string describe_near_singular(int fault) {
+  return fmt::format(
+      "the matrix is singular to within rounding: its reciprocal condition number is about {:.1e}, "
+      "which is below the option `tolerance`",
+      -std::bit_cast<float>(fault));
 }
 
 std::string describe(const Problem& problem, Verdict verdict) {
   if (verdict.not_finite != 0) return "an operand holds NaN or infinity, or overflows";
+  if (verdict.fault < 0) return describe_near_singular(verdict.fault);
   switch (problem.routine) {
     case Routine::qr:
       return fmt::format("the matrix is rank-deficient: {} {} depends on the earlier ones",
@@ -74,9 +86,33 @@ class Judged final : public device::Kernel {
 
 }  // namespace
 
+void SolveKernel::check(std::int64_t word) const {
+  const auto [not_finite, fault] = std::bit_cast<Verdict>(word);
+  if (not_finite != 0) throw NumericError{"solve: an operand holds NaN or infinity"};
+  if (fault < 0) throw NumericError{"solve: " + describe_near_singular(fault)};
+  if (fault == 0) return;
+  throw NumericError{
+      fmt::format("solve: the matrix is singular: it has no pivot in column {}", fault - 1)};
+}
+
+CholeskyRoom::CholeskyRoom(const Problem& problem)
+    : parts(device::aligned(sizeof(double) * (Problem::probes + 1))),
+      roots(parts + device::aligned(sizeof(double) * problem.rows * Bands(problem.rows).count)),
+      once(roots + device::aligned(size_of(problem.type) * problem.rows)),
+      twice(once + device::aligned(size_of(problem.type) * problem.rows * Problem::probes)),
+      end(2 * twice - once) {}
+
+SolveScratch::SolveScratch(const SolveProblem& problem)
+    : factors(device::alignment_bytes),
+      pivots(factors + device::aligned(size_of(problem.type) * problem.n * problem.n)),
+      scales(pivots + device::aligned(sizeof(std::int64_t) * problem.n)),
+      parts(scales + device::aligned(2 * sizeof(double) * problem.n)),
+      probe(parts + device::aligned(sizeof(double) * problem.n * Bands(problem.n).count)),
+      workspace(probe + device::aligned(size_of(problem.type) * problem.n)) {}
+
 Scratch::Scratch(const Problem& problem)
     : copy(device::alignment_bytes),
-      vectors(copy + device::aligned(copied_cells(problem) * size_of(problem.type))),
+      vectors(copy + device::aligned(copy_bytes(problem))),
       inverse(vectors + device::aligned(2 * size_of(problem.type) * problem.shorter_side())),
       workspace(inverse + device::aligned(size_of(problem.type) * problem.independent_cols *
                                           problem.independent_cols)) {}

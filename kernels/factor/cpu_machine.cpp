@@ -1,28 +1,20 @@
 #include "kernels/machine/cpu_machine.hpp"
 
 #include <cblas.h>
+#include <lapack.h>
 
 #include "kernels/cpu/blas.hpp"
 #include "kernels/cpu/cpu_kernel.hpp"
 #include "kernels/factor/algorithms.hpp"
+#include "kernels/factor/lu.hpp"
 
-// OpenBLAS holds LAPACK but installs no header for it.
-// NOLINTBEGIN(readability-identifier-naming,bugprone-macro-parentheses)
-#define SPILLWAY_LAPACK(p, T)                                                                    \
-  void p##geqrf_(const int*, const int*, T*, const int*, T*, T*, const int*, int*);              \
-  void p##orgqr_(const int*, const int*, const int*, T*, const int*, const T*, T*, const int*,   \
-                 int*);                                                                          \
-  void p##potrf_(const char*, const int*, T*, const int*, int*, std::size_t);                    \
-  void p##syevd_(const char*, const char*, const int*, T*, const int*, T*, T*, const int*, int*, \
-                 const int*, int*, std::size_t, std::size_t);                                    \
-  void p##gesdd_(const char*, const int*, const int*, T*, const int*, T*, T*, const int*, T*,    \
-                 const int*, T*, const int*, int*, int*, std::size_t);
-extern "C" {
-SPILLWAY_LAPACK(s, float)
-SPILLWAY_LAPACK(d, double)
-}
-#undef SPILLWAY_LAPACK
-// NOLINTEND(readability-identifier-naming,bugprone-macro-parentheses)
+// Calls LAPACK's routine for `T`. Its header's names may be macros, so they have no address.
+#define SPILLWAY_LAPACK(name, ...) \
+  if constexpr (sizeof(T) == 4) {  \
+    LAPACK_s##name(__VA_ARGS__);   \
+  } else {                         \
+    LAPACK_d##name(__VA_ARGS__);   \
+  }
 
 namespace spillway::kernels::factor {
 namespace {
@@ -51,35 +43,50 @@ struct Machine : CpuMachine {
   static void geqrf(int m, int n, T* a, T* tau, const Work& work) {
     const Room<T> room(work, n);
     const BlasTurn turn;
-    for_type<T>(sgeqrf_, dgeqrf_)(&m, &n, a, &m, tau, room.cells, &room.cell_count, work.info);
+    SPILLWAY_LAPACK(geqrf, &m, &n, a, &m, tau, room.cells, &room.cell_count, work.info);
   }
 
   template <class T>
   static void orgqr(int m, int k, T* a, const T* tau, const Work& work) {
     const Room<T> room(work, k);
     const BlasTurn turn;
-    for_type<T>(sorgqr_, dorgqr_)(&m, &k, &k, a, &m, tau, room.cells, &room.cell_count, work.info);
+    SPILLWAY_LAPACK(orgqr, &m, &k, &k, a, &m, tau, room.cells, &room.cell_count, work.info);
+  }
+
+  template <class T>
+  static void getrf(int n, T* a, std::byte* pivots, const Work& work) {
+    const BlasTurn turn;
+    SPILLWAY_LAPACK(getrf, &n, &n, a, &n, as<int>(pivots), work.info);
+  }
+
+  template <class T>
+  static void getrs(bool transposed, int n, int k, const T* a, const std::byte* pivots, T* b,
+                    const Work& work) {
+    const BlasTurn turn;
+    SPILLWAY_LAPACK(getrs, transposed ? "T" : "N", &n, &k, a, &n,
+                    reinterpret_cast<const int*>(pivots), b, &n, work.info);
   }
 
   template <class T>
   static void potrf(int n, T* a, const Work& work) {
     const BlasTurn turn;
-    for_type<T>(spotrf_, dpotrf_)("U", &n, a, &n, work.info, 1);
+    SPILLWAY_LAPACK(potrf, "U", &n, a, &n, work.info);
   }
 
   /// The lines that it solves for are independent, so the cores share them, in fixed lots.
   template <class T>
-  static void trsm(bool left, bool upper, int m, int n, const T* t, T* b, const Work& /*work*/) {
+  static void trsm(TriangleForm form, int m, int n, const T* t, T* b, const Work& /*work*/) {
+    const bool left = form.left;
     constexpr int lot = 128;
     const int lines = left ? n : m;
     cpu::for_each_index(device::ceil_div(lines, lot), [&](std::size_t part) {
       const int first = static_cast<int>(part) * lot;
       const int count = std::min(lot, lines - first);
       const BlasTurn turn;
-      for_type<T>(cblas_strsm, cblas_dtrsm)(CblasColMajor, left ? CblasLeft : CblasRight,
-                                            upper ? CblasUpper : CblasLower, CblasNoTrans,
-                                            CblasNonUnit, left ? m : count, left ? count : n, 1, t,
-                                            left ? m : n, b + (left ? Index{first} * m : first), m);
+      for_type<T>(cblas_strsm, cblas_dtrsm)(
+          CblasColMajor, left ? CblasLeft : CblasRight, form.upper ? CblasUpper : CblasLower,
+          form.transposed ? CblasTrans : CblasNoTrans, CblasNonUnit, left ? m : count,
+          left ? count : n, 1, t, left ? m : n, b + (left ? Index{first} * m : first), m);
     });
   }
 
@@ -87,16 +94,16 @@ struct Machine : CpuMachine {
   static void syevd(int n, T* a, T* values, const Work& work) {
     const Room<T> room(work, n);
     const BlasTurn turn;
-    for_type<T>(ssyevd_, dsyevd_)("V", "U", &n, a, &n, values, room.cells, &room.cell_count,
-                                  room.integers, &room.integer_count, work.info, 1, 1);
+    SPILLWAY_LAPACK(syevd, "V", "U", &n, a, &n, values, room.cells, &room.cell_count, room.integers,
+                    &room.integer_count, work.info);
   }
 
   template <class T>
   static void gesvd(int n, T* a, T* s, T* u, T* vt, const Work& work) {
     const Room<T> room(work, n);
     const BlasTurn turn;
-    for_type<T>(sgesdd_, dgesdd_)("S", &n, &n, a, &n, s, u, &n, vt, &n, room.cells,
-                                  &room.cell_count, room.integers, work.info, 1);
+    SPILLWAY_LAPACK(gesdd, "S", &n, &n, a, &n, s, u, &n, vt, &n, room.cells, &room.cell_count,
+                    room.integers, work.info);
   }
 };
 
@@ -104,6 +111,14 @@ void run_on_cores(const Launch& job) {
   Machine machine;
   run_any(machine, job);
 }
+
+class LuKernel final : public cpu::CpuKernel<SolveKernel> {
+  void run(const Launch& job) const override {
+    Machine machine;
+    solve_any(machine, job);
+    std::memcpy(job.verdict, job.scratch, sizeof(Verdict));
+  }
+};
 
 /// What LAPACK documents as enough, and for QR room for its blocked form.
 Index workspace_cells(Routine routine, Index n) {
@@ -119,6 +134,10 @@ Index workspace_cells(Routine routine, Index n) {
 
 std::shared_ptr<const device::Kernel> make_cpu_kernel(std::string_view name) {
   return std::make_shared<cpu::FunctionKernel>(name, run_on_cores);
+}
+
+std::shared_ptr<const device::Kernel> make_cpu_solve_kernel() {
+  return std::make_shared<LuKernel>();
 }
 
 std::size_t cpu_workspace_bytes(const Problem& problem) {

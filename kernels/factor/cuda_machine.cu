@@ -4,6 +4,7 @@
 
 #include "kernels/cuda/blas.hpp"
 #include "kernels/factor/algorithms.hpp"
+#include "kernels/factor/lu.hpp"
 #include "kernels/machine/cuda_machine.cuh"
 
 // Calls cuSOLVER's routine for `T`.
@@ -19,6 +20,18 @@ namespace gpu {
 
 constexpr auto upper_half = CUBLAS_FILL_MODE_UPPER;
 constexpr auto with_vectors = CUSOLVER_EIG_MODE_VECTOR;
+
+template <class T>
+constexpr cudaDataType data_type = sizeof(T) == 4 ? CUDA_R_32F : CUDA_R_64F;
+
+struct LuWorkspace {
+  LuWorkspace(cusolverDnHandle_t solver, cudaDataType type, int n) {
+    SPILLWAY_CHECK(cusolverDnXgetrf_bufferSize, solver, nullptr, n, n, type, nullptr, n, type,
+                   &device_bytes, &host_bytes);
+  }
+
+  std::size_t device_bytes = 0, host_bytes = 0;
+};
 
 struct Machine : CudaMachine {
   [[nodiscard]] cusolverDnHandle_t solver() const { return stream->handles().solver(); }
@@ -41,20 +54,38 @@ struct Machine : CudaMachine {
   }
 
   template <class T>
+  void getrf(int n, T* a, std::byte* pivots, const Work& work) {
+    std::vector<std::byte> on_host(LuWorkspace(solver(), data_type<T>, n).host_bytes);
+    SPILLWAY_CHECK(cusolverDnXgetrf, solver(), nullptr, n, n, data_type<T>, a, n,
+                   as<std::int64_t>(pivots), data_type<T>, work.data, work.size_bytes,
+                   on_host.data(), on_host.size(), work.info);
+    if (!on_host.empty()) stream->synchronize();
+  }
+
+  template <class T>
+  void getrs(bool transposed, int n, int k, const T* a, const std::byte* pivots, T* b,
+             const Work& work) {
+    SPILLWAY_CHECK(cusolverDnXgetrs, solver(), nullptr, transposed ? CUBLAS_OP_T : CUBLAS_OP_N, n,
+                   k, data_type<T>, a, n, reinterpret_cast<const std::int64_t*>(pivots),
+                   data_type<T>, b, n, work.info);
+  }
+
+  template <class T>
   void potrf(int n, T* a, const Work& work) {
     SPILLWAY_SOLVER(potrf, solver(), upper_half, n, a, n, as<T>(work.data), cells_in<T>(work),
                     work.info);
   }
 
   template <class T>
-  void trsm(bool left, bool upper, int m, int n, const T* t, T* b, const Work& work) {
+  void trsm(TriangleForm form, int m, int n, const T* t, T* b, const Work& work) {
     cublasHandle_t blas = stream->handles().blas();
     SPILLWAY_CHECK(cublasSetWorkspace, blas, work.data, work.size_bytes);
     const T one = 1;
     device::check(for_type<T>(cublasStrsm, cublasDtrsm)(
-                      blas, left ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT,
-                      upper ? upper_half : CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N,
-                      CUBLAS_DIAG_NON_UNIT, m, n, &one, t, left ? m : n, b, m),
+                      blas, form.left ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT,
+                      form.upper ? upper_half : CUBLAS_FILL_MODE_LOWER,
+                      form.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, m, n, &one,
+                      t, form.left ? m : n, b, m),
                   "cublasTrsm");
   }
 
@@ -75,6 +106,18 @@ void run_on_gpu(device::CudaStream& stream, const Launch& job) {
   Machine machine{{&stream}};
   run_any(machine, job);
 }
+
+class LuKernel final : public SolveKernel {
+ public:
+  void launch(device::Stream& stream, std::vector<Launch> batch) const override {
+    Machine machine{{&static_cast<device::CudaStream&>(stream)}};
+    for (const Launch& job : batch) {
+      solve_any(machine, job);
+      stream.copy(job.verdict, job.scratch, sizeof(Verdict));
+    }
+    device::check(cudaGetLastError(), name());
+  }
+};
 
 template <class T>
 int workspace_cells(cusolverDnHandle_t solver, const Problem& problem) {
@@ -105,13 +148,24 @@ std::shared_ptr<const device::Kernel> make_cuda_kernel(std::string_view name) {
   return std::make_shared<cuda::FunctionKernel>(name, gpu::run_on_gpu);
 }
 
+std::shared_ptr<const device::Kernel> make_cuda_solve_kernel() {
+  return std::make_shared<gpu::LuKernel>();
+}
+
+std::size_t cuda_workspace_bytes(device::LibraryHandles& handles, const SolveProblem& problem) {
+  const bool single = problem.type == ElementType::float32;
+  return gpu::LuWorkspace(handles.solver(), single ? CUDA_R_32F : CUDA_R_64F, problem.n)
+      .device_bytes;
+}
+
 std::size_t cuda_workspace_bytes(device::LibraryHandles& handles, const Problem& problem) {
+  if (problem.routine == Routine::condition) return 0;
   if (problem.routine == Routine::triangular) {
     return cuda::blas_workspace_bytes(size_of(problem.type) * problem.rows * problem.cols);
   }
   const auto cells = problem.type == ElementType::float32 ? gpu::workspace_cells<float>
                                                           : gpu::workspace_cells<double>;
-  // A QR that checks its rank ends with a triangular solve.
+  // The checks of a rank and of a condition end with triangular solves.
   return std::max(cells(handles.solver(), problem) * size_of(problem.type),
                   cuda::blas_workspace_bytes(0));
 }

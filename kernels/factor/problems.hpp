@@ -14,12 +14,17 @@ enum class Routine : std::uint8_t {
   cholesky,    ///< (a, perhaps a sum to subtract from it) -> its lower factor.
   triangular,  ///< (a, a triangle t, perhaps such a sum) -> the x with t x = a, or with x t = a.
   eigh,        ///< (a) -> (the values, a vector in each row).
-  svd          ///< (a square a) -> (u, s, vt).
+  svd,         ///< (a square a) -> (u, s, vt).
+  /// Fails if a = l l', of side `rows`, is too near singular; else gives a cell of 1. Its inputs
+  /// are the roots of a's diagonal; each row's sum of sizes once that diagonal is scaled to 1; the
+  /// w with l w = roots * `probe_cell`s, in `probes` columns; and the y with l' y = w.
+  condition
 };
 
 struct Problem {
   /// Beyond this side, the workspaces of LAPACK and cuSOLVER overflow their 32-bit sizes.
   static constexpr Index longest_side = 23000;
+  static constexpr int probes = 8;
 
   Routine routine = Routine::qr;
   ElementType type = ElementType::float64;
@@ -33,6 +38,7 @@ struct Problem {
   bool forms_q = false;
   /// So many of the first columns must each stand out from the earlier ones by `tolerance`.
   int independent_cols = 0;
+  /// For Cholesky of a whole matrix, and `condition`, the least reciprocal condition number.
   double tolerance = 0;
 
   /// The call that errors name. If it is empty the task gives no verdict, so it can be batched and

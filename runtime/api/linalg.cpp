@@ -1,6 +1,7 @@
 // The entry points of the factorisations.
 #include <fmt/format.h>
 
+#include <limits>
 #include <spillway/errors.hpp>
 
 #include "runtime/api/checks.hpp"
@@ -46,7 +47,27 @@ void check_shorter_side(std::string_view operation, const Handle& matrix) {
       operation, shape_of(matrix), linalg::Problem::longest_side)};
 }
 
+/// The option's, or so many epsilons of the matrix's type.
+double tolerance_for(std::string_view operation, const Handle& matrix, const SolveOptions& options,
+                     Index epsilons = 1) {
+  if (!options.tolerance) {
+    const double epsilon = matrix.node->type() == ElementType::float32
+                               ? std::numeric_limits<float>::epsilon()
+                               : std::numeric_limits<double>::epsilon();
+    return epsilon * static_cast<double>(epsilons);
+  }
+  if (*options.tolerance >= 0 && *options.tolerance < 1) return *options.tolerance;
+  throw ArgumentError{fmt::format("{}: the tolerance is {}; it must be at least 0 and below 1",
+                                  operation, *options.tolerance)};
+}
+
 }  // namespace
+
+Handle solve(Handle a, Handle b, const SolveOptions& options) {
+  check_together("solve", a, b);
+  const double tolerance = tolerance_for("solve", a, options);
+  return bounded(make_solve(as_dense(std::move(a)), as_dense(std::move(b)), tolerance));
+}
 
 Handle solve_triangular(const Handle& a, const Handle& b, Triangle triangle) {
   constexpr std::string_view name = "solve_triangular";
@@ -60,19 +81,22 @@ Handle solve_triangular(const Handle& a, const Handle& b, Triangle triangle) {
   return linalg::solve_triangular(name, as_dense(a), as_dense(b), triangle);
 }
 
-Handle lstsq(const Handle& a, const Handle& b) {
+Handle lstsq(const Handle& a, const Handle& b, const SolveOptions& options) {
   check_heights("lstsq", a, b);
   check_shorter_side("lstsq", a);
+  const double tolerance =
+      tolerance_for("lstsq", a, options, std::max<Index>(32, std::min(rows(a), cols(a))));
   if (is_empty(a) || is_empty(b)) return zeros_like(a, cols(a), cols(b));
   const AsideIfLocal aside({a, b});
-  return linalg::lstsq(as_dense(a), as_dense(b));
+  return linalg::lstsq(as_dense(a), as_dense(b), tolerance);
 }
 
-Handle cholesky(const Handle& matrix) {
+Handle cholesky(const Handle& matrix, const SolveOptions& options) {
   check_square("cholesky", matrix);
+  const double tolerance = tolerance_for("cholesky", matrix, options);
   if (is_empty(matrix)) return as_dense(matrix);
   const AsideIfLocal aside(matrix);
-  return linalg::cholesky(as_dense(matrix));
+  return linalg::cholesky(as_dense(matrix), tolerance);
 }
 
 std::array<Handle, 2> eigh(const Handle& matrix) {

@@ -168,11 +168,6 @@ Handle matmul(Handle left, Handle right) {
   return bounded(make_product(std::move(left), std::move(right)));
 }
 
-Handle solve(Handle a, Handle b) {
-  check_together("solve", a, b);
-  return bounded(make_solve(sparse::as_dense(std::move(a)), sparse::as_dense(std::move(b))));
-}
-
 void eval(const std::vector<const Handle*>& results) {
   for (const Handle* result : results) check_together("eval", *results.front(), *result);
   evaluate(results);

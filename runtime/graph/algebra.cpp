@@ -102,7 +102,7 @@ Handle make_product(Handle left, Handle right) {
       {{.kind = Kind::product, .bits = fuses ? 1U : 0U}, {std::move(left), std::move(right)}});
 }
 
-Handle make_solve(Handle a, Handle b) {
+Handle make_solve(Handle a, Handle b, double tolerance) {
   if (rows(a) != cols(a) || rows(b) != rows(a)) {
     throw ShapeError{fmt::format("solve: a is {} and b is {}; a must be square and as high as b",
                                  shape_of(a), shape_of(b))};
@@ -116,8 +116,8 @@ Handle make_solve(Handle a, Handle b) {
   const EnginePtr engine = a.node->engine();
   const ElementType type = a.node->type();
   const Layout layout{Cuts(cols(b)), Cuts(rows(b))};
-  return make_transpose(
-      make_node(engine, type, layout, {{.kind = Kind::solve}, {std::move(a), std::move(b)}}));
+  const Formula formula{.kind = Kind::solve, .bits = bits_of(ElementType::float64, tolerance)};
+  return make_transpose(make_node(engine, type, layout, {formula, {std::move(a), std::move(b)}}));
 }
 
 }  // namespace spillway::runtime

@@ -45,7 +45,7 @@ std::uint64_t bits_of(ElementType type, double value);
 // algebra.cpp
 Handle make_reduce(Reduction reduction, Handle matrix, Axis axis, Index ddof = 0);
 Handle make_product(Handle left, Handle right);
-Handle make_solve(Handle a, Handle b);
+Handle make_solve(Handle a, Handle b, double tolerance);
 
 // shaping.cpp
 Handle make_slice(Handle matrix, const Rect& rect);

@@ -38,7 +38,7 @@ enum class Kind : std::uint8_t {
   // The rest do real work.
   reduce,    ///< `reduction` on `axis`. A position is i * `row` + j * `col`; `bits` is a divisor.
   product,   ///< Of two matrices, neither a vector. With `bits` set it is short: see `is_short`.
-  solve,     ///< The transpose of the solution.
+  solve,     ///< The transpose of the solution. `bits` is the tolerance, as a `double`.
   assemble,  ///< Each input, broadcast over its place.
   diagonal
 };

@@ -14,14 +14,16 @@ namespace spillway::runtime::linalg {
 using kernels::factor::Problem;
 using kernels::factor::Routine;
 
+// cholesky.cpp
+Handle cholesky(const Handle& matrix, double tolerance);
+
 // triangles.cpp
-Handle cholesky(const Handle& matrix);
 Handle solve_triangular(std::string_view operation, const Handle& triangle, const Handle& b,
                         Triangle half);
 
 // orthogonal.cpp
 std::array<Handle, 2> qr(const Handle& matrix);
-Handle lstsq(const Handle& a, const Handle& b);
+Handle lstsq(const Handle& a, const Handle& b, double tolerance);
 std::array<Handle, 3> svd(const Handle& matrix);
 std::array<Handle, 2> eigh(const Handle& matrix);
 

@@ -1,7 +1,4 @@
 // What is built on the QR tree, and the routines that one device runs on a whole square.
-#include <cmath>
-#include <limits>
-
 #include "runtime/linalg/qr_tree.hpp"
 
 namespace spillway::runtime::linalg {
@@ -38,18 +35,12 @@ std::array<Handle, Count> on_one_device(Routine routine, std::string_view operat
   return results;
 }
 
-/// The request for a tall matrix whose columns must be independent. Rounding leaves a dependent one
-/// a remainder that grows with the sums that it went through, which a panel's height bounds.
-Problem of_full_rank(const Handle& tall, bool forms_q) {
-  const double epsilon = tall.node->type() == ElementType::float32
-                             ? std::numeric_limits<float>::epsilon()
-                             : std::numeric_limits<double>::epsilon();
-  const double terms = std::min(static_cast<double>(rows(tall)), 0x1p20);
-  return {
-      .forms_q = forms_q,
-      .independent_cols = static_cast<int>(cols(tall)),
-      .tolerance = epsilon * std::max({32.0, static_cast<double>(cols(tall)), std::sqrt(terms)}),
-      .operation = "lstsq"};
+/// The request for a tall matrix whose columns must be independent.
+Problem of_full_rank(const Handle& tall, bool forms_q, double tolerance) {
+  return {.forms_q = forms_q,
+          .independent_cols = static_cast<int>(cols(tall)),
+          .tolerance = tolerance,
+          .operation = "lstsq"};
 }
 
 }  // namespace
@@ -69,22 +60,22 @@ std::array<Handle, 2> qr(const Handle& matrix) {
   return {q, make_stack({tree.r(), make_product(make_transpose(q), rest)}, false)};
 }
 
-Handle lstsq(const Handle& a, const Handle& b) {
+Handle lstsq(const Handle& a, const Handle& b, double tolerance) {
   const Index n = cols(a);
   if (rows(a) < n) {
-    Problem request = of_full_rank(make_transpose(a), true);
+    Problem request = of_full_rank(make_transpose(a), true, tolerance);
     request.cols_are_rows = true;
     const QrTree tree({make_transpose(a)}, request);
     return make_product(tree.q(),
                         solve_triangular("lstsq", make_transpose(tree.r()), b, Triangle::lower));
   }
   if (cols(b) > n || n + cols(b) > Problem::longest_side) {
-    const QrTree tree({a}, of_full_rank(a, true));
+    const QrTree tree({a}, of_full_rank(a, true, tolerance));
     return solve_triangular("lstsq", tree.r(), make_product(make_transpose(tree.q()), b),
                             Triangle::upper);
   }
   // The reflections reach b as further columns, so Q is never formed and a is read once.
-  const Handle r = QrTree({a, b}, of_full_rank(a, false)).r();
+  const Handle r = QrTree({a, b}, of_full_rank(a, false, tolerance)).r();
   return solve_triangular("lstsq", columns(r, n, {0, n}), columns(r, n, {n, cols(r)}),
                           Triangle::upper);
 }

@@ -13,6 +13,14 @@ Cuts panel_cuts(Index rows, Index cols, Index wanted_height) {
                                             std::bit_floor<std::uint64_t>(wanted_height)))};
 }
 
+/// What rounding leaves of a dependent column grows with a panel's height. Short panels keep it
+/// well within the default tolerance of `lstsq`, however many rows there are.
+Cuts shortened(Cuts panels, Engine& engine, Index cols) {
+  const Index tallest = engine.kernels().qr_rows_per_epsilon() * std::max<Index>(32, cols);
+  while (panels.longest() > tallest) panels = panels.halved();
+  return panels;
+}
+
 Handle fit(Handle matrix) {
   const Layout layout = fitted(*matrix.node->engine(), matrix.node->type(), layout_of(matrix));
   return layout == layout_of(matrix) ? matrix : make_recut(std::move(matrix), layout);
@@ -48,6 +56,7 @@ QrTree::QrTree(const std::vector<Handle>& parts, const Problem& request)
   const Layout given = sources[0].layout();
   const bool serves = given.cols.count() == 1 && given.rows.longest() >= 2 * cols_;
   panels_ = serves ? given.rows : panel_cuts(given.rows.extent(), cols_, fitting_height);
+  if (request.independent_cols > 0) panels_ = shortened(panels_, *engine_, cols_);
 
   const Index count = panels_.count();
   for (Index i = 0, row = 0; i < count; row = bands_[i++].end) {

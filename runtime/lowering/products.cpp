@@ -170,8 +170,12 @@ Blocks Lowering::store_solve(const Term& solve) {
     Tile a = fetch(solve.inputs[0], {all_rows, all_rows}, step);
     Tile b = fetch(solve.inputs[1], transposed.transposed(), step);
     BlockPtr x = step.make_block(solve.type, transposed.cells());
-    const kernels::SolveProblem problem{solve.type, static_cast<int>(solve.cols()),
-                                        static_cast<int>(solve.rows()), a.strides, b.strides};
+    const kernels::SolveProblem problem{solve.type,
+                                        static_cast<int>(solve.cols()),
+                                        static_cast<int>(solve.rows()),
+                                        a.strides,
+                                        b.strides,
+                                        std::bit_cast<double>(solve.formula.bits)};
     step.add(engine_->kernels().solve(problem), {std::move(a.block), std::move(b.block)}, x)
         .follows_inputs = false;
     return x;

@@ -4,16 +4,25 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <spillway/matrix.hpp>
 
 namespace spillway {
 
 enum class Triangle { lower, upper };
 
+/// For `solve`, `cholesky` and `lstsq`.
+struct SolveOptions {
+  /// How close to singular a matrix may be, at least 0 and below 1; each function says what it is
+  /// compared with. With 0 only a pivot of exactly 0 fails, as inverse iteration needs.
+  std::optional<double> tolerance{};
+};
+
 namespace detail {
+SPILLWAY_API Handle solve(Handle a, Handle b, const SolveOptions& options);
 SPILLWAY_API Handle solve_triangular(const Handle& a, const Handle& b, Triangle triangle);
-SPILLWAY_API Handle lstsq(const Handle& a, const Handle& b);
-SPILLWAY_API Handle cholesky(const Handle& matrix);
+SPILLWAY_API Handle lstsq(const Handle& a, const Handle& b, const SolveOptions& options);
+SPILLWAY_API Handle cholesky(const Handle& matrix, const SolveOptions& options);
 SPILLWAY_API std::array<Handle, 2> eigh(const Handle& matrix);
 SPILLWAY_API std::array<Handle, 2> qr(const Handle& matrix);
 SPILLWAY_API std::array<Handle, 3> svd(const Handle& matrix);
@@ -47,11 +56,14 @@ template <Real T>
 }
 
 /// The x with `matmul(a, x)` equal to `b`, by LU with partial pivoting on one device.
-/// Reading the result throws `NumericError` if `a` is singular or an operand is not finite.
+/// Reading the result throws `NumericError` if `a` is singular: if, with its rows and columns
+/// scaled alike, its reciprocal condition number is below the tolerance, by default the epsilon of
+/// `T`.
 /// @throws ShapeError if `a` is not square, or `b` has another height.
 template <Real T>
-[[nodiscard]] Matrix<T> solve(Matrix<T> a, Matrix<T> b) {
-  return detail::Access::wrap<T>(detail::solve(detail::Access::take(a), detail::Access::take(b)));
+[[nodiscard]] Matrix<T> solve(Matrix<T> a, Matrix<T> b, const SolveOptions& options = {}) {
+  using detail::Access;
+  return Access::wrap<T>(detail::solve(Access::take(a), Access::take(b), options));
 }
 
 /// The same for one triangle of `a`, whose other cells are ignored. It works tile by tile, at any
@@ -64,19 +76,22 @@ template <Real T>
 
 /// The x that makes each column of `matmul(a, x) - b` shortest, by QR; for a wide `a`, the shortest
 /// x that makes them 0. A column of a tall `a`, or a row of a wide one, that depends on the earlier
-/// ones to within rounding is a `NumericError`.
+/// ones to within the tolerance is a `NumericError`. By default that is the epsilon of `T` times
+/// the shorter side, or times 32 if that is more.
 /// @throws ShapeError if the heights differ.
 template <Real T>
-[[nodiscard]] Matrix<T> lstsq(Matrix<T> a, Matrix<T> b) {
-  return detail::Access::wrap<T>(detail::lstsq(detail::Access::peek(a), detail::Access::peek(b)));
+[[nodiscard]] Matrix<T> lstsq(Matrix<T> a, Matrix<T> b, const SolveOptions& options = {}) {
+  using detail::Access;
+  return Access::wrap<T>(detail::lstsq(Access::peek(a), Access::peek(b), options));
 }
 
 /// The lower factor of a symmetric matrix, of which only the lower triangle is read. It works tile
-/// by tile, at any size. A matrix that is not positive definite is a `NumericError`.
+/// by tile, at any size. A matrix that is not positive definite, or is singular as `solve` judges
+/// it, is a `NumericError`.
 /// @throws ShapeError if it is not square.
 template <Real T>
-[[nodiscard]] Matrix<T> cholesky(Matrix<T> matrix) {
-  return detail::Access::wrap<T>(detail::cholesky(detail::Access::peek(matrix)));
+[[nodiscard]] Matrix<T> cholesky(Matrix<T> matrix, const SolveOptions& options = {}) {
+  return detail::Access::wrap<T>(detail::cholesky(detail::Access::peek(matrix), options));
 }
 
 /// Of a symmetric matrix, of which only the lower triangle is read. One device takes it whole.

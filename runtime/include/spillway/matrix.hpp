@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <span>
 #include <spillway/detail/operands.hpp>
-#include <spillway/detail/uncleared.hpp>
 #include <spillway/range.hpp>
 #include <spillway/types.hpp>
 #include <string>
@@ -106,12 +105,12 @@ class Matrix {
 
   /// Every cell, row-major.
   [[nodiscard]] std::vector<T> to_vector() const {
-    std::vector<T> cells = detail::Uncleared<T>::make(static_cast<std::size_t>(rows() * cols()));
+    std::vector<T> cells = detail::room_for<T>(rows() * cols());
     copy_to(cells);
     return cells;
   }
 
-  /// Every cell, row-major, into the caller's memory, which saves the page faults of a new vector.
+  /// Every cell, row-major, into the caller's memory, which saves clearing a new vector.
   /// @throws ShapeError unless there is room for exactly `rows() * cols()` cells.
   void copy_to(std::span<T> row_major) const {
     detail::read_all(handle_, row_major.data(), row_major.size());
@@ -132,7 +131,7 @@ class Matrix {
   [[nodiscard]] std::vector<T> to_local_rows(Index local_rows) const {
     std::vector<T> cells;
     detail::read_local_rows(handle_, local_rows, [&]() -> void* {
-      cells = detail::Uncleared<T>::make(static_cast<std::size_t>(local_rows * cols()));
+      cells = detail::room_for<T>(local_rows * cols());
       return cells.data();
     });
     return cells;

@@ -61,7 +61,6 @@ SPILLWAY_API Handle binary(Operation operation, Operand left, Operand right);
 SPILLWAY_API Handle where(Handle condition, ElementType type, Operand if_true, Operand if_false);
 SPILLWAY_API Handle reduce(Reduction reduction, Handle matrix, Axis axis, Index ddof = 0);
 SPILLWAY_API Handle matmul(Handle left, Handle right);
-SPILLWAY_API Handle solve(Handle a, Handle b);
 SPILLWAY_API Handle norm(Handle matrix, Axis axis, double order);
 SPILLWAY_API Handle logsumexp(Handle matrix, Axis axis);
 SPILLWAY_API Handle softmax(Handle matrix);
@@ -78,6 +77,15 @@ SPILLWAY_API void read_csr(const Handle& matrix, std::vector<Index>& offsets,
 
 SPILLWAY_API void eval(const std::vector<const Handle*>& results);
 SPILLWAY_API void prepare_pages(void* unused, std::size_t size_bytes);
+/// A vector to read cells into.
+template <class T>
+std::vector<T> room_for(Index count) {
+  std::vector<T> cells;
+  cells.reserve(static_cast<std::size_t>(count));
+  prepare_pages(cells.data(), cells.capacity() * sizeof(T));
+  cells.resize(static_cast<std::size_t>(count));
+  return cells;
+}
 SPILLWAY_API void read_all(const Handle& matrix, void* row_major, std::size_t count);
 SPILLWAY_API void read_local_rows(const Handle& matrix, Index local_rows,
                                   const std::function<void*()>& make_room);

@@ -1,0 +1,83 @@
+// What the factorisations share. They are written once, around each back end's LAPACK, so their
+// `Machine` also supplies these, for column-major matrices with no padding:
+//   geqrf(m, n, a, tau, work)       orgqr(m, k, a, tau, work)
+//   getrf(n, a, pivots, work)       getrs(transposed, n, k, a, pivots, b, work)
+//   potrf(n, a, work)               syevd(n, a, values, work), both of the upper triangle
+//   trsm(form, m, n, t, b, work)    gesvd(n, a, s, u, vt, work)
+// A row-major matrix is its own transpose to them, which saves copies except for QR and LU.
+#pragma once
+
+#include "kernels/factor/calls.hpp"
+#include "kernels/machine/machine.hpp"
+
+namespace spillway::kernels::factor {
+
+struct Work {
+  std::byte* data;
+  std::size_t size_bytes;
+  int* info;
+};
+
+/// Where the triangle stands in a triangular solve, and how it is read.
+struct TriangleForm {
+  bool left, upper;
+  bool transposed = false;
+};
+
+SPILLWAY_PORTABLE void raise_to(int* flag, int value) {
+#ifdef __CUDACC__
+  atomicMax(flag, value);
+#else
+  int seen = __atomic_load_n(flag, __ATOMIC_RELAXED);
+  while (seen < value && !__atomic_compare_exchange_n(flag, &seen, value, true, __ATOMIC_RELAXED,
+                                                      __ATOMIC_RELAXED)) {
+  }
+#endif
+}
+
+/// What a task reads of an operand.
+template <class T>
+struct Source {
+  const T* cells;
+  Strides strides;
+  Index rows, cols;
+  int kept = 0;             ///< -1 for the lower triangle alone, and 1 for the upper.
+  const T* less = nullptr;  ///< Row-major.
+};
+
+/// Copies it, row-major. With a flag to raise, it replaces what is not finite, on which an
+/// iterative routine might never end.
+template <class Machine, class T>
+void load(Machine& machine, Source<T> from, T* to, int* not_finite) {
+  machine.each(
+      from.rows * from.cols, SPILLWAY_BODY(Index i) {
+        const Index row = i / from.cols;
+        const Index col = i - row * from.cols;
+        T cell = 0;
+        if (from.kept * (col - row) >= 0) {
+          cell = from.cells[from.strides.offset + row * from.strides.row + col * from.strides.col];
+          if (from.less != nullptr) cell -= from.less[i];
+        }
+        if (not_finite != nullptr && !(fabs(cell) < highest<T>())) {
+          raise_to(not_finite, 1);
+          cell = 0;
+        }
+        to[i] = cell;
+      });
+}
+
+/// `parts` holds n numbers for each band. Leaves their sums over the bands in the first n.
+template <class Machine>
+void add_bands(Machine& machine, Index n, double* parts) {
+  const Index count = Bands(n).count;
+  machine.each(
+      n,
+      SPILLWAY_BODY(Index line) {
+        double sum = 0;
+        for (Index i = line; i < n * count; i += n) sum += parts[i];
+        parts[line] = sum;
+      },
+      count);
+}
+
+}  // namespace spillway::kernels::factor
