@@ -169,6 +169,7 @@ TEST_F(CsvLayouts, ASeparatorThatEndsEveryLineIsDropped) {
 TEST_F(CsvLayouts, CommentsAreSkippedButNeverRows) {
   EXPECT_EQ(outcome("1,2\n# he said, \"no\n3,4\n#\n5,\"6\"\n"), "3x2: 1 2 3 4 5 6");
   EXPECT_EQ(outcome("# 1,5\nnail,6\n# 3,7\n# end\n", {.columns = {1}}), "3x1: 5 6 7");
+  EXPECT_EQ(outcome("note,x\n,5\n# 2,6\n,7\n", {.columns = {"x"}}), "3x1: 5 6 7");
   EXPECT_EQ(outcome("# of nails,size\n1,2\n", {.columns = {"# of nails"}}), "1x1: 1");
   EXPECT_EQ(outcome("#,size\n1,2\n", {.columns = {"#"}}), "1x1: 1");
   EXPECT_EQ(outcome("# a,b\n"), "0x2:");

@@ -228,7 +228,9 @@ TEST_F(Csv, ColumnsArePickedByNumberOrName) {
   EXPECT_EQ(outcome(text, {.columns = {2, 0}}), "2x2: 2 1 5 4");
   EXPECT_EQ(outcome(text, {.columns = {"2024", "say \"x\"", 0}}), "2x3: 3 2 1 6 5 4");
   EXPECT_EQ(outcome("setosa,1\nvirginica,2\n", {.columns = {1}}), "2x1: 1 2");
-  expect_refusal(text, "line 1", R"("ID", which names 0 columns)", {.columns = {"ID"}});
+  expect_refusal(text, "line 1", R"("key", which names 0 columns)", {.columns = {"key"}});
+  EXPECT_EQ(outcome("AGE,X,x\n1,2,3\n", {.columns = {"age", "x", "X"}}), "1x3: 1 3 2");
+  expect_refusal("AGE,Age\n1,2\n", "line 1", "names 2 columns", {.columns = {"age"}});
   expect_refusal("a,a\n1,2\n", "line 1", "names 2 columns", {.columns = {"a"}});
   expect_refusal(text, "line 1", "cells are 0 to 3", {.columns = {4}});
   expect_refusal(text, "line 1, column 1", "twice", {.columns = {0, "id"}});

@@ -85,7 +85,7 @@ until ((kills >= least_kills)) && { ((ranks == 1)) || has_draft; }; do
   reported=$(awk '$1 == "saved" { last = $2 } END { print last }' "$log")
   ((found >= reported)) || fail "generation $reported was saved, but $found is there"
   if has_draft; then mid_save=$((mid_save + 1)); fi
-  # Its file has a name only between the last byte and the rename, unless the file system must name it.
+  # A nameless file gets a name only between its last byte and the rename.
   if ((ranks == 1 && has_nameless_files)) && has_draft; then
     "$program" check "${drafts[0]}" >/dev/null || fail "kill $kills left a partial file"
   fi

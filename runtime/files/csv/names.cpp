@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/files/csv/record.hpp"
+#include "runtime/files/text_file.hpp"
 
 namespace spillway::files {
 namespace {
@@ -17,6 +18,33 @@ bool may_be_formula(std::string_view name) {
 }
 
 std::string as_text(std::string_view name) { return '\'' + std::string(name); }
+
+enum class Case { matters, ignored };
+
+std::vector<std::size_t> find_spellings(std::string_view name, const std::vector<Cell>& header,
+                                        Case letter_case) {
+  const auto same = [&](std::string_view text, std::string_view wanted) {
+    text = without_padding(text);
+    return text == wanted || (letter_case == Case::ignored && to_lower(text) == to_lower(wanted));
+  };
+  std::vector<std::string> spellings{std::string(name), as_text(name)};
+  if (may_be_formula(name)) std::ranges::reverse(spellings);
+  std::vector<std::size_t> found;
+  for (const std::string& spelling : spellings) {
+    const std::string_view bare = without_padding(spelling);
+    const std::string in_quotes = with_doubled_quotes(bare);
+    for (std::size_t i = 0; i < header.size(); ++i) {
+      if (same(header[i].text, bare) || same(header[i].text, in_quotes)) found.push_back(i);
+    }
+    if (!found.empty()) return found;
+  }
+  const std::string_view first = header.front().text;
+  if (first.starts_with('#') && (same(first.substr(1), name) ||
+                                 same(first.substr(1), '"' + with_doubled_quotes(name) + '"'))) {
+    found.push_back(0);
+  }
+  return found;
+}
 
 }  // namespace
 
@@ -48,23 +76,8 @@ std::string spell_header(const std::vector<std::string>& names, char separator, 
 }
 
 std::vector<std::size_t> columns_named(std::string_view name, const std::vector<Cell>& header) {
-  std::vector<std::string> spellings{std::string(name), as_text(name)};
-  if (may_be_formula(name)) std::ranges::reverse(spellings);
-  std::vector<std::size_t> found;
-  for (const std::string& spelling : spellings) {
-    const std::string_view bare = without_padding(spelling);
-    const std::string in_quotes = with_doubled_quotes(bare);
-    for (std::size_t i = 0; i < header.size(); ++i) {
-      const std::string_view text = without_padding(header[i].text);
-      if (text == bare || text == in_quotes) found.push_back(i);
-    }
-    if (!found.empty()) return found;
-  }
-  if (const std::string_view first = header.front().text; first.starts_with('#')) {
-    const std::string_view text = without_padding(first.substr(1));
-    if (text == name || text == '"' + with_doubled_quotes(name) + '"') found.push_back(0);
-  }
-  return found;
+  std::vector<std::size_t> found = find_spellings(name, header, Case::matters);
+  return found.empty() ? find_spellings(name, header, Case::ignored) : found;
 }
 
 }  // namespace spillway::files

@@ -15,7 +15,8 @@ namespace spillway::files {
 [[nodiscard]] std::string spell_header(const std::vector<std::string>& names, char separator,
                                        bool has_rows);
 
-/// The columns that have `name`, looking past such an apostrophe and the "#" of a comment.
+/// The columns that have `name`, looking past such an apostrophe and the "#" of a comment. The case
+/// of ASCII letters matters only if some column has the name exactly.
 [[nodiscard]] std::vector<std::size_t> columns_named(std::string_view name,
                                                      const std::vector<Cell>& header);
 

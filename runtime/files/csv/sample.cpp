@@ -4,12 +4,31 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
+#include <utility>
 
 #include "device/sizes.hpp"
 #include "runtime/files/csv/record.hpp"
 #include "runtime/files/csv/separator.hpp"
 
 namespace spillway::files {
+namespace {
+
+// A table whose first column is text may have rows that start as comments do. 0 for any other.
+std::size_t width_if_led_by_text(std::span<const std::string_view> records, char separator) {
+  std::vector<Record> rows;
+  for (const std::string_view text : records.first(std::min(records.size(), voting_records))) {
+    if (Record row(text, separator); std::ranges::any_of(row.kinds, is_value))
+      rows.push_back(std::move(row));
+  }
+  if (rows.empty()) return 0;
+  const std::size_t width = rows.back().size();
+  std::erase_if(rows, [&](const Record& row) { return row.size() != width; });
+  const Tally first = tally_columns(rows, 1).front();
+  return first.texts > 0 || first.numbers + first.booleans == 0 ? width : 0;
+}
+
+}  // namespace
 
 CsvSample::CsvSample(const TextFile& file, const ReadOptions& options) : passage_(file, 0, {}, 0) {
   const Offset begin = file.skip_lines(options.skip_rows);
@@ -40,11 +59,9 @@ void CsvSample::analyse(const ReadOptions& options, bool is_whole_file) {
   split(text, is_whole_file);
   if (comment_lines_.empty()) return;
 
-  // A table whose first column is text may have rows that start as comments do.
   if (!records_.empty()) {
-    const Record row(records_[std::min(records_.size(), voting_records) - 1], separator_);
-    if (!is_text(row.kinds.front()) || std::ranges::none_of(row.kinds, is_value)) return;
-    comments_.row_width = row.size();
+    comments_.row_width = width_if_led_by_text(records_, separator_);
+    if (comments_.row_width == 0) return;
   } else if (is_whole_file) {
     comments_.row_width = Record(comment_lines_.back(), separator_).size();
   }
