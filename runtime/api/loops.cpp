@@ -26,7 +26,7 @@ void run_loop(const runtime::EnginePtr& engine, Index begin, Index end,
               const LoopResults& results) {
   if (begin == end) return;
   scheduler::Cluster* cluster = engine->together();
-  runtime::RunningLoop loop(engine, begin, end, cluster != nullptr);
+  runtime::RunningLoop loop(engine, begin, end, cluster != nullptr, options);
   if (Iteration::current_id() != 0) {
     for (Index i = begin; i < end; ++i) loop.run(i, body);
     return loop.commit();
@@ -79,7 +79,16 @@ void Runtime::parfor(Index begin, Index end, const std::function<void(Index)>& b
                      ParforOptions options) {
   scheduler::check_loop(begin, end, options);
   if (!body) throw ArgumentError{"parfor: the body is an empty function"};
-  run_loop(engine(), begin, end, body, options, {});
+  Engine& state = *engine();
+  if (!options.rank_local && state.together() != nullptr && !state.collections().any_alive()) {
+    throw ArgumentError{
+        "parfor: each iteration runs on one of several ranks, and with no Collector nothing that "
+        "it does would reach the others. "
+        "Return results through parfor_map, or gather them in a Collector made before the loop, or "
+        "set "
+        "ParforOptions::rank_local if the effects are meant for one rank"};
+  }
+  run_loop(engine_, begin, end, body, options, {});
 }
 
 void Runtime::map_loop(Index begin, Index end, const std::function<void(Index)>& body,

@@ -13,8 +13,6 @@
 namespace spillway::runtime {
 namespace {
 
-std::atomic<std::uint64_t> serials{0};
-
 Handle with_placements(Handle matrix, const std::vector<Placement>& placements) {
   if (detail::is_sparse(matrix)) {
     std::vector<sparse::Change> changes;
@@ -36,7 +34,7 @@ Handle with_placements(Handle matrix, const std::vector<Placement>& placements) 
 
 }  // namespace
 
-std::uint64_t next_serial() { return ++serials; }
+std::uint64_t next_serial() { return ++detail::latest_serial; }
 
 void order_placements(std::vector<Placement>& placements) {
   std::ranges::stable_sort(placements, {}, &Placement::iteration);
@@ -71,6 +69,10 @@ std::uint64_t SharedCollections::add(const CollectionPtr& collection) {
   return count_;
 }
 
+bool SharedCollections::any_alive() const {
+  return !std::ranges::all_of(known_, [](const auto& entry) { return entry.second.expired(); });
+}
+
 CollectionPtr SharedCollections::find(std::uint64_t number) const {
   const auto entry = known_.find(number);
   if (CollectionPtr found = entry == known_.end() ? nullptr : entry->second.lock()) return found;
@@ -80,6 +82,8 @@ CollectionPtr SharedCollections::find(std::uint64_t number) const {
 }  // namespace spillway::runtime
 
 namespace spillway::detail {
+
+std::atomic<std::uint64_t> latest_serial{0};
 
 Handle Collection::value() const {
   const std::lock_guard lock(mutex_);

@@ -13,7 +13,7 @@ namespace spillway::runtime {
 using detail::Collection;
 using CollectionPtr = std::shared_ptr<Collection>;
 
-/// Orders the making of collections and the starts of loops within this process.
+/// Advances `latest_serial`.
 std::uint64_t next_serial();
 
 /// One call of `set` in a loop.
@@ -32,6 +32,7 @@ void order_placements(std::vector<Placement>& placements);
 class SharedCollections {
  public:
   [[nodiscard]] std::uint64_t add(const CollectionPtr& collection);
+  [[nodiscard]] bool any_alive() const;
   /// @throws ArgumentError if this rank no longer has it.
   [[nodiscard]] CollectionPtr find(std::uint64_t number) const;
 

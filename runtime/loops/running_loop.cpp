@@ -73,18 +73,31 @@ void RunningLoop::Turn::add(const CollectionPtr& collection, Handle value) {
 }
 
 bool RunningLoop::Turn::may_change(detail::ChangeMark& mark, const Handle& old) {
+  if (loop_->shared_ && !loop_->rank_local_ && mark.made < loop_->serial_) {
+    refuse(
+        "parfor: a body changes a matrix from outside the loop, which the other ranks would not "
+        "see. "
+        "Gather results with a Collector or parfor_map, or set ParforOptions::rank_local if the "
+        "change is meant for one rank");
+    return false;
+  }
   const std::lock_guard lock(mutex_of(mark));
   if (mark.loop != loop_->serial_) {
-    mark = {loop_->serial_, index_};
+    mark.loop = loop_->serial_;
+    mark.iteration = index_;
     // An iteration that is about to be refused may be copying it just now.
     if (old.node && old.node->frozen()) replaced_.push_back(old);
   }
   if (mark.iteration == index_) return true;
-  refusal_->set(std::make_exception_ptr(ConflictError{fmt::format(  // NOLINT(*-optional-access)
+  refuse(fmt::format(
       "parfor: iterations {} and {} both change the same matrix. Gather results with a Collector "
       "or parfor_map",
-      std::min(mark.iteration, index_), std::max(mark.iteration, index_))}));
+      std::min(mark.iteration, index_), std::max(mark.iteration, index_)));
   return false;
+}
+
+void RunningLoop::Turn::refuse(const std::string& reason) {
+  refusal_->set(std::make_exception_ptr(ConflictError{reason}));  // NOLINT(*-optional-access)
 }
 
 void RunningLoop::check_reaches(const Collection& collection) const {

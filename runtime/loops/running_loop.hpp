@@ -3,6 +3,8 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <spillway/parfor_options.hpp>
+#include <string>
 #include <vector>
 
 #include "device/ranks/message.hpp"
@@ -34,8 +36,8 @@ class RunningLoop {
     void place(const CollectionPtr& collection, const Rect& rect, const Handle& value);
     void add(const CollectionPtr& collection, Handle value);
 
-    /// Whether no other iteration has changed the matrix that `mark` belongs to. If one has, this
-    /// iteration fails at its next read or at its end.
+    /// Whether this iteration may change the matrix that `mark` belongs to. If not, it fails at its
+    /// next read or at its end.
     [[nodiscard]] bool may_change(detail::ChangeMark& mark, const Handle& old);
 
    private:
@@ -43,6 +45,8 @@ class RunningLoop {
 
     Turn(RunningLoop& loop, Index index);
     ~Turn();
+
+    void refuse(const std::string& reason);
 
     RunningLoop* loop_;
     Index index_;
@@ -53,8 +57,12 @@ class RunningLoop {
   };
 
   /// If it is `shared`, other ranks run some of the iterations.
-  RunningLoop(EnginePtr engine, Index begin, Index end, bool shared)
-      : engine_(std::move(engine)), begin_(begin), count_(end - begin), shared_(shared) {}
+  RunningLoop(EnginePtr engine, Index begin, Index end, bool shared, const ParforOptions& options)
+      : engine_(std::move(engine)),
+        begin_(begin),
+        count_(end - begin),
+        shared_(shared),
+        rank_local_(options.rank_local) {}
 
   /// Thread-safe.
   void run(Index index, const std::function<void(Index)>& body);
@@ -87,7 +95,7 @@ class RunningLoop {
 
   EnginePtr engine_;
   Index begin_, count_;
-  bool shared_;
+  bool shared_, rank_local_;
   std::uint64_t serial_ = next_serial();
   std::mutex mutex_;
   Gifts own_, received_;

@@ -125,8 +125,8 @@ void Cluster::write(Block& block, std::optional<std::size_t> shard, const Memory
 void Cluster::run_loop(Index begin, Index end, const std::function<void(Index)>& body,
                        const ParforOptions& options, const LoopResults& results) {
   rounds_.enter();
-  for (const Index part :
-       {begin, end, static_cast<Index>(options.partitioner), options.task_size.value_or(0)}) {
+  for (const Index part : {begin, end, static_cast<Index>(options.partitioner),
+                           options.task_size.value_or(0), static_cast<Index>(options.rank_local)}) {
     rounds_.mix(part);
   }
   const int workers = worker_count(begin, end, options, scheduler_->device_count());

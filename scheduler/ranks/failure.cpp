@@ -9,7 +9,7 @@
 namespace spillway::scheduler {
 namespace {
 
-enum class Kind : std::uint8_t { none, shape, argument, numeric, remote, relayed };
+enum class Kind : std::uint8_t { none, shape, argument, numeric, conflict, remote, relayed };
 
 /// The failures that belong to one rank.
 enum class Fault : std::uint8_t { memory, device, file };
@@ -78,6 +78,8 @@ Kind kind_of(const std::exception_ptr& error) {
     return Kind::argument;
   } catch (const NumericError&) {
     return Kind::numeric;
+  } catch (const ConflictError&) {
+    return Kind::conflict;
   } catch (const RemoteError&) {
     return Kind::remote;
   } catch (...) {
@@ -99,8 +101,12 @@ void put_failure(device::Packer& to, const std::exception_ptr& error, int rank) 
 
 void put_remote_failure(device::Packer& to, const std::exception_ptr& error, int rank,
                         std::string_view where) {
-  to.put(error ? Kind::remote : Kind::none);
-  if (error) to.put_text(fmt::format("rank {} failed{}: {}", rank, where, describe(error)));
+  if (!error) {
+    to.put(Kind::none);
+    return;
+  }
+  to.put(kind_of(error) == Kind::conflict ? Kind::conflict : Kind::remote);
+  to.put_text(fmt::format("rank {} failed{}: {}", rank, where, describe(error)));
 }
 
 std::exception_ptr get_failure(device::Unpacker& from, int rank) {
@@ -109,6 +115,7 @@ std::exception_ptr get_failure(device::Unpacker& from, int rank) {
     case Kind::shape: return std::make_exception_ptr(ShapeError{from.get_text()});
     case Kind::argument: return std::make_exception_ptr(ArgumentError{from.get_text()});
     case Kind::numeric: return std::make_exception_ptr(NumericError{from.get_text()});
+    case Kind::conflict: return std::make_exception_ptr(ConflictError{from.get_text()});
     case Kind::relayed: return get_relayed(from, rank);
     default: return std::make_exception_ptr(RemoteError{from.get_text()});
   }

@@ -15,7 +15,8 @@ using device::failure_in;
 /// null.
 void put_failure(device::Packer& to, const std::exception_ptr& error, int rank);
 
-/// The same, but always as a `RemoteError`. `where` follows the rank in its text.
+/// The same, but as a `RemoteError` unless it is a `ConflictError`, which is the whole loop's.
+/// `where` follows the rank in its text.
 void put_remote_failure(device::Packer& to, const std::exception_ptr& error, int rank,
                         std::string_view where);
 

@@ -55,7 +55,7 @@ void end_in_a_body(const std::function<void()>& end) {
               if (rt.rank() == 1) end();
               std::this_thread::sleep_for(std::chrono::milliseconds(100));
             },
-            {.partitioner = sw::Partitioner::fixed, .workers = 1});
+            {.partitioner = sw::Partitioner::fixed, .workers = 1, .rank_local = true});
 }
 
 void out_of_memory() {

@@ -24,6 +24,8 @@ using testing::AllOf;
 using testing::HasSubstr;
 
 constexpr ParforOptions one_at_a_time{.partitioner = Partitioner::fixed, .workers = 1};
+constexpr ParforOptions one_with_local_effects{
+    .partitioner = Partitioner::fixed, .workers = 1, .rank_local = true};
 
 /// A count that bodies on all ranks share: the length of a file. All ranks must make it together.
 class Tally {
@@ -47,14 +49,15 @@ class Tally {
 
 /// A `parfor_map` in which every rank runs exactly one index, because each body waits for the rest.
 template <class Body>
-auto once_per_rank(Runtime& runtime, const Body& body) {
+auto once_per_rank(Runtime& runtime, const Body& body,
+                   const ParforOptions& options = one_at_a_time) {
   const Tally started;
   const auto together = [&](Index i) {
     started.add();
     EXPECT_TRUE(started.reaches(job_size()));
     return body(i);
   };
-  return runtime.parfor_map(0, job_size(), together, one_at_a_time);
+  return runtime.parfor_map(0, job_size(), together, options);
 }
 
 struct BodyError : std::runtime_error {
@@ -159,15 +162,60 @@ TEST_P(SpreadLoops, ResultsFeedTheNextLoop) {
   EXPECT_THAT(sums, testing::Each(130 * 7 * job_size() * (job_size() + 1) / 2));
 }
 
+TEST_P(SpreadLoops, ALoopWhoseResultsCouldReachNoOtherRankIsRefused) {
+  std::vector<Index> runs(8);
+  const auto body = [&](Index i) { ++runs.at(i); };
+  const auto expect_refusal = [&] {
+    EXPECT_THAT(failure_of<ArgumentError>([&] { rt().parfor(0, 8, body); }),
+                AllOf(HasSubstr("parfor_map"), HasSubstr("Collector"), HasSubstr("rank_local")));
+  };
+  expect_refusal();
+  {
+    const Collector alive(rt().zeros<double>(1, 1));
+    rt().parfor(0, 8, body);
+  }
+  expect_refusal();
+  rt().parfor(0, 8, body, {.rank_local = true});
+  for (const Index count : runs) EXPECT_EQ(job_total(count), 2U);
+}
+
+TEST_P(SpreadLoops, ChangingACapturedMatrixIsAConflictOnEveryRank) {
+  const Doubles one = upload(scalar(1));
+  const std::vector<std::function<void(Doubles&)>> changes{
+      [&](Doubles& x) { x += one; }, [&](Doubles& x) { x = one; }, [&](Doubles& x) { x = one * 2; },
+      [&](Doubles& x) { x.set(all, all, one); },
+      [&](Doubles& x) { rt().parfor(0, 1, [&](Index) { x = one; }, {.rank_local = true}); }};
+  Collector collector(one);
+  for (const auto& change : changes) {
+    Doubles captured = upload(scalar(5));
+    const auto body = [&](Index i) {
+      Doubles own = one;
+      change(own);
+      collector.add(own);
+      if (i == 1) change(captured);
+      return own;
+    };
+    EXPECT_THAT(failure_of<ConflictError>([&] { rt().parfor(0, 4, body); }),
+                HasSubstr("rank_local"));
+    EXPECT_THROW((void)rt().parfor_map(0, 4, body), ConflictError);
+    EXPECT_EQ(captured.item(), 5);
+    EXPECT_EQ(rt().parfor_map(2, 6, body).size(), 4U);
+  }
+  EXPECT_EQ(collector.result().item(), 1 + 4 * (2 + 1 + 2 + 1 + 1));
+}
+
 TEST_P(SpreadLoops, AMatrixLeftInAVariableStaysOnItsRank) {
   const Doubles x = upload(numbered(301, 7));
   Doubles local;
   Doubles needs_others;
-  once_per_rank(rt(), [&](Index i) {
-    local = upload(numbered(130, 7)) + job_rank();
-    needs_others = x + 1;
-    return i;
-  });
+  once_per_rank(
+      rt(),
+      [&](Index i) {
+        local = upload(numbered(130, 7)) + job_rank();
+        needs_others = x + 1;
+        return i;
+      },
+      one_with_local_effects);
   if (job_rank() == last_rank()) {
     EXPECT_TRUE(matches(local, numbered(130, 7) + scalar(job_rank())));
     EXPECT_THROW((void)needs_others.to_vector(), ArgumentError);
@@ -197,10 +245,13 @@ TEST_P(SpreadLoops, ABodyMayReturnWhatItsRankKeptFromAnEarlierLoop) {
   const Doubles x = upload(host);
   Doubles kept;
   for (int loop = 0; loop < 3; ++loop) {
-    const auto results = once_per_rank(rt(), [&](Index /*i*/) {
-      if (loop == 0) kept = sum(x, per_col).eval();
-      return kept;
-    });
+    const auto results = once_per_rank(
+        rt(),
+        [&](Index /*i*/) {
+          if (loop == 0) kept = sum(x, per_col).eval();
+          return kept;
+        },
+        one_with_local_effects);
     EXPECT_TRUE(matches(results.front() + results.back(), reference::sum(host + host, per_col)));
   }
 }
@@ -212,10 +263,13 @@ TEST_P(SpreadLoops, WhatOneRanksBodyHoldsDoesNotChangeLaterPlans) {
   Doubles pending = x * 2;
   const Doubles later = pending + 1;
   Doubles left_behind;
-  once_per_rank(rt(), [&](Index i) {
-    if (job_rank() == last_rank()) left_behind = pending * 3;
-    return i;
-  });
+  once_per_rank(
+      rt(),
+      [&](Index i) {
+        if (job_rank() == last_rank()) left_behind = pending * 3;
+        return i;
+      },
+      one_with_local_effects);
   pending = {};
   EXPECT_TRUE(matches(sum(later), reference::sum(host + host + scalar(1))));
   expect_it_works();
@@ -279,11 +333,12 @@ TEST_P(RankFailures, OtherThreadsMayNotRead) {
 
 TEST_P(RankFailures, ARankThatStraysEndsOnlyItsRuntime) {
   using Step = std::function<void(Runtime&, const Doubles&)>;
-  const std::vector<Step> strays{
-      [](Runtime&, const Doubles& x) { (void)max(x).item(); },
-      [](Runtime&, const Doubles& x) { (void)sum(x + 2).item(); },
-      [](Runtime& runtime, const Doubles&) { runtime.wait(); },
-      [](Runtime& runtime, const Doubles&) { runtime.parfor(0, 4, [](Index) {}); }};
+  const std::vector<Step> strays{[](Runtime&, const Doubles& x) { (void)max(x).item(); },
+                                 [](Runtime&, const Doubles& x) { (void)sum(x + 2).item(); },
+                                 [](Runtime& runtime, const Doubles&) { runtime.wait(); },
+                                 [](Runtime& runtime, const Doubles&) {
+                                   runtime.parfor(0, 4, [](Index) {}, {.rank_local = true});
+                                 }};
   for (const Step& stray : strays) {
     Runtime runtime(options());
     const Doubles x = test::upload<double>(runtime, numbered(301, 7));
@@ -304,10 +359,13 @@ TEST_P(RankFailures, DroppingAPartedRuntimesLastMatrixHarmsNoOtherRuntime) {
   {
     Runtime other(options());
     const Doubles x = other.full<double>(4, 4, 1);
-    once_per_rank(other, [&](Index i) {
-      if (job_rank() == last_rank()) survivor = sum(x);
-      return i;
-    });
+    once_per_rank(
+        other,
+        [&](Index i) {
+          if (job_rank() == last_rank()) survivor = sum(x);
+          return i;
+        },
+        one_with_local_effects);
   }
   // The other ranks have shut that runtime down, while the last still holds it.
   expect_it_works();

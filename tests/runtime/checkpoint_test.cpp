@@ -357,7 +357,8 @@ TEST_P(CheckpointFiles, OnlyItsOwnAbandonedDraftsAreRemoved) {
 }
 
 TEST_P(CheckpointFiles, SavesThatRaceLeaveOneOfThem) {
-  rt().parfor(0, 40, [&](Index i) { save_number(path(), static_cast<double>(i)); });
+  rt().parfor(0, 40, [&](Index i) { save_number(path(), static_cast<double>(i)); },
+              {.rank_local = true});
   const Doubles x = Checkpoint(rt(), path()).load<double>("x");
   EXPECT_EQ(min(x).item(), max(x).item());
   EXPECT_THAT(names_in(folder().path()), ElementsAre("c"));

@@ -121,7 +121,8 @@ TEST_P(Tracing, RecordsEveryKindOfWorkUnderItsLabel) {
     const Label outer(runtime, "job");
     std::ignore = sum(x).item();
     const Label inner(runtime, awkward);
-    runtime.parfor(0, 5, [&](Index i) { std::ignore = max(x.slice({i, i + 2})).item(); });
+    runtime.parfor(0, 5, [&](Index i) { std::ignore = max(x.slice({i, i + 2})).item(); },
+                   {.rank_local = true});
   }
   if (job_rank() != 0) return;
   const Trace trace(*traced.trace);

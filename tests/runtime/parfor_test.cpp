@@ -67,7 +67,10 @@ TEST_P(Loops, EachIndexRunsOnce) {
         for (const Index end : {-4, -2, 100}) {
           Visits visits;
           rt().parfor(-5, end, [&](Index i) { visits.add(i); },
-                      {.partitioner = partitioner, .task_size = task_size, .workers = workers});
+                      {.partitioner = partitioner,
+                       .task_size = task_size,
+                       .workers = workers,
+                       .rank_local = true});
           EXPECT_EQ(visits.sorted(), indices(-5, end))
               << "partitioner " << static_cast<int>(partitioner) << ", " << workers
               << " workers, task size " << task_size;
@@ -86,7 +89,7 @@ TEST_P(Loops, IndicesMayReachTheLimitsOfTheirType) {
 
 TEST_P(Loops, AnEmptyRangeRunsNothing) {
   Visits visits;
-  rt().parfor(4, 4, [&](Index i) { visits.add(i); });
+  rt().parfor(4, 4, [&](Index i) { visits.add(i); }, {.rank_local = true});
   EXPECT_TRUE(visits.sorted().empty());
   EXPECT_TRUE(rt().parfor_map(4, 4, [](Index i) { return i; }).empty());
 }
@@ -161,13 +164,14 @@ TEST_P(Loops, TheExceptionWithTheLowestIndexLeaves) {
 
 TEST_P(Loops, ANestedLoopRunsInline) {
   Visits visits;
-  rt().parfor(0, 6, [&](Index outer) {
+  const auto body = [&](Index outer) {
     const std::thread::id thread = std::this_thread::get_id();
     rt().parfor(0, 5, [&](Index inner) {
       EXPECT_EQ(std::this_thread::get_id(), thread);
       visits.add(outer * 5 + inner);
     });
-  });
+  };
+  rt().parfor(0, 6, body, {.rank_local = true});
   EXPECT_EQ(visits.sorted(), indices(0, 30));
 }
 
@@ -231,7 +235,7 @@ TEST_P(LoopsOverMatrices, BodiesShareMatricesThatAreStillPending) {
     EXPECT_TRUE(matches(chain.slice({i, i + 200}), reference::slice(wanted_chain, {i, i + 200})));
     EXPECT_TRUE(matches(chain, wanted_chain));
   };
-  rt().parfor(0, 12, body, {.workers = 4});
+  rt().parfor(0, 12, body, {.workers = 4, .rank_local = true});
   EXPECT_TRUE(matches(chain, wanted_chain));
 }
 
@@ -259,7 +263,9 @@ TEST_P(LoopsOverMatrices, AFailedValueIsThrownWhereItIsRead) {
   EXPECT_THROW((void)quotients[0].item(), NumericError);
   EXPECT_EQ(quotients[1].item(), 12);
   EXPECT_EQ(quotients[2].item(), 6);
-  const auto read_in_bodies = [&] { rt().parfor(0, 3, [&](Index i) { (void)divide(i).item(); }); };
+  const auto read_in_bodies = [&] {
+    rt().parfor(0, 3, [&](Index i) { (void)divide(i).item(); }, {.rank_local = true});
+  };
   if (job_rank() == 0) {  // It runs the first index.
     EXPECT_THROW(read_in_bodies(), NumericError);
   } else {

@@ -42,7 +42,8 @@ struct SPILLWAY_API DeviceError : Error {
   using Error::Error;
 };
 
-/// Two iterations of a `parfor` changed the same cell or matrix. The message names both.
+/// Two iterations of a `parfor` changed the same cell or matrix; the message names both. Or, on
+/// several ranks, one changed a matrix from outside the loop.
 struct SPILLWAY_API ConflictError : Error {
   using Error::Error;
 };

@@ -6,6 +6,7 @@
 #include <functional>
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <span>
 #include <spillway/detail/loop_results.hpp>
 #include <spillway/matrix.hpp>
@@ -178,32 +179,36 @@ class SPILLWAY_API Runtime {
   /// another iteration uses; if two assign to the same, the loop throws a `ConflictError`. If
   /// bodies throw, no more start, and the exception with the lowest index leaves the call: as it is
   /// where it arose, and as a `RemoteError` on other ranks. A nested loop runs inline.
+  ///
+  /// On several ranks, results reach them all through a `Collector` or `parfor_map`. So unless
+  /// `options.rank_local` is set, it throws an `ArgumentError` if no `Collector` is alive, and a
+  /// `ConflictError` on every rank if a body changes a matrix from outside the loop.
   void parfor(Index begin, Index end, const std::function<void(Index)>& body,
               ParforOptions options = {});
 
   /// The bodies' results in index order, on every rank: matrices, numbers, or tuples or pairs of
-  /// them.
+  /// them. It needs no `Collector`, and is otherwise as `parfor`.
   template <class Body, class M = std::remove_cvref_t<std::invoke_result_t<const Body&, Index>>>
     requires detail::is_loop_result<M>
   [[nodiscard]] std::vector<M> parfor_map(Index begin, Index end, Body body,
                                           ParforOptions options = {}) {
-    // Cells of a std::vector<bool> share words, so iterations write to slots of their own.
-    struct Slot {
-      M value;
-    };
-    std::vector<Slot> slots(count_iterations(begin, end));
-    const auto slot_of = [&](Index i) -> M& {
-      return slots[static_cast<std::size_t>(i - begin)].value;
+    // A result is constructed in its slot. Assigning it would change a matrix from outside the
+    // loop.
+    std::vector<std::optional<M>> slots(count_iterations(begin, end), M{});
+    const auto slot_of = [&](Index i) -> auto& {
+      return slots[static_cast<std::size_t>(i - begin)];
     };
     const auto parts_of = [&](Index i) {
       detail::ResultParts parts;
-      parts.add(slot_of(i));
+      parts.add(*slot_of(i));
       return parts;
     };
-    map_loop(begin, end, [&](Index i) { slot_of(i) = std::as_const(body)(i); }, parts_of, options);
+    map_loop(
+        begin, end, [&](Index i) { slot_of(i).emplace(std::as_const(body)(i)); }, parts_of,
+        options);
     std::vector<M> results;
     results.reserve(slots.size());
-    for (Slot& slot : slots) results.push_back(std::move(slot.value));
+    for (auto& slot : slots) results.push_back(*std::move(slot));
     return results;
   }
 

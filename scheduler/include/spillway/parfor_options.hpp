@@ -17,6 +17,9 @@ struct ParforOptions {
   std::optional<Index> task_size{};  ///< `fixed`'s size, or `factoring`'s smallest; 1 by default.
   std::optional<int> workers{};      ///< Iterations in flight; by default one per compute stream.
   bool progress = false;             ///< Draws a bar on standard error, if that is a terminal.
+  /// Says that the body's effects are meant to stay on the rank that runs it. On several ranks a
+  /// `parfor` then needs no `Collector`, and a body may change a matrix from outside the loop.
+  bool rank_local = false;
 };
 
 }  // namespace spillway

@@ -1,6 +1,7 @@
 // The untyped entry points behind the inline API. Not for use by programs.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -11,6 +12,7 @@
 #include <spillway/range.hpp>
 #include <spillway/types.hpp>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 namespace spillway::detail {
@@ -36,13 +38,17 @@ struct Operand {
   std::uint64_t bits = 0;
 };
 
-/// The last `parfor` iteration to change a matrix.
+/// Orders the starts of loops and the making of collectors within this process.
+SPILLWAY_API extern std::atomic<std::uint64_t> latest_serial;
+
+/// When a matrix variable was made, and the last `parfor` iteration to change it.
 struct ChangeMark {
+  std::uint64_t made = std::is_constant_evaluated() ? 0 : latest_serial.load();
   std::uint64_t loop = 0;
   Index iteration = 0;
 };
 
-/// False if another iteration of the caller's loop has changed it, which fails that loop.
+/// False if the caller's loop forbids the change, which fails that loop.
 SPILLWAY_API bool may_change(ChangeMark& mark, const Handle& old) noexcept;
 /// The same, but throws at once.
 SPILLWAY_API void check_change(ChangeMark& mark, const Handle& old);
