@@ -94,13 +94,14 @@ Settings::Settings(const Options& options, const device::ContextPool& pool,
   memory.timed = options.stats.value_or(false);
   smallest_device_bytes = memory.device_bytes;
 
-  const std::size_t affordable = std::max(
-      std::bit_floor(memory.device_bytes / least_blocks_per_device), device::alignment_bytes);
+  // The block size decides the order of sums, so it never follows from what happens to be free.
   if (options.block_size) {
     block_bytes = options.block_size->count;
-  } else if (affordable < block_bytes) {
-    block_bytes = affordable;
-    block_size_lowered = true;
+  } else if (options.device_memory) {
+    const std::size_t affordable = std::max(
+        std::bit_floor(memory.device_bytes / least_blocks_per_device), device::alignment_bytes);
+    block_size_lowered = affordable < block_bytes;
+    block_bytes = std::min(block_bytes, affordable);
   }
 }
 

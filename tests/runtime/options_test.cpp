@@ -33,7 +33,7 @@ class Settings : public testing::Test {
 };
 
 // The message of the `ArgumentError` that these options give.
-std::string refusal(const Options& options = {}) {
+std::string refusal_of_options(const Options& options = {}) {
   try {
     const Runtime runtime(options);
   } catch (const ArgumentError& error) {
@@ -46,7 +46,7 @@ std::string refusal(const Options& options = {}) {
 std::string refusal_of_variable(const std::string& name, const std::string& value) {
   SCOPED_TRACE(name + "=" + value);
   const ScopedVariable setting(name, value);
-  return refusal();
+  return refusal_of_options();
 }
 
 // Runs a chain of three operations over 8 MiB.
@@ -117,6 +117,26 @@ TEST_F(Settings, TheMemoryVariableSetsTheBudget) {
   EXPECT_EQ(solve_with_budget("1G"), 3);
 }
 
+TEST_F(Settings, OnlyAnExplicitBudgetLowersTheBlockSize) {
+  const auto describe = [](const Options& options) { return Runtime(options).describe(); };
+  const auto usual = HasSubstr("block_size: 16.00 MiB");
+  EXPECT_THAT(describe({}), usual);
+  // This leaves each device 1/384 of the free RAM.
+  EXPECT_THAT(describe({.split = 64, .host_memory = Bytes(std::uint64_t{1} << 50U)}), usual);
+  for (const int split : {1, 5}) {
+    EXPECT_THAT(describe({.split = split, .device_memory = 100_MiB}),
+                HasSubstr("block_size: 2.00 MiB"));
+  }
+}
+
+TEST(GpuSettings, SharingACardLeavesTheBlockSize) {
+  SPILLWAY_REQUIRE_GPU();
+  const ScopedVariable memory("SPILLWAY_DEVICE_MEMORY", std::nullopt);
+  const ScopedVariable block_size("SPILLWAY_BLOCK_SIZE", std::nullopt);
+  EXPECT_THAT(Runtime({.devices = "cuda:0", .split = 32}).describe(),
+              HasSubstr("block_size: 128.00 MiB"));
+}
+
 TEST_F(Settings, TheVariablesForRanksAreChecked) {
   EXPECT_THAT(refusal_of_variable("SPILLWAY_TRANSPORT", "pigeon"), HasSubstr("auto, nccl and mpi"));
   EXPECT_THAT(refusal_of_variable("SPILLWAY_TRANSPORT", "nccl"), HasSubstr("CPUs"));
@@ -153,7 +173,7 @@ TEST_F(Settings, StatsPrintsAReportAtShutdown) {
 TEST_F(Settings, AnUnknownKindOfDeviceListsTheKnownOnes) {
   const auto explains =
       AllOf(HasSubstr("gpu"), HasSubstr("auto"), HasSubstr("cpu"), HasSubstr("cuda"));
-  EXPECT_THAT(refusal({.devices = "gpu"}), explains);
+  EXPECT_THAT(refusal_of_options({.devices = "gpu"}), explains);
   EXPECT_THAT(refusal_of_variable("SPILLWAY_DEVICES", "gpu"), explains);
   for (const char* list : {"cuda:", "cuda:x", "cuda:-1", "cuda:0,", "cuda0", "cpu,cuda"}) {
     EXPECT_THAT(refusal_of_variable("SPILLWAY_DEVICES", list), HasSubstr(list));
@@ -175,13 +195,13 @@ TEST_F(Settings, ABadSizeListsTheUnits) {
       EXPECT_THAT(refusal_of_variable(name, size), HasSubstr(size));
     }
   }
-  EXPECT_THAT(refusal({.device_memory = Bytes(0)}), HasSubstr("device_memory"));
-  EXPECT_THAT(refusal({.block_size = Bytes(0)}), HasSubstr("block_size"));
+  EXPECT_THAT(refusal_of_options({.device_memory = Bytes(0)}), HasSubstr("device_memory"));
+  EXPECT_THAT(refusal_of_options({.block_size = Bytes(0)}), HasSubstr("block_size"));
 }
 
 TEST_F(Settings, SplitMustBeAPositiveWholeNumber) {
-  EXPECT_THAT(refusal({.split = 0}), HasSubstr("split"));
-  EXPECT_THAT(refusal({.split = -2}), HasSubstr("-2"));
+  EXPECT_THAT(refusal_of_options({.split = 0}), HasSubstr("split"));
+  EXPECT_THAT(refusal_of_options({.split = -2}), HasSubstr("-2"));
   for (const char* split : {"0", "two", "2x", "1.5", "99999999999"}) {
     EXPECT_THAT(refusal_of_variable("SPILLWAY_SPLIT", split), HasSubstr(split));
   }

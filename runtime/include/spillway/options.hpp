@@ -35,7 +35,8 @@ struct Options {
   std::optional<Bytes> disk_space{};
   /// The spill file's folder; by default $TMPDIR, else /var/tmp.
   std::optional<std::filesystem::path> spill_dir{};
-  /// The largest block that a matrix is cut into. Once set, it is never lowered.
+  /// The largest block that a matrix is cut into. By default 128 MiB on a GPU and 16 MiB on the
+  /// CPU, or less if `device_memory` is set and would not hold 32 of those.
   std::optional<Bytes> block_size{};
   std::optional<Eviction> eviction{};
   /// Print a report to standard error at shutdown.
