@@ -46,7 +46,8 @@ void require_same(const Terms& first, const Terms& other, std::size_t rank) {
 std::vector<Message> Startup::gather(const Message& mine, const std::exception_ptr& error) {
   Packer packer;
   scheduler::put_failure(packer, error, ranks_->rank());
-  std::vector<Message> messages = ranks_->all_gather(packer.append(mine).take());
+  std::vector<Message> messages =
+      ranks_->all_gather(packer.append(mine).take(), "while making a Runtime");
   failed_ = true;
   scheduler::throw_any_failure(messages, error, ranks_->rank());
   failed_ = false;

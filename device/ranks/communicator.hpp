@@ -36,8 +36,8 @@ class Conversation {
   virtual void receive_into(std::span<std::byte> bytes) = 0;
 };
 
-/// A group of ranks. Waits poll, so they use little of a core. MPI cannot recover from a failure
-/// of its own, so one ends the job.
+/// A group of ranks. Waits poll, so they use little of a core, and long ones are reported. MPI
+/// cannot recover from a failure of its own, so one ends the job.
 class Communicator {
  public:
   using Handler = std::function<void(const Message& request, std::shared_ptr<Conversation>)>;
@@ -52,8 +52,10 @@ class Communicator {
   [[nodiscard]] virtual std::string host_name() const = 0;
 
   /// Every rank's message, in rank order. All ranks make this call and `exchange` in one order.
+  /// `where` is as for `LongWait`.
   /// @throws ArgumentError, on every rank, if they come to 2 GiB.
-  [[nodiscard]] virtual std::vector<Message> all_gather(std::span<const std::byte> mine) = 0;
+  [[nodiscard]] virtual std::vector<Message> all_gather(std::span<const std::byte> mine,
+                                                        std::string_view where) = 0;
   /// Parcels of any size. Those between two ranks are matched in order.
   virtual void exchange(std::span<const Parcel> sends, std::span<const Parcel> receives) = 0;
 

@@ -32,12 +32,6 @@ std::optional<Arrival> try_receive(MPI_Comm comm, int from, int tag) {
   return arrival;
 }
 
-void send_to(MPI_Comm comm, int to, int tag, std::span<const std::byte> bytes) {
-  MPI_Request request = MPI_REQUEST_NULL;
-  MPI_Isend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, to, tag, comm, &request);
-  await(request);
-}
-
 }  // namespace
 
 class MpiCalls::Line final : public Conversation {
@@ -56,14 +50,20 @@ class MpiCalls::Line final : public Conversation {
     calls_->ended_.notify_all();
   }
 
-  void send(std::span<const std::byte> bytes) override {
-    send_to(calls_->comm_.get(), peer_, tag(calling_), bytes);
+  void send(std::span<const std::byte> bytes) override { send_as(tag(calling_), bytes); }
+
+  void send_as(int tag, std::span<const std::byte> bytes) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Isend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, peer_, tag,
+              calls_->comm_.get(), &request);
+    await(request, peer_, wait_);
   }
 
   Message receive() override {
     for (const Backoff backoff;; backoff.pause()) {
       auto arrival = try_receive(calls_->comm_.get(), peer_, tag(!calling_));
       if (arrival) return std::move(arrival->message);
+      wait_.report_if_due(peer_);
     }
   }
 
@@ -71,7 +71,7 @@ class MpiCalls::Line final : public Conversation {
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Irecv(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, peer_, tag(!calling_),
               calls_->comm_.get(), &request);
-    await(request);
+    await(request, peer_, wait_);
   }
 
  private:
@@ -80,6 +80,7 @@ class MpiCalls::Line final : public Conversation {
   MpiCalls* calls_;
   int peer_, number_;
   bool calling_;
+  LongWait wait_{calls_->rank_, "while serving a parfor or a loan of memory"};
 };
 
 void MpiCalls::serve(Communicator::Handler handler) {
@@ -112,7 +113,7 @@ std::unique_ptr<Conversation> MpiCalls::call(int rank, const Message& request) {
     while (!open_lines_.insert(number).second) ++number;
   }
   auto line = std::make_unique<Line>(*this, rank, number, true);
-  send_to(comm_.get(), rank, request_tag, Packer().append(request).put(number).take());
+  line->send_as(request_tag, Packer().append(request).put(number).take());
   return line;
 }
 

@@ -15,7 +15,7 @@ namespace spillway::device {
 /// are those of `Communicator`.
 class MpiCalls {
  public:
-  explicit MpiCalls(MPI_Comm parent) : comm_(parent) {}
+  explicit MpiCalls(MPI_Comm parent) : comm_(parent) { MPI_Comm_rank(comm_.get(), &rank_); }
 
   void serve(Communicator::Handler handler);
   [[nodiscard]] std::unique_ptr<Conversation> call(int rank, const Message& request);
@@ -25,6 +25,7 @@ class MpiCalls {
   class Line;
 
   OwnedComm comm_;
+  int rank_ = 0;
   std::mutex mutex_;
   std::condition_variable ended_;
   std::set<int> open_lines_;  ///< Of this rank's own calls.

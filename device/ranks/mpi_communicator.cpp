@@ -60,14 +60,15 @@ std::string MpiCommunicator::host_name() const {
   return {name.data(), static_cast<std::size_t>(length)};
 }
 
-std::vector<Message> MpiCommunicator::all_gather(std::span<const std::byte> mine) {
+std::vector<Message> MpiCommunicator::all_gather(std::span<const std::byte> mine,
+                                                 std::string_view where) {
   Head head{mine.size(), {}};
   std::ranges::copy(mine.first(head.here_bytes()), head.start.begin());
   std::vector<Head> heads(size_);
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Iallgather(&head, sizeof head, MPI_BYTE, heads.data(), sizeof head, MPI_BYTE, comm_.get(),
                  &request);
-  await(request);
+  attendance_.await(request, where);
 
   std::vector<int> counts;
   std::vector<int> offsets;
@@ -87,7 +88,7 @@ std::vector<Message> MpiCommunicator::all_gather(std::span<const std::byte> mine
   if (total_bytes > 0) {
     MPI_Iallgatherv(mine.data() + head.here_bytes(), counts[rank_], MPI_BYTE, tails.get(),
                     counts.data(), offsets.data(), MPI_BYTE, comm_.get(), &request);
-    await(request);
+    attendance_.await(request, where);
   }
   std::vector<Message> messages(size_);
   for (int i = 0; i < size_; ++i) {
@@ -100,22 +101,31 @@ std::vector<Message> MpiCommunicator::all_gather(std::span<const std::byte> mine
 }
 
 void MpiCommunicator::exchange(std::span<const Parcel> sends, std::span<const Parcel> receives) {
-  std::vector<MPI_Request> requests;
+  struct Pending {
+    int peer;
+    MPI_Request request = MPI_REQUEST_NULL;
+  };
+  std::vector<Pending> pending;
+  const auto request_for = [&](const Parcel& parcel) {
+    return &pending.emplace_back(Pending{parcel.rank}).request;
+  };
   for (const Parcel& parcel : receives) {
     for_each_message(parcel, [&](std::byte* data, int count, MPI_Datatype type) {
-      MPI_Irecv(data, count, type, parcel.rank, 0, comm_.get(), &requests.emplace_back());
+      MPI_Irecv(data, count, type, parcel.rank, 0, comm_.get(), request_for(parcel));
     });
   }
   for (const Parcel& parcel : sends) {
     for_each_message(parcel, [&](const std::byte* data, int count, MPI_Datatype type) {
-      MPI_Isend(data, count, type, parcel.rank, 0, comm_.get(), &requests.emplace_back());
+      MPI_Isend(data, count, type, parcel.rank, 0, comm_.get(), request_for(parcel));
     });
   }
-  await(requests);
+  LongWait wait(rank_, "while exchanging cells");
+  for (const auto& [peer, request] : pending) await(request, peer, wait);
 }
 
 void MpiCommunicator::close() {
   calls_.close();
+  attendance_.close();
   comm_.release();
 }
 

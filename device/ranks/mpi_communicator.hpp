@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "device/ranks/communicator.hpp"
+#include "device/ranks/mpi_attendance.hpp"
 #include "device/ranks/mpi_calls.hpp"
 #include "device/ranks/mpi_support.hpp"
 
@@ -17,7 +18,8 @@ class MpiCommunicator final : public Communicator {
   [[nodiscard]] int size() const override { return size_; }
   [[nodiscard]] std::string host_name() const override;
 
-  [[nodiscard]] std::vector<Message> all_gather(std::span<const std::byte> mine) override;
+  [[nodiscard]] std::vector<Message> all_gather(std::span<const std::byte> mine,
+                                                std::string_view where) override;
   void exchange(std::span<const Parcel> sends, std::span<const Parcel> receives) override;
 
   void serve(Handler handler) override { calls_.serve(std::move(handler)); }
@@ -36,6 +38,7 @@ class MpiCommunicator final : public Communicator {
   OwnedComm comm_;
   int rank_ = 0;
   int size_ = 0;
+  Attendance attendance_{comm_.get()};
   MpiCalls calls_;
   std::optional<FinalizeHook> hook_;
 };

@@ -53,12 +53,14 @@ class World {
     int first = leaving ? rank_ : nobody;
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Iallreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, lobby_.get(), &request);
-    await(request);
-    if (first != nobody) first_leaver_ = first;
-    return first_leaver_;
+    attendance_.await(request, leaving ? "while exiting" : "while making a Runtime");
+    if (first == nobody) return std::nullopt;
+    attendance_.close();
+    return first_leaver_ = first;
   }
 
   OwnedComm lobby_{MPI_COMM_WORLD};
+  Attendance attendance_{lobby_.get()};
   int rank_ = 0;
   std::optional<int> first_leaver_;
   FinalizeHook before_finalize_{[this] {

@@ -30,12 +30,20 @@ void abort_job(MPI_Comm comm, std::string_view reason) {
   std::abort();
 }
 
+bool is_complete(MPI_Request& request) {
+  int done = 0;
+  MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+  return done != 0;
+}
+
 void await(std::span<MPI_Request> requests) {
-  Backoff backoff;
   for (MPI_Request& request : requests) {
-    for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), done == 0;) backoff.pause();
-    backoff = {};
+    for (const Backoff backoff; !is_complete(request);) backoff.pause();
   }
+}
+
+void await(MPI_Request request, int peer, LongWait& wait) {
+  for (const Backoff backoff; !is_complete(request); backoff.pause()) wait.report_if_due(peer);
 }
 
 OwnedComm::OwnedComm(MPI_Comm parent) {

@@ -7,14 +7,20 @@
 #include <span>
 #include <string_view>
 
+#include "device/ranks/long_wait.hpp"
+
 namespace spillway::device {
 
 /// Prints the reason, and ends every rank.
 [[noreturn]] void abort_job(MPI_Comm comm, std::string_view reason);
 
+[[nodiscard]] bool is_complete(MPI_Request& request);
+
 /// Polls until the requests are complete. A blocking wait would burn a core.
 void await(std::span<MPI_Request> requests);
 inline void await(MPI_Request request) { await({&request, 1}); }
+/// The same for a message to or from `peer`, which may keep it waiting.
+void await(MPI_Request request, int peer, LongWait& wait);
 
 /// Our own copy of a communicator, on which an error ends the job. Making it is collective.
 class OwnedComm {

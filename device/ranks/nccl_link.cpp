@@ -184,7 +184,7 @@ class NcclLink final : public Link {
     for (std::size_t i = 0; i < pool_->size(); ++i) mine.put(members_.place_of((*pool_)[i]));
     std::vector<ncclUniqueId> ids;
     int total = 0;
-    for (const Message& message : ranks_->all_gather(mine.take())) {
+    for (const Message& message : ranks_->all_gather(mine.take(), "while starting NCCL")) {
       Unpacker its(message);
       ids.push_back(its.get<ncclUniqueId>());
       const int count = its.get<int>();

@@ -152,6 +152,7 @@ Handle Runtime::read_file(ElementType type, const std::filesystem::path& path,
 void detail::write(const std::filesystem::path& path, const Handle& matrix,
                    const WriteOptions& options) {
   check_assigned("write", matrix);
+  const scheduler::CallName call("write");
   const AsideIfLocal aside(matrix);
   Engine& engine = *matrix.node->engine();
   const bool writes = engine.together() == nullptr || engine.rank() == 0;

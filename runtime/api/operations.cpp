@@ -10,6 +10,7 @@
 #include "runtime/graph/build.hpp"
 #include "runtime/graph/iteration.hpp"
 #include "runtime/sparse/operations.hpp"
+#include "scheduler/ranks/rounds.hpp"
 
 namespace spillway::detail {
 
@@ -170,6 +171,7 @@ Handle matmul(Handle left, Handle right) {
 
 void eval(const std::vector<const Handle*>& results) {
   for (const Handle* result : results) check_together("eval", *results.front(), *result);
+  const scheduler::CallName call("eval");
   evaluate(results);
 }
 

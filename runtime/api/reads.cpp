@@ -76,6 +76,7 @@ void prepare_pages(void* unused, std::size_t size_bytes) {
 
 void read_all(const Handle& matrix, void* row_major, std::size_t count) {
   check_assigned("a read", matrix);
+  const scheduler::CallName call("to_vector or copy_to");
   check_cell_count("copy_to", layout_of(matrix), count);
   download(sparse::as_dense(matrix), layout_of(matrix).whole(), row_major);
 }
@@ -83,11 +84,13 @@ void read_all(const Handle& matrix, void* row_major, std::size_t count) {
 void read_local_rows(const Handle& matrix, Index local_rows,
                      const std::function<void*()>& make_room) {
   check_assigned("to_local_rows", matrix);
+  const scheduler::CallName call("to_local_rows");
   to_local_rows(sparse::as_dense(matrix), local_rows, make_room);
 }
 
 void read_item(const Handle& matrix, void* cell) {
   check_assigned("item", matrix);
+  const scheduler::CallName call("item");
   if (matrix.node->layout().cells() != 1) {
     throw ShapeError{fmt::format("item: the matrix is {}, not 1 x 1", shape_of(matrix))};
   }
@@ -96,6 +99,7 @@ void read_item(const Handle& matrix, void* cell) {
 
 void read_cell(const Handle& matrix, Index row, Index col, void* cell) {
   check_assigned("at", matrix);
+  const scheduler::CallName call("at");
   if (row < 0 || row >= rows(matrix) || col < 0 || col >= cols(matrix)) {
     throw ShapeError{
         fmt::format("at: ({}, {}) is not within a {} matrix", row, col, shape_of(matrix))};
@@ -105,6 +109,7 @@ void read_cell(const Handle& matrix, Index row, Index col, void* cell) {
 
 Index count_nonzero(const Handle& matrix) {
   check_assigned("nnz", matrix);
+  const scheduler::CallName call("nnz");
   const AsideIfLocal aside(matrix);
   Handle total =
       apply(Operation::not_equal, sparse::as_dense({matrix.node}), number_like(matrix, 0));
@@ -118,6 +123,7 @@ Index count_nonzero(const Handle& matrix) {
 
 std::string to_string(const Handle& matrix) {
   check_assigned("to_string", matrix);
+  const scheduler::CallName call("to_string");
   std::string text = fmt::format("{} {}", shape_of(matrix), kernels::name_of(matrix.node->type()));
   if (is_sparse(matrix)) text += ", sparse";
   if (matrix.node->layout().cells() == 0) return text;

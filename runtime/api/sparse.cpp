@@ -83,6 +83,7 @@ Handle one_hot(const Handle& labels, Index classes, ElementType type) {
 void read_csr(const Handle& matrix, std::vector<Index>& offsets, std::vector<Index>& columns,
               const std::function<void(std::span<const std::byte>)>& append_values) {
   check_assigned("to_csr", matrix);
+  const scheduler::CallName call("to_csr");
   const AsideIfLocal aside(matrix);
   const sparse::Tiles tiles = sparse::upright(is_sparse(matrix) ? matrix : to_sparse(matrix));
   offsets.reserve(tiles.rows() + 1);

@@ -1,13 +1,13 @@
 #include "scheduler/ranks/rounds.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <map>
 
 #include "device/host.hpp"
+#include "device/ranks/long_wait.hpp"
 #include "scheduler/ranks/failure.hpp"
 
 namespace spillway::scheduler {
@@ -37,14 +37,8 @@ struct Party {
 };
 
 std::string describe(const Party& party) {
-  constexpr std::size_t most_named = 8;
-  if (party.ranks.size() == 1) return fmt::format("rank {} is {}", party.ranks[0], party.doing);
-  const auto named = std::span(party.ranks).first(std::min(party.ranks.size(), most_named));
-  return fmt::format("rank {}{} are {}", fmt::join(named, ", rank "),
-                     named.size() < party.ranks.size()
-                         ? fmt::format(" and {} more", party.ranks.size() - named.size())
-                         : "",
-                     party.doing);
+  return fmt::format("{} {} {}", device::name_ranks(party.ranks),
+                     party.ranks.size() == 1 ? "is" : "are", party.doing);
 }
 
 RemoteError disagreement(const std::vector<Party>& parties) {
@@ -131,8 +125,11 @@ std::vector<Message> Rounds::gather(std::string_view doing, const Message& mine)
 
 std::vector<Message> Rounds::meet(const Ticket& ticket, const Message& mine) {
   if (const auto error = parting()) std::rethrow_exception(error);
+  const std::string where = ticket.call != nullptr
+                                ? fmt::format("in {}, while {}", ticket.call, ticket.doing)
+                                : fmt::format("while {}", ticket.doing);
   std::vector<Message> messages = ranks_->all_gather(
-      device::Packer().put(ticket.hash).put_text(ticket.doing).append(mine).take());
+      device::Packer().put(ticket.hash).put_text(ticket.doing).append(mine).take(), where);
   std::vector<Party> parties;
   for (int rank = 0; rank < ranks_->size(); ++rank) {
     Message& message = messages[rank];

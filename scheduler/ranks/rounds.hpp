@@ -13,6 +13,27 @@
 
 namespace spillway::scheduler {
 
+/// Names the program's call while it lives, for a rank that is kept waiting in it. It is for calls
+/// that what the ranks are doing does not tell apart. The outermost counts.
+class CallName {
+ public:
+  /// `name` is a literal.
+  explicit CallName(const char* name) : outer_(running) {
+    if (outer_ == nullptr) running = name;
+  }
+  CallName(const CallName&) = delete;
+  CallName& operator=(const CallName&) = delete;
+  ~CallName() { running = outer_; }
+
+  /// Null if this thread has named none.
+  [[nodiscard]] static const char* current() { return running; }
+
+ private:
+  static inline thread_local const char* running = nullptr;
+
+  const char* outer_;
+};
+
 /// The one order in which a runtime's ranks meet, and the thread on which they do.
 ///
 /// Every meeting is the same collective, whatever it is for, and carries a hash of the program so
@@ -24,6 +45,7 @@ class Rounds {
   struct Ticket {
     std::uint64_t hash;
     std::string_view doing;  ///< A literal that completes "rank 1 is".
+    const char* call = CallName::current();
   };
 
   /// `spans_launch` says that every rank of the job takes part. `on_parting` runs once, on every
