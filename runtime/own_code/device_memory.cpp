@@ -1,6 +1,7 @@
 #include "runtime/own_code/device_memory.hpp"
 
 #include <fmt/format.h>
+#include <xxhash.h>
 
 #include <spillway/errors.hpp>
 
@@ -96,6 +97,13 @@ void export_cells(const detail::DeviceLease& lease, const Handle& matrix, std::b
   }
 }
 
+std::uint64_t hash_on_host(const DeviceMemory& memory, std::size_t size_bytes) {
+  std::vector<std::byte> bytes(size_bytes);
+  memory.stream().copy(bytes.data(), memory.data(), size_bytes);
+  memory.stream().synchronize();
+  return XXH3_64bits(bytes.data(), size_bytes);
+}
+
 void check_size(std::string_view operation, const detail::HeldMemory& memory,
                 std::size_t size_bytes) {
   if (memory.size_bytes == size_bytes) return;
@@ -111,21 +119,27 @@ void copy_and_wait(const detail::HeldMemory& memory, void* to, const void* from)
 
 }  // namespace
 
-Handle runtime::import_cells(const EnginePtr& engine, std::size_t device, ElementType type,
-                             const std::byte* cells, Index rows, Index cols,
-                             kernels::Strides strides) {
-  const Layout layout = new_layout("from_device", *engine, type, rows, cols);
+Handle runtime::import_cells(std::string_view operation, const EnginePtr& engine,
+                             std::size_t device, ElementType type, const std::byte* cells,
+                             Index rows, Index cols, kernels::Strides strides) {
+  const Layout layout = new_layout(operation, *engine, type, rows, cols);
   NewMatrix matrix(engine, type, layout);
+  scheduler::Cluster* cluster = engine->together();
+  std::vector<std::uint64_t> hashes;
   engine->on_every_rank("passing a matrix from a device", [&] {
     for (Index block = 0; block < layout.block_count(); ++block) {
-      if (matrix.owner_of(block) != engine->rank()) continue;
       const Rect rect = layout.block(block);
-      DeviceMemory copy(engine, device, rect.cells() * size_of(type));
+      const std::size_t size_bytes = rect.cells() * size_of(type);
+      DeviceMemory copy(engine, device, size_bytes);
       strides.offset = rect.rows.begin * strides.row + rect.cols.begin * strides.col;
       copy_rect(*engine, copy.stream(), type, cells, strides, copy.data(), rect.cols.size(), rect);
-      matrix.adopt(block, copy.release());
+      if (cluster != nullptr) hashes.push_back(hash_on_host(copy, size_bytes));
+      if (matrix.owner_of(block) == engine->rank()) matrix.adopt(block, copy.release());
     }
   });
+  if (cluster != nullptr) {
+    require_same_input(*cluster, operation, type, rows, cols, {std::as_bytes(std::span(hashes))});
+  }
   return matrix.finish();
 }
 
@@ -220,8 +234,8 @@ Handle adopt_cells(const HeldMemory& memory, ElementType type, Index rows, Index
   const Layout layout = new_layout("to_matrix", *engine, type, rows, cols);
   check_cell_count("to_matrix", layout, memory.size_bytes / size_of(type));
   if (layout.block_count() != 1 || engine->together() != nullptr) {
-    return import_cells(engine, memory.owner->device(), type, memory.data, rows, cols,
-                        {0, cols, 1});
+    return import_cells("to_matrix or WriteAccess", engine, memory.owner->device(), type,
+                        memory.data, rows, cols, {0, cols, 1});
   }
   NewMatrix matrix(engine, type, layout);
   matrix.adopt(0, memory.owner->release());
@@ -236,8 +250,8 @@ Handle from_device(const cuda::Context& context, ElementType type, const void* c
       check_foreign("from_device", lease.stream(), cells, cols, stride);
     });
   }
-  return import_cells(lease.engine, lease.device, type, static_cast<const std::byte*>(cells), rows,
-                      cols, {0, stride, 1});
+  return import_cells("from_device", lease.engine, lease.device, type,
+                      static_cast<const std::byte*>(cells), rows, cols, {0, stride, 1});
 }
 
 void to_device(const cuda::Context& context, const Handle& matrix, void* cells, Index stride) {

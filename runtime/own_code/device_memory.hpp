@@ -43,7 +43,9 @@ class DeviceMemory {
 namespace spillway::runtime {
 
 /// A matrix with a copy of cells that the device can reach, made on its spare stream.
-Handle import_cells(const EnginePtr& engine, std::size_t device, ElementType type,
-                    const std::byte* cells, Index rows, Index cols, kernels::Strides strides);
+/// @throws ArgumentError unless every rank has passed the same.
+Handle import_cells(std::string_view operation, const EnginePtr& engine, std::size_t device,
+                    ElementType type, const std::byte* cells, Index rows, Index cols,
+                    kernels::Strides strides);
 
 }  // namespace spillway::runtime

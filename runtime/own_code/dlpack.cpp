@@ -1,5 +1,6 @@
 #include <dlpack/dlpack.h>
 #include <fmt/format.h>
+#include <xxhash.h>
 
 #include <cstring>
 #include <spillway/errors.hpp>
@@ -68,19 +69,32 @@ Handle upload_strided(const EnginePtr& engine, ElementType type, const std::byte
   if ((cols <= 1 || strides.col == 1) && (rows <= 1 || strides.row == cols)) {
     return upload(engine, type, rows, cols, cells, layout.cells());
   }
+  const auto gather = [&](const Rect& rect, Index offset, std::span<std::byte> bytes) {
+    for (Index done = 0; done < std::ssize(bytes); done += cell_bytes) {
+      const auto [row, col] = std::div((offset + done) / cell_bytes, rect.cols.size());
+      const Index cell =
+          (rect.rows.begin + row) * strides.row + (rect.cols.begin + col) * strides.col;
+      std::memcpy(&bytes[done], cells + cell * cell_bytes, cell_bytes);
+    }
+  };
+  if (scheduler::Cluster* cluster = engine->together()) {
+    std::vector<std::uint64_t> hashes;
+    std::vector<std::byte> bytes;
+    for (Index block = 0; block < layout.block_count(); ++block) {
+      bytes.resize(layout.block(block).cells() * cell_bytes);
+      gather(layout.block(block), 0, bytes);
+      hashes.push_back(XXH3_64bits(bytes.data(), bytes.size()));
+    }
+    require_same_input(*cluster, "from_dlpack", type, rows, cols,
+                       {std::as_bytes(std::span(hashes))});
+  }
   NewMatrix matrix(engine, type, layout);
   engine->on_every_rank("passing a matrix from the host", [&] {
     for (Index block = 0; block < layout.block_count(); ++block) {
       if (matrix.owner_of(block) != engine->rank()) continue;
       const Rect rect = layout.block(block);
-      matrix.write(block, [&](Index offset, std::span<std::byte> bytes) {
-        for (Index done = 0; done < std::ssize(bytes); done += cell_bytes) {
-          const auto [row, col] = std::div((offset + done) / cell_bytes, rect.cols.size());
-          const Index cell =
-              (rect.rows.begin + row) * strides.row + (rect.cols.begin + col) * strides.col;
-          std::memcpy(&bytes[done], cells + cell * cell_bytes, cell_bytes);
-        }
-      });
+      matrix.write(block,
+                   [&](Index offset, std::span<std::byte> bytes) { gather(rect, offset, bytes); });
     }
   });
   return matrix.finish();
@@ -114,10 +128,10 @@ Handle from_dlpack(const cuda::Context& context, ElementType type, DLManagedTens
   if (from.strides != nullptr && from.ndim > 0) strides.row = from.strides[0];
   if (from.strides != nullptr && from.ndim > 1) strides.col = from.strides[1];
   const std::byte* cells = static_cast<const std::byte*>(from.data) + from.byte_offset;
-  Handle matrix =
-      is_on_host(from)
-          ? upload_strided(lease.engine, type, cells, row_count, col_count, strides)
-          : import_cells(lease.engine, lease.device, type, cells, row_count, col_count, strides);
+  Handle matrix = is_on_host(from)
+                      ? upload_strided(lease.engine, type, cells, row_count, col_count, strides)
+                      : import_cells("from_dlpack", lease.engine, lease.device, type, cells,
+                                     row_count, col_count, strides);
   context.synchronize();
   if (tensor->deleter != nullptr) tensor->deleter(tensor);
   return matrix;

@@ -1,9 +1,14 @@
 // Which rank holds a block, and what travels between ranks.
+#include <dlpack/dlpack.h>
+
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <numeric>
 #include <span>
+#include <spillway/cuda.hpp>
+#include <utility>
 #include <vector>
 
 #include "device/host.hpp"
@@ -356,6 +361,32 @@ TEST_P(LocalRows, FromHostWantsTheSameOnEveryRank) {
   if (is_odd_one) host(150, 3) = -1;
   EXPECT_THAT(failure_of<ArgumentError>([&] { return upload(host); }), HasSubstr("from_host"));
   EXPECT_THROW((void)upload(is_odd_one ? numbered(3, 4) : numbered(4, 3)), ArgumentError);
+  expect_it_works();
+}
+
+TEST_P(LocalRows, CellsFromADeviceMustBeTheSameOnEveryRank) {
+  constexpr Index rows = 301;
+  std::vector<double> cells(rows * 7);
+  if (job_rank() == last_rank()) cells.front() = 1;  // In a block that rank 0 owns.
+  const cuda::Context context = cuda::ContextPool(rt()).reserve();
+  cuda::Buffer<double> buffer(context, cells.size());
+  buffer.copy_from(cells);
+  const auto blames_it = names_rank(last_rank());
+  EXPECT_THAT(failure_of<ArgumentError>(
+                  [&] { return cuda::from_device(context, buffer.data(), rows, 7, 7); }),
+              blames_it);
+  EXPECT_THAT(failure_of<ArgumentError>([&] { return std::move(buffer).to_matrix(rows, 7); }),
+              blames_it);
+
+  std::array<std::int64_t, 2> shape{rows, 7};
+  std::array<std::int64_t, 2> strides{1, rows};
+  DLManagedTensor tensor{
+      {cells.data(), {kDLCPU, 0}, 2, {kDLFloat, 64, 1}, shape.data(), strides.data(), 0},
+      nullptr,
+      nullptr};
+  EXPECT_THAT(
+      failure_of<ArgumentError>([&] { return cuda::from_dlpack<double>(context, &tensor); }),
+      blames_it);
   expect_it_works();
 }
 

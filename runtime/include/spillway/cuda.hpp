@@ -2,7 +2,7 @@
 // header. All but `Kernel` and the vendors' handles also work on CPU devices, with host memory.
 //
 // Under mpirun, the calls that take or give a `Matrix` are made by every rank, each with a context
-// of its own. Every rank gets all the cells, and must pass the same ones.
+// of its own. Every rank gets all the cells. Passing different ones is an `ArgumentError`.
 #pragma once
 
 #include <array>
@@ -168,9 +168,10 @@ class WriteAccess {
         view_{reinterpret_cast<T*>(memory_.data), matrix.rows(), matrix.cols(), matrix.cols()} {}
   WriteAccess(const WriteAccess&) = delete;
   WriteAccess& operator=(const WriteAccess&) = delete;
-  /// @throws OutOfMemory if there is no room to cut the cells into blocks.
+  /// @throws OutOfMemory if there is no room to cut the cells into blocks, ArgumentError if
+  /// ranks leave different cells.
   ~WriteAccess() noexcept(false) {
-    if (std::uncaught_exceptions() > exceptions_) return;
+    if (std::uncaught_exceptions() > exceptions_ || detail::is_inherited(memory_)) return;
     *matrix_ = detail::Access::wrap<T>(
         detail::adopt_cells(memory_, detail::element_type<T>, view_.rows, view_.cols));
   }
