@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "device/fork.hpp"
 #include "device/memory_source.hpp"
 #include "device/stream.hpp"
 #include "device/worker.hpp"
@@ -41,6 +42,7 @@ class DeviceContext {
 
   [[nodiscard]] DeviceId id() const { return id_; }
   [[nodiscard]] const DeviceProperties& properties() const { return properties_; }
+  [[nodiscard]] ProcessMark process() const { return process_; }
 
   /// The thread bound to the device. Kernels are launched from it, and only it uses the vendor
   /// libraries' handles.
@@ -80,6 +82,7 @@ class DeviceContext {
 
  private:
   DeviceId id_;
+  ProcessMark process_;
   DeviceProperties properties_;
   Timeline* timeline_ = nullptr;
   std::vector<std::unique_ptr<Stream>> streams_;

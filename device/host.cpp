@@ -1,8 +1,10 @@
 #include "device/host.hpp"
 
+#include <fcntl.h>
+#include <fmt/format.h>
 #include <oneapi/tbb/info.h>
-#include <oneapi/tbb/parallel_for.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #ifdef __SSE2__
@@ -10,7 +12,9 @@
 #endif
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -20,6 +24,7 @@
 #include <string>
 #include <string_view>
 
+#include "device/parallel.hpp"
 #include "device/sizes.hpp"
 
 namespace spillway::device {
@@ -67,6 +72,7 @@ std::size_t room_in_cgroup(const fs::path& root, const CgroupFiles& files, fs::p
 }  // namespace
 
 std::byte* HostPages::acquire(std::size_t size_bytes) {
+  if (address_room_bytes() < size_bytes + headroom_bytes_) return nullptr;
   void* data =
       mmap(nullptr, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (data == MAP_FAILED) return nullptr;
@@ -87,15 +93,11 @@ void prefer_huge_pages(std::byte* data, std::size_t size_bytes) {
 
 void touch_pages(std::byte* data, std::size_t size_bytes) {
   const auto page_bytes = static_cast<std::size_t>(getpagesize());
-  const tbb::blocked_range<std::size_t> all(0, ceil_div(size_bytes, page_bytes), 512);
+  const auto touch = [&](std::size_t first, std::size_t last) {
+    for (std::size_t page = first; page != last; ++page) data[page * page_bytes] = {};
+  };
   // Isolated, since the caller may hold a lock.
-  tbb::this_task_arena::isolate([&] {
-    tbb::parallel_for(all, [&](const auto& pages) {
-      for (std::size_t page = pages.begin(); page != pages.end(); ++page) {
-        data[page * page_bytes] = {};
-      }
-    });
-  });
+  isolated([&] { parallel_ranges<std::size_t>(0, ceil_div(size_bytes, page_bytes), 512, touch); });
 }
 
 void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size_bytes) {
@@ -129,6 +131,33 @@ std::size_t available_host_bytes(const fs::path& root) {
     }
   }
   return room;
+}
+
+// It uses no stream, as the heap may be full.
+std::size_t address_room_bytes() noexcept {
+  rlimit all{};
+  rlimit data{};
+  getrlimit(RLIMIT_AS, &all);
+  getrlimit(RLIMIT_DATA, &data);
+  if (all.rlim_cur == RLIM_INFINITY && data.rlim_cur == RLIM_INFINITY) return unlimited_bytes;
+  std::array<char, 256> text{};
+  if (const int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC); file >= 0) {
+    if (read(file, text.data(), text.size() - 1) < 0) text = {};
+    close(file);
+  }
+  std::array<std::size_t, 6> used_bytes{};  // All, four kinds that no limit counts, and data.
+  char* next = text.data();
+  for (std::size_t& used : used_bytes) used = std::strtoull(next, &next, 10) * getpagesize();
+  const auto room = [](std::size_t limit, std::size_t used) {
+    return limit - std::min(limit, used);
+  };
+  return std::min(room(all.rlim_cur, used_bytes.front()), room(data.rlim_cur, used_bytes.back()));
+}
+
+OutOfMemory no_address_space_for(std::string_view what, std::size_t size_bytes) {
+  return OutOfMemory{fmt::format(
+      "this process has no room for {}, which would take {} of its address space. Raise ulimit -v",
+      what, format_bytes(size_bytes))};
 }
 
 int host_thread_count() { return tbb::info::default_concurrency(); }

@@ -3,16 +3,25 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <spillway/errors.hpp>
+#include <string_view>
 
 #include "device/memory_source.hpp"
+#include "device/sizes.hpp"
 
 namespace spillway::device {
 
 /// Pages from the operating system, huge ones where it offers them.
 class HostPages final : public MemorySource {
  public:
+  /// Under a limit on the address space, it leaves `headroom_bytes` of that to the heap and stacks.
+  explicit HostPages(std::size_t headroom_bytes = 16 * mib) : headroom_bytes_(headroom_bytes) {}
+
   [[nodiscard]] std::byte* acquire(std::size_t size_bytes) override;
   void release(std::byte* data, std::size_t size_bytes) noexcept override;
+
+ private:
+  std::size_t headroom_bytes_;
 };
 
 /// Asks for fresh memory to be backed by huge pages, which take far fewer faults to fill.
@@ -28,6 +37,13 @@ void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size_byte
 /// RAM that this process could still take, within the limits of its control groups. `root` is
 /// where proc/ and sys/ are.
 std::size_t available_host_bytes(const std::filesystem::path& root = "/");
+
+inline constexpr std::size_t unlimited_bytes = ~std::size_t{0};
+
+/// What this process may still map under `ulimit -v` and `ulimit -d`, or `unlimited_bytes`.
+std::size_t address_room_bytes() noexcept;
+
+[[nodiscard]] OutOfMemory no_address_space_for(std::string_view what, std::size_t size_bytes);
 
 /// The cores that this process may run on.
 int host_thread_count();

@@ -9,25 +9,27 @@
 #include <utility>
 #include <vector>
 
+#include "device/fork.hpp"
+#include "device/heap_reserve.hpp"
+
 namespace spillway::device {
 namespace {
 
+/// A forked child has its own, since it lacks the threads that its parent's hooks would wait for.
 struct Registry {
   std::mutex mutex;
   std::vector<const ExitHook*> hooks;
-  pid_t process = getpid();
 };
 
 std::atomic<bool> exiting{false};
+/// Tells whether this process has a registry. Making one at exit could find the heap full.
+std::atomic<int> latest_hook_depth{-1};
 
-Registry& registry() {
-  static auto* const instance = new Registry;  // Never destroyed: hooks die in static destructors.
-  return *instance;
-}
+Registry& registry() { return process_wide<Registry>(); }
 
 void begin_exit() {
-  // A forked child has the hooks but not the threads that they would wait for.
-  if (!exiting && registry().process == getpid()) {
+  if (!exiting && latest_hook_depth == fork_depth) {
+    const HeapReserve::Access reserve;
     const std::lock_guard lock(registry().mutex);
     for (const ExitHook* hook : registry().hooks | std::views::reverse) hook->run();
   }
@@ -59,6 +61,7 @@ ExitHook::ExitHook(std::function<void()> before_exit) : before_exit_(std::move(b
   [[maybe_unused]] static const int for_other_threads = std::atexit(begin_exit);
   const std::lock_guard lock(registry().mutex);
   registry().hooks.push_back(this);
+  latest_hook_depth = fork_depth.load();
 }
 
 ExitHook::~ExitHook() {

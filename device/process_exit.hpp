@@ -11,7 +11,7 @@ bool process_is_exiting() noexcept;
 
 /// Calls a function when the process starts to exit, unless it is destroyed first. If the main
 /// thread is the one that exits, that is before any exit handler or static destructor runs. The
-/// newest hook runs first.
+/// newest hook runs first, and none that a forked child has inherited.
 class ExitHook {
  public:
   /// `before_exit` must not throw.

@@ -6,6 +6,8 @@
 #include <chrono>
 #include <utility>
 
+#include "device/heap_reserve.hpp"
+
 #if SPILLWAY_HAS_CUDA
 #include <nvtx3/nvToolsExt.h>
 #endif
@@ -103,6 +105,7 @@ HostActivity::HostActivity(Timeline* timeline, const Activity& activity)
 
 HostActivity::~HostActivity() {
   if (timeline_ == nullptr) return;
+  const HeapReserve::Access reserve;
   interval_.end = Timeline::now();
   timeline_->add(std::move(interval_));
 }

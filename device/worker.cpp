@@ -1,8 +1,13 @@
 #include "device/worker.hpp"
 
+#include <fmt/format.h>
 #include <pthread.h>
 
+#include <spillway/errors.hpp>
+#include <system_error>
 #include <utility>
+
+#include "device/heap_reserve.hpp"
 
 namespace spillway::device {
 namespace {
@@ -10,7 +15,15 @@ thread_local const Worker* current_worker = nullptr;
 }
 
 Worker::Worker(std::string name, std::chrono::microseconds spin)
-    : name_(std::move(name)), spin_(spin) {}
+    : name_(std::move(name)), spin_(spin) {
+  try {
+    thread_ = std::thread([this] { run(); });
+  } catch (const std::system_error& error) {
+    throw OutOfMemory{
+        fmt::format("cannot start the thread {}: {}. Raise ulimit -v or ulimit -u, or lower split",
+                    name_, error.what())};
+  }
+}
 
 Worker::~Worker() {
   {
@@ -19,13 +32,12 @@ Worker::~Worker() {
     has_news_ = true;
   }
   posted_.notify_one();
-  if (thread_.joinable()) thread_.join();
+  thread_.join();
 }
 
 void Worker::post(std::function<void()> job) {
   {
     const std::lock_guard lock(mutex_);
-    if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
     jobs_.push_back(std::move(job));
   }
   has_news_ = true;
@@ -34,13 +46,13 @@ void Worker::post(std::function<void()> job) {
 
 bool Worker::is_current() const { return current_worker == this; }
 
+// It allocates nothing while idle: a thread's first `malloc` takes 64 MiB of address space.
 void Worker::run() {
+  const HeapReserve::Access reserve;
   current_worker = this;
   pthread_setname_np(pthread_self(), name_.substr(0, 15).c_str());
-  std::deque<std::function<void()>> taken;
+  std::vector<std::function<void()>> taken;
   for (;;) {
-    const auto bedtime = std::chrono::steady_clock::now() + spin_;
-    while (!has_news_ && std::chrono::steady_clock::now() < bedtime) std::this_thread::yield();
     {
       std::unique_lock lock(mutex_);
       posted_.wait(lock, [this] { return stopping_ || !jobs_.empty(); });
@@ -48,7 +60,10 @@ void Worker::run() {
       taken.swap(jobs_);
       has_news_ = stopping_;
     }
-    for (; !taken.empty(); taken.pop_front()) taken.front()();
+    for (std::function<void()>& job : taken) std::exchange(job, nullptr)();
+    taken.clear();
+    const auto bedtime = std::chrono::steady_clock::now() + spin_;
+    while (!has_news_ && std::chrono::steady_clock::now() < bedtime) std::this_thread::yield();
   }
 }
 

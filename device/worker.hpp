@@ -3,27 +3,28 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <deque>
 #include <functional>
 #include <future>
 #include <mutex>
 #include <string>
 #include <thread>
 #include <type_traits>
+#include <vector>
 
 namespace spillway::device {
 
-/// A thread that runs jobs in the order they were posted. It starts with the first job, and its
-/// destructor runs those that are left.
+/// A thread that runs jobs in the order they were posted. Its destructor runs those that are left.
+/// It starts at once, since whoever posts a job often could not cope with a failure to start.
 class Worker {
  public:
   /// After a job it watches for the next for `spin` before it sleeps, as waking costs latency.
+  /// @throws OutOfMemory if the system starts no more threads.
   explicit Worker(std::string name, std::chrono::microseconds spin = {});
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker();
 
-  /// `job` must not throw.
+  /// `job` must not throw. It may draw on the `HeapReserve`.
   void post(std::function<void()> job);
 
   /// Runs `job` on the thread and waits for its result or its exception.
@@ -45,7 +46,7 @@ class Worker {
   std::chrono::microseconds spin_;
   std::mutex mutex_;
   std::condition_variable posted_;
-  std::deque<std::function<void()>> jobs_;
+  std::vector<std::function<void()>> jobs_;
   std::atomic<bool> has_news_{false};
   bool stopping_ = false;
   std::thread thread_;

@@ -1,5 +1,6 @@
 spillway_add_layer(kernels
   chunks.cpp elements.cpp library.cpp program.cpp
+  cpu/blas.cpp
   cpu/cpu_library.cpp cpu/linear_algebra.cpp cpu/linked_program.cpp cpu/map_loops.cpp cpu/moves.cpp
   cpu/reduce_loops.cpp cpu/short_product.cpp cpu/strips.cpp machine/cpu_machine.cpp
   array/calls.cpp array/cpu_group_sums.cpp array/cpu_machine.cpp

@@ -44,6 +44,7 @@ Engine::Engine(const Options& options, runtime::Startup& startup)
 }
 
 Engine::~Engine() {
+  for_shutdown_.emplace();
   if (!settings_.memory.timed && !timeline_) return;
   if (!device::process_is_exiting()) finish_work();
   finish_trace();
@@ -61,6 +62,7 @@ runtime::Blocks Engine::own_blocks(runtime::Blocks blocks) const {
 }
 
 scheduler::Cluster* Engine::together() {
+  process_.check("Runtime");
   runtime::Refusal::throw_if_any();
   if (!cluster_ || scheduler::Alone::now()) return nullptr;
   cluster_->rounds().enter();

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <spillway/options.hpp>
 
 #include "device/context_pool.hpp"
+#include "device/fork.hpp"
+#include "device/heap_reserve.hpp"
 #include "device/process_exit.hpp"
 #include "kernels/library.hpp"
 #include "runtime/graph/node.hpp"
@@ -20,7 +23,7 @@ class SpareStreams;
 
 namespace spillway::detail {
 
-/// A runtime's state. The `Runtime` and every matrix share it.
+/// A runtime's state. The `Runtime` and every matrix share it, by `make_process_owned`.
 class Engine {
  public:
   /// The environment has already been applied to `options`.
@@ -29,6 +32,7 @@ class Engine {
   Engine& operator=(const Engine&) = delete;
   ~Engine();
 
+  [[nodiscard]] device::ProcessMark process() const { return process_; }
   [[nodiscard]] const device::ContextPool& pool() const { return pool_; }
   [[nodiscard]] const runtime::Settings& settings() const { return settings_; }
   /// Null unless a trace was asked for.
@@ -65,6 +69,9 @@ class Engine {
   void finish_work() noexcept;
   void finish_trace() noexcept;
 
+  device::ProcessMark process_;
+  device::HeapReserve reserve_;
+  std::optional<device::HeapReserve::Access> for_shutdown_;
   std::unique_ptr<device::Timeline> timeline_;
   std::filesystem::path trace_path_;  ///< Empty once it has been written.
   device::ContextPool pool_;

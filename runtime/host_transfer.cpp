@@ -1,11 +1,11 @@
 #include "runtime/host_transfer.hpp"
 
 #include <fmt/format.h>
-#include <oneapi/tbb/parallel_for.h>
 #include <xxhash.h>
 
 #include <algorithm>
 
+#include "device/parallel.hpp"
 #include "runtime/api/checks.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/evaluate.hpp"
@@ -27,7 +27,7 @@ struct Part {
 template <class Visit>
 void in_parallel(std::size_t count, const Visit& visit) {
   if (count == 1) return visit(0);
-  tbb::this_task_arena::isolate([&] { tbb::parallel_for(std::size_t{0}, count, visit); });
+  device::isolated([&] { device::parallel_for(std::size_t{0}, count, visit); });
 }
 
 /// The parts of a rectangle, none with more than `most_cells`.

@@ -75,8 +75,10 @@ Settings::Settings(const Options& options, const device::ContextPool& pool,
       ranks(neighbours.ranks) {
   const bool on_gpus = pool.kind() == device::DeviceKind::cuda;
   const auto split = static_cast<std::size_t>(options.split.value_or(1));
-  const std::size_t ram_bytes = less(device::available_host_bytes() / 3 * 2 / neighbours.on_host,
-                                     ranks > 1 ? options.lend_memory.value_or(Bytes(0)).count : 0);
+  const std::size_t usable_bytes =
+      std::min(device::available_host_bytes() / neighbours.on_host, device::address_room_bytes());
+  const std::size_t ram_bytes =
+      less(usable_bytes / 3 * 2, ranks > 1 ? options.lend_memory.value_or(Bytes(0)).count : 0);
   if (options.device_memory) {
     memory.device_bytes = options.device_memory->count;
   } else if (on_gpus) {

@@ -51,7 +51,7 @@ class Dispatcher {
   void reset_kernel_counters();
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = Memory::Lock;
 
   /// A sweep's results are lost with one of its tasks, so the others do not each search for room.
   struct Refusal {

@@ -151,8 +151,11 @@ LoopFailure run_workers(Dealer& dealer, int workers, Index begin,
         });
       }
     } catch (const std::system_error& error) {
-      const Error cause{fmt::format("parfor: cannot start {} workers: {}", workers, error.what())};
+      const OutOfMemory cause{
+          fmt::format("parfor: cannot start {} workers: {}", workers, error.what())};
       loop.fail({std::make_exception_ptr(cause), std::nullopt});
+    } catch (const std::bad_alloc&) {
+      loop.fail({std::current_exception(), std::nullopt});
     }
     loop.work(0);
   }

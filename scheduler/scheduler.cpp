@@ -1,10 +1,9 @@
 #include "scheduler/scheduler.hpp"
 
-#include <oneapi/tbb/parallel_for.h>
-
 #include <algorithm>
 #include <utility>
 
+#include "device/parallel.hpp"
 #include "scheduler/admission.hpp"
 #include "scheduler/loop.hpp"
 #include "scheduler/rehearsal.hpp"
@@ -67,6 +66,7 @@ void Scheduler::stop() {
 }
 
 Scheduler::Planning::Planning(Scheduler& scheduler) : scheduler_(&scheduler) {
+  device::HeapReserve::refill();
   const Lock lock = scheduler_->memory_.lock();
   ++scheduler_->planners_;
 }
@@ -184,17 +184,18 @@ void Scheduler::sweep(std::size_t count, const StepBuilder& build, const StepBui
   const std::uint64_t sweep = ++sweeps_;
   std::vector<TaskList> steps(first_wave_size(count));
   for (std::size_t first = 0; first < count;) {
-    const auto build_some = [&](const tbb::blocked_range<std::size_t>& some) {
-      for (std::size_t i = some.begin(); i != some.end(); ++i) {
+    const auto build_some = [&](std::size_t begin, std::size_t end) {
+      for (std::size_t i = begin; i != end; ++i) {
         build(first + i, steps[i]);
         for (Task& task : steps[i]) task.step = first + i + 1;
       }
     };
-    const tbb::blocked_range<std::size_t> all(0, steps.size(), steps_per_thread);
-    if (all.is_divisible()) {
-      tbb::this_task_arena::isolate([&] { tbb::parallel_for(all, build_some); });
+    if (steps.size() > steps_per_thread) {
+      device::isolated([&] {
+        device::parallel_ranges<std::size_t>(0, steps.size(), steps_per_thread, build_some);
+      });
     } else {
-      build_some(all);
+      build_some(0, steps.size());
     }
     TaskList wave;
     for (std::size_t i = 0; i < steps.size(); ++i) {

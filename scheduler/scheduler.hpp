@@ -72,7 +72,7 @@ class Scheduler {
 
   /// A block for a task to write, or for `write`.
   [[nodiscard]] BlockPtr make_block(std::size_t size_bytes, bool sharded) {
-    return std::make_shared<Block>(memory_, size_bytes, sharded);
+    return device::make_process_owned<Block>(memory_, size_bytes, sharded);
   }
 
   /// Queues tasks, each after the producers of its inputs. Waits only if the window is full.
@@ -128,7 +128,7 @@ class Scheduler {
   friend class SharedBlocks;
   friend class Rehearsal;  // It looks where blocks are.
 
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = Memory::Lock;
 
   void pass_on(TaskList tasks);
   /// Waits while this thread's iteration, if any, must leave the memory to older ones.

@@ -19,6 +19,13 @@ target_link_libraries(spillway-test-heap PRIVATE spillway::spillway)
 add_test(NAME tests.full_heap COMMAND spillway-test-heap)
 set_tests_properties(tests.full_heap PROPERTIES TIMEOUT 300 ENVIRONMENT SPILLWAY_DEVICES=cpu)
 
+add_executable(spillway-test-limit programs/address_limit.cpp)
+spillway_set_flags(spillway-test-limit)
+target_link_libraries(spillway-test-limit PRIVATE spillway::spillway)
+add_test(NAME tests.address_limit COMMAND spillway-test-limit)
+set_tests_properties(tests.address_limit PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77
+                                                    ENVIRONMENT OPENBLAS_NUM_THREADS=2)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      support/*.cpp device/*.cpp kernels/*.cpp scheduler/*.cpp runtime/*.cpp files/*.cpp
      ranks/*.cpp)

@@ -51,11 +51,13 @@ class CPUContext final : public DeviceContext {
  public:
   explicit CPUContext(DeviceId id);
 
-  [[nodiscard]] MemorySource& device_memory() override { return pages_; }
-  [[nodiscard]] MemorySource& host_memory() override { return pages_; }
+  [[nodiscard]] MemorySource& device_memory() override { return device_pages_; }
+  [[nodiscard]] MemorySource& host_memory() override { return host_pages_; }
 
  private:
-  HostPages pages_;
+  HostPages device_pages_{64 *
+                          mib};  ///< Reads and evictions need staging buffers after it is full.
+  HostPages host_pages_;
 };
 
 }  // namespace spillway::device

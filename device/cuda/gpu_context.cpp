@@ -1,6 +1,7 @@
 #include "device/cuda/gpu_context.hpp"
 
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <spillway/errors.hpp>
 
@@ -71,6 +72,8 @@ class PinnedMemory final : public MemorySource {
     const CurrentDevice current(context_);
     std::byte* data = pages_.acquire(size_bytes);
     if (data == nullptr) return nullptr;
+    // A forked child has no use for them, and the fork would have to copy them all.
+    madvise(data, size_bytes, MADV_DONTFORK);
     touch_pages(data, size_bytes);
     const cudaError_t status = cudaHostRegister(data, size_bytes, cudaHostRegisterPortable);
     if (status != cudaSuccess) pages_.release(data, size_bytes);

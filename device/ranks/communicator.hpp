@@ -74,7 +74,7 @@ class Communicator {
 };
 
 /// All of a launcher's ranks; MPI starts on the first call. Null if there is no launcher, if it has
-/// one rank, or if the application has started MPI itself.
+/// one rank, if the application has started MPI itself, or in a rank's forked child.
 /// @throws RemoteError if a rank has exited instead, ArgumentError in a build without MPI.
 std::unique_ptr<Communicator> join_launched_ranks();
 

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "device/environment.hpp"
+#include "device/fork.hpp"
 
 namespace spillway::device {
 namespace {
@@ -38,11 +39,12 @@ bool is_one_core(const cpu_set_t& allowed) {
 }
 
 int own_rank = 0;
+int fork_depth_of_rank = 0;
 std::terminate_handler earlier_handler = nullptr;
 
 [[noreturn]] void on_terminate() {
   try {
-    if (std::current_exception()) throw;
+    if (std::current_exception() && fork_depth == fork_depth_of_rank) throw;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "spillway: rank %d ends the job with an uncaught exception: %s\n",
                  own_rank, error.what());
@@ -76,6 +78,7 @@ void warn_if_pinned() {
 
 void report_uncaught_exceptions(int rank) {
   own_rank = rank;
+  fork_depth_of_rank = fork_depth;
   earlier_handler = std::set_terminate(on_terminate);
 }
 

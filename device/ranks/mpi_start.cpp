@@ -10,6 +10,12 @@
 namespace spillway::device {
 namespace {
 
+/// The first process to come here with a use for MPI is the rank. Its forked children are none.
+bool is_child_of_rank() {
+  static const ProcessMark rank;
+  return rank.inherited();
+}
+
 bool mpi_has_started() {
   int started = 0;
   MPI_Initialized(&started);
@@ -77,7 +83,7 @@ class World {
 std::unique_ptr<Communicator> join_launched_ranks() {
   static std::mutex mutex;
   static World* world = nullptr;  // Never destroyed: its hooks run at exit.
-  if (!has_launched_peers()) return nullptr;
+  if (!has_launched_peers() || is_child_of_rank()) return nullptr;
   const std::lock_guard lock(mutex);
   if (mpi_has_finalized() || (world == nullptr && mpi_has_started())) return nullptr;
   if (world == nullptr) {
@@ -91,6 +97,10 @@ std::unique_ptr<Communicator> join_launched_ranks() {
 }
 
 std::unique_ptr<Communicator> join_ranks_of(const void* communicator) {
+  if (is_child_of_rank()) {
+    throw ArgumentError{
+        "make_runtime: this process is a forked child, and cannot use its parent's MPI"};
+  }
   if (!mpi_has_started() || mpi_has_finalized()) {
     throw ArgumentError{"make_runtime: MPI is not running. Call MPI_Init_thread first"};
   }

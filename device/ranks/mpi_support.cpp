@@ -62,8 +62,9 @@ void OwnedComm::release() {
 // MPI deletes the attributes of MPI_COMM_SELF before it does anything else to finalise.
 FinalizeHook::FinalizeHook(std::function<void()> callback) : callback_(std::move(callback)) {
   const auto on_delete = [](MPI_Comm, int, void* hook, void*) {
-    const auto run = std::exchange(static_cast<FinalizeHook*>(hook)->callback_, nullptr);
-    if (run) run();
+    FinalizeHook& self = *static_cast<FinalizeHook*>(hook);
+    const auto run = std::exchange(self.callback_, nullptr);
+    if (run && !self.process_.inherited()) run();
     return MPI_SUCCESS;
   };
   MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_delete, &key_, nullptr);

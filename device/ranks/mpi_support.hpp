@@ -7,6 +7,7 @@
 #include <span>
 #include <string_view>
 
+#include "device/fork.hpp"
 #include "device/ranks/long_wait.hpp"
 
 namespace spillway::device {
@@ -38,7 +39,7 @@ class OwnedComm {
 };
 
 /// Calls a function at the start of `MPI_Finalize`, while MPI still works, unless it dies first.
-/// The newest hook runs first.
+/// The newest hook runs first, and none in a forked child.
 class FinalizeHook {
  public:
   explicit FinalizeHook(std::function<void()> callback);
@@ -48,6 +49,7 @@ class FinalizeHook {
 
  private:
   std::function<void()> callback_;
+  ProcessMark process_;
   int key_ = MPI_KEYVAL_INVALID;
 };
 

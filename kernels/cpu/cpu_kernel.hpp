@@ -1,23 +1,18 @@
 #pragma once
 
-#include <oneapi/tbb/parallel_for.h>
-
 #include <memory>
 #include <utility>
 
 #include "device/cpu/cpu_context.hpp"
 #include "device/kernel.hpp"
+#include "device/parallel.hpp"
 
 namespace spillway::kernels::cpu {
 
 /// Runs `body(i)` for each i below `count` on the cores. A single one stays on this thread.
 template <class Body>
 void for_each_index(std::size_t count, const Body& body) {
-  if (count == 1) {
-    body(std::size_t{0});
-  } else {
-    tbb::parallel_for(std::size_t{0}, count, body);
-  }
+  device::parallel_for(std::size_t{0}, count, body);
 }
 
 /// A kernel that runs a batch's problems side by side, from its stream's thread.

@@ -5,6 +5,7 @@
 
 #include "device/sizes.hpp"
 #include "kernels/array/calls.hpp"
+#include "kernels/cpu/blas.hpp"
 #include "kernels/cpu/cpu_kernel.hpp"
 #include "kernels/cpu/linear_algebra.hpp"
 #include "kernels/cpu/moves.hpp"
@@ -81,6 +82,7 @@ class CpuLibrary final : public Library {
     return make_strip_region(program);
   }
 
+  BlasSession blas_;
   std::shared_ptr<const device::Kernel> merge_ = std::make_shared<MergeKernel>();
   std::shared_ptr<const device::Kernel> gather_ = std::make_shared<GatherKernel>();
   std::shared_ptr<const device::Kernel> product_ = make_product_kernel();

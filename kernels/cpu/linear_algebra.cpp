@@ -145,7 +145,6 @@ class ProductKernel final : public CpuKernel<> {
 std::string_view blas_version() { return openblas_get_config(); }
 
 std::shared_ptr<const device::Kernel> make_product_kernel() {
-  if (openblas_get_num_threads() != 1) openblas_set_num_threads(1);
   return std::make_shared<ProductKernel>();
 }
 

@@ -48,8 +48,7 @@ void radix_sort(Word* keys, T* values, Index count, std::byte* spare) {
 void CpuMachine::in_parallel(Index first, Index last, Index least,
                              const std::function<void(Index, Index)>& body) {
   if (last - first <= least) return body(first, last);
-  tbb::parallel_for(tbb::blocked_range<Index>(first, last, least),
-                    [&](const auto& some) { body(some.begin(), some.end()); });
+  device::parallel_ranges(first, last, least, body);
 }
 
 template <class T>

@@ -53,7 +53,7 @@ struct Checkpoint::State {
 };
 
 Checkpoint::Checkpoint(const Runtime& runtime, const std::filesystem::path& path)
-    : state_(std::make_shared<State>()) {
+    : state_(device::make_process_owned<State>()) {
   state_->engine = runtime.engine();
   const auto odd = checkpoint::first_to_differ(checkpoint::agree(
       *state_->engine, checkpoint::loading,

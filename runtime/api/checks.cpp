@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <spillway/errors.hpp>
 
+#include "runtime/engine.hpp"
 #include "runtime/graph/build.hpp"
 
 namespace spillway::runtime {
 
 void check_assigned(std::string_view operation, const Handle& matrix) {
-  if (matrix.node) return;
+  if (matrix.node) return matrix.node->engine()->process().check(operation);
   throw ArgumentError{fmt::format(
       "{}: a matrix holds nothing: it was never assigned, or has been moved from", operation)};
 }

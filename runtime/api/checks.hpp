@@ -9,7 +9,7 @@
 
 namespace spillway::runtime {
 
-/// @throws ArgumentError if the matrix holds nothing.
+/// @throws ArgumentError if the matrix holds nothing, or a forked child has inherited it.
 void check_assigned(std::string_view operation, const Handle& matrix);
 
 /// @throws ArgumentError if either holds nothing, or they belong to different runtimes.

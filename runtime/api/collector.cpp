@@ -16,8 +16,9 @@ using Turn = RunningLoop::Turn;
 namespace {
 
 Handle value_of(const CollectionPtr& collection) {
-  if (collection) return collection->value();
-  throw ArgumentError{"this Collector has been moved from"};
+  if (!collection) throw ArgumentError{"this Collector has been moved from"};
+  collection->process.check("Collector");
+  return collection->value();
 }
 
 Rect checked_target(std::string_view operation, const CollectionPtr& collection, Range rows,
@@ -35,7 +36,7 @@ CollectionPtr make_collection(Handle initial) {
   check_assigned("Collector", initial);
   Engine& engine = *initial.node->engine();
   const bool shared = !initial.node->local() && engine.together() != nullptr;
-  auto collection = std::make_shared<Collection>(std::move(initial));
+  auto collection = device::make_process_owned<Collection>(std::move(initial));
   if (shared) collection->shared_number = engine.collections().add(collection);
   return collection;
 }

@@ -29,6 +29,8 @@ struct Label::State {
 Label::Label(const Runtime& runtime, std::string_view text)
     : state_(std::make_unique<State>(runtime.engine(), text)) {}
 
-Label::~Label() = default;
+Label::~Label() {
+  if (state_->engine->process().inherited()) std::ignore = state_.release();
+}
 
 }  // namespace spillway

@@ -59,7 +59,7 @@ void prefetch(const Handle& matrix) {
 std::shared_ptr<void> pin(const Handle& matrix) {
   std::shared_ptr<Pins> pins;
   on_own_blocks("keep_resident", matrix, [&](Blocks blocks) {
-    pins = std::make_shared<Pins>(matrix.node->engine(), std::move(blocks));
+    pins = device::make_process_owned<Pins>(matrix.node->engine(), std::move(blocks));
     pins->pin_all();
   });
   return pins;

@@ -3,6 +3,7 @@
 #include <spillway/errors.hpp>
 #include <spillway/runtime.hpp>
 
+#include "device/parallel.hpp"
 #include "device/ranks/launcher.hpp"
 #include "runtime/array/operations.hpp"
 #include "runtime/engine.hpp"
@@ -20,7 +21,8 @@ namespace {
 runtime::EnginePtr start_engine(const Options& options, runtime::Startup startup) {
   device::warn_if_pinned();
   try {
-    return std::make_shared<detail::Engine>(options, startup);
+    device::start_thread_pool();
+    return device::make_process_owned<detail::Engine>(options, startup);
   } catch (const std::exception&) {
     startup.fail(std::current_exception());
     throw;
@@ -56,6 +58,7 @@ Runtime::~Runtime() = default;
 
 const std::shared_ptr<detail::Engine>& Runtime::engine() const {
   if (!engine_) throw ArgumentError{"this Runtime has been moved from"};
+  engine_->process().check("Runtime");
   return engine_;
 }
 

@@ -1,8 +1,5 @@
 #include "runtime/files/parallel.hpp"
 
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/task_arena.h>
-
 #include <atomic>
 #include <exception>
 #include <mutex>
@@ -10,6 +7,9 @@
 #include <string>
 #include <string_view>
 #include <utility>
+
+#include "device/host.hpp"
+#include "device/parallel.hpp"
 
 namespace spillway::files {
 
@@ -35,8 +35,7 @@ void run_tasks(std::size_t count, const std::function<void(std::size_t)>& task) 
     }
   };
   // Isolation keeps the waiting thread from taking up unrelated tasks, which may block.
-  tbb::this_task_arena::isolate(
-      [&] { tbb::parallel_for(0, tbb::this_task_arena::max_concurrency(), work); });
+  device::isolated([&] { device::parallel_for(0, device::host_thread_count(), work); });
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -6,6 +6,7 @@
 #include <spillway/collector.hpp>
 #include <vector>
 
+#include "device/fork.hpp"
 #include "runtime/graph/node.hpp"
 
 namespace spillway::runtime {
@@ -52,6 +53,7 @@ class spillway::detail::Collection {
   /// `placements` are in order. `sum` may hold nothing.
   void update(const std::vector<runtime::Placement>& placements, Handle sum);
 
+  const device::ProcessMark process;
   const std::uint64_t serial = runtime::next_serial();
   std::uint64_t shared_number = 0;  ///< 0 if other ranks do not have it.
 

@@ -30,7 +30,7 @@ void add_sums(RunningLoop::Sums& left, RunningLoop::Sums right) {
 }
 
 std::mutex& mutex_of(const detail::ChangeMark& mark) {
-  static std::array<std::mutex, 61> mutexes;
+  auto& mutexes = device::process_wide<std::array<std::mutex, 61>>();
   return mutexes.at(reinterpret_cast<std::uintptr_t>(&mark) / sizeof mark % mutexes.size());
 }
 
@@ -73,6 +73,8 @@ void RunningLoop::Turn::add(const CollectionPtr& collection, Handle value) {
 }
 
 bool RunningLoop::Turn::may_change(detail::ChangeMark& mark, const Handle& old) {
+  const device::HeapReserve::Access reserve;               // A move assignment cannot throw.
+  if (loop_->engine_->process().inherited()) return true;  // The variable is this child's own.
   if (loop_->shared_ && !loop_->rank_local_ && mark.made < loop_->serial_) {
     refuse(
         "parfor: a body changes a matrix from outside the loop, which the other ranks would not "
@@ -109,7 +111,10 @@ void RunningLoop::check_reaches(const Collection& collection) const {
 
 void RunningLoop::run(Index index, const std::function<void(Index)>& body) {
   Turn turn(*this, index);
-  body(index);
+  {
+    const device::ForkBarrier barrier("a parfor body");
+    body(index);
+  }
   Refusal::throw_if_any();
   for (auto& [serial, sum] : turn.sums_) {
     sum.value = detached(as_type(sum.value, sum.collection->value().node->type()));

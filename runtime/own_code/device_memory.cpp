@@ -113,6 +113,7 @@ void check_size(std::string_view operation, const detail::HeldMemory& memory,
 
 void copy_and_wait(const detail::HeldMemory& memory, void* to, const void* from) {
   if (memory.size_bytes == 0) return;
+  memory.owner->engine()->process().check("Buffer");
   memory.owner->stream().copy(to, from, memory.size_bytes);
   memory.owner->stream().synchronize();
 }
@@ -185,6 +186,7 @@ scheduler::Filled DeviceMemory::release() {
 
 void DeviceMemory::let_go() noexcept {
   if (std::exchange(data_, nullptr) == nullptr) return;
+  const device::HeapReserve::Access reserve;
   device::Event done;  // A device that has failed runs nothing more.
   std::ignore = device::failure_in([&] { done = stream().record(); });
   if (block_) return engine_->scheduler().end_lease(*block_, device_, done);
@@ -195,8 +197,13 @@ void DeviceMemory::let_go() noexcept {
 HeldMemory allocate(const cuda::Context& context, std::size_t count, std::size_t cell_bytes) {
   const DeviceLease& lease = StreamAccess::lease(context);
   const std::size_t size_bytes = device::checked_bytes(count, cell_bytes);
-  const auto memory = std::make_shared<DeviceMemory>(lease.engine, lease.device, size_bytes);
+  const auto memory =
+      device::make_process_owned<DeviceMemory>(lease.engine, lease.device, size_bytes);
   return {memory, memory->data(), size_bytes};
+}
+
+bool is_inherited(const HeldMemory& memory) noexcept {
+  return memory.owner->engine()->process().inherited();
 }
 
 void copy_in(const HeldMemory& to, std::span<const std::byte> from) {
@@ -216,7 +223,7 @@ HeldMemory hold_cells(const cuda::Context& context, const Handle& matrix, bool w
   const Layout layout = layout_of(dense);
   if (!writable && layout.block_count() == 1 && lease.engine->together() == nullptr) {
     const auto block = reachable(*lease.engine, recut(dense, layout)->front());
-    const auto memory = std::make_shared<DeviceMemory>(lease.engine, lease.device, block);
+    const auto memory = device::make_process_owned<DeviceMemory>(lease.engine, lease.device, block);
     return {memory, memory->data(), block->size_bytes};
   }
   std::ignore = blocks_of(dense);
@@ -231,6 +238,7 @@ HeldMemory hold_cells(const cuda::Context& context, const Handle& matrix, bool w
 Handle adopt_cells(const HeldMemory& memory, ElementType type, Index rows, Index cols) {
   if (!memory.owner) throw ArgumentError{"to_matrix: this Buffer has been moved from"};
   const EnginePtr& engine = memory.owner->engine();
+  engine->process().check("to_matrix");
   const Layout layout = new_layout("to_matrix", *engine, type, rows, cols);
   check_cell_count("to_matrix", layout, memory.size_bytes / size_of(type));
   if (layout.block_count() != 1 || engine->together() != nullptr) {

@@ -42,6 +42,7 @@ void Kernel::launch_with(const DeviceStream& where, const LaunchShape& shape,
                          std::span<const detail::KernelArgument> arguments) const {
   if (!loaded_) throw ArgumentError{"this Kernel has been moved from"};
   const auto& [engine, kernel, name] = *loaded_;
+  engine->process().check("Kernel");
   const std::vector<std::size_t>& sizes = kernel->parameter_sizes();
   if (arguments.size() != sizes.size()) {
     throw ArgumentError{fmt::format("Kernel {}: it takes {} arguments, not {}", name, sizes.size(),

@@ -1,11 +1,11 @@
 // A program's callback as a kernel.
 #include <fmt/format.h>
-#include <oneapi/tbb/parallel_for.h>
 
 #include <shared_mutex>
 #include <spillway/errors.hpp>
 
 #include "device/guest.hpp"
+#include "device/parallel.hpp"
 #include "runtime/api/checks.hpp"
 #include "runtime/graph/iteration.hpp"
 #include "runtime/own_code/streams.hpp"
@@ -39,8 +39,8 @@ class CallbackKernel final : public device::Kernel {
     const std::shared_lock calling(calls_mutex_);
     if (callback_ != nullptr && stream.context().properties().kind == device::DeviceKind::cpu) {
       stream.synchronize();
-      tbb::parallel_for(std::size_t{0}, batch.size(),
-                        [&](std::size_t i) { call(stream, batch[i]); });
+      device::parallel_for(std::size_t{0}, batch.size(),
+                           [&](std::size_t i) { call(stream, batch[i]); });
     } else if (callback_ != nullptr) {
       for (const device::Launch& job : batch) call(stream, job);
     }
@@ -73,7 +73,10 @@ class CallbackKernel final : public device::Kernel {
           name_ + ": a callback must not compute or read matrices, or make kernels"}));
       const std::shared_ptr<void> visit = device::host_guest(stream);
       BlockContext context = StreamAccess::block_context(stream, {job.scratch, scratch_bytes_});
-      (*callback_)(context, views);
+      {
+        const device::ForkBarrier barrier("a callback of map_blocks");
+        (*callback_)(context, views);
+      }
       device::check_guest_launches(stream);
     } catch (...) {
       const std::lock_guard lock(failure_mutex_);

@@ -96,20 +96,24 @@ namespace cuda {
 Context::Context(std::unique_ptr<detail::DeviceLease> lease)
     : DeviceStream(&lease->stream()), lease_(std::move(lease)) {}
 
-Context::~Context() = default;
+Context::~Context() {
+  if (lease_->engine->process().inherited()) std::ignore = lease_.release();
+}
 
-void Context::synchronize() const { lease_->stream().synchronize(); }
+void Context::synchronize() const { detail::StreamAccess::stream(*this).synchronize(); }
 
 ContextPool::ContextPool(const Runtime& runtime) : engine_(detail::StreamAccess::engine(runtime)) {}
 
 int ContextPool::size() const { return static_cast<int>(engine_->pool().size()); }
 
 Context ContextPool::reserve() const {
+  engine_->process().check("reserve");
   runtime::Refusal::throw_if_any();
   return Context(std::make_unique<detail::DeviceLease>(engine_, std::nullopt));
 }
 
 Context ContextPool::reserve(int device) const {
+  engine_->process().check("reserve");
   runtime::Refusal::throw_if_any();
   if (device < 0 || device >= size()) {
     throw ArgumentError{

@@ -6,8 +6,10 @@
 #include <optional>
 #include <spillway/cuda.hpp>
 #include <thread>
+#include <tuple>
 #include <vector>
 
+#include "device/context.hpp"
 #include "device/stream.hpp"
 
 namespace spillway::runtime {
@@ -54,12 +56,18 @@ class DeviceLease {
   std::shared_ptr<void> visit_;
 };
 
-/// Opens the public classes to the library.
+/// Opens the public classes to the library. @throws ArgumentError for what a forked child has
+/// inherited.
 struct StreamAccess {
   static device::Stream& stream(const DeviceStream& where) {
-    return *static_cast<device::Stream*>(where.stream_);
+    device::Stream& stream = *static_cast<device::Stream*>(where.stream_);
+    stream.context().process().check("Context");
+    return stream;
   }
-  static const DeviceLease& lease(const cuda::Context& context) { return *context.lease_; }
+  static const DeviceLease& lease(const cuda::Context& context) {
+    std::ignore = stream(context);
+    return *context.lease_;
+  }
   static const std::shared_ptr<Engine>& engine(const Runtime& runtime) { return runtime.engine(); }
   static BlockContext block_context(device::Stream& stream, std::span<std::byte> scratch) {
     return {&stream, scratch};

@@ -1,12 +1,11 @@
 // The program's own reads and writes of blocks. They run on its thread and on TBB's, because one
 // core cannot fill or drain staging buffers as fast as the link moves them.
-#include <oneapi/tbb/parallel_for.h>
-
 #include <algorithm>
 #include <spillway/errors.hpp>
 #include <utility>
 
 #include "device/failure.hpp"
+#include "device/parallel.hpp"
 #include "device/sizes.hpp"
 #include "scheduler/memory/memory.hpp"
 
@@ -21,7 +20,7 @@ constexpr std::size_t link_chunk_bytes = 2 * device::mib;
 /// Visits the parts of [offset, offset + size_bytes) that lie in one chunk, with the lock dropped.
 /// It runs in `arena`, else in the caller's. Returns the failure, if any, with the lock held again.
 template <class Visit>
-std::exception_ptr visit_chunks(std::unique_lock<std::mutex>& lock, tbb::task_arena* arena,
+std::exception_ptr visit_chunks(Memory::Lock& lock, tbb::task_arena* arena,
                                 const device::EventSet& after, std::size_t offset,
                                 std::size_t size_bytes, std::size_t chunk_bytes, Visit visit) {
   const std::size_t first = offset / chunk_bytes;
@@ -37,8 +36,8 @@ std::exception_ptr visit_chunks(std::unique_lock<std::mutex>& lock, tbb::task_ar
     if (last - first == 1 || size_bytes <= 4 * device::mib) {
       for (std::size_t chunk = first; chunk < last; ++chunk) visit_chunk(chunk);
     } else {
-      const auto visit_all = [&] { tbb::parallel_for(first, last, visit_chunk); };
-      arena != nullptr ? arena->execute(visit_all) : tbb::this_task_arena::isolate(visit_all);
+      const auto visit_all = [&] { device::parallel_for(first, last, visit_chunk); };
+      arena != nullptr ? device::within(*arena, visit_all) : device::isolated(visit_all);
     }
   });
   lock.lock();
@@ -47,8 +46,8 @@ std::exception_ptr visit_chunks(std::unique_lock<std::mutex>& lock, tbb::task_ar
 
 }  // namespace
 
-void Memory::read(std::unique_lock<std::mutex>& lock, Block& block, std::size_t offset,
-                  std::size_t size_bytes, const Reader& reader) {
+void Memory::read(Lock& lock, Block& block, std::size_t offset, std::size_t size_bytes,
+                  const Reader& reader) {
   Copy* source = nearest_copy(block);
   if (Copy* on_host = block.copy_in(host()); on_host != nullptr && on_host->ready.seen()) {
     source = on_host;
@@ -103,8 +102,8 @@ void Memory::read(std::unique_lock<std::mutex>& lock, Block& block, std::size_t 
   if (error) std::rethrow_exception(error);
 }
 
-void Memory::write(std::unique_lock<std::mutex>& lock, Block& block, TierId tier,
-                   device::Reservation range, const Writer& writer) {
+void Memory::write(Lock& lock, Block& block, TierId tier, device::Reservation range,
+                   const Writer& writer) {
   device::Stream* stream = tier == host() ? nullptr : &devices_[tier]->upload_stream();
   if (stream != nullptr) stream->wait(range.users);
   const device::EventSet after = stream == nullptr ? range.users : device::EventSet{};

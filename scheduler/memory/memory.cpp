@@ -62,7 +62,7 @@ void Memory::announce_progress() {
 }
 
 // A GPU takes a small operation in less time than a thread needs to fall asleep and wake again.
-void Memory::await_progress(std::unique_lock<std::mutex>& held) {
+void Memory::await_progress(Lock& held) {
   using namespace std::chrono_literals;
   const std::uint64_t seen = announcements_;
   if (!has_spinner_ && has_spare_cores() &&
@@ -74,7 +74,7 @@ void Memory::await_progress(std::unique_lock<std::mutex>& held) {
     held = lock();
     has_spinner_ = false;
   }
-  if (announcements_ == seen) progressed_.wait(held);
+  if (announcements_ == seen) mutex_.wait_for(progressed_);
 }
 
 std::size_t Memory::budget_bytes(TierId tier) const {
@@ -120,7 +120,7 @@ void Memory::fail(Block& block, std::exception_ptr cause) {
 }
 
 // It is held for microseconds, and a thread that sleeps on it takes tens of those to wake.
-std::unique_lock<std::mutex> Memory::lock() {
+Memory::Lock Memory::lock() {
   using namespace std::chrono_literals;
   std::unique_lock held(mutex_, std::try_to_lock);
   if (held) return held;
@@ -266,7 +266,9 @@ std::exception_ptr Memory::out_of_memory(std::string_view what, std::size_t size
         "One task must fit one device: raise device_memory (SPILLWAY_DEVICE_MEMORY) or, unless an "
         "operand is taken whole, lower block_size (SPILLWAY_BLOCK_SIZE)";
   } else if (on_device && in_tier.starved()) {
-    advice += ". The device has less free memory than its budget: is another process using it?";
+    advice +=
+        ". The device has less free memory than its budget: is another process using it, or is "
+        "ulimit -v set?";
   }
   if (far_ != nullptr && far_->has_lenders()) {
     advice += fmt::format(". Other ranks hold {} and lend no more (SPILLWAY_LEND_MEMORY)",

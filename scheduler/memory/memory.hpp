@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "device/context.hpp"
+#include "device/heap_reserve.hpp"
 #include "device/ranks/link.hpp"
 #include "device/slab_allocator.hpp"
 #include "scheduler/block.hpp"
@@ -59,6 +60,8 @@ enum class Effort : std::uint8_t {
 /// One lock guards this and the whole scheduler. Calls need it held unless they say otherwise.
 class Memory {
  public:
+  using Lock = std::unique_lock<device::HeapReserve::Mutex>;
+
   /// `on_progress` is called under the lock whenever a refused request might now succeed.
   Memory(std::vector<device::DeviceContext*> devices, const MemorySettings& settings,
          std::function<void()> on_progress);
@@ -67,7 +70,7 @@ class Memory {
   /// Not under the lock. The streams must be idle.
   ~Memory();
 
-  [[nodiscard]] std::unique_lock<std::mutex> lock();
+  [[nodiscard]] Lock lock();
   void announce_progress();
   /// An announcement that the dispatchers need not hear.
   void wake_waiters() {
@@ -75,7 +78,7 @@ class Memory {
     progressed_.notify_all();
   }
   /// Sleeps until the next announcement.
-  void await_progress(std::unique_lock<std::mutex>& held);
+  void await_progress(Lock& held);
 
   [[nodiscard]] TierId host() const { return devices_.size(); }
   [[nodiscard]] std::size_t budget_bytes(TierId tier) const;
@@ -132,11 +135,11 @@ class Memory {
   using Writer = std::function<void(std::size_t offset, std::span<std::byte>)>;
 
   /// Shows bytes of an issued block from its nearest copy. It moves nothing and needs no room.
-  void read(std::unique_lock<std::mutex>& lock, Block& block, std::size_t offset,
-            std::size_t size_bytes, const Reader& reader);
+  void read(Lock& lock, Block& block, std::size_t offset, std::size_t size_bytes,
+            const Reader& reader);
   /// Fills `range` and makes it the first copy of `block`.
-  void write(std::unique_lock<std::mutex>& lock, Block& block, TierId tier,
-             device::Reservation range, const Writer& writer);
+  void write(Lock& lock, Block& block, TierId tier, device::Reservation range,
+             const Writer& writer);
 
  private:
   struct TimedFlow {
@@ -207,7 +210,7 @@ class Memory {
   void run_on_store_thread(std::function<void()> work,
                            std::function<void(std::exception_ptr)> finish);
 
-  std::mutex mutex_;
+  device::HeapReserve::Mutex mutex_;
   std::condition_variable progressed_;
   std::atomic<std::uint64_t> announcements_{0};
   bool has_spinner_ = false;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "device/heap_reserve.hpp"
+
 namespace spillway::scheduler {
 
 /// A thread holds one at a time, so waiting for one cannot deadlock.
@@ -32,6 +34,7 @@ class Staging::Loan {
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
   ~Loan() {
+    const device::HeapReserve::Access reserve;
     const std::lock_guard lock(staging_->mutex_);
     staging_->free_.push_back(std::move(buffer_));
     staging_->returned_.notify_one();

@@ -32,7 +32,7 @@ class Exchange {
   void give_up();
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = Memory::Lock;
 
   /// This rank's end of a transfer.
   struct End {

@@ -9,7 +9,7 @@
 namespace spillway::scheduler {
 
 inline BlockPtr make_replica(const Block& original) {
-  auto replica = std::make_shared<Block>(*original.memory, original.size_bytes, false);
+  auto replica = device::make_process_owned<Block>(*original.memory, original.size_bytes, false);
   replica->is_replica = true;
   return replica;
 }

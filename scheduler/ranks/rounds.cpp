@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <map>
 
+#include "device/fork.hpp"
 #include "device/host.hpp"
 #include "device/ranks/long_wait.hpp"
 #include "scheduler/ranks/failure.hpp"
@@ -22,10 +23,7 @@ struct Registry {
   std::uint64_t count = 0;
 };
 
-Registry& registry() {
-  static auto* const instance = new Registry;  // Never destroyed: runtimes may be static.
-  return *instance;
-}
+Registry& registry() { return device::process_wide<Registry>(); }
 
 thread_local std::uint64_t current_runtime = 0;
 

@@ -1,10 +1,11 @@
-// Fails each `new` that a small program makes on its own thread, in turn and each in a process of
-// its own. None may lead to a hang or a wrong number, then or in the work that follows.
+// Fails each `new` that a small program and the runtime's threads make, in turn and each in a
+// process of its own. None may lead to a hang, a crash or a wrong number, then or in the work that
+// follows.
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
-#include <exception>
 #include <iostream>
 #include <new>
 #include <spillway/spillway.hpp>
@@ -13,9 +14,9 @@ namespace {
 
 namespace sw = spillway;
 
-enum Outcome : unsigned char { never_struck, survived, terminated, wrong };
+enum Outcome : unsigned char { never_struck, survived, wrong };
 
-thread_local long countdown = -1;  // 0 from the failure until the call that met it is over.
+std::atomic<long> countdown{0};  // The call that takes it from 1 to 0 fails.
 
 bool computes_right(const sw::Matrix<double>& X) {
   const auto ones = sum(X, sw::per_col).t() / 64;
@@ -32,10 +33,9 @@ Outcome run_failing(long call) {
   try {
     right = computes_right(X);
   } catch (const std::bad_alloc&) {
-    right = countdown == 0;
+    right = countdown <= 0;
   }
-  const bool struck = countdown == 0;
-  countdown = -1;
+  const bool struck = countdown.exchange(0) <= 0;
   rt.wait();
   if (!right || !computes_right(X)) return wrong;
   return struck ? survived : never_struck;
@@ -46,8 +46,6 @@ int outcome_of(long call) {
   const pid_t child = fork();
   if (child == 0) {
     alarm(60);
-    // A destructor that returns a block's memory has no caller to throw to.
-    std::set_terminate([] { _exit(countdown == 0 ? terminated : wrong); });
     _exit(run_failing(call));
   }
   int status = 0;
@@ -58,9 +56,13 @@ int outcome_of(long call) {
 
 // NOLINTBEGIN(*-no-malloc, *-owning-memory)
 void* operator new(std::size_t size_bytes) {
-  const bool fails = countdown == 1;
-  if (countdown > 0) --countdown;
-  void* data = fails ? nullptr : std::malloc(size_bytes + 1);
+  if (countdown-- == 1) {
+    // As in the standard's: the handler makes room, or throws.
+    const std::new_handler handler = std::get_new_handler();
+    if (handler == nullptr) throw std::bad_alloc();
+    handler();
+  }
+  void* data = std::malloc(size_bytes + 1);
   if (data == nullptr) throw std::bad_alloc();
   return data;
 }
@@ -70,16 +72,13 @@ void operator delete(void* data, std::size_t /*size_bytes*/) noexcept { std::fre
 // NOLINTEND(*-no-malloc, *-owning-memory)
 
 int main() {
-  long survivals = 0;
   long call = 1;
   for (int outcome = 0; (outcome = outcome_of(call)) != never_struck; ++call) {
-    if (outcome == survived) {
-      ++survivals;
-    } else if (outcome != terminated) {
+    if (outcome != survived) {
       std::cerr << "call " << call << (outcome == wrong ? ": wrong result\n" : ": hang or crash\n");
       return 1;
     }
   }
-  std::cout << survivals << " of " << call - 1 << " failures were survived\n";
-  return survivals > call * 9 / 10 ? 0 : 1;
+  std::cout << call - 1 << " failures were survived\n";
+  return call > 1 ? 0 : 1;
 }

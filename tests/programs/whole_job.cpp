@@ -1,6 +1,8 @@
 // Scenarios that only show in a job of their own, run by tests/ranks/check_jobs.sh. The argument
 // names the scenario, and the SPILLWAY_* variables choose the devices.
 #include <mpi.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <csignal>
@@ -45,6 +47,20 @@ void stray_read() {
   sw::Runtime rt;
   const Matrix x = ones(rt);
   if (rt.rank() == 0) (void)sum(x).item();
+}
+
+// Each rank's child returns from `main`, which must neither wait for the ranks nor finalise MPI.
+void forked() {
+  sw::Runtime rt;
+  const Matrix x = ones(rt);
+  if (const pid_t child = fork(); child != 0) {
+    int status = -1;
+    if (waitpid(child, &status, 0) == child && status == 0) add_up(rt, x);
+    return;
+  }
+  sw::Runtime own({.devices = "cpu"});
+  add_up(own, ones(own));
+  add_up(rt, x);
 }
 
 // Only rank 1 stops. The rest of the loop would keep the others busy past any time limit.
@@ -141,6 +157,7 @@ const std::map<std::string, std::function<void()>> scenarios{
     {"kill", [] { interrupted([] { return std::raise(SIGKILL) == 0; }); }},
     {"exit-in-body", [] { end_in_a_body([] { std::exit(0); }); }},
     {"throw-in-body", [] { end_in_a_body([] { throw std::runtime_error("the dog ate it"); }); }},
+    {"fork", forked},
     {"stray", stray_read},
     {"out-of-memory", out_of_memory},
     {"no-launcher", without_a_launcher},

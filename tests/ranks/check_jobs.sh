@@ -90,6 +90,12 @@ expect_no_complaint
 run succeeds 2 too-few-threads
 expect MPI_THREAD_MULTIPLE 2
 
+run succeeds 2 fork catch
+expect '^0 of 1 has the sum 100000$' 2
+expect '^caught: .*forked child' 2
+expect 'of 2 has the sum 100000$' 2
+expect_no_complaint
+
 run fails 3 stray
 expect 'spillway: rank 0 .*rank'
 run succeeds 2 stray catch

@@ -1,4 +1,5 @@
 // Matrices and runtimes across scopes, threads and the end of the process.
+#include <cblas.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 
 #include "tests/support/environment.hpp"
 #include "tests/support/fixture.hpp"
+#include "tests/support/scratch_folder.hpp"
 
 namespace spillway::test {
 namespace {
@@ -84,6 +86,26 @@ TEST_P(Lifetimes, ThreadsRaceToReadAndExtendAPendingMatrix) {
   }
 }
 
+TEST(BlasThreads, ComeBackWhenTheLastRuntimeDies) {
+  SPILLWAY_REQUIRE_ONE_PROCESS();
+  const int usual = openblas_get_num_threads();
+  const Options cpu{.devices = "cpu"};
+  openblas_set_num_threads(3);
+  {
+    std::optional<Runtime> first(cpu);
+    const Doubles keeps_the_second = Runtime(cpu).identity<double>(2);
+    first.reset();
+    EXPECT_EQ(openblas_get_num_threads(), 1);
+  }
+  EXPECT_EQ(openblas_get_num_threads(), 3);
+  {
+    const Runtime runtime(cpu);
+    openblas_set_num_threads(2);
+  }
+  EXPECT_EQ(openblas_get_num_threads(), 2);
+  openblas_set_num_threads(usual);
+}
+
 SPILLWAY_SUITE(DeepGraphs, back_ends());
 
 TEST_P(DeepGraphs, LongRunsOfRearrangementsKeepTheStackShallow) {
@@ -140,6 +162,19 @@ TEST_P(WholeProcess, ExitIsCalledWithWorkPendingInAGlobalMatrix) { check_pending
 TEST_P(WholeProcess, AGlobalRuntimeEndsWithWorkPending) {
   const ScopedVariable global("SPILLWAY_TEST_GLOBAL_RUNTIME", "1");
   check_pending_work("return");
+}
+
+TEST_P(WholeProcess, AForkedChildGetsErrorsAndReturnsFromMain) {
+  const ScratchFolder folder;
+  const ScopedVariable trace("SPILLWAY_TRACE", (folder.path() / "trace.json").string());
+  EXPECT_TRUE(succeeds({"fork", folder.path().string()}));
+  EXPECT_TRUE(std::filesystem::remove(folder.path() / "trace.json"));
+  const ScopedVariable global("SPILLWAY_TEST_GLOBAL_RUNTIME", "1");
+  EXPECT_TRUE(succeeds({"fork", folder.path().string()}));
+}
+
+TEST_P(WholeProcess, AChildThatIsForkedInABodyEndsThere) {
+  EXPECT_TRUE(succeeds({"fork-in-body"}));
 }
 
 TEST_P(WholeProcess, AKernelThatTrapsFailsEveryRead) {

@@ -42,6 +42,8 @@ struct KernelArgument {
 
 SPILLWAY_API HeldMemory allocate(const cuda::Context& context, std::size_t count,
                                  std::size_t cell_bytes);
+/// Whether this process is a forked child of the one that holds it.
+SPILLWAY_API bool is_inherited(const HeldMemory& memory) noexcept;
 SPILLWAY_API void copy_in(const HeldMemory& to, std::span<const std::byte> from);
 SPILLWAY_API void copy_out(const HeldMemory& from, std::span<std::byte> to);
 SPILLWAY_API HeldMemory hold_cells(const cuda::Context& context, const Handle& matrix,

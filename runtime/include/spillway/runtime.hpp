@@ -33,9 +33,13 @@ SPILLWAY_API Runtime runtime_on(const void* mpi_communicator, Options options);
 /// then makes the same calls with the same arguments, on the thread that made the runtime. Only
 /// those that describe this process (`rank`, `stats`, a matrix's shape and so on) may differ.
 /// A rank that strays gives the others a `RemoteError`.
+///
+/// A forked child cannot use a runtime that it has inherited, or anything made from one: calls
+/// throw an `ArgumentError`, and destructors do nothing. It may make a runtime of its own.
 class SPILLWAY_API Runtime {
  public:
-  /// @throws ArgumentError for a bad setting, DeviceError if CUDA is asked for and cannot start.
+  /// @throws ArgumentError for a bad setting, DeviceError if CUDA is asked for and cannot start,
+  /// OutOfMemory if the process may not have the threads or the address space that it takes.
   explicit Runtime(Options options = {});
   Runtime(const Runtime&) = delete;
   Runtime(Runtime&&) noexcept;

@@ -1,0 +1,51 @@
+#include "device/parallel.hpp"
+
+#include <oneapi/tbb/global_control.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "device/fork.hpp"
+#include "device/host.hpp"
+#include "device/sizes.hpp"
+
+namespace spillway::device {
+namespace {
+
+constexpr int pool_not_started = -1;
+std::atomic<int> fork_depth_of_pool{pool_not_started};
+
+}  // namespace
+
+void start_thread_pool() {
+  using namespace std::chrono_literals;
+  using Control = tbb::global_control;
+  if (fork_depth_of_pool != pool_not_started) return;
+  const std::size_t threads = std::min<std::size_t>(
+      host_thread_count(), Control::active_value(Control::max_allowed_parallelism));
+  constexpr std::size_t bookkeeping_bytes = 16 * mib;
+  const std::size_t needed_bytes =
+      (threads - 1) * Control::active_value(Control::thread_stack_size) + bookkeeping_bytes;
+  if (address_room_bytes() < needed_bytes)
+    throw no_address_space_for("TBB's threads", needed_bytes);
+  if (fork_depth_of_pool.exchange(fork_depth) != pool_not_started) return;
+
+  // Each task holds its thread until all have one. Threads that are busy elsewhere never come.
+  std::atomic<std::size_t> arrived{0};
+  const auto deadline = std::chrono::steady_clock::now() + 100ms;
+  const auto attend = [&](std::size_t /*task*/) {
+    ++arrived;
+    while (arrived < threads && std::chrono::steady_clock::now() < deadline)
+      std::this_thread::yield();
+  };
+  isolated([&] { tbb::parallel_for(std::size_t{0}, threads, attend, tbb::simple_partitioner()); });
+}
+
+bool lost_thread_pool() {
+  const int depth = fork_depth_of_pool;
+  return depth != pool_not_started && depth != fork_depth;
+}
+
+}  // namespace spillway::device
