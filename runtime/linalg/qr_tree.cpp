@@ -55,8 +55,8 @@ QrTree::QrTree(const std::vector<Handle>& parts, const Problem& request)
   const Index fitting_height = block_cells(*engine_, type_) / cols_;
   const Layout given = sources[0].layout();
   const bool serves = given.cols.count() == 1 && given.rows.longest() >= 2 * cols_;
-  panels_ = serves ? given.rows : panel_cuts(given.rows.extent(), cols_, fitting_height);
-  if (request.independent_cols > 0) panels_ = shortened(panels_, *engine_, cols_);
+  q_rows_ = serves ? given.rows : panel_cuts(given.rows.extent(), cols_, fitting_height);
+  panels_ = request.independent_cols > 0 ? shortened(q_rows_, *engine_, cols_) : q_rows_;
 
   const Index count = panels_.count();
   for (Index i = 0, row = 0; i < count; row = bands_[i++].end) {
@@ -106,8 +106,9 @@ Handle QrTree::q(const Handle& right) const {
                      Tile::of(q_[i], own, own), shares.tile({bands_[i], {0, cols_}}, step));
     return product;
   };
-  return fit(make_result(engine_, type_, {panels_, Cuts(cols_)},
-                         make_blocks(*engine_, panels_.count(), multiply)));
+  const Handle q = make_result(engine_, type_, {panels_, Cuts(cols_)},
+                               make_blocks(*engine_, panels_.count(), multiply));
+  return fit(panels_ == q_rows_ ? q : make_recut(q, {q_rows_, Cuts(cols_)}));
 }
 
 }  // namespace spillway::runtime::linalg
