@@ -22,7 +22,8 @@ endif()
 
 if(spillway_has_mpi)
   target_sources(spillway_device PRIVATE
-    ranks/mpi_calls.cpp ranks/mpi_communicator.cpp ranks/mpi_start.cpp ranks/mpi_support.cpp)
+    ranks/mpi_attendance.cpp ranks/mpi_calls.cpp ranks/mpi_communicator.cpp ranks/mpi_start.cpp
+    ranks/mpi_support.cpp)
   target_link_libraries(spillway_device PRIVATE MPI::MPI_C)
 else()
   target_sources(spillway_device PRIVATE ranks/mpi_missing.cpp)
