@@ -53,6 +53,7 @@ TEST_F(CsvLayouts, AsRWritesThem) {
   EXPECT_EQ(outcome("\"x\"\n\"Mazda, red\" 1.5\n\"Fiat\" NA\n"), "2x1: 1.5 nan");
   EXPECT_EQ(outcome("\"a\" \"b\"\n\"Mazda\" TRUE FALSE\n"), "1x2: 1 0");
   EXPECT_EQ(outcome("a\tb\n1\t5\t6\n2\t7\t8\n"), "2x2: 5 6 7 8");
+  EXPECT_EQ(outcome("a\tb\t\n# note\n1\t5\t6\t\n2\t7\t8\t\n"), "2x2: 5 6 7 8");
   EXPECT_EQ(outcome("a b\nMazda 5 6\nFiat 7 8\n"), "2x2: 5 6 7 8");
 }
 

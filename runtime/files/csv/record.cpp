@@ -72,7 +72,9 @@ bool Record::is_quoted() const {
 }
 
 bool Record::touches(const Record& next) const {
-  return text.data() + text.size() == next.text.data();
+  std::string_view between(text.data() + text.size(), next.text.data());
+  while (between.starts_with('#')) between.remove_prefix(between.find('\n') + 1);
+  return between.empty();
 }
 
 std::vector<Tally> tally_columns(std::span<const Record> records, std::size_t width) {

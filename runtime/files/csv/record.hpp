@@ -40,7 +40,7 @@ struct Record {
   [[nodiscard]] bool is_names() const;
   /// Whether it has cells that are not empty, and all of those are quoted.
   [[nodiscard]] bool is_quoted() const;
-  /// Whether no blank line or comment lies between the two.
+  /// Whether no blank line lies between the two.
   [[nodiscard]] bool touches(const Record& next) const;
 
   std::string_view text;

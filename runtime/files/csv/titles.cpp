@@ -44,7 +44,9 @@ Unnamed find_unnamed(std::span<const Record> table, std::size_t width, char sepa
     return Unnamed::row_labels;
   }
   if (judge_first_line(rows, {}, separator).verdict == Verdict::header) return Unnamed::none;
-  if (columns.back().filled() == 0) return Unnamed::after_last_separator;
+  if (columns.back().filled() == 0 && top.kinds.back() != CellKind::empty) {
+    return Unnamed::after_last_separator;
+  }
   const bool has_text = labels.texts > 0 && labels.texts == labels.filled();
   const bool are_labels = width > 2 ? has_text || are_numbered(rows) : has_text && top.is_quoted();
   return are_labels ? Unnamed::row_labels : Unnamed::none;
