@@ -5,14 +5,13 @@ endif()
 
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/files/*.cpp)
-add_library(spillway_fuzzed STATIC ${sources} ${PROJECT_SOURCE_DIR}/device/disk.cpp
-                                   ../files/load.cpp)
+add_library(spillway_fuzzed STATIC ${sources} ../files/load.cpp)
 spillway_set_flags(spillway_fuzzed)
 target_include_directories(spillway_fuzzed
   PUBLIC $<TARGET_PROPERTY:spillway_runtime,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_options(spillway_fuzzed PUBLIC -O1 -g ${sanitizers})
 target_link_options(spillway_fuzzed PUBLIC ${sanitizers})
-target_link_libraries(spillway_fuzzed PUBLIC fmt::fmt TBB::tbb FastFloat::fast_float ZLIB::ZLIB
+target_link_libraries(spillway_fuzzed PUBLIC spillway_device FastFloat::fast_float ZLIB::ZLIB
                                              spillway_zip spillway_xxhash)
 
 foreach(format csv npy npz matrix_market libsvm)
