@@ -1,12 +1,16 @@
 #include "device/heap_reserve.hpp"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
 #include <exception>
 #include <new>
+#include <utility>
 
+#include "device/environment.hpp"
 #include "device/host.hpp"
 #include "device/sizes.hpp"
 
@@ -17,20 +21,45 @@ namespace {
 /// grows by up to 1 MiB at once. One piece always stays, as a mapping cannot be empty.
 constexpr std::size_t reserve_piece_bytes = 2 * mib;
 constexpr std::size_t full_reserve_bytes = 17 * reserve_piece_bytes;
+constexpr int draws_to_drain = 4;
 
 /// Its pages are never touched, so it takes no RAM.
 struct Reserve {
   std::mutex mutex;
   int keepers = 0;
   void* data = nullptr;
-  std::atomic<std::size_t> size_bytes{0};
+  std::size_t size_bytes = 0;
   std::atomic<std::new_handler> earlier_handler{nullptr};
+  std::atomic<bool> is_whole{true};
+  std::atomic<int> draws{0};          ///< Since work was last admitted.
+  std::atomic<bool> has_news{false};  ///< Of a draw, which no call has thrown for.
 
   bool resize(std::size_t new_bytes) {
     void* moved = mremap(data, size_bytes, new_bytes, MREMAP_MAYMOVE);
     if (moved == MAP_FAILED) return false;
     data = moved;
     size_bytes = new_bytes;
+    is_whole = new_bytes == full_reserve_bytes;
+    return true;
+  }
+
+  bool draw() {
+    const std::lock_guard lock(mutex);
+    if (size_bytes <= reserve_piece_bytes || !resize(size_bytes - reserve_piece_bytes))
+      return false;
+    ++draws;
+    has_news = true;
+    return true;
+  }
+
+  /// Whether it is whole again.
+  bool refill() {
+    const std::lock_guard lock(mutex);
+    while (size_bytes < full_reserve_bytes) {
+      if (!resize(size_bytes + reserve_piece_bytes)) return false;
+    }
+    draws = 0;
+    has_news = false;
     return true;
   }
 };
@@ -42,20 +71,26 @@ constinit Reserve the_reserve;
                    [] { the_reserve.mutex.unlock(); });
 
 void on_full_heap() {
-  if (HeapReserve::Access::granted() || std::uncaught_exceptions() > 0) {
-    const std::lock_guard lock(the_reserve.mutex);
-    const std::size_t left_bytes = the_reserve.size_bytes;
-    if (left_bytes > reserve_piece_bytes && the_reserve.resize(left_bytes - reserve_piece_bytes))
-      return;
-  }
+  const bool may_draw = HeapReserve::Access::granted() || std::uncaught_exceptions() > 0;
+  if (may_draw && the_reserve.draw()) return;
   const std::new_handler earlier = the_reserve.earlier_handler;
   if (earlier == nullptr) throw std::bad_alloc();
   earlier();
 }
 
+/// `malloc` maps an arena for each thread, up to eight a core. Under a tight limit those would take
+/// all the room, and a thread that then got none would map a page for every object.
+void fit_arenas_to_limit() {
+  constexpr std::size_t arena_bytes = 64 * mib;
+  const std::size_t affordable = std::max<std::size_t>(address_room_bytes() / 8 / arena_bytes, 1);
+  if (affordable >= std::size_t{8} * host_thread_count() || environment("MALLOC_ARENA_MAX")) return;
+  mallopt(M_ARENA_MAX, static_cast<int>(affordable));  // NOLINT(concurrency-mt-unsafe): it locks
+}
+
 }  // namespace
 
 HeapReserve::HeapReserve() {
+  fit_arenas_to_limit();
   std::unique_lock lock(the_reserve.mutex);
   if (the_reserve.keepers == 0) {
     the_reserve.data = mmap(nullptr, full_reserve_bytes, PROT_READ | PROT_WRITE,
@@ -75,16 +110,20 @@ HeapReserve::~HeapReserve() {
   const std::lock_guard lock(the_reserve.mutex);
   if (--the_reserve.keepers > 0) return;
   if (std::get_new_handler() == on_full_heap) std::set_new_handler(the_reserve.earlier_handler);
-  munmap(the_reserve.data, the_reserve.size_bytes.exchange(0));
+  munmap(the_reserve.data, std::exchange(the_reserve.size_bytes, 0));
+  the_reserve.is_whole = true;
+  the_reserve.draws = 0;
 }
 
-void HeapReserve::refill() noexcept {
-  const auto is_short = [] {
-    return the_reserve.size_bytes > 0 && the_reserve.size_bytes < full_reserve_bytes;
-  };
-  if (!is_short()) return;
-  const std::lock_guard lock(the_reserve.mutex);
-  while (is_short() && the_reserve.resize(the_reserve.size_bytes + reserve_piece_bytes)) continue;
+void HeapReserve::admit_work() {
+  if (the_reserve.is_whole || the_reserve.refill()) return;
+  if (the_reserve.has_news.exchange(false)) throw std::bad_alloc();
+  // What the heap has taken may never come back, even once the program has freed enough.
+  the_reserve.draws = 0;
+}
+
+bool HeapReserve::is_draining() noexcept {
+  return the_reserve.draws >= draws_to_drain && !the_reserve.refill();
 }
 
 }  // namespace spillway::device

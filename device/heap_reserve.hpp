@@ -58,8 +58,13 @@ class HeapReserve {
   HeapReserve& operator=(const HeapReserve&) = delete;
   ~HeapReserve();
 
-  /// Takes back what has been drawn, as far as there is room.
-  static void refill() noexcept;
+  // Both first take back what has been drawn, as far as there is room.
+
+  /// Comes before new work, which would otherwise go on until the reserve was spent.
+  /// @throws std::bad_alloc if it has been drawn on since the last call.
+  static void admit_work();
+  /// Whether it is draining so fast that the work that is queued should fail too.
+  [[nodiscard]] static bool is_draining() noexcept;
 
  private:
   static inline thread_local int accesses = 0;

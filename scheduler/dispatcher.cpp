@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <new>
 #include <spillway/errors.hpp>
 #include <utility>
 
@@ -49,6 +50,12 @@ device::LabelText label_of(const TaskList& batch) {
     return !first || task.label == first || (task.label && *task.label == *first);
   });
   return alike ? first : std::make_shared<const std::string>(*first + " and others");
+}
+
+/// One for all tasks, since there is no room for more.
+std::exception_ptr full_heap_error() {
+  static const auto* const error = new auto(std::make_exception_ptr(std::bad_alloc()));
+  return *error;
 }
 
 std::ptrdiff_t new_bytes(const Task& task) {
@@ -150,6 +157,7 @@ Room Dispatcher::advance(Lock& lock, int lane_index) {
   TaskList& queue = lane.queue;
   std::exception_ptr error = lane.refusal.covers(queue.front()) ? lane.refusal.error : nullptr;
   if (cancelled_) error = std::make_exception_ptr(Error{"the runtime has shut down"});
+  if (device::HeapReserve::is_draining()) error = full_heap_error();
   if (!error && queue.front().step != 0 && !queue.front().ordered &&
       waits_for_link(queue.front(), memory_->host())) {
     run_resident_steps_first(queue, tier_);

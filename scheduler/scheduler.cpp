@@ -66,7 +66,7 @@ void Scheduler::stop() {
 }
 
 Scheduler::Planning::Planning(Scheduler& scheduler) : scheduler_(&scheduler) {
-  device::HeapReserve::refill();
+  device::HeapReserve::admit_work();
   const Lock lock = scheduler_->memory_.lock();
   ++scheduler_->planners_;
 }

@@ -83,10 +83,13 @@ void CpuStream::block_until(std::uint64_t position) {
 CPUContext::CPUContext(DeviceId id)
     : DeviceContext(id, std::chrono::microseconds(to_index(id) == 0 ? 100 : 0)) {
   const int threads = host_thread_count();
-  set_properties({.kind = DeviceKind::cpu,
-                  .name = fmt::format("cpu ({} thread{})", threads, threads == 1 ? "" : "s"),
-                  .processors = threads,
-                  .free_bytes = available_host_bytes()});
+  // On the device's thread, which so gets its arena of `malloc`'s while there is room for one.
+  thread().call([&] {
+    set_properties({.kind = DeviceKind::cpu,
+                    .name = fmt::format("cpu ({} thread{})", threads, threads == 1 ? "" : "s"),
+                    .processors = threads,
+                    .free_bytes = available_host_bytes()});
+  });
   for (int i = 0; i < stream_count; ++i) streams().push_back(std::make_unique<CpuStream>(*this));
 }
 

@@ -21,6 +21,7 @@ namespace {
 runtime::EnginePtr start_engine(const Options& options, runtime::Startup startup) {
   device::warn_if_pinned();
   try {
+    const device::HeapReserve before_any_thread;
     device::start_thread_pool();
     return device::make_process_owned<detail::Engine>(options, startup);
   } catch (const std::exception&) {

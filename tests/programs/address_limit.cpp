@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
@@ -86,6 +85,18 @@ void fill_the_device(sw::Runtime& rt) {
   }));
 }
 
+/// The heap fills with records of blocks, which the device's thread makes.
+void keep_small_results(sw::Runtime& rt) {
+  std::vector<Matrix> held;
+  std::vector<char> gap;
+  attempt([&] { gap.reserve(4 * mib); });
+  const FullHeap full;
+  gap = std::vector<char>();
+  require(!attempt([&] {
+    for (const Matrix x = rt.full<double>(2, 2, 1);;) held.push_back((x + held.size()).eval());
+  }));
+}
+
 /// The runtime's threads work, and matrices and the runtime die, with no heap left.
 void fill_the_heap(sw::Runtime rt) {
   std::vector<Matrix> started;
@@ -108,6 +119,7 @@ Outcome run_limited() {
     outcome = met_errors;
     if (attempt([&] { compute(rt); })) outcome = computed;
     fill_the_device(rt);
+    keep_small_results(rt);
     fill_the_heap(std::move(rt));
   });
   return outcome;
@@ -152,10 +164,9 @@ int main(int argc, char** argv) {
   return 77;  // A sanitizer maps terabytes.
 #endif
   const std::uint64_t step_bytes = (argc == 2 ? std::stoull(argv[1]) : 23) * mib;
-  // With each core come a stack, a heap of malloc's and perhaps a buffer.
-  const std::uint64_t ample_bytes =
-      (1100 + 100 * std::min(std::thread::hardware_concurrency(), 8U)) * mib;
-  const std::uint64_t first_bytes = mapped_bytes() - 100 * mib;
+  // With each core come a stack and two staging buffers.
+  const std::uint64_t ample_bytes = (900 + 12 * std::thread::hardware_concurrency()) * mib;
+  const std::uint64_t first_bytes = mapped_bytes() - std::min(mapped_bytes() / 2, 100 * mib);
   int failures = 0;
   std::array<int, 3> counts{};
   for (std::uint64_t limit = first_bytes; limit < first_bytes + ample_bytes; limit += step_bytes) {
