@@ -7,6 +7,7 @@
 #include <spillway/errors.hpp>
 
 #include "device/sizes.hpp"
+#include "kernels/factor/conditioning.hpp"
 #include "kernels/library.hpp"
 
 namespace spillway::kernels::factor {
@@ -16,6 +17,10 @@ namespace {
 constexpr std::array<std::string_view, 6> names{"qr",   "cholesky", "triangular solve",
                                                 "eigh", "svd",      "condition"};
 
+std::size_t condition_bytes(Index n) {
+  return device::aligned(sizeof(ConditionSums) * Bands(n).count);
+}
+
 std::size_t copy_bytes(const Problem& problem) {
   const std::size_t cell = size_of(problem.type);
   switch (problem.routine) {
@@ -23,7 +28,7 @@ std::size_t copy_bytes(const Problem& problem) {
     case Routine::svd: return cell * problem.rows * problem.cols;
     case Routine::triangular: return cell * problem.triangle_side() * problem.triangle_side();
     case Routine::cholesky: return problem.tolerance > 0 ? CholeskyRoom(problem).end : 0;
-    case Routine::condition: return CholeskyRoom(problem).parts;
+    case Routine::condition: return condition_bytes(problem.rows);
     case Routine::eigh: break;
   }
   return 0;
@@ -96,11 +101,11 @@ void SolveKernel::check(std::int64_t word) const {
 }
 
 CholeskyRoom::CholeskyRoom(const Problem& problem)
-    : parts(device::aligned(sizeof(double) * (Problem::probes + 1))),
+    : parts(condition_bytes(problem.rows)),
       roots(parts + device::aligned(sizeof(double) * problem.rows * Bands(problem.rows).count)),
-      once(roots + device::aligned(size_of(problem.type) * problem.rows)),
-      twice(once + device::aligned(size_of(problem.type) * problem.rows * Problem::probes)),
-      end(2 * twice - once) {}
+      w(roots + device::aligned(size_of(problem.type) * problem.rows)),
+      y(2 * w - roots),
+      end(2 * y - w) {}
 
 SolveScratch::SolveScratch(const SolveProblem& problem)
     : factors(device::alignment_bytes),
@@ -108,7 +113,8 @@ SolveScratch::SolveScratch(const SolveProblem& problem)
       scales(pivots + device::aligned(sizeof(std::int64_t) * problem.n)),
       parts(scales + device::aligned(2 * sizeof(double) * problem.n)),
       probe(parts + device::aligned(sizeof(double) * problem.n * Bands(problem.n).count)),
-      workspace(probe + device::aligned(size_of(problem.type) * problem.n)) {}
+      condition(probe + device::aligned(size_of(problem.type) * problem.n)),
+      workspace(condition + condition_bytes(problem.n)) {}
 
 Scratch::Scratch(const Problem& problem)
     : copy(device::alignment_bytes),

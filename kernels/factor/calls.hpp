@@ -52,18 +52,18 @@ struct Scratch {
 };
 
 /// Offsets from `Scratch::copy` for the check of a Cholesky factor, which starts with its
-/// estimates.
+/// `ConditionSums`.
 struct CholeskyRoom {
   explicit CholeskyRoom(const Problem& problem);
 
-  std::size_t parts, roots, once, twice, end;
+  std::size_t parts, roots, w, y, end;
 };
 
 /// Offsets in a solve's scratch, which starts with its verdict.
 struct SolveScratch {
   explicit SolveScratch(const SolveProblem& problem);
 
-  std::size_t factors, pivots, scales, parts, probe, workspace;
+  std::size_t factors, pivots, scales, parts, probe, condition, workspace;
 };
 
 /// One back end's factorisations.

@@ -6,55 +6,6 @@
 
 namespace spillway::kernels::factor {
 
-/// What shows the condition of a = l l', as `Routine::condition` describes it.
-template <class T, class Sum>
-struct Probes {
-  const T* roots;
-  const Sum* sums;
-  const T* once;
-  const T* twice;
-};
-
-/// Near a singular matrix the inverse is close to y y' / (w' w), where w and y are a probe solved
-/// once and twice. A probe that is nearly orthogonal to y sees too little, so there are several.
-template <class T, class Sum, class Machine>
-void check_cholesky_condition(Machine& machine, const Problem& problem, Probes<T, Sum> probes,
-                              double* estimates, Verdict* verdict) {
-  const Index n = problem.rows;
-  const double tolerance = problem.tolerance;
-  machine.each(
-      Problem::probes + 1,
-      SPILLWAY_BODY(Index probe) {
-        double largest = 0;
-        if (probe == Problem::probes) {
-          for (Index row = 0; row < n; ++row) largest = larger_size(largest, probes.sums[row]);
-          estimates[probe] = largest;
-          return;
-        }
-        double total = 0;
-        double squares = 0;
-        for (Index row = 0; row < n; ++row) {
-          const double w = probes.once[row * Problem::probes + probe];
-          const double y = probes.twice[row * Problem::probes + probe];
-          const double size = fabs(y * probes.roots[row]);
-          largest = larger_size(largest, size);
-          total += size;
-          squares += w * w;
-        }
-        estimates[probe] = total / squares * largest;
-      },
-      n);
-  machine.each(
-      1, SPILLWAY_BODY(Index /*only*/) {
-        double inverse_norm = 0;
-        for (int i = 0; i < Problem::probes; ++i) {
-          inverse_norm = larger_size(inverse_norm, estimates[i]);
-        }
-        if (verdict->fault != 0) return;
-        verdict->fault = judge_condition(estimates[Problem::probes], inverse_norm, tolerance);
-      });
-}
-
 /// From the lower triangle of `a`: the roots of its diagonal, and the sums of each row's sizes when
 /// the diagonal is scaled to 1.
 template <class T, class Machine>
@@ -92,26 +43,27 @@ void cholesky(Machine& machine, const Problem& problem, T* a, std::byte* room, V
       });
   if (problem.tolerance == 0) return;
 
-  const Index cells = n * Problem::probes;
-  T* once = as<T>(room + layout.once);
-  T* twice = as<T>(room + layout.twice);
-  machine.each(
-      cells, SPILLWAY_BODY(Index i) {
-        once[i] = static_cast<T>(probe_cell(i)) * roots[i / Problem::probes];
-      });
-  machine.trsm(TriangleForm{false, true, false}, Problem::probes, problem.rows, a, once, spare);
-  machine.each(cells, SPILLWAY_BODY(Index i) { twice[i] = once[i]; });
-  machine.trsm(TriangleForm{false, true, true}, Problem::probes, problem.rows, a, twice, spare);
-  check_cholesky_condition(machine, problem, Probes<T, double>{roots, sums, once, twice},
-                           as<double>(room), verdict);
+  // To the back end, the factor is its transpose.
+  const TriangleForm backward{true, true};
+  const TriangleForm forward{true, true, true};
+  T* w = as<T>(room + layout.w);
+  T* y = as<T>(room + layout.y);
+  machine.each(n, SPILLWAY_BODY(Index i) { w[i] = static_cast<T>(probe_cell(i)); });
+  machine.trsm(backward, problem.rows, 1, a, w, spare);
+  machine.each(n, SPILLWAY_BODY(Index i) { w[i] = w[i] * roots[i] * roots[i]; });
+  machine.trsm(forward, problem.rows, 1, a, w, spare);
+  machine.each(n, SPILLWAY_BODY(Index i) { y[i] = w[i]; });
+  machine.trsm(backward, problem.rows, 1, a, y, spare);
+  check_condition(machine, n, Evidence<T, double>{sums, y, w, roots}, problem.tolerance, room,
+                  verdict);
 }
 
 template <class T, class Machine>
 void check_tiled_cholesky(Machine& machine, const Problem& problem, const Launch& job,
                           std::byte* room, Verdict* verdict) {
-  const Probes<T, T> probes{as<T>(job.inputs[0]), as<T>(job.inputs[1]), as<T>(job.inputs[2]),
-                            as<T>(job.inputs[3])};
-  check_cholesky_condition(machine, problem, probes, as<double>(room), verdict);
+  const Evidence<T, T> evidence{as<T>(job.inputs[0]), as<T>(job.inputs[1]), as<T>(job.inputs[2]),
+                                as<T>(job.inputs[3])};
+  check_condition(machine, problem.rows, evidence, problem.tolerance, room, verdict);
   T* one = as<T>(job.outputs[0]);
   machine.each(1, SPILLWAY_BODY(Index /*only*/) { *one = 1; });
 }

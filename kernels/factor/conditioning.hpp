@@ -1,5 +1,5 @@
 // How a factorisation finds that its matrix is singular to within rounding: it scales the matrix,
-// and estimates the 1-norm of the inverse by solving for right sides that favour no direction.
+// and estimates the 1-norm of the inverse by solving for a right side that favours no direction.
 #pragma once
 
 #include <cstring>
@@ -8,8 +8,8 @@
 
 namespace spillway::kernels::factor {
 
-/// Cell `i` of those right sides. No whole numbers combine these to 0, so the null vector of a
-/// matrix of whole numbers is not orthogonal to them.
+/// Cell `i` of that right side. No whole numbers combine these to 0, so the null vector of a
+/// matrix of whole numbers is not orthogonal to it.
 SPILLWAY_PORTABLE double probe_cell(Int i) {
   const auto place = static_cast<double>(i + 1);
   return ::sin(place * place);
@@ -26,6 +26,18 @@ SPILLWAY_PORTABLE double unit_scale(double largest) {
 SPILLWAY_PORTABLE double larger_size(double largest, double cell) {
   return is_nan(cell) ? highest<double>() : fabs(cell) > largest ? fabs(cell) : largest;
 }
+
+/// What an estimate needs to know of some rows.
+struct ConditionSums {
+  double norm, largest, total, squares;
+
+  SPILLWAY_PORTABLE void add(const ConditionSums& more) {
+    norm = larger_size(norm, more.norm);
+    largest = larger_size(largest, more.largest);
+    total += more.total;
+    squares += more.squares;
+  }
+};
 
 /// A `Verdict::fault`: 0 if the reciprocal condition number reaches the tolerance, else the bits
 /// of its negative as a `float`.

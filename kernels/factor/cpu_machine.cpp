@@ -60,11 +60,10 @@ struct Machine : CpuMachine {
   }
 
   template <class T>
-  static void getrs(bool transposed, int n, int k, const T* a, const std::byte* pivots, T* b,
-                    const Work& work) {
+  static void getrs(int n, int k, const T* a, const std::byte* pivots, T* b, const Work& work) {
     const BlasTurn turn;
-    SPILLWAY_LAPACK(getrs, transposed ? "T" : "N", &n, &k, a, &n,
-                    reinterpret_cast<const int*>(pivots), b, &n, work.info);
+    SPILLWAY_LAPACK(getrs, "N", &n, &k, a, &n, reinterpret_cast<const int*>(pivots), b, &n,
+                    work.info);
   }
 
   template <class T>
@@ -77,16 +76,26 @@ struct Machine : CpuMachine {
   template <class T>
   static void trsm(TriangleForm form, int m, int n, const T* t, T* b, const Work& /*work*/) {
     const bool left = form.left;
-    constexpr int lot = 128;
+    const auto half = form.upper ? CblasUpper : CblasLower;
+    const auto diagonal = form.unit_diagonal ? CblasUnit : CblasNonUnit;
     const int lines = left ? n : m;
+    const int side = left ? m : n;
+    if (lines == 1) {
+      const BlasTurn turn;
+      for_type<T>(cblas_strsv, cblas_dtrsv)(CblasColMajor, half,
+                                            form.transposed == left ? CblasTrans : CblasNoTrans,
+                                            diagonal, side, t, side, b, 1);
+      return;
+    }
+    constexpr int lot = 128;
     cpu::for_each_index(device::ceil_div(lines, lot), [&](std::size_t part) {
       const int first = static_cast<int>(part) * lot;
       const int count = std::min(lot, lines - first);
       const BlasTurn turn;
-      for_type<T>(cblas_strsm, cblas_dtrsm)(
-          CblasColMajor, left ? CblasLeft : CblasRight, form.upper ? CblasUpper : CblasLower,
-          form.transposed ? CblasTrans : CblasNoTrans, CblasNonUnit, left ? m : count,
-          left ? count : n, 1, t, left ? m : n, b + (left ? Index{first} * m : first), m);
+      for_type<T>(cblas_strsm, cblas_dtrsm)(CblasColMajor, left ? CblasLeft : CblasRight, half,
+                                            form.transposed ? CblasTrans : CblasNoTrans, diagonal,
+                                            left ? m : count, left ? count : n, 1, t, side,
+                                            b + (left ? Index{first} * m : first), m);
     });
   }
 

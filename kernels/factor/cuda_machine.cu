@@ -63,11 +63,9 @@ struct Machine : CudaMachine {
   }
 
   template <class T>
-  void getrs(bool transposed, int n, int k, const T* a, const std::byte* pivots, T* b,
-             const Work& work) {
-    SPILLWAY_CHECK(cusolverDnXgetrs, solver(), nullptr, transposed ? CUBLAS_OP_T : CUBLAS_OP_N, n,
-                   k, data_type<T>, a, n, reinterpret_cast<const std::int64_t*>(pivots),
-                   data_type<T>, b, n, work.info);
+  void getrs(int n, int k, const T* a, const std::byte* pivots, T* b, const Work& work) {
+    SPILLWAY_CHECK(cusolverDnXgetrs, solver(), nullptr, CUBLAS_OP_N, n, k, data_type<T>, a, n,
+                   reinterpret_cast<const std::int64_t*>(pivots), data_type<T>, b, n, work.info);
   }
 
   template <class T>
@@ -80,13 +78,22 @@ struct Machine : CudaMachine {
   void trsm(TriangleForm form, int m, int n, const T* t, T* b, const Work& work) {
     cublasHandle_t blas = stream->handles().blas();
     SPILLWAY_CHECK(cublasSetWorkspace, blas, work.data, work.size_bytes);
+    const auto half = form.upper ? upper_half : CUBLAS_FILL_MODE_LOWER;
+    const auto diagonal = form.unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
+    const int side = form.left ? m : n;
+    if ((form.left ? n : m) == 1) {
+      device::check(for_type<T>(cublasStrsv, cublasDtrsv)(
+                        blas, half, form.transposed == form.left ? CUBLAS_OP_T : CUBLAS_OP_N,
+                        diagonal, side, t, side, b, 1),
+                    "cublasTrsv");
+      return;
+    }
     const T one = 1;
-    device::check(for_type<T>(cublasStrsm, cublasDtrsm)(
-                      blas, form.left ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT,
-                      form.upper ? upper_half : CUBLAS_FILL_MODE_LOWER,
-                      form.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, m, n, &one,
-                      t, form.left ? m : n, b, m),
-                  "cublasTrsm");
+    device::check(
+        for_type<T>(cublasStrsm, cublasDtrsm)(
+            blas, form.left ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT, half,
+            form.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, diagonal, m, n, &one, t, side, b, m),
+        "cublasTrsm");
   }
 
   template <class T>
@@ -154,8 +161,8 @@ std::shared_ptr<const device::Kernel> make_cuda_solve_kernel() {
 
 std::size_t cuda_workspace_bytes(device::LibraryHandles& handles, const SolveProblem& problem) {
   const bool single = problem.type == ElementType::float32;
-  return gpu::LuWorkspace(handles.solver(), single ? CUDA_R_32F : CUDA_R_64F, problem.n)
-      .device_bytes;
+  const gpu::LuWorkspace for_lu(handles.solver(), single ? CUDA_R_32F : CUDA_R_64F, problem.n);
+  return std::max(for_lu.device_bytes, cuda::blas_workspace_bytes(0));
 }
 
 std::size_t cuda_workspace_bytes(device::LibraryHandles& handles, const Problem& problem) {

@@ -62,28 +62,16 @@ void equilibrate(Machine& machine, Source<T> a, double* row_scales, double* col_
   add_bands(machine, n, parts);
 }
 
-/// One step of Hager's method. Near a singular matrix the first solution is a null vector, and its
-/// signs then pick out the inverse's largest column. The estimate is never too high.
+/// One step of Hager's method, whose estimate is never too high. Near a singular matrix the first
+/// solution is a null vector, and its signs then pick out the inverse's largest column. The order
+/// of the rows changes no norm, and the probe needs no L to make it arbitrary.
 template <class T, class Machine>
-void check_lu_condition(Machine& machine, const SolveProblem& problem, const T* factors,
-                        const std::byte* pivots, const double* col_sums, T* probe, Verdict* verdict,
-                        Work work) {
-  const Index n = problem.n;
-  const double tolerance = problem.tolerance;
+void probe_lu(Machine& machine, int n, const T* factors, T* probe, Work work) {
   machine.each(n, SPILLWAY_BODY(Index i) { probe[i] = static_cast<T>(probe_cell(i)); });
-  machine.getrs(false, problem.n, 1, factors, pivots, probe, work);
+  machine.trsm(TriangleForm{true, true}, n, 1, factors, probe, work);
   machine.each(n, SPILLWAY_BODY(Index i) { probe[i] = probe[i] < 0 ? -1 : 1; });
-  machine.getrs(true, problem.n, 1, factors, pivots, probe, work);
-  machine.each(
-      1, SPILLWAY_BODY(Index /*only*/) {
-        double norm = 0;
-        double inverse_norm = 0;
-        for (Index i = 0; i < n; ++i) {
-          norm = larger_size(norm, col_sums[i]);
-          inverse_norm = larger_size(inverse_norm, probe[i]);
-        }
-        if (verdict->fault == 0) verdict->fault = judge_condition(norm, inverse_norm, tolerance);
-      });
+  machine.trsm(TriangleForm{true, true, true}, n, 1, factors, probe, work);
+  machine.trsm(TriangleForm{true, false, true, true}, n, 1, factors, probe, work);
 }
 
 /// The verdict is left at the start of the scratch.
@@ -109,11 +97,13 @@ void solve_system(Machine& machine, const SolveProblem& problem, const Launch& j
   load(machine, Source<T>{as<T>(job.inputs[1]), problem.b.transposed(), problem.k, n}, x,
        &verdict->not_finite);
   machine.each(cells, SPILLWAY_BODY(Index i) { x[i] = static_cast<T>(x[i] * row_scales[i % n]); });
-  machine.getrs(false, problem.n, problem.k, factors, pivots, x, spare);
+  machine.getrs(problem.n, problem.k, factors, pivots, x, spare);
   machine.each(cells, SPILLWAY_BODY(Index i) { x[i] = static_cast<T>(x[i] * col_scales[i % n]); });
   if (problem.tolerance == 0) return;
-  check_lu_condition(machine, problem, factors, pivots, parts, as<T>(job.scratch + scratch.probe),
-                     verdict, spare);
+  T* probe = as<T>(job.scratch + scratch.probe);
+  probe_lu(machine, problem.n, factors, probe, spare);
+  check_condition(machine, n, Evidence<T, double>{parts, probe}, problem.tolerance,
+                  job.scratch + scratch.condition, verdict);
 }
 
 template <class Machine>

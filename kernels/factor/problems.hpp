@@ -15,16 +15,15 @@ enum class Routine : std::uint8_t {
   triangular,  ///< (a, a triangle t, perhaps such a sum) -> the x with t x = a, or with x t = a.
   eigh,        ///< (a) -> (the values, a vector in each row).
   svd,         ///< (a square a) -> (u, s, vt).
-  /// Fails if a = l l', of side `rows`, is too near singular; else gives a cell of 1. Its inputs
-  /// are the roots of a's diagonal; each row's sum of sizes once that diagonal is scaled to 1; the
-  /// w with l w = roots * `probe_cell`s, in `probes` columns; and the y with l' y = w.
+  /// (sums, y, w, roots) -> a cell of 1, unless a = l l', of side `rows`, is too near singular.
+  /// `roots` are those of a's diagonal, and `sums` those of each row's sizes once that is scaled to
+  /// 1. The others come from solving l' v = `probe_cell`s, l w = roots * roots * v, and l' y = w.
   condition
 };
 
 struct Problem {
   /// Beyond this side, the workspaces of LAPACK and cuSOLVER overflow their 32-bit sizes.
   static constexpr Index longest_side = 23000;
-  static constexpr int probes = 8;
 
   Routine routine = Routine::qr;
   ElementType type = ElementType::float64;

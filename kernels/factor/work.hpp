@@ -1,13 +1,14 @@
 // What the factorisations share. They are written once, around each back end's LAPACK, so their
 // `Machine` also supplies these, for column-major matrices with no padding:
 //   geqrf(m, n, a, tau, work)       orgqr(m, k, a, tau, work)
-//   getrf(n, a, pivots, work)       getrs(transposed, n, k, a, pivots, b, work)
+//   getrf(n, a, pivots, work)       getrs(n, k, a, pivots, b, work)
 //   potrf(n, a, work)               syevd(n, a, values, work), both of the upper triangle
 //   trsm(form, m, n, t, b, work)    gesvd(n, a, s, u, vt, work)
 // A row-major matrix is its own transpose to them, which saves copies except for QR and LU.
 #pragma once
 
 #include "kernels/factor/calls.hpp"
+#include "kernels/factor/conditioning.hpp"
 #include "kernels/machine/machine.hpp"
 
 namespace spillway::kernels::factor {
@@ -21,7 +22,7 @@ struct Work {
 /// Where the triangle stands in a triangular solve, and how it is read.
 struct TriangleForm {
   bool left, upper;
-  bool transposed = false;
+  bool transposed = false, unit_diagonal = false;
 };
 
 SPILLWAY_PORTABLE void raise_to(int* flag, int value) {
@@ -78,6 +79,48 @@ void add_bands(Machine& machine, Index n, double* parts) {
         parts[line] = sum;
       },
       count);
+}
+
+/// Vectors that show the condition of a scaled matrix.
+template <class T, class Sum>
+struct Evidence {
+  const Sum* sums;  ///< Of the sizes in each column.
+  /// Of LU, the inverse's transpose times some signs. Of Cholesky, `y` and `w` are as
+  /// `Routine::condition` describes them.
+  const T* y;
+  const T* w = nullptr;
+  const T* roots = nullptr;
+};
+
+/// Sets the verdict's fault, unless it has one. `room` holds `ConditionSums` for each band.
+template <class T, class Sum, class Machine>
+void check_condition(Machine& machine, Index n, Evidence<T, Sum> evidence, double tolerance,
+                     std::byte* room, Verdict* verdict) {
+  const Bands bands(n);
+  auto* parts = as<ConditionSums>(room);
+  machine.each(
+      bands.count,
+      SPILLWAY_BODY(Index band) {
+        ConditionSums part{};
+        for (Index i = bands.begin(band), end = bands.begin(band + 1); i < end; ++i) {
+          const double w = evidence.w == nullptr ? 0 : evidence.w[i];
+          const double root = evidence.w == nullptr ? 1 : evidence.roots[i];
+          const double size = fabs(evidence.y[i] * root);
+          part.add({evidence.sums[i], size, size, w * w});
+        }
+        parts[band] = part;
+      },
+      bands.length);
+  machine.each(
+      1, SPILLWAY_BODY(Index /*only*/) {
+        ConditionSums all{};
+        for (Index band = 0; band < bands.count; ++band) all.add(parts[band]);
+        // Near a singular symmetric matrix, the inverse is close to y y' / (w' w).
+        const double inverse_norm =
+            all.largest * (evidence.w == nullptr ? 1 : all.total / all.squares);
+        if (verdict->fault == 0)
+          verdict->fault = judge_condition(all.norm, inverse_norm, tolerance);
+      });
 }
 
 }  // namespace spillway::kernels::factor

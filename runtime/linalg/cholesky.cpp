@@ -18,13 +18,10 @@ Handle triangle_mask(const Handle& matrix, Operation comparison) {
   return make_cast(apply(comparison, places, make_transpose(places)), matrix.node->type());
 }
 
-/// The cells of `kernels::factor::probe_cell`, row-major, in `n` rows.
-Handle make_probes(const EnginePtr& engine, ElementType type, Index n) {
-  const Handle first =
-      apply(Operation::multiply, make_iota(engine, n), index_number(engine, Problem::probes));
-  const Handle within = apply(Operation::add, make_transpose(make_iota(engine, Problem::probes)),
-                              index_number(engine, 1));
-  const Handle place = make_cast(apply(Operation::add, first, within), ElementType::float64);
+/// A column of the cells of `kernels::factor::probe_cell`.
+Handle make_probe(const EnginePtr& engine, ElementType type, Index n) {
+  const Handle place = make_cast(
+      apply(Operation::add, make_iota(engine, n), index_number(engine, 1)), ElementType::float64);
   return make_cast(apply_to(Operation::sin, apply(Operation::multiply, place, place)), type);
 }
 
@@ -47,11 +44,13 @@ Handle witness_of_condition(const Handle& matrix, const Handle& factor, double t
   const Index n = detail::rows(matrix);
   const Handle roots = apply_to(Operation::sqrt, make_diag(matrix));
   const Stored stored_roots(roots);
-  const Handle sums = scaled_sums(matrix, roots);
-  const Handle once = substitute(
-      {}, factor, apply(Operation::multiply, make_probes(engine, type, n), roots), Triangle::lower);
-  const Handle twice = substitute({}, make_transpose(factor), once, Triangle::upper);
-  const std::array parts{stored_roots, Stored(sums), Stored(once), Stored(twice)};
+  const Stored sums(scaled_sums(matrix, roots));
+  const Handle upper = make_transpose(factor);
+  Handle v = substitute({}, upper, make_probe(engine, type, n), Triangle::upper);
+  v = apply(Operation::multiply, apply(Operation::multiply, std::move(v), roots), roots);
+  const Handle w = substitute({}, factor, v, Triangle::lower);
+  const std::array parts{sums, Stored(substitute({}, upper, w, Triangle::upper)), Stored(w),
+                         stored_roots};
   const auto judge = [&](Index /*only*/, Step& step) {
     Blocks inputs;
     for (const Stored& part : parts) inputs.push_back(part.block(part.layout().whole(), step));

@@ -189,7 +189,10 @@ bool a_child_is_refused_and_returns(sw::Runtime& rt, const std::filesystem::path
     if (child == 0)
       return x.rows() == 300 && std::ranges::all_of(calls, is_refused_for_the_fork) &&
              a_runtime_of_its_own_works();
-    if (status_of(child) != 0) return false;
+    if (const int status = status_of(child); status != 0) {
+      std::cerr << "child " << round << " ended with the wait status " << status << '\n';
+      return false;
+    }
   }
   return !std::filesystem::exists(folder / "trace.json") && sum(x).item() == 2 * 300 * 300;
 }
