@@ -15,14 +15,24 @@ function(spillway_add_ranks_test name)
     ENVIRONMENT "MPIEXEC=${MPIEXEC_EXECUTABLE};SPILLWAY_TEST_SEEDS=20")
 endfunction()
 
-foreach(configuration cpu cpu_split1 cpu_split3 cpu_unfused cuda_split4)
+function(spillway_add_ranks_suite configuration)
   spillway_add_ranks_test(suite_${configuration} ${here}/check_suite.sh ${tests} ${configuration})
-endforeach()
-# The sparse suites run whole on ranks with cpu and cpu_split3. These add what they alone can show.
-set_property(TEST ranks.suite_cpu_split1 APPEND PROPERTY ENVIRONMENT
-             "SPARSE_SUITES=SparseAtScale.APowerLaw* SparseAtScale.BlocksOfZeros* SparseLoops")
-set_property(TEST ranks.suite_cpu_unfused APPEND PROPERTY ENVIRONMENT
-             "SPARSE_SUITES=SparseCellwise SparseReducing")
+  set_property(TEST ranks.suite_${configuration} APPEND PROPERTY ENVIRONMENT ${ARGN})
+endfunction()
+
+# A suite has either the configuration cpu or those with a split, so two cover every test.
+spillway_add_ranks_suite(cuda_split4)
+if(SPILLWAY_ALL_TESTS)
+  spillway_add_ranks_suite(cpu)
+  spillway_add_ranks_suite(cpu_split3)
+  # The sparse suites run whole with those two. These add what they alone can show.
+  spillway_add_ranks_suite(cpu_split1
+    "SPARSE_SUITES=SparseAtScale.APowerLaw* SparseAtScale.BlocksOfZeros* SparseLoops")
+  spillway_add_ranks_suite(cpu_unfused "SPARSE_SUITES=SparseCellwise SparseReducing")
+else()
+  spillway_add_ranks_suite(cpu RANKS=2)
+  spillway_add_ranks_suite(cpu_split3 RANKS=3)
+endif()
 foreach(count 2 3)
   spillway_add_ranks_test(on_${count}
     ${launch} ${count} ${tests} --gtest_filter=Ranks/*/cpu:Mistakes.*-*HugeMessages*)

@@ -17,7 +17,7 @@ usual='Cellwise Reducing IdleDevices Multiplying Solving Slicing Setting Rearran
 sparse='SparseCreation SparseCellwise SparseReducing SparseShaping SparseProducts SparseLoops
   SparseAtScale SparseUnderPressure MatrixFiles FilesUnderPressure MatricesOfRealData
   Checkpoints CheckpointFiles CheckpointFormat CheckpointsUnderPressure'
-algorithms='Factoring FactoringUnderPressure LeastSquares Scanning Indexing Sorting Norms Collecting
+algorithms='Conditioning Factoring FactoringUnderPressure LeastSquares Scanning Indexing Sorting Norms Collecting
   MappingBlocks DeviceAccess OwnCodeUnderPressure NnConvolution NnPooling NnLstm NnCellwise
   NnBatchNorm NnGradients NnSteps NnUnderPressure'
 chosen="$usual ${SPARSE_SUITES:-$sparse} ${ALGORITHM_SUITES:-$algorithms}"
