@@ -1,11 +1,13 @@
 #include "device/parallel.hpp"
 
 #include <oneapi/tbb/global_control.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <thread>
+#include <utility>
 
 #include "device/fork.hpp"
 #include "device/host.hpp"
@@ -16,6 +18,19 @@ namespace {
 
 constexpr int pool_not_started = -1;
 std::atomic<int> fork_depth_of_pool{pool_not_started};
+
+thread_local tbb::task_arena* held_over_fork = nullptr;
+
+/// At exit, the last user of TBB's pool detaches its threads. A forked child has none, and may have
+/// unmapped their stacks. So it inherits one more user, which never leaves.
+void hold_pool_over_fork() {
+  if (lost_thread_pool()) return;
+  const HeapReserve::Access reserve;
+  held_over_fork = new tbb::task_arena(1);
+  held_over_fork->initialize();
+}
+
+void release_pool_after_fork() { delete std::exchange(held_over_fork, nullptr); }
 
 }  // namespace
 
@@ -31,6 +46,7 @@ void start_thread_pool() {
   if (address_room_bytes() < needed_bytes)
     throw no_address_space_for("TBB's threads", needed_bytes);
   if (fork_depth_of_pool.exchange(fork_depth) != pool_not_started) return;
+  pthread_atfork(hold_pool_over_fork, release_pool_after_fork, [] { held_over_fork = nullptr; });
 
   // Each task holds its thread until all have one. Threads that are busy elsewhere never come.
   std::atomic<std::size_t> arrived{0};

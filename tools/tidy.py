@@ -45,7 +45,13 @@ def units_of(build_dir: Path, sources: list[Path]) -> list[Unit]:
             units[path] = Unit(path, compiler, tuple(words[:words.index("-o")]))
     held = {unit: unit.sources() for unit in units.values()}
     for source in sorted(set(sources).difference(*held.values())):
-        print(f"lint: skipping {source.relative_to(ROOT)}, which is not in this build")
+        # What stands in for a missing part borrows a neighbour's flags. The part itself cannot.
+        near = max(held, key=lambda unit: max(len(os.path.commonpath([source, other]))
+                                              for other in held[unit]))
+        if any(re.fullmatch(r"-DSPILLWAY_HAS_\w+=0", flag) for flag in near.flags):
+            print(f"lint: skipping {source.relative_to(ROOT)}, which is not in this build")
+        else:
+            held[Unit(source, near.compiler, near.flags)] = {source}
     wanted = [unit for unit in held if not held[unit].isdisjoint(sources)]
     return sorted(wanted, key=lambda unit: -sum(path.stat().st_size for path in held[unit]))
 

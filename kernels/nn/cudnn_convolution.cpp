@@ -1,4 +1,4 @@
-// Convolution by cuDNN's legacy interface, which unlike its graphs takes `double`.
+// Convolution and pooling by cuDNN's legacy interface, which unlike its graphs takes `double`.
 #include <algorithm>
 #include <optional>
 #include <vector>
@@ -6,6 +6,7 @@
 #include "kernels/elements.hpp"
 #include "kernels/nn/cudnn_plan.hpp"
 #include "kernels/nn/cudnn_support.hpp"
+#include "kernels/nn/outlier_guard.hpp"
 
 namespace spillway::kernels::nn {
 namespace {
@@ -37,9 +38,26 @@ class ConvolutionPlan final : public Plan {
     choose_algorithm(handle);
   }
 
-  [[nodiscard]] std::size_t scratch_bytes() const override { return workspace_bytes_; }
+  [[nodiscard]] std::size_t scratch_bytes() const override {
+    return std::max(workspace_bytes_, transforms() ? outlier_guard_bytes(problem_) : 0);
+  }
 
   void run(device::CudaStream& stream, const device::Launch& launch) const override {
+    convolve(stream, launch);
+    if (transforms()) guard_against_outliers(stream.native(), launch, launch.scratch);
+  }
+
+ private:
+  /// False if the algorithm adds up each window's own terms.
+  [[nodiscard]] bool transforms() const {
+    if (problem_.pass == Pass::data) return algorithm_ != CUDNN_CONVOLUTION_BWD_DATA_ALGO_1;
+    if (problem_.pass == Pass::filter) return algorithm_ != CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1;
+    return algorithm_ != CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM &&
+           algorithm_ != CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM &&
+           algorithm_ != CUDNN_CONVOLUTION_FWD_ALGO_GEMM;
+  }
+
+  void convolve(device::CudaStream& stream, const device::Launch& launch) const {
     cudnnHandle_t handle = stream.handles().dnn();
     const void* one = factor<1>(problem_.type);
     const void* zero = factor<0>(problem_.type);
@@ -65,7 +83,6 @@ class ConvolutionPlan final : public Plan {
     }
   }
 
- private:
   /// An FFT pads images to 16 or 32 cells a side, and can need a dozen times its operands. The
   /// budget has no say here, because the algorithm decides the bits.
   [[nodiscard]] std::size_t allowance_bytes() const {
@@ -92,20 +109,16 @@ class ConvolutionPlan final : public Plan {
   }
 
   /// The deterministic algorithms, in the order of cuDNN's heuristics, which time nothing. The last
-  /// is the one that takes any shape. The `direct` ones add up each window's own terms.
+  /// is the one that takes any shape.
   [[nodiscard]] std::vector<int> candidates(cudnnHandle_t handle) const {
     constexpr int most = 32;
     std::vector<int> found;
     int count = 0;
-    const auto keep = [&](const auto& ranking, int general, std::vector<int> direct,
-                          std::vector<int> with_atomics) {
+    const auto keep = [&](const auto& ranking, int general, std::vector<int> with_atomics) {
       for (int i = 0; i < count; ++i) {
-        const auto is_among = [&](const std::vector<int>& some) {
-          return std::ranges::count(some, static_cast<int>(ranking[i].algo)) > 0;
-        };
         if (ranking[i].status == CUDNN_STATUS_SUCCESS &&
             ranking[i].determinism == CUDNN_DETERMINISTIC &&
-            (problem_.allow_transforms ? !is_among(with_atomics) : is_among(direct))) {
+            std::ranges::count(with_atomics, static_cast<int>(ranking[i].algo)) == 0) {
           found.push_back(ranking[i].algo);
         }
       }
@@ -115,21 +128,17 @@ class ConvolutionPlan final : public Plan {
       std::array<cudnnConvolutionFwdAlgoPerf_t, most> ranking{};
       SPILLWAY_CUDNN(cudnnGetConvolutionForwardAlgorithm_v7, handle, sides_.x, filters_,
                      convolution_, sides_.y, most, &count, ranking.data());
-      keep(ranking, CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM,
-           {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM,
-            CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM, CUDNN_CONVOLUTION_FWD_ALGO_GEMM},
-           {});
+      keep(ranking, CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, {});
     } else if (problem_.pass == Pass::data) {
       std::array<cudnnConvolutionBwdDataAlgoPerf_t, most> ranking{};
       SPILLWAY_CUDNN(cudnnGetConvolutionBackwardDataAlgorithm_v7, handle, filters_, sides_.y,
                      convolution_, sides_.x, most, &count, ranking.data());
-      keep(ranking, CUDNN_CONVOLUTION_BWD_DATA_ALGO_1, {CUDNN_CONVOLUTION_BWD_DATA_ALGO_1},
-           {CUDNN_CONVOLUTION_BWD_DATA_ALGO_0});
+      keep(ranking, CUDNN_CONVOLUTION_BWD_DATA_ALGO_1, {CUDNN_CONVOLUTION_BWD_DATA_ALGO_0});
     } else {
       std::array<cudnnConvolutionBwdFilterAlgoPerf_t, most> ranking{};
       SPILLWAY_CUDNN(cudnnGetConvolutionBackwardFilterAlgorithm_v7, handle, sides_.x, sides_.y,
                      convolution_, filters_, most, &count, ranking.data());
-      keep(ranking, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1, {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1},
+      keep(ranking, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1,
            {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3});
     }
     return found;
@@ -169,10 +178,49 @@ class ConvolutionPlan final : public Plan {
   std::size_t workspace_bytes_ = 0;
 };
 
+class PoolingPlan final : public Plan {
+ public:
+  explicit PoolingPlan(const Pooling& problem)
+      : problem_(problem), sides_(problem.type, problem.windows, problem.windows.channels) {
+    const auto& [images, channels, down, across] = problem.windows;
+    SPILLWAY_CUDNN(cudnnSetPooling2dDescriptor, pooling_,
+                   CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING, CUDNN_PROPAGATE_NAN, down.window,
+                   across.window, down.padding, across.padding, down.stride, across.stride);
+  }
+
+  [[nodiscard]] std::size_t scratch_bytes() const override { return 0; }
+
+  void run(device::CudaStream& stream, const device::Launch& launch) const override {
+    cudnnHandle_t handle = stream.handles().dnn();
+    const void* one = factor<1>(problem_.type);
+    const void* zero = factor<0>(problem_.type);
+    const std::byte* from = launch.inputs[0];
+    std::byte* to = launch.outputs[0];
+    if (problem_.backward) {
+      // An average's gradient uses neither x nor y, so blocks of their sizes stand in.
+      SPILLWAY_CUDNN(cudnnPoolingBackward, handle, pooling_, one, sides_.y, from, sides_.y, from,
+                     sides_.x, to, zero, sides_.x, to);
+    } else {
+      SPILLWAY_CUDNN(cudnnPoolingForward, handle, pooling_, one, sides_.x, from, zero, sides_.y,
+                     to);
+    }
+  }
+
+ private:
+  Pooling problem_;
+  Sides sides_;
+  Descriptor<cudnnPoolingDescriptor_t, cudnnCreatePoolingDescriptor, cudnnDestroyPoolingDescriptor>
+      pooling_;
+};
+
 }  // namespace
 
 std::unique_ptr<const Plan> make_plan(cudnnContext* handle, const Convolution& problem) {
   return std::make_unique<ConvolutionPlan>(handle, problem);
+}
+
+std::unique_ptr<const Plan> make_plan(cudnnContext* /*handle*/, const Pooling& problem) {
+  return std::make_unique<PoolingPlan>(problem);
 }
 
 }  // namespace spillway::kernels::nn

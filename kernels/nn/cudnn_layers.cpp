@@ -30,8 +30,7 @@ Key make_key(const Windows& windows, Fields... fields) {
 
 // The first field keeps the kinds of problem apart.
 Key key_of(const Convolution& problem) {
-  return make_key(problem.windows, 0, problem.type, problem.pass, problem.filters,
-                  problem.allow_transforms);
+  return make_key(problem.windows, 0, problem.type, problem.pass, problem.filters);
 }
 Key key_of(const Lstm& problem) {
   return make_key(1, problem.type, problem.backward, problem.sequences, problem.steps,

@@ -37,7 +37,6 @@ struct Convolution {
   int filters;
   Windows windows;
   Index block_cells;  ///< Of the runtime's largest block, which bounds a generous workspace.
-  bool allow_transforms = false;
 
   [[nodiscard]] Index filter_length() const { return windows.channels * windows.window_area(); }
   /// Of all three operands together.

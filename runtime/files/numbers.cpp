@@ -186,7 +186,8 @@ std::string describe_failure(std::string_view shown, Parsed parsed, ElementType 
 
 std::string_view describe_notation(std::string_view text) {
   if (std::ranges::none_of(text, is_digit) || std::ranges::any_of(text, is_letter)) return {};
-  if (text.starts_with("\u2212") || text.ends_with('-') || (text.starts_with('(') && text.ends_with(')'))) {
+  if (text.starts_with("\u2212") || text.ends_with('-') ||
+      (text.starts_with('(') && text.ends_with(')'))) {
     return " (a negative one must start with an ASCII minus sign)";
   }
   for (const std::string_view mark : {",", ".", " ", "'", "\u00A0", "\u202F"}) {

@@ -23,7 +23,7 @@ class QrTree {
   EnginePtr engine_;
   ElementType type_;
   Index cols_ = 0;
-  Cuts q_rows_;              ///< The panels, or runs of them where they were shortened.
+  Cuts q_rows_;  ///< The panels, or runs of them where they were shortened.
   Cuts panels_;
   Blocks q_;                 ///< By panel.
   std::vector<Span> bands_;  ///< Each panel's rows among the stacked triangles.

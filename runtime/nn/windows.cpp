@@ -41,7 +41,6 @@ struct Geometry {
       : Geometry(operation, layer, layer.filters) {
     filter_length = checked_cells(operation, "a filter", {channels, down.window, across.window});
     checked_cells(operation, "the filters", {layer.filters, filter_length});
-    allow_transforms = layer.allow_transforms;
   }
 
   Geometry(std::string_view operation, const nn::Pool2d& layer)
@@ -77,14 +76,13 @@ struct Geometry {
   Index channels;
   nn::ImageShape output;
   Index x_cols = 0, y_cols = 0, filter_length = 0;
-  bool allow_transforms = false;
 };
 
 Panels::CallFor convolution(const Entry& entry, const Geometry& geometry, Pass pass) {
   return [&entry, &geometry, pass](int images) {
-    return entry.engine()->kernels().layers().call(Convolution{
-        entry.type(), pass, static_cast<int>(geometry.output.channels), geometry.windows(images),
-        block_cells(*entry.engine(), entry.type()), geometry.allow_transforms});
+    return entry.engine()->kernels().layers().call(
+        Convolution{entry.type(), pass, static_cast<int>(geometry.output.channels),
+                    geometry.windows(images), block_cells(*entry.engine(), entry.type())});
   };
 }
 

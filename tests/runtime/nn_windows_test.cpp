@@ -123,23 +123,37 @@ TEST_P(NnConvolution, TakesTransposedSlicedAndSparseOperands) {
                       download(wanted.slice({5, 43})), close));
 }
 
-// A shape for which cuDNN would rather use a transform.
+/// Runs each pass on ones, and again with one cell of one example changed to `odd`. That must
+/// change just the results that have it as a term.
+void check_reach_of(Runtime& runtime, Index window, Index images, float odd) {
+  SCOPED_TRACE(testing::Message() << odd << " among " << images << " images, window " << window);
+  constexpr Index channels = 32;
+  const nn::Conv2d layer{
+      .input = {channels, 14, 14}, .filters = channels, .window = window, .padding = window / 2};
+  const auto filters = runtime.full<float>(channels, channels * window * window, 1);
+  const auto ones = runtime.full<float>(images, layer.input.cells(), 1);
+  auto x = ones;
+  x.set({3, 4}, {1, 2}, runtime.full<float>(1, 1, odd));  // In the top row, beside the corner.
+  const Index reached = channels * (window / 2 + 1) * (window / 2 + 2);
+  const auto changed = [](const Matrix<float>& got, const Matrix<float>& usual) {
+    return logical_not(abs(got - usual) < 1e-3F * usual).nnz();
+  };
+  EXPECT_EQ(changed(nn::conv2d(x, filters, layer), nn::conv2d(ones, filters, layer)), reached);
+  EXPECT_EQ(changed(nn::conv2d_backward_data(x, filters, layer),
+                    nn::conv2d_backward_data(ones, filters, layer)),
+            reached);
+  EXPECT_EQ(changed(nn::conv2d_backward_filter(ones, x, layer),
+                    nn::conv2d_backward_filter(ones, ones, layer)),
+            reached);
+}
+
+// Shapes for which cuDNN uses transforms.
 TEST_P(NnConvolution, ACellReachesOnlyTheWindowsThatHoldIt) {
-  nn::Conv2d layer{.input = {32, 14, 14}, .filters = 32, .window = 3, .padding = 1};
-  const auto filters = rt().full<float>(32, 32 * 9, 1);
-  const auto zeros = rt().zeros<float>(16, layer.input.cells());
-  for (const float odd : {NAN, 1e30F}) {
-    auto x = zeros + 1;
-    x.set({3, 4}, {5 * 14 + 5, 5 * 14 + 6}, rt().full<float>(1, 1, odd));
-    EXPECT_EQ((nn::conv2d(x, filters, layer) != nn::conv2d(zeros + 1, filters, layer)).nnz(),
-              32 * 9);
-    EXPECT_EQ((nn::conv2d_backward_data(x, filters, layer) !=
-               nn::conv2d_backward_data(zeros + 1, filters, layer))
-                  .nnz(),
-              32 * 9);
+  const bool has_large_panels = on_gpu() && !options().block_size;
+  for (const float odd : {NAN, INFINITY, 1e30F}) {
+    check_reach_of(rt(), 3, 4, odd);
+    if (has_large_panels) check_reach_of(rt(), 5, 512, odd);
   }
-  layer.allow_transforms = true;
-  check_convolution<float>(rt(), layer, 2);
 }
 
 TEST_P(NnConvolution, AnEmptyBatch) {

@@ -38,9 +38,6 @@ struct Conv2d {
   Size2d window = 0;
   Size2d stride = 1;
   Size2d padding = 0;  ///< Zeros on each side.
-  /// Lets a GPU convolve by an FFT or a Winograd transform, which can be faster. An error in one
-  /// cell then scales with the largest in its image, and a NaN or an infinity can spread over it.
-  bool allow_transforms = false;
 
   /// A channel for each filter. Windows that would cross the padding's edge are left out.
   [[nodiscard]] SPILLWAY_API ImageShape output() const;
