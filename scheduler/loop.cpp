@@ -21,7 +21,7 @@ namespace {
 constexpr int most_workers = 1024;
 constexpr std::size_t most_default_workers = 32;
 
-thread_local Home home;
+thread_local Home own_home;
 thread_local int alone_depth = 0;
 
 class LocalDealer final : public Dealer {
@@ -49,8 +49,8 @@ class Loop {
     try {
       while (const auto span = dealer_->stopped() ? std::nullopt : dealer_->take(worker)) {
         for (Index i = span->begin; i < span->end && !dealer_->stopped(); ++i) {
-          home = {static_cast<std::size_t>(i - begin_) % device_count_, worker % device::lane_count,
-                  true};
+          own_home = {static_cast<std::size_t>(i - begin_) % device_count_,
+                      worker % device::lane_count, true};
           running = i;
           (*body_)(i);
           running.reset();
@@ -60,7 +60,7 @@ class Loop {
     } catch (...) {
       fail({std::current_exception(), running});
     }
-    home = {};
+    own_home = {};
   }
 
   void fail(const LoopFailure& failure) {
@@ -83,7 +83,7 @@ class Loop {
 
 }  // namespace
 
-Home current_home() { return home; }
+Home current_home() { return own_home; }
 
 Alone::Alone() { ++alone_depth; }
 Alone::~Alone() { --alone_depth; }

@@ -120,7 +120,7 @@ void MpiCommunicator::exchange(std::span<const Parcel> sends, std::span<const Pa
     });
   }
   LongWait wait(rank_, "while exchanging cells");
-  for (const auto& [peer, request] : pending) await(request, peer, wait);
+  for (const Pending& one : pending) await(one.request, one.peer, wait);
 }
 
 void MpiCommunicator::close() {

@@ -10,7 +10,7 @@ namespace spillway::kernels::array {
 namespace {
 
 /// In the order of `Problem::Kind`.
-constexpr std::array<std::string_view, std::variant_size_v<Problem::Kind>> names{
+constexpr std::array<std::string_view, std::variant_size_v<Problem::Kind>> kernel_names{
     "scan: totals", "scan", "sort", "sort: merge", "sort: cells", "take", "filter_rows"};
 
 std::size_t scratch_bytes(const Problem& problem) {
@@ -34,7 +34,7 @@ std::size_t scratch_bytes(const Problem& problem) {
 
 Calls::Calls(Factory make_kernel, std::shared_ptr<const device::Kernel> group_sums)
     : group_sums_(std::move(group_sums)) {
-  std::ranges::transform(names, kernels_.begin(), make_kernel);
+  std::ranges::transform(kernel_names, kernels_.begin(), make_kernel);
 }
 
 device::Call Calls::call(const Problem& problem) const {

@@ -14,14 +14,20 @@ struct Table {
   SmallSolve jobs[SmallSolve::per_launch];
 };
 
-__device__ double warp_max(double size) {
+using factor::exponent_of;
+using factor::scalings;
+using factor::unit_of;
+
+template <class Number>
+__device__ Number warp_max(Number size) {
   for (int distance = 16; distance > 0; distance /= 2) {
-    size = fmax(size, __shfl_xor_sync(~0U, size, distance));
+    size = max(size, __shfl_xor_sync(~0U, size, distance));
   }
   return size;
 }
 
-__device__ double warp_sum(double term) {
+template <class Number>
+__device__ Number warp_sum(Number term) {
   for (int distance = 16; distance > 0; distance /= 2) term += __shfl_xor_sync(~0U, term, distance);
   return term;
 }
@@ -31,13 +37,17 @@ template <class T>
 struct System {
   double* room;
   int n, width;
+  int scaling = 0;
 
-  __device__ double& row_scale(int row) const { return room[row]; }
-  __device__ double& col_scale(int col) const { return room[n + col]; }
-  __device__ double& col_sum(int col) const { return room[2 * n + col]; }
-  __device__ T* cells() const { return reinterpret_cast<T*>(room + 3 * n); }
+  __device__ double& col_sum(int col) const { return room[col]; }
+  __device__ T* cells() const { return reinterpret_cast<T*>(room + n); }
   __device__ T& operator()(int row, int col) const { return cells()[row * (width | 1) + col]; }
   __device__ T& multiplier(int row) const { return cells()[n * (width | 1) + row]; }
+  // These have an exponent for each line and scaling, and the last for each right side.
+  __device__ int* guesses() const { return reinterpret_cast<int*>(&multiplier(n)); }
+  __device__ int* row_units() const { return guesses() + scalings * n; }
+  __device__ int* col_units() const { return row_units() + scalings * n; }
+  __device__ int& side_unit(int col) const { return col_units()[scalings * n + col - n]; }
 
   /// Whether all of it is finite.
   __device__ bool load(const SmallSolve& job) const {
@@ -58,35 +68,71 @@ struct System {
     return __syncthreads_and(finite) != 0;
   }
 
-  /// A warp takes each row, and then each column.
-  __device__ void equilibrate() const {
-    const System& at = *this;
+  /// Each line's unit under each scaling, given those of the lines across it. A warp takes each.
+  __device__ void measure(bool rows, const int* across, int* units) const {
     const int lane = threadIdx.x % 32;
-    for (int row = threadIdx.x / 32; row < n; row += warps) {
-      double largest = 0;
-      for (int col = lane; col < n; col += 32) largest = fmax(largest, fabs(double{at(row, col)}));
-      largest = warp_max(largest);
-      if (lane == 0) row_scale(row) = factor::unit_scale(largest);
+    for (int line = threadIdx.x / 32; line < n; line += warps) {
+      int largest[scalings];
+      for (int& exponent : largest) exponent = factor::exponent_of_zero;
+      for (int i = lane; i < n; i += 32) {
+        const int exponent = exponent_of(rows ? (*this)(line, i) : (*this)(i, line));
+        for (int s = 0; s < scalings; ++s)
+          largest[s] = max(largest[s], exponent - across[i * scalings + s]);
+      }
+      for (int s = 0; s < scalings; ++s) {
+        const int unit = unit_of(warp_max(largest[s]));
+        if (lane == 0) units[line * scalings + s] = unit;
+      }
     }
     __syncthreads();
+  }
+
+  __device__ void choose_scaling() {
+    const int lane = threadIdx.x % 32;
+    for (int col = threadIdx.x / 32; col < n; col += warps) {
+      int largest = factor::exponent_of_zero;
+      for (int row = lane; row < n; row += 32)
+        largest = max(largest, exponent_of((*this)(row, col)));
+      largest = warp_max(largest);
+      if (lane < scalings)
+        guesses()[col * scalings + lane] =
+            factor::guess_unit(lane, largest, exponent_of((*this)(col, col)));
+    }
+    __syncthreads();
+    measure(true, guesses(), row_units());
+    measure(false, row_units(), col_units());
+    int sums[scalings] = {};
+    for (int s = 0; s < scalings; ++s) {
+      for (int i = lane; i < n; i += 32)
+        sums[s] += row_units()[i * scalings + s] + col_units()[i * scalings + s];
+      sums[s] = warp_sum(sums[s]);
+    }
+    scaling = factor::best_scaling(sums);
+  }
+
+  /// A warp takes each column of both operands.
+  __device__ void scale() const {
+    const System& at = *this;
+    const int lane = threadIdx.x % 32;
+    const int* rows = row_units() + scaling;
     for (int col = threadIdx.x / 32; col < width - 1; col += warps) {
-      double largest = 0;
+      int unit = factor::exponent_of_zero;
+      if (col < n) {
+        unit = col_units()[col * scalings + scaling];
+      } else {
+        for (int row = lane; row < n; row += 32)
+          unit = max(unit, exponent_of(at(row, col)) - rows[row * scalings]);
+        unit = factor::right_side_unit<T>(warp_max(unit));
+        if (lane == 0) side_unit(col) = unit;
+      }
       double sum = 0;
       for (int row = lane; row < n; row += 32) {
-        const double size = fabs(at(row, col) * row_scale(row));
-        largest = fmax(largest, size);
-        sum += size;
+        const double cell = factor::times_two_to(at(row, col), -unit - rows[row * scalings]);
+        at(row, col) = static_cast<T>(cell);
+        sum += fabs(cell);
       }
-      double scale = 1;
-      if (col < n) {
-        scale = factor::unit_scale(warp_max(largest));
-        sum = warp_sum(sum);
-        if (lane == 0) col_scale(col) = scale;
-        if (lane == 0) col_sum(col) = sum * scale;
-      }
-      for (int row = lane; row < n; row += 32) {
-        at(row, col) = static_cast<T>(at(row, col) * row_scale(row) * scale);
-      }
+      sum = warp_sum(sum);
+      if (lane == 0 && col < n) col_sum(col) = sum;
     }
     __syncthreads();
   }
@@ -146,7 +192,8 @@ struct System {
         const T value = at(row, side) / at(row, row);
         if (lane == 0 && side == width - 1) multiplier(row) = value < 0 ? -1 : 1;
         if (lane == 0 && side < width - 1)
-          x[(side - n) * n + row] = static_cast<T>(value * col_scale(row));
+          x[(side - n) * n + row] = static_cast<T>(
+              factor::times_two_to(value, side_unit(side) - col_units()[row * scalings + scaling]));
         for (int i = lane; i < row; i += 32) at(i, side) = fma(-at(i, row), value, at(i, side));
         __syncwarp();
       }
@@ -186,9 +233,12 @@ struct System {
 
 template <class T>
 __device__ void solve(const SmallSolve& job, double* room) {
-  const System<T> system{room, job.n, job.n + job.k + 1};
+  System<T> system{room, job.n, job.n + job.k + 1};
   const bool finite = system.load(job);
-  if (finite) system.equilibrate();
+  if (finite) {
+    system.choose_scaling();
+    system.scale();
+  }
   int col = 0;
   while (finite && col < job.n && system.eliminate(col)) ++col;
   if (col == job.n) system.substitute(reinterpret_cast<T*>(job.x));

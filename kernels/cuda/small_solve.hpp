@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/elements.hpp"
+#include "kernels/factor/scaling.hpp"
 #include "kernels/strides.hpp"
 
 namespace spillway::kernels::cuda {
@@ -24,10 +25,11 @@ struct SmallSolve {
   int n, k;
   ElementType type;
 
-  /// Three columns of scales and sums; both operands and a probe side by side, in rows of an odd
-  /// length; and a column of multipliers.
+  /// A column of sums; both operands and a probe side by side, in rows of an odd length; a column
+  /// of multipliers; and the exponents of the scalings and of the right sides.
   static std::size_t shared_bytes(ElementType type, std::size_t n, std::size_t k) {
-    return n * (3 * sizeof(double) + (((n + k + 1) | 1U) + 1) * size_of(type));
+    return n * (sizeof(double) + (((n + k + 1) | 1U) + 1) * size_of(type)) +
+           (n * 3 * factor::scalings + k) * sizeof(int);
   }
   static bool fits(ElementType type, std::size_t n, std::size_t k) {
     return shared_bytes(type, n, k) <= std::size_t{48} * 1024;

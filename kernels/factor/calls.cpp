@@ -8,6 +8,7 @@
 
 #include "device/sizes.hpp"
 #include "kernels/factor/conditioning.hpp"
+#include "kernels/factor/scaling.hpp"
 #include "kernels/library.hpp"
 
 namespace spillway::kernels::factor {
@@ -110,8 +111,9 @@ CholeskyRoom::CholeskyRoom(const Problem& problem)
 SolveScratch::SolveScratch(const SolveProblem& problem)
     : factors(device::alignment_bytes),
       pivots(factors + device::aligned(size_of(problem.type) * problem.n * problem.n)),
-      scales(pivots + device::aligned(sizeof(std::int64_t) * problem.n)),
-      parts(scales + device::aligned(2 * sizeof(double) * problem.n)),
+      units(pivots + device::aligned(sizeof(std::int64_t) * problem.n)),
+      parts(units +
+            device::aligned(sizeof(int) * (scalings * (1 + 3 * problem.n) + Index{problem.k}))),
       probe(parts + device::aligned(sizeof(double) * problem.n * Bands(problem.n).count)),
       condition(probe + device::aligned(size_of(problem.type) * problem.n)),
       workspace(condition + condition_bytes(problem.n)) {}

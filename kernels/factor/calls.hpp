@@ -63,7 +63,7 @@ struct CholeskyRoom {
 struct SolveScratch {
   explicit SolveScratch(const SolveProblem& problem);
 
-  std::size_t factors, pivots, scales, parts, probe, condition, workspace;
+  std::size_t factors, pivots, units, parts, probe, condition, workspace;
 };
 
 /// One back end's factorisations.

@@ -15,13 +15,6 @@ SPILLWAY_PORTABLE double probe_cell(Int i) {
   return ::sin(place * place);
 }
 
-/// The power of two that takes `largest` to [1, 2), as far as there is one. It rounds no cell.
-SPILLWAY_PORTABLE double unit_scale(double largest) {
-  constexpr int widest = 1022;
-  const int exponent = largest > 0 ? ilogb(largest) : 0;
-  return ldexp(1.0, exponent < -widest ? widest : exponent > widest ? -widest : -exponent);
-}
-
 /// The greater of `largest` and the size of `cell`. NaN, which an overflow leaves, is infinite.
 SPILLWAY_PORTABLE double larger_size(double largest, double cell) {
   return is_nan(cell) ? highest<double>() : fabs(cell) > largest ? fabs(cell) : largest;

@@ -2,57 +2,99 @@
 #pragma once
 
 #include "kernels/factor/conditioning.hpp"
+#include "kernels/factor/scaling.hpp"
 #include "kernels/factor/work.hpp"
 
 namespace spillway::kernels::factor {
 
-/// Scales each row of `a` to a largest cell in [1, 2), given the columns' scales if there are any.
+/// Exponents in scratch. All but `sums` and `sides` have one for each line and scaling.
+struct Units {
+  Units(int* room, Index n)
+      : sums(room),
+        guesses(sums + scalings),
+        rows(guesses + scalings * n),
+        cols(rows + scalings * n),
+        sides(cols + scalings * n) {}
+
+  [[nodiscard]] SPILLWAY_PORTABLE int row(Index i) const {
+    return unit_of(rows[i * scalings + best_scaling(sums)]);
+  }
+  [[nodiscard]] SPILLWAY_PORTABLE int col(Index i) const {
+    return unit_of(cols[i * scalings + best_scaling(sums)]);
+  }
+
+  int* sums;
+  int* guesses;
+  int* rows;
+  int* cols;
+  int* sides;  ///< The largest of each right side.
+};
+
+/// Raises each row's `largest` to its largest exponent, less the columns' `units` if there are any.
 template <class T, class Machine>
-void find_row_scales(Machine& machine, Source<T> a, const double* col_scales, double* parts,
-                     double* scales, int* not_finite) {
+void measure_rows(Machine& machine, Source<T> a, const int* units, int* largest, int* not_finite) {
   const Index n = a.rows;
   const Bands bands(n);
   machine.each(
       n * bands.count,
       SPILLWAY_BODY(Index i) {
         const T* row = a.cells + a.strides.offset + i % n * a.strides.row;
-        double largest = 0;
+        int found[scalings];  // NOLINT(*-c-arrays): std::array is not for devices
+        for (int& exponent : found) exponent = exponent_of_zero;
         for (Index col = bands.begin(i / n), end = bands.begin(i / n + 1); col < end; ++col) {
-          const double scale = col_scales == nullptr ? 1 : col_scales[col];
-          largest = larger_size(largest, row[col * a.strides.col] * scale);
+          const int exponent = exponent_of(row[col * a.strides.col]);
+          for (int s = 0; s < scalings; ++s) {
+            const int scaled =
+                exponent - (units == nullptr ? 0 : unit_of(units[col * scalings + s]));
+            found[s] = scaled > found[s] ? scaled : found[s];
+          }
         }
-        if (largest == highest<double>()) raise_to(not_finite, 1);
-        parts[i] = largest;
+        if (units == nullptr && found[0] == exponent_of_infinity) raise_to(not_finite, 1);
+        for (int s = 0; s < scalings; ++s) raise_to(&largest[i % n * scalings + s], found[s]);
       },
       bands.length);
+}
+
+template <class T, class Machine>
+void find_units(Machine& machine, Source<T> a, Index sides, Units units, int* not_finite) {
+  const Index n = a.rows;
+  const Source<T> transpose{a.cells, a.strides.transposed(), n, n};
   machine.each(
-      n,
-      SPILLWAY_BODY(Index row) {
-        double largest = 0;
-        for (Index i = row; i < n * bands.count; i += n) largest = larger_size(largest, parts[i]);
-        scales[row] = unit_scale(largest);
-      },
-      bands.count);
+      units.sides + sides - units.sums,
+      SPILLWAY_BODY(Index i) { units.sums[i] = i < scalings ? 0 : exponent_of_zero; });
+  measure_rows(machine, transpose, nullptr, units.guesses, not_finite);
+  machine.each(
+      n * scalings, SPILLWAY_BODY(Index i) {
+        const T diagonal =
+            a.cells[a.strides.offset + i / scalings * (a.strides.row + a.strides.col)];
+        units.guesses[i] =
+            guess_unit(static_cast<int>(i % scalings), units.guesses[i], exponent_of(diagonal));
+      });
+  measure_rows(machine, a, units.guesses, units.rows, not_finite);
+  measure_rows(machine, transpose, units.rows, units.cols, not_finite);
+  machine.each(
+      n * scalings, SPILLWAY_BODY(Index i) {
+        add_to(&units.sums[i % scalings], unit_of(units.rows[i]) + unit_of(units.cols[i]));
+      });
 }
 
 /// Writes the scaled matrix, column-major, and leaves the sums of its columns' sizes in `parts`.
 /// Cells that are not finite become 0, so that a library that pivots on them stays within bounds.
 template <class T, class Machine>
-void equilibrate(Machine& machine, Source<T> a, double* row_scales, double* col_scales,
-                 double* parts, T* scaled, int* not_finite) {
+void write_scaled(Machine& machine, Source<T> a, Units units, T* scaled, double* parts) {
   const Index n = a.rows;
   const Bands bands(n);
-  find_row_scales(machine, a, nullptr, parts, row_scales, not_finite);
-  find_row_scales(machine, Source<T>{a.cells, a.strides.transposed(), n, n}, row_scales, parts,
-                  col_scales, not_finite);
   machine.each(
       n * bands.count,
       SPILLWAY_BODY(Index i) {
         const Index col = i % n;
         const T* cells = a.cells + a.strides.offset + col * a.strides.col;
+        const int* rows = units.rows + best_scaling(units.sums);
+        const int unit = units.col(col);
         double sum = 0;
         for (Index row = bands.begin(i / n), end = bands.begin(i / n + 1); row < end; ++row) {
-          const double cell = cells[row * a.strides.row] * row_scales[row] * col_scales[col];
+          const double cell =
+              times_two_to(cells[row * a.strides.row], -unit - unit_of(rows[row * scalings]));
           scaled[col * n + row] = fabs(cell) < highest<double>() ? static_cast<T>(cell) : 0;
           sum += fabs(cell);
         }
@@ -60,6 +102,38 @@ void equilibrate(Machine& machine, Source<T> a, double* row_scales, double* col_
       },
       bands.length);
   add_bands(machine, n, parts);
+}
+
+/// Replaces the right sides in `x`, column-major, by their solutions.
+template <class T, class Machine>
+void solve_sides(Machine& machine, const SolveProblem& problem, const T* factors,
+                 const std::byte* pivots, Units units, T* x, Work work) {
+  const Index n = problem.n;
+  const Bands bands(n);
+  machine.each(
+      problem.k * bands.count,
+      SPILLWAY_BODY(Index i) {
+        const Index side = i / bands.count;
+        const Index band = i % bands.count;
+        int largest = exponent_of_zero;
+        for (Index row = bands.begin(band), end = bands.begin(band + 1); row < end; ++row) {
+          const int exponent = exponent_of(x[side * n + row]) - units.row(row);
+          largest = exponent > largest ? exponent : largest;
+        }
+        raise_to(&units.sides[side], largest);
+      },
+      bands.length);
+  machine.each(
+      n * problem.k, SPILLWAY_BODY(Index i) {
+        x[i] = static_cast<T>(
+            times_two_to(x[i], -units.row(i % n) - right_side_unit<T>(units.sides[i / n])));
+      });
+  machine.getrs(problem.n, problem.k, factors, pivots, x, work);
+  machine.each(
+      n * problem.k, SPILLWAY_BODY(Index i) {
+        x[i] = static_cast<T>(
+            times_two_to(x[i], right_side_unit<T>(units.sides[i / n]) - units.col(i % n)));
+      });
 }
 
 /// One step of Hager's method, whose estimate is never too high. Near a singular matrix the first
@@ -82,23 +156,20 @@ void solve_system(Machine& machine, const SolveProblem& problem, const Launch& j
   auto* verdict = as<Verdict>(job.scratch);
   T* factors = as<T>(job.scratch + scratch.factors);
   std::byte* pivots = job.scratch + scratch.pivots;
-  auto* row_scales = as<double>(job.scratch + scratch.scales);
-  double* col_scales = row_scales + n;
+  const Units units(as<int>(job.scratch + scratch.units), n);
   auto* parts = as<double>(job.scratch + scratch.parts);
   const Work spare{job.scratch + scratch.workspace, problem.workspace_bytes,
                    as<int>(job.scratch + sizeof(Verdict))};
   machine.zero(verdict, sizeof(Verdict));
-  equilibrate(machine, Source<T>{as<T>(job.inputs[0]), problem.a, n, n}, row_scales, col_scales,
-              parts, factors, &verdict->not_finite);
+  const Source<T> a{as<T>(job.inputs[0]), problem.a, n, n};
+  find_units(machine, a, problem.k, units, &verdict->not_finite);
+  write_scaled(machine, a, units, factors, parts);
   machine.getrf(problem.n, factors, pivots, Work{spare.data, spare.size_bytes, &verdict->fault});
 
   T* x = as<T>(job.outputs[0]);
-  const Index cells = n * problem.k;
   load(machine, Source<T>{as<T>(job.inputs[1]), problem.b.transposed(), problem.k, n}, x,
        &verdict->not_finite);
-  machine.each(cells, SPILLWAY_BODY(Index i) { x[i] = static_cast<T>(x[i] * row_scales[i % n]); });
-  machine.getrs(problem.n, problem.k, factors, pivots, x, spare);
-  machine.each(cells, SPILLWAY_BODY(Index i) { x[i] = static_cast<T>(x[i] * col_scales[i % n]); });
+  solve_sides(machine, problem, factors, pivots, units, x, spare);
   if (problem.tolerance == 0) return;
   T* probe = as<T>(job.scratch + scratch.probe);
   probe_lu(machine, problem.n, factors, probe, spare);

@@ -36,6 +36,14 @@ SPILLWAY_PORTABLE void raise_to(int* flag, int value) {
 #endif
 }
 
+SPILLWAY_PORTABLE void add_to(int* total, int value) {
+#ifdef __CUDACC__
+  atomicAdd(total, value);
+#else
+  __atomic_fetch_add(total, value, __ATOMIC_RELAXED);
+#endif
+}
+
 /// What a task reads of an operand.
 template <class T>
 struct Source {

@@ -108,7 +108,7 @@ class Sampler {
     // Whatever has fewer cells than there are entries is cheaper to compute whole.
     if (matrix.node->layout().cells() >= entries_) {
       if (formula.kind == Kind::product) {
-        const auto sums = std::make_shared<Value>(
+        auto sums = std::make_shared<Value>(
             Value{ElementType::float64, Code::load, dots(inputs[0], inputs[1], view)});
         if (type == sums->type) return sums;
         return std::make_shared<Value>(Value{type, Code::map, {}, 0, Operation::cast, {sums}, 2});

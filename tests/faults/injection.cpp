@@ -19,7 +19,7 @@ namespace {
 std::atomic<Call> watched{Call::none};
 std::mutex mutex;
 Fault armed;
-std::int64_t target = 0;
+std::int64_t fatal_call = 0;
 std::int64_t calls_seen = 0;
 std::atomic<std::int64_t> allocations_held{0};
 std::atomic<std::int64_t> named_threads{0};
@@ -42,7 +42,7 @@ void arm(Fault fault, std::int64_t nth) {
   });
   const std::lock_guard lock(mutex);
   armed = fault;
-  target = nth;
+  fatal_call = nth;
   calls_seen = 0;
   watched = fault.call;
 }
@@ -61,7 +61,7 @@ bool strikes(Call call) {
   const std::lock_guard lock(mutex);
   if (call != armed.call) return false;
   ++calls_seen;
-  return target > 0 && (calls_seen == target || (armed.lasting && calls_seen > target));
+  return fatal_call > 0 && (calls_seen == fatal_call || (armed.lasting && calls_seen > fatal_call));
 }
 
 void count_held(int change) { allocations_held.fetch_add(change, std::memory_order_relaxed); }

@@ -114,6 +114,49 @@ TEST_P(Conditioning, BadScalesAreNotSingular) {
   }
 }
 
+/// Among zeros, a row's largest cell says little of its unit.
+void expect_units_not_to_matter(Runtime& rt, const HostMatrix& rows, const HostMatrix& cols) {
+  const Index n = rows.rows();
+  const HostMatrix band = tabulate(n, n, [](Index row, Index col) -> Cell {
+    return row == col ? 4 : std::abs(row - col) == 1 ? -1 : 0;
+  });
+  const HostMatrix wanted = random_matrix(n, 1, Seed{5}, 1, 2);
+  const auto x = solve(upload<float>(rt, rows * band * reference::transpose(cols)),
+                       upload<float>(rt, rows * reference::matmul(band, wanted)));
+  EXPECT_TRUE(matches(x * upload<float>(rt, cols), wanted, {.relative = 16 * epsilon<float>})) << n;
+}
+
+TEST_P(Conditioning, UnitsOfRowsOrColumnsCostASparseMatrixNoDigit) {
+  for (const Index n : system_sides) {
+    const HostMatrix none(n, 1, 1);
+    for (std::uint64_t seed = 0; seed < 4; ++seed) {
+      const HostMatrix units = wild_scales(n, 6, seed);
+      expect_units_not_to_matter(rt(), units, none);
+      expect_units_not_to_matter(rt(), none, units);
+      expect_units_not_to_matter(rt(), units, units);
+    }
+  }
+  const auto a = upload<float>(table({{1e7, 1, 0}, {1e7, 0, 1}, {0, 1, 1}}));
+  EXPECT_TRUE(
+      matches(solve(a, rt().full<float>(3, 1, 2)), table({{1e-7}, {1}, {1}}), {.relative = 1e-6}));
+}
+
+TEST_P(Conditioning, ScalingTakesNoRightSideOutOfRange) {
+  for (const Index n : {2, 130}) {
+    const auto last_of = [&](const HostMatrix& corner, const HostMatrix& top) {
+      HostMatrix a = reference::identity(n, n);
+      HostMatrix b(n, 1);
+      reference::set(a, {0, 2}, {0, 2}, corner);
+      reference::set(b, {0, 2}, all, top);
+      return solve(upload<float>(a), upload<float>(b)).at(1, 0);
+    };
+    EXPECT_FLOAT_EQ(last_of(table({{1e30, 1}, {1e30, -1}}), table({{1e-20}, {-1e-20}})), 1e-20F);
+    EXPECT_FLOAT_EQ(last_of(table({{1e30, 1}, {1e-20, -1e-30}}), table({{0}, {-1e-35}})), 1e-5F);
+    EXPECT_FLOAT_EQ(last_of(table({{.4, .4}, {.4, -.4}}), table({{2.4e38}, {0}})), 3e38F);
+    EXPECT_FLOAT_EQ(last_of(table({{1, 0}, {0, 1}}), table({{1e20}, {1e-30}})), 1e-30F);
+  }
+}
+
 TEST_P(Conditioning, TheToleranceIsComparedWithTheReciprocalConditionNumber) {
   for (const Index n : system_sides) {
     SCOPED_TRACE(n);

@@ -86,8 +86,9 @@ template <Real T>
 }
 
 /// The lower factor of a symmetric matrix, of which only the lower triangle is read. It works tile
-/// by tile, at any size. A matrix that is not positive definite, or is singular as `solve` judges
-/// it, is a `NumericError`.
+/// by tile, at any size. A matrix that is not positive definite, is a `NumericError`. So is one
+/// whose reciprocal condition number, with its diagonal scaled to 1, is below the tolerance, by
+/// default the epsilon of `T`.
 /// @throws ShapeError if it is not square.
 template <Real T>
 [[nodiscard]] Matrix<T> cholesky(Matrix<T> matrix, const SolveOptions& options = {}) {
