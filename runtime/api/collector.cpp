@@ -64,6 +64,11 @@ bool may_change(ChangeMark& mark, const Handle& old) noexcept {
   return turn == nullptr || turn->may_change(mark, old);
 }
 
+bool may_move_from(const ChangeMark& mark) noexcept {
+  Turn* turn = Turn::outermost();
+  return turn == nullptr || turn->may_change_on_this_rank(mark);
+}
+
 void check_change(ChangeMark& mark, const Handle& old) {
   if (!may_change(mark, old)) Refusal::throw_if_any();
 }

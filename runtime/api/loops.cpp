@@ -1,4 +1,6 @@
 // parfor, and how the results of parfor_map reach every rank.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <spillway/errors.hpp>
 #include <spillway/runtime.hpp>
@@ -21,11 +23,13 @@ using detail::ResultParts;
 using runtime::Iteration;
 using LoopResults = scheduler::Cluster::LoopResults;
 
-void run_loop(const runtime::EnginePtr& engine, Index begin, Index end,
+/// Returns whether any iteration gave to a collector.
+bool run_loop(const runtime::EnginePtr& engine, Index begin, Index end,
               const std::function<void(Index)>& body, const ParforOptions& options,
               const LoopResults& results) {
-  if (begin == end) return;
   scheduler::Cluster* cluster = engine->together();
+  if (cluster != nullptr) engine->collections().note_loop();
+  if (begin == end) return false;
   runtime::RunningLoop loop(engine, begin, end, cluster != nullptr, options);
   if (Iteration::current_id() != 0) {
     for (Index i = begin; i < end; ++i) loop.run(i, body);
@@ -55,7 +59,16 @@ void run_loop(const runtime::EnginePtr& engine, Index begin, Index end,
     };
     cluster->run_loop(begin, end, run_privately, options, {put, get});
   }
-  loop.commit();
+  return loop.commit();
+}
+
+[[noreturn]] void refuse_local_effects(std::string_view reason) {
+  throw ArgumentError{fmt::format(
+      "parfor: each iteration runs on one of several ranks, and {}, so nothing that it does "
+      "reaches "
+      "the others. Return results through parfor_map, or gather them in a Collector made just "
+      "before the loop, or set ParforOptions::rank_local if the effects are meant for one rank",
+      reason)};
 }
 
 std::vector<const Handle*> assigned(const ResultParts& parts) {
@@ -80,15 +93,13 @@ void Runtime::parfor(Index begin, Index end, const std::function<void(Index)>& b
   scheduler::check_loop(begin, end, options);
   if (!body) throw ArgumentError{"parfor: the body is an empty function"};
   Engine& state = *engine();
-  if (!options.rank_local && state.together() != nullptr && !state.collections().any_alive()) {
-    throw ArgumentError{
-        "parfor: each iteration runs on one of several ranks, and with no Collector nothing that "
-        "it does would reach the others. "
-        "Return results through parfor_map, or gather them in a Collector made before the loop, or "
-        "set "
-        "ParforOptions::rank_local if the effects are meant for one rank"};
-  }
-  run_loop(engine_, begin, end, body, options, {});
+  const bool must_collect = !options.rank_local && state.together() != nullptr;
+  if (must_collect && !state.collections().any_alive())
+    refuse_local_effects("there is no Collector");
+  // A loop with a collector of its own may find nothing to give it.
+  const bool must_give = must_collect && begin != end && !state.collections().any_fresh();
+  const bool gave = run_loop(engine_, begin, end, body, options, {});
+  if (must_give && !gave) refuse_local_effects("none called a Collector's set or add");
 }
 
 void Runtime::map_loop(Index begin, Index end, const std::function<void(Index)>& body,

@@ -73,6 +73,11 @@ bool SharedCollections::any_alive() const {
   return !std::ranges::all_of(known_, [](const auto& entry) { return entry.second.expired(); });
 }
 
+bool SharedCollections::any_fresh() const {
+  return std::any_of(known_.upper_bound(count_at_last_loop_), known_.end(),
+                     [](const auto& entry) { return !entry.second.expired(); });
+}
+
 CollectionPtr SharedCollections::find(std::uint64_t number) const {
   const auto entry = known_.find(number);
   if (CollectionPtr found = entry == known_.end() ? nullptr : entry->second.lock()) return found;

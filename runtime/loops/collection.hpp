@@ -34,12 +34,16 @@ class SharedCollections {
  public:
   [[nodiscard]] std::uint64_t add(const CollectionPtr& collection);
   [[nodiscard]] bool any_alive() const;
+  /// Whether one is alive that was made after the last call of `note_loop`.
+  [[nodiscard]] bool any_fresh() const;
+  void note_loop() { count_at_last_loop_ = count_; }
   /// @throws ArgumentError if this rank no longer has it.
   [[nodiscard]] CollectionPtr find(std::uint64_t number) const;
 
  private:
   std::map<std::uint64_t, std::weak_ptr<Collection>> known_;
   std::uint64_t count_ = 0;
+  std::uint64_t count_at_last_loop_ = 0;
 };
 
 }  // namespace spillway::runtime

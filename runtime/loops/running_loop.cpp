@@ -72,17 +72,21 @@ void RunningLoop::Turn::add(const CollectionPtr& collection, Handle value) {
   sum = {collection, std::move(value)};
 }
 
+bool RunningLoop::Turn::may_change_on_this_rank(const detail::ChangeMark& mark) {
+  if (!loop_->shared_ || loop_->rank_local_ || mark.made >= loop_->serial_) return true;
+  if (loop_->engine_->process().inherited()) return true;
+  const device::HeapReserve::Access reserve;  // A move cannot throw.
+  refuse(
+      "parfor: a body changes a matrix from outside the loop, which the other ranks would not "
+      "see. Gather results with a Collector or parfor_map, or set ParforOptions::rank_local if "
+      "the change is meant for one rank");
+  return false;
+}
+
 bool RunningLoop::Turn::may_change(detail::ChangeMark& mark, const Handle& old) {
   const device::HeapReserve::Access reserve;               // A move assignment cannot throw.
   if (loop_->engine_->process().inherited()) return true;  // The variable is this child's own.
-  if (loop_->shared_ && !loop_->rank_local_ && mark.made < loop_->serial_) {
-    refuse(
-        "parfor: a body changes a matrix from outside the loop, which the other ranks would not "
-        "see. "
-        "Gather results with a Collector or parfor_map, or set ParforOptions::rank_local if the "
-        "change is meant for one rank");
-    return false;
-  }
+  if (!may_change_on_this_rank(mark)) return false;
   const std::lock_guard lock(mutex_of(mark));
   if (mark.loop != loop_->serial_) {
     mark.loop = loop_->serial_;
@@ -175,7 +179,7 @@ void RunningLoop::get(device::Unpacker& from) {
   });
 }
 
-void RunningLoop::commit() {
+bool RunningLoop::commit() {
   if (shared_) own_ = {{}, std::move(received_.placements)};
   for (auto& [serial, placements] : own_.placements) order_placements(placements.all);
   for (auto& [subtree, sums] : received_.sums) climb(subtree, std::move(sums));
@@ -186,6 +190,7 @@ void RunningLoop::commit() {
   for (auto& [serial, sum] : totals) {
     sum.collection->update(std::exchange(own_.placements[serial].all, {}), std::move(sum.value));
   }
+  return !totals.empty();
 }
 
 }  // namespace spillway::runtime

@@ -39,6 +39,8 @@ class RunningLoop {
     /// Whether this iteration may change the matrix that `mark` belongs to. If not, it fails at its
     /// next read or at its end.
     [[nodiscard]] bool may_change(detail::ChangeMark& mark, const Handle& old);
+    /// The same, but minds only the other ranks, and not the other iterations.
+    [[nodiscard]] bool may_change_on_this_rank(const detail::ChangeMark& mark);
 
    private:
     friend class RunningLoop;
@@ -71,8 +73,9 @@ class RunningLoop {
   void put(device::Packer& to);
   void get(device::Unpacker& from);
 
-  /// Once all iterations are done. @throws ConflictError, and then changes no collection.
-  void commit();
+  /// Once all iterations are done. Returns whether any, on any rank, gave to a collection.
+  /// @throws ConflictError, and then changes no collection.
+  bool commit();
 
  private:
   /// The iterations from `place << level` on, of which there are up to 2^level.

@@ -179,6 +179,55 @@ TEST_P(SpreadLoops, ALoopWhoseResultsCouldReachNoOtherRankIsRefused) {
   for (const Index count : runs) EXPECT_EQ(job_total(count), 2U);
 }
 
+TEST_P(SpreadLoops, ACollectorOfAnEarlierLoopExcusesNoLoopThatGivesItNothing) {
+  const Doubles one = upload(scalar(1));
+  Collector used(one);
+  rt().parfor(0, 8, [&](Index) { used.add(one); });
+  const auto nothing = [](Index) {};
+  const auto expect_refusal = [&] {
+    EXPECT_THAT(failure_of<ArgumentError>([&] { rt().parfor(0, 8, nothing); }),
+                AllOf(HasSubstr("parfor_map"), HasSubstr("set or add"), HasSubstr("rank_local")));
+  };
+  expect_refusal();
+  rt().parfor(0, 8, [&](Index i) {
+    if (i == 5) used.add(one);
+  });
+  EXPECT_EQ(used.result().item(), 10);
+  rt().parfor(0, 8, [&](Index i) {
+    if (i == 2) used.set(all, all, one);
+  });
+  rt().parfor(3, 3, nothing);
+  rt().parfor(0, 8, nothing, {.rank_local = true});
+  {
+    const Collector dead(one);
+  }
+  expect_refusal();
+  const Collector fresh(one);
+  rt().parfor(0, 8, nothing);
+  expect_refusal();
+}
+
+TEST_P(SpreadLoops, MovingFromACapturedMatrixIsAConflictOnEveryRank) {
+  const std::vector<std::function<Doubles(Doubles&)>> moves{
+      [](Doubles& x) { return std::move(x); }, [](Doubles& x) { return std::move(x) + 0; },
+      [](Doubles& x) {
+        Doubles taken;
+        taken = std::move(x);
+        return taken;
+      }};
+  for (const auto& take : moves) {
+    Doubles captured = upload(scalar(5));
+    const auto body = [&](Index i) {
+      Doubles own = upload(scalar(5));
+      return take(i == 1 ? captured : own).item();
+    };
+    EXPECT_THROW((void)rt().parfor_map(0, 4, body), ConflictError);
+    EXPECT_EQ(captured.item(), 5);
+    EXPECT_THAT(rt().parfor_map(2, 6, body), testing::Each(5));
+    EXPECT_THAT(rt().parfor_map(0, 4, body, {.rank_local = true}), testing::Each(5));
+  }
+}
+
 TEST_P(SpreadLoops, ChangingACapturedMatrixIsAConflictOnEveryRank) {
   const Doubles one = upload(scalar(1));
   const std::vector<std::function<void(Doubles&)>> changes{

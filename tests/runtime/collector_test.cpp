@@ -70,8 +70,10 @@ TEST_P(Collecting, AddsBroadcastAndComeAfterSets) {
 TEST_P(Collecting, ALoopMayGiveNothing) {
   Collector collector(upload(table({{-0.0L, 2}})));
   rt().parfor(0, 5, [&](Index) { collector.set({1, 1}, all, number(rt(), 9)); });
+  const Collector unfed(collector.result());
   rt().parfor(0, 5, [](Index) {});
   rt().parfor(3, 3, [&](Index) { collector.add(number(rt(), 9)); });
+  EXPECT_TRUE(identical(unfed.result(), table({{-0.0L, 2}})));
   EXPECT_TRUE(identical(collector.result(), table({{-0.0L, 2}})));
 }
 

@@ -32,7 +32,7 @@ class Matrix {
   /// Holds nothing until assigned: its extents are 0, and any other use is an `ArgumentError`.
   Matrix() = default;
   Matrix(const Matrix& other) : handle_(other.handle_) {}
-  Matrix(Matrix&& other) noexcept : handle_(std::move(other.handle_)) {}
+  Matrix(Matrix&& other) noexcept : handle_(other.release()) {}
   Matrix& operator=(const Matrix& other) & {  // `&`: assigning to a slice must not compile
     if (this == &other) return *this;
     detail::check_change(mark_, handle_);
@@ -40,7 +40,7 @@ class Matrix {
     return *this;
   }
   Matrix& operator=(Matrix&& other) & noexcept {
-    if (detail::may_change(mark_, handle_)) handle_ = std::move(other.handle_);
+    if (detail::may_change(mark_, handle_)) handle_ = other.release();
     return *this;
   }
   ~Matrix() = default;
@@ -167,6 +167,14 @@ class Matrix {
     detail::check_change(mark_, handle_);
     handle_ = detail::binary(operation, {handle_}, detail::to_operand<T>(b));
     return *this;
+  }
+
+  /// Keeps the value if a loop forbids the change. Only a variable that is older than some loop
+  /// costs a call.
+  detail::Handle release() noexcept {
+    const bool is_old = mark_.made < detail::latest_serial.load(std::memory_order_relaxed);
+    if (is_old && !detail::may_move_from(mark_)) return handle_;
+    return std::move(handle_);
   }
 
   detail::Handle handle_;

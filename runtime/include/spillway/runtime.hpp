@@ -185,8 +185,9 @@ class SPILLWAY_API Runtime {
   /// where it arose, and as a `RemoteError` on other ranks. A nested loop runs inline.
   ///
   /// On several ranks, results reach them all through a `Collector` or `parfor_map`. So unless
-  /// `options.rank_local` is set, it throws an `ArgumentError` if no `Collector` is alive, and a
-  /// `ConflictError` on every rank if a body changes a matrix from outside the loop.
+  /// `options.rank_local` is set, every rank gets an `ArgumentError` if no iteration feeds a
+  /// `Collector` and none is new since the last loop, and a `ConflictError` if a body assigns to or
+  /// moves from a matrix from outside the loop. Writes to other variables stay on their rank.
   void parfor(Index begin, Index end, const std::function<void(Index)>& body,
               ParforOptions options = {});
 

@@ -52,6 +52,9 @@ struct ChangeMark {
 SPILLWAY_API bool may_change(ChangeMark& mark, const Handle& old) noexcept;
 /// The same, but throws at once.
 SPILLWAY_API void check_change(ChangeMark& mark, const Handle& old);
+/// False if the caller's loop spans ranks and the variable is from outside it, which fails that
+/// loop.
+SPILLWAY_API bool may_move_from(const ChangeMark& mark) noexcept;
 
 SPILLWAY_API Index rows(const Handle& matrix);
 SPILLWAY_API Index cols(const Handle& matrix);
