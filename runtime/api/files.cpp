@@ -111,6 +111,7 @@ Handle load(const EnginePtr& engine, ElementType type, files::SparseSource& sour
   });
   source.finish();
   Handle matrix = entries.assemble();
+  if (source.is_boolean()) return detail::unary(detail::Operation::sign, std::move(matrix));
   if (!source.prefers_dense()) return matrix;
   Handle dense = sparse::as_dense(matrix);
   std::ignore = blocks_of(dense);

@@ -57,6 +57,8 @@ class SparseSource {
   /// True if the file holds a dense matrix in an order that rules out a `DenseSource`. No cell then
   /// comes twice, so assign the values: adding them to 0 would lose the sign of -0.
   [[nodiscard]] virtual bool prefers_dense() const = 0;
+  /// True if the values are truths, so that duplicates give 1 and not their sum.
+  [[nodiscard]] virtual bool is_boolean() const { return false; }
 
   /// Replaces `batch` with the next entries of this part of the file, from up to 32 MiB of it, or
   /// returns false at its end. The parts in order give the same sequence whatever their number.

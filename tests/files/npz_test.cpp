@@ -6,6 +6,7 @@
 #include <map>
 #include <numeric>
 #include <spillway/errors.hpp>
+#include <spillway/runtime.hpp>
 #include <string>
 #include <vector>
 
@@ -100,6 +101,18 @@ TEST_F(Npz, EveryFormOfScipy) {
   EXPECT_EQ(outcome(zipped(
                 csr({{"data", ints({})}, {"indices", ints({})}, {"indptr", ints({0, 0, 0, 0})}}))),
             "3x3: 0 0 0 0 0 0 0 0 0");
+}
+
+TEST_F(Npz, DuplicatesOfTrueAreOne) {
+  save(zipped(sparse("coo", {1, 3},
+                     {{"data", array("|b1", "5,", bytes_of<char>({1, 1, 0, 1, 0}))},
+                      {"row", ints({0, 0, 0, 0, 0})},
+                      {"col", ints({1, 1, 2, 2, 0})}})));
+  Runtime runtime({.devices = "cpu"});
+  const auto reals = runtime.read<double>(path());
+  EXPECT_TRUE(reals.is_sparse());
+  EXPECT_EQ(reals.to_vector(), (std::vector<double>{0, 1, 1}));
+  EXPECT_EQ(runtime.read<Index>(path()).to_vector(), (std::vector<Index>{0, 1, 1}));
 }
 
 TEST_F(Npz, MoreRowsAndEntriesThanABatch) {

@@ -27,6 +27,7 @@ class FlatArray {
     name_ = file.name();
     shape_ = header.shape;
     is_fortran_order_ = header.is_fortran_order;
+    is_boolean_ = header.type.kind == 'b';
     header.shape = {header.cells()};
     cells_ = open_npy(std::move(file), header, type);
   }
@@ -34,6 +35,7 @@ class FlatArray {
   [[nodiscard]] Index size() const { return cells_->rows(); }
   [[nodiscard]] Index extent(std::size_t axis) const { return shape_[axis]; }
   [[nodiscard]] bool is_fortran_order() const { return is_fortran_order_; }
+  [[nodiscard]] bool is_boolean() const { return is_boolean_; }
 
   void read(Index begin, Index end, void* to) const {
     cells_->read(begin, end, 0, 1, static_cast<std::byte*>(to));
@@ -60,6 +62,7 @@ class FlatArray {
   std::string name_;
   std::vector<Index> shape_;
   bool is_fortran_order_ = false;
+  bool is_boolean_ = false;
   std::unique_ptr<DenseSource> cells_;
 };
 
@@ -76,6 +79,7 @@ class ScipySource : public SparseSource {
   [[nodiscard]] Index rows() const final { return rows_; }
   [[nodiscard]] Index cols() const final { return cols_; }
   [[nodiscard]] bool prefers_dense() const final { return false; }
+  [[nodiscard]] bool is_boolean() const final { return data_.is_boolean(); }
 
   void finish() final {
     run_on_all_parts(share_, [&] {
