@@ -23,7 +23,7 @@ class CsvLayouts : public FileFixture {
 
 TEST_F(CsvLayouts, AsPandasWritesThem) {
   for (const std::string header :
-       {",0,1,2", ",a,b,c", ",2019,2020,2021", ",0.1,0.5,0.9", ",a,1,2", ",NA,EU,AS"}) {
+       {",0,1,2", ",a,b,c", ",2019,2020,2021", ",8,2,5", ",a,1,2", ",NA,EU,AS"}) {
     EXPECT_EQ(outcome(header + "\n0,1.5,2.0,3.0\n1,4.0,5.25,-6.0\n"), a) << header;
   }
   EXPECT_EQ(outcome(",0,1,2\n7,1.5,2.0,3.0\n3,4.0,5.25,-6.0\n"), a);
@@ -97,8 +97,45 @@ TEST_F(CsvLayouts, AnEmptyFirstCellMayBeAMissingValue) {
   expect_doubt(",2.5\n3,4\n");
   EXPECT_EQ(outcome(",2.5\n3,4\n", {.header = true}), "1x1: 4");
   EXPECT_EQ(outcome(",2.5\n3,4\n,5\n"), "3x2: nan 2.5 3 4 nan 5");
-  EXPECT_EQ(outcome(",2.5,1\n3,,4\n"), "2x3: nan 2.5 1 3 nan 4");
   expect_doubt(",0.1,0.5\n3,,4\n");
+  expect_doubt(",0.1,0.01\n101,1.5,2.5\n205,3.5,\n");
+  expect_doubt(",30,10,20\n7,1,,3.0\n3,4,5.0,6.0\n");
+  EXPECT_EQ(outcome(",2.5,1\n3,,4\n", {.header = false}), "2x3: nan 2.5 1 3 nan 4");
+}
+
+TEST_F(CsvLayouts, RowNumbersAloneMakeNoHeaderOfReals) {
+  for (const std::string_view text :
+       {",1,5.5\n1,2,6.5\n2,3,7.5\n3,4,8.5\n", ",10.5\n1,11.2\n2,13.0\n", ",0.5,0.7\n0,0.1,0.2\n",
+        ",,5\n0,1,2\n1,3,4\n"}) {
+    expect_doubt(text);
+  }
+  EXPECT_EQ(outcome(",0.5,0.7\n0,0.1,0.2\n", {.header = true}), "1x2: 0.1 0.2");
+  EXPECT_EQ(outcome(",a,0.7\n0,0.1,0.2\n"), "1x2: 0.1 0.2");
+  EXPECT_EQ(outcome("\"\",\"0.5\"\n\"1\",3\n\"2\",4\n"), "2x1: 3 4");
+}
+
+TEST_F(CsvLayouts, EveryLevelOfAnIndexIsLeftOut) {
+  for (const std::string header : {",,a,b", ",,0,1"}) {
+    EXPECT_EQ(outcome(header + "\nx,0,1.5,2.5\nx,1,3.5,4.5\n"), "2x2: 1.5 2.5 3.5 4.5");
+  }
+  EXPECT_EQ(outcome(",,,a\n1,x,2,1.5\n"), "1x1: 1.5");
+  const std::string_view two_headers = ",a,a\n,1,2\n0,1.5,2.5\n";
+  expect_refusal(two_headers, "line 2, column 1", "ReadOptions::skip_rows");
+  EXPECT_EQ(outcome(two_headers, {.skip_rows = 1}), "1x2: 1.5 2.5");
+  EXPECT_EQ(outcome(two_headers, {.columns = {1, 2}}), "2x2: 1 2 1.5 2.5");
+}
+
+TEST_F(CsvLayouts, EmptyCellsBetweenSpacesShiftNoColumn) {
+  const std::string_view last = " a b c\n0 1.5 4.5 \n1 2.5 5.5 \n";
+  for (const std::string_view text :
+       {last.data(), " a b\n0  4.5\n1 2.5 \n", " 0 1\n0 1.5 \n1 2.5 \n", " a\n0 \n1 \n",
+        " \"a z\" b\r\n0 1.5 \r\n"}) {
+    expect_refusal(text, "line 2, column 1", "ReadOptions::columns");
+  }
+  expect_refusal(last, "line 2", "empty cell", {.separator = ' ', .columns = {"a"}});
+  EXPECT_EQ(outcome(last, {.columns = {1, 2}}), "2x2: 1.5 4.5 2.5 5.5");
+  EXPECT_EQ(outcome(" a b\n0 1.5 4.5\n1 2.5 5.5\n"), "2x2: 1.5 4.5 2.5 5.5");
+  EXPECT_EQ(outcome(" a  b\n10 20 \n"), "1x2: 10 20");
 }
 
 TEST_F(CsvLayouts, QuotesMarkAHeaderOnlyAboveBareNumbers) {
@@ -117,6 +154,14 @@ TEST_F(CsvLayouts, NumbersThatCountFromZeroMayBeNames) {
   EXPECT_EQ(outcome("0,1,2\n3,4,5\n"), "2x3: 0 1 2 3 4 5");
   EXPECT_EQ(outcome("0,1\n2,3.5\n"), "2x2: 0 1 2 3.5");
   EXPECT_EQ(outcome("# x,y\n0,1\n2.5,3.5\n"), "2x2: 0 1 2.5 3.5");
+}
+
+TEST_F(CsvLayouts, AnAxisFromZeroIsData) {
+  EXPECT_EQ(outcome("0\n0.1\n0.2\n0.30000000000000004\n"), "4x1: 0 0.1 0.2 0.30000000000000004");
+  EXPECT_EQ(outcome("0\n-0.333333\n-0.666667\n\n"), "3x1: 0 -0.333333 -0.666667");
+  EXPECT_EQ(outcome("0\n0.7\n2\n"), "3x1: 0 0.7 2");
+  expect_doubt("0\n0.5\n1.0\n1.5\n");
+  expect_doubt("0\n1.5\n2.5\n");
 }
 
 TEST_F(CsvLayouts, YearsMayBeNames) {
@@ -158,6 +203,17 @@ TEST_F(CsvLayouts, ABlankLineInOneColumnMayBeAMissingValue) {
   EXPECT_EQ(outcome(text, {.skip_empty_rows = false}), "3x1: 1 nan 3");
   EXPECT_EQ(outcome(text, {.skip_empty_rows = true}), "2x1: 1 3");
   EXPECT_EQ(outcome("a\n1\n \n3\n\n \n"), "2x1: 1 3");
+}
+
+TEST_F(CsvLayouts, ABlankLineMayStartOneColumn) {
+  for (const std::string_view text : {"\n1\n3\n", "\uFEFF\r\n1\r\n3\r\n", "sep=;\n\n1\n3\n"}) {
+    expect_refusal(text, "line", "ReadOptions::skip_empty_rows");
+    EXPECT_EQ(outcome(text, {.skip_empty_rows = false}), "3x1: nan 1 3");
+    EXPECT_EQ(outcome(text, {.skip_empty_rows = true}), "2x1: 1 3");
+  }
+  EXPECT_EQ(outcome("# note\n\n1\n3\n"), "2x1: 1 3");
+  EXPECT_EQ(outcome("# a\n\n1\n3\n", {.skip_empty_rows = false}), "3x1: nan 1 3");
+  EXPECT_EQ(outcome("\na\n1\n3\n", {.skip_empty_rows = false}), "2x1: 1 3");
 }
 
 TEST_F(CsvLayouts, ASeparatorThatEndsEveryLineIsDropped) {

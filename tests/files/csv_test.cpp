@@ -76,7 +76,7 @@ TEST_F(Csv, SpellingsOfReals) {
 
 TEST_F(Csv, MissingValuesAreNan) {
   EXPECT_EQ(outcome("1,,NA\n,\"\",2\n#N/A,3,\n"), "3x3: 1 nan nan nan nan 2 nan 3 nan");
-  EXPECT_EQ(outcome("\t1\n2\t\n"), "2x2: nan 1 2 nan");
+  EXPECT_EQ(outcome("\t1\n2\t\n", {.header = false}), "2x2: nan 1 2 nan");
   EXPECT_EQ(outcome("NA,NA\n1,2\n"), "2x2: nan nan 1 2");
   EXPECT_EQ(outcome("y\n\"\"\n1\n"), "2x1: nan 1");
   EXPECT_EQ(outcome("a,b\n1,\n2,\n"), "2x2: 1 nan 2 nan");

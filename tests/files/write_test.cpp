@@ -133,6 +133,18 @@ TEST_F(Write, AnyHeaderReadsBackWithAllItsNames) {
   }
 }
 
+TEST_F(Write, TheNameOfASingleColumnReadsBack) {
+  const std::vector<double> cells{1, 2.5};
+  for (const char separator : {',', '\t', ';', ' '}) {
+    for (const std::string name : {"1,5", "1.5", "0", "a,b", "1;5", "1 5", " a", "NA", ""}) {
+      write(path(), cells, 1, false, {.separator = separator, .header = {name}});
+      SCOPED_TRACE(contents_of(path()));
+      EXPECT_EQ(cells_of(load(path(), {}, type_of<double>)), cells);
+      EXPECT_EQ(cells_of(load(path(), {.columns = {name}}, type_of<double>)), cells);
+    }
+  }
+}
+
 TEST_F(Write, NoNameIsAFormulaAndNumbersAreQuoted) {
   const auto header_of = [&](const std::vector<std::string>& names) {
     const std::string text = text_of("m.csv", false, {.header = names});
@@ -153,6 +165,18 @@ TEST_F(Write, AFirstRowThatLooksLikeAHeaderReadsBack) {
   }
   write<double>(path(), {0, 1, 2, 3}, 2);
   EXPECT_EQ(contents_of(path()), "0,1\n2,3\n");
+}
+
+TEST_F(Write, AColumnFromZeroReadsBack) {
+  for (const double second : {0.0, 0.1, 2.0, 1e21, 1e-7}) {
+    for (const double third : {0.2, -7.5, 3.0}) {
+      for (const Index band_rows : {1, 3}) {
+        const std::vector<double> cells{0, second, third};
+        write(path(), cells, 1, false, {}, band_rows);
+        EXPECT_EQ(cells_of(load(path(), {}, type_of<double>)), cells) << contents_of(path());
+      }
+    }
+  }
 }
 
 TEST_F(Write, RandomMatricesReadBackBitForBit) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <functional>
 #include <numeric>
@@ -14,6 +15,13 @@
 
 namespace spillway::files {
 namespace {
+
+double value_of(std::string_view number) {
+  double value = 0;
+  std::ignore = parse_number(number, number.find(',') == number.npos ? '.' : ',',
+                             ElementType::float64, reinterpret_cast<std::byte*>(&value));
+  return value;
+}
 
 /// Each rule either knows what the line is, or leaves it to the next.
 class FirstLine {
@@ -128,31 +136,19 @@ class FirstLine {
     if (line_.kinds.front() != CellKind::empty || line_.is_empty() || labels.empty > 0) {
       return std::nullopt;
     }
-    bool has_gaps = has(CellKind::missing);
+    bool has_text = false;
     for (std::size_t i = 1; i < line_.size(); ++i) {
-      const bool is_empty = line_.kinds[i] == CellKind::empty;
-      if (is_text(line_.kinds[i]) && !heads_values(i)) return std::nullopt;
-      has_gaps = has_gaps || (is_empty ? below_[i].filled() : below_[i].empty) > 0;
+      if (!is_text(line_.kinds[i])) continue;
+      if (!heads_values(i)) return std::nullopt;
+      has_text = true;
     }
-    const bool has_labels = labels.texts > 0 || are_numbered(rows_);
+    // Data may count too, as a column of ranks does under a missing one.
+    const bool may_be_names = has_text || numbers_.size() + 1 == line_.size();
+    const bool has_labels = labels.texts > 0 || (may_be_names && are_numbered(rows_));
     const bool stands_out = has_years_alone() || (numbers_.size() > 1 && is_above_reals());
     if (has_labels || stands_out || count_from(0, numbers_)) return header_if(true);
-    if (rows_.empty() || (has_gaps && !ascends())) return std::nullopt;
+    if (rows_.empty()) return std::nullopt;
     return doubt(0, "the first cell is empty, as it is above row labels");
-  }
-
-  // As the names of a pivot table do.
-  [[nodiscard]] bool ascends() const {
-    std::vector<double> values;
-    for (std::size_t i = 0; i < line_.size(); ++i) {
-      if (line_.kinds[i] != CellKind::number) continue;
-      const std::string_view text = line_.cells[i].text;
-      std::ignore =
-          parse_number(text, text.find(',') == text.npos ? '.' : ',', ElementType::float64,
-                       reinterpret_cast<std::byte*>(&values.emplace_back()));
-    }
-    return values.size() > 1 &&
-           std::ranges::adjacent_find(values, std::greater_equal{}) == values.end();
   }
 
   [[nodiscard]] Ruling by_years() const {
@@ -190,9 +186,26 @@ class FirstLine {
     return std::nullopt;
   }
 
+  // Whether a lone 0 starts even steps, such as 0, 0.1, 0.2. What spells a later one "1.0" would
+  // have written "0.0".
+  [[nodiscard]] bool starts_axis() const {
+    constexpr double rounding = 1e-4;
+    if (numbers_.size() != 1 || line_.kinds.front() != CellKind::number) return false;
+    double step = 0;
+    int count = 0;
+    for (const Record& row : rows_) {
+      if (row.is_empty()) continue;
+      if (row.kinds.front() != CellKind::number) return false;
+      const double value = value_of(row.cells.front().text);
+      if (++count == 1) step = value;
+      if (value == std::trunc(value) || std::abs(value / step / count - 1) > rounding) return false;
+    }
+    return count > 1;
+  }
+
   // pandas names columns 0, 1, 2.
   [[nodiscard]] Ruling by_counting() const {
-    if (!count_from(0, numbers_) || !is_above_reals()) return std::nullopt;
+    if (!count_from(0, numbers_) || !is_above_reals() || starts_axis()) return std::nullopt;
     return doubt(0, "its numbers count from 0, and none below is whole");
   }
 

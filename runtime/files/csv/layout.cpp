@@ -24,7 +24,7 @@ bool is_named(const CsvColumn& column) { return std::holds_alternative<std::stri
 struct Heading {
   Record line;
   bool is_header = false;
-  bool marks_row_labels = false;
+  std::size_t label_columns = 0;
   std::size_t records = 0;  ///< That it takes from the table; none for data or a comment.
 };
 
@@ -61,7 +61,15 @@ Heading complete_short_header(Record line, Unnamed unnamed) {
   const bool has_labels = unnamed == Unnamed::row_labels;
   line.cells.insert(has_labels ? line.cells.begin() : line.cells.end(), Cell{});
   line.kinds.insert(has_labels ? line.kinds.begin() : line.kinds.end(), CellKind::empty);
-  return {std::move(line), true, has_labels, 1};
+  return {std::move(line), true, has_labels ? 1U : 0U, 1};
+}
+
+// pandas leaves a name empty for each level of its index.
+std::size_t count_label_columns(const Record& header) {
+  if (header.is_empty()) return header.size() > 1 ? 1 : 0;
+  std::size_t count = 0;
+  while (header.kinds[count] == CellKind::empty) ++count;
+  return count;
 }
 
 // NumPy writes its header as a comment.
@@ -78,9 +86,7 @@ Heading find_heading(const CsvSample& sample, std::span<const Record> table,
                      const ReadOptions& options) {
   const Record& top = table.front();
   const auto as_data = [&] { return Heading{top}; };
-  const auto as_header = [&] {
-    return Heading{top, true, top.size() > 1 && top.kinds.front() == CellKind::empty, 1};
-  };
+  const auto as_header = [&] { return Heading{top, true, count_label_columns(top), 1}; };
   if (options.header == false) return as_data();
 
   const std::optional<Record> comment = header_in_comment(sample, top);
@@ -139,6 +145,61 @@ void refuse_shifted_header(const Passage& passage, std::span<const Record> table
                "those to read in ReadOptions::columns");
 }
 
+// pandas writes a line for each level of its columns' names, and leaves the corner of each empty.
+void refuse_second_header(const Passage& passage, std::span<const Record> rows) {
+  if (rows.size() < 2 || rows[0].is_empty() || rows[0].kinds.front() != CellKind::empty ||
+      tally_columns(rows.subspan(1), 1).front().empty > 0) {
+    return;
+  }
+  passage.fail(
+      rows[0].text.data(), 0,
+      "the line has no row label, so it may be more of the header; if it is, leave out the "
+      "lines above with ReadOptions::skip_rows, and if it is data, list the columns to read "
+      "in ReadOptions::columns");
+}
+
+std::size_t count_spaces_outside_quotes(std::string_view text) {
+  std::size_t count = 0;
+  bool in_quotes = false;
+  for (const char c : text) {
+    if (c == '"') in_quotes = !in_quotes;
+    if (c == ' ' && !in_quotes) ++count;
+  }
+  return count;
+}
+
+// Between single spaces, pandas writes nothing for a missing value, and nothing above its row
+// labels. With one missing in every row, the words line up under the wrong names.
+void refuse_cells_lost_in_blanks(const Passage& passage, std::span<const Record> table) {
+  const std::string_view top = table.front().text;
+  if (table.size() < 2 || !top.starts_with(' ')) return;
+  const std::size_t names = Record(top, ' ').size();
+  const auto has_lost_cell = [&](const Record& row) {
+    return !row.text.starts_with(' ') && count_spaces_outside_quotes(row.text) == names &&
+           Record(row.text, ' ').size() <= names;
+  };
+  if (count_spaces_outside_quotes(top) != names ||
+      !std::ranges::all_of(table.subspan(1), has_lost_cell)) {
+    return;
+  }
+  passage.fail(
+      table[1].text.data(), 0,
+      "the line may hold a row label and an empty cell between spaces; save the table with "
+      "commas or with NA for missing values, or list the numbers of the words to read in "
+      "ReadOptions::columns");
+}
+
+// In one column without a header, the blank lines above the first value are empty rows like any
+// others. Those that set it apart from a comment are so only on request.
+const char* find_body(const CsvSample& sample, const Record& top, const Heading& heading,
+                      const ReadOptions& options) {
+  if (heading.records > 0) return top.text.data() + top.text.size();
+  const bool takes_blanks =
+      top.size() == 1 && top.text.data() == sample.records().front().data() &&
+      (sample.comment_above(top.text).empty() || options.skip_empty_rows == false);
+  return takes_blanks ? sample.start() : top.text.data();
+}
+
 void assign_columns(const Passage& passage, const Heading& heading, Records body,
                     const ReadOptions& options, CsvLayout& layout) {
   const char* const line = heading.line.text.data();
@@ -151,7 +212,7 @@ void assign_columns(const Passage& passage, const Heading& heading, Records body
   }
   if (!options.columns.empty()) return;
 
-  const std::size_t first = heading.marks_row_labels ? 1 : 0;
+  const std::size_t first = heading.label_columns;
   const std::size_t used = count_used_columns(heading.line, body, layout.separator);
   if (used <= first) {
     passage.fail(line, first,
@@ -213,12 +274,18 @@ CsvLayout detect_layout(const TextFile& file, const ReadOptions& options) {
     const Quoting quoting = top.cells[i].quoting;
     if (quoting != Quoting::sound) passage.fail(top.text.data(), i, describe(quoting));
   }
+  const std::span<const Record> table = std::span(voters).subspan(start.titles);
+  const bool picks_by_number =
+      !options.columns.empty() && std::ranges::none_of(options.columns, is_named);
+  if ((separator == ' ' || top.size() == 1) && !picks_by_number) {
+    refuse_cells_lost_in_blanks(passage, table);
+  }
   const bool is_short = start.unnamed != Unnamed::none && options.header != false;
   const Heading heading =
-      is_short ? complete_short_header(top, start.unnamed)
-               : find_heading(sample, std::span(voters).subspan(start.titles), options);
+      is_short ? complete_short_header(top, start.unnamed) : find_heading(sample, table, options);
   if (!is_short && heading.records == 1 && options.columns.empty()) {
-    refuse_shifted_header(passage, std::span(voters).subspan(start.titles));
+    refuse_shifted_header(passage, table);
+    if (heading.label_columns > 0) refuse_second_header(passage, table.subspan(1));
   }
   const Records body = all.subspan(start.titles + heading.records);
 
@@ -226,7 +293,7 @@ CsvLayout detect_layout(const TextFile& file, const ReadOptions& options) {
                    .comments = sample.comments(),
                    .skip_empty_rows = options.skip_empty_rows};
   if (heading.is_header) layout.width_from = is_short ? "first row" : "header";
-  layout.body = passage.offset_of(top.text.data() + heading.records * top.text.size());
+  layout.body = passage.offset_of(find_body(sample, top, heading, options));
   assign_columns(passage, heading, body, options, layout);
   layout.decimal_mark = options.decimal_mark ? *options.decimal_mark
                                              : detect_decimal_mark(passage, body, layout, options);

@@ -53,9 +53,12 @@ std::string spell_header(const std::vector<std::string>& names, char separator, 
   bool quotes_all = false;
   for (const std::string& name : names) {
     const CellKind kind = kind_of(without_padding(name));
+    // A single column shows no separator, so a reader assumes a comma.
+    const bool has_separator =
+        name.find(separator) != name.npos || (names.size() == 1 && name.find(',') != name.npos);
     // Quotes mark a name only above bare numbers, and only if nothing else calls for them.
     const bool is_lost = (kind != CellKind::name && !has_rows) ||
-                         (is_value(kind) && name.find(separator) != name.npos) ||
+                         (is_value(kind) && has_separator) ||
                          (kind == CellKind::empty && cells.empty());
     const bool is_marked = is_lost || may_be_formula(name);
     cells.push_back(is_marked ? as_text(name) : name);

@@ -53,6 +53,7 @@ CsvSample::CsvSample(const TextFile& file, const ReadOptions& options) : passage
 void CsvSample::analyse(const ReadOptions& options, bool is_whole_file) {
   std::string_view text = passage_.text();
   const std::optional<char> stated = take_separator_line(text);
+  start_ = text.data();
   const std::optional<char> known = options.separator ? options.separator : stated;
   separator_ = known ? *known : detect_separator(text);
   comments_ = {separator_};

@@ -21,6 +21,8 @@ class CsvSample {
 
   [[nodiscard]] const Passage& passage() const { return passage_; }
   [[nodiscard]] char separator() const { return separator_; }
+  /// The first line that is neither skipped nor states the separator. It may be blank.
+  [[nodiscard]] const char* start() const { return start_; }
   /// At least one, and none that is blank or a comment. Each is a view into the passage, with its
   /// line break.
   [[nodiscard]] const std::vector<std::string_view>& records() const { return records_; }
@@ -33,6 +35,7 @@ class CsvSample {
   void split(std::string_view text, bool is_whole_file);
 
   Passage passage_;
+  const char* start_ = nullptr;
   char separator_ = ',';
   Comments comments_;
   std::vector<std::string_view> records_;
