@@ -10,7 +10,7 @@ target_compile_definitions(spillway_device PUBLIC
 if(SPILLWAY_CUDA)
   target_sources(spillway_device PRIVATE
     cuda/cuda_stream.cpp cuda/current_device.cpp cuda/gpu_context.cpp cuda/library_handles.cpp
-    cuda/guest.cpp cuda/status.cpp)
+    cuda/forked_exit.cpp cuda/guest.cpp cuda/status.cpp)
   target_link_libraries(spillway_device
     PUBLIC CUDA::cudart CUDA::cublas CUDA::cusolver CUDA::cusparse ${CMAKE_DL_LIBS})
   if(spillway_has_cudnn)

@@ -1,0 +1,39 @@
+#include "device/cuda/forked_exit.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <iostream>
+#include <optional>
+
+#include "device/fork.hpp"
+
+namespace spillway::device {
+namespace {
+
+constinit std::optional<int> status_of_child;
+
+/// The loader runs it after the destructors of whatever uses this library, and before those of the
+/// libraries that this one uses.
+__attribute__((destructor)) void end_forked_child() {
+  if (!status_of_child) return;
+  std::cout.flush();
+  std::clog.flush();
+  std::wcout.flush();
+  std::wclog.flush();
+  std::fflush(nullptr);
+  _exit(*status_of_child);
+}
+
+}  // namespace
+
+void keep_children_from_unloading_cuda() {
+  static const ProcessMark user_of_cuda;
+  const auto note_status = [](int status, void* /*unused*/) {
+    if (user_of_cuda.inherited()) status_of_child = status;
+  };
+  [[maybe_unused]] static const int registered = on_exit(note_status, nullptr);
+}
+
+}  // namespace spillway::device
