@@ -163,10 +163,7 @@ __global__ void __launch_bounds__(threads)
 template <class T>
 __global__ void __launch_bounds__(threads)
     redo_filters(PlainSums<T> sums, const Exponents* found, Index length, T* result) {
-  bool spoilt = false;
-  for (Index i = threadIdx.x; i < Index{2} * sums.windows.images; i += threads)
-    spoilt |= has_outlier<T>(found[i]);
-  if (__syncthreads_or(spoilt) == 0) return;
+  if (!has_outlier<T>(*found)) return;
   for (Index cell = blockIdx.x * threads + threadIdx.x; cell < length;
        cell += gridDim.x * threads) {
     result[cell] = static_cast<T>(sums.filter(cell));
@@ -183,20 +180,22 @@ void guard(cudaStream_t stream, const device::Launch& launch, Exponents* found) 
   const PlainSums<T> sums{windows, problem.filters, reinterpret_cast<const T*>(launch.inputs[0]),
                           reinterpret_cast<const T*>(launch.inputs[1])};
   T* result = reinterpret_cast<T*>(launch.outputs[0]);
-  const auto measure = [&](const T* cells, Index length, Exponents* into) {
+  const auto measure = [&](const T* cells, Index length, int examples) {
     const auto parts =
         static_cast<unsigned>(device::ceil_div<Index>(length, threads * cells_per_thread));
-    measure_examples<<<windows.images * parts, threads, 0, stream>>>(cells, length, parts, into);
+    measure_examples<<<examples * parts, threads, 0, stream>>>(cells, length, parts, found);
   };
-  const bool forward = problem.pass == Pass::forward;
-  measure(sums.first, forward ? x_length : y_length, found);
   if (problem.pass == Pass::filter) {
-    measure(sums.second, x_length, found + windows.images);
+    // An outlier reaches only the gradient of its own channel or filter, so it stands out there
+    // too, and that is far less to read.
     const Index length = problem.filters * problem.filter_length();
+    measure(result, length, 1);
     const Index blocks = std::min(enough_blocks, device::ceil_div<Index>(length, threads));
     redo_filters<<<blocks, threads, 0, stream>>>(sums, found, length, result);
     return;
   }
+  const bool forward = problem.pass == Pass::forward;
+  measure(sums.first, forward ? x_length : y_length, windows.images);
   const auto parts = static_cast<unsigned>(device::ceil_div<Index>(enough_blocks, windows.images));
   redo_examples<<<windows.images * parts, threads, 0, stream>>>(
       sums, forward, found, forward ? y_length : x_length, parts, result);
@@ -205,7 +204,7 @@ void guard(cudaStream_t stream, const device::Launch& launch, Exponents* found) 
 }  // namespace
 
 std::size_t outlier_guard_bytes(const Convolution& problem) {
-  return 2 * sizeof(Exponents) * problem.windows.images;
+  return sizeof(Exponents) * problem.windows.images;
 }
 
 void guard_against_outliers(cudaStream_t stream, const device::Launch& launch, std::byte* room) {
