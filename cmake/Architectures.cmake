@@ -1,6 +1,6 @@
 # Chooses the GPU architectures. Each one repeats the compilation of every CUDA file.
 set(SPILLWAY_GPUS present CACHE STRING
-    "present: the cards of this machine, or PTX that any card can compile. all: every family")
+    "Machine code for the cards that are present (Hopper if there are none), or for all families")
 set_property(CACHE SPILLWAY_GPUS PROPERTY STRINGS present all)
 
 # The compute capabilities of the cards here, such as 90. There are none without a driver.
@@ -34,6 +34,9 @@ function(spillway_choose_architectures)
     set(wanted 75 80 90 100 120)
   elseif(SPILLWAY_GPUS STREQUAL "present")
     spillway_present_gpus(wanted)
+    if(NOT wanted)
+      set(wanted 90)
+    endif()
   else()
     message(FATAL_ERROR "SPILLWAY_GPUS is '${SPILLWAY_GPUS}'; it must be present or all")
   endif()
