@@ -1,6 +1,8 @@
 // From runs to tiles: a sort that spans devices, ranks and tiers. Each run is sorted where it lies
 // and split among the tiles; each tile then merges its parts.
 #include <algorithm>
+#include <bit>
+#include <map>
 
 #include "runtime/sparse/runs.hpp"
 #include "runtime/sparse/tiling.hpp"
@@ -9,6 +11,9 @@ namespace spillway::runtime::sparse {
 namespace {
 
 constexpr ElementType key_type = ElementType::int64;
+constexpr Index fan_out = 16;
+
+using Parts = decltype(TilePlan::parts);
 
 class Assembly {
  public:
@@ -31,21 +36,12 @@ class Assembly {
   void split_runs(Index most_entries) {
     plans_ = plan_tiles(keys_, most_entries, side_,
                         [this](const auto& bounds) { return search(bounds); });
-    std::vector<std::vector<std::pair<Span, Run*>>> wanted(runs_.size());
-    parts_.resize(plans_.size());
-    for (std::size_t tile = 0; tile < plans_.size(); ++tile) {
-      parts_[tile].reserve(plans_[tile].parts.size());
-      for (const auto& [run, span] : plans_[tile].parts) {
-        wanted[run].emplace_back(span, &parts_[tile].emplace_back());
-      }
-    }
-    sweep(*engine_, all_runs(), all_runs().end, [&](Index i, Step& step) {
-      const Run run = std::move(runs_[i]);
-      for (const auto& [span, part] : wanted[i]) {
-        *part = {part_of(step, key_type, run.keys, span), part_of(step, type_, run.values, span),
-                 span.size()};
-      }
-    });
+    auto width = static_cast<Index>(std::bit_ceil(plans_.size()));
+    while ((width /= fan_out) > 1 && is_shredded()) regroup(width);
+    std::vector<Parts> by_tile;
+    by_tile.reserve(plans_.size());
+    for (TilePlan& plan : plans_) by_tile.push_back(std::move(plan.parts));
+    parts_ = cut_runs(by_tile);
   }
 
   void make_tiles(SparseLayout& layout, Blocks& blocks) {
@@ -80,6 +76,83 @@ class Assembly {
 
  private:
   [[nodiscard]] Span all_runs() const { return {0, std::ssize(runs_)}; }
+
+  /// Whether the runs each meet many tiles, in parts that cost more to handle than to copy. Their
+  /// number grows as the square of the entries.
+  [[nodiscard]] bool is_shredded() const {
+    constexpr Index worthwhile_entries = 16384;
+    Index parts = 0;
+    Index entries = 0;
+    for (const TilePlan& plan : plans_) parts += std::ssize(plan.parts);
+    for (const Run& run : runs_) entries += run.count;
+    return parts > fan_out * (std::ssize(runs_) + std::ssize(plans_)) &&
+           entries / parts < worthwhile_entries;
+  }
+
+  /// Replaces the runs by ones that each lie within a group of `width` tiles. Duplicates keep their
+  /// order.
+  void regroup(Index width) {
+    std::vector<Parts> sources;  // By new run.
+    const Cuts groups(std::ssize(plans_), width);
+    for (Index group = 0; group < groups.count(); ++group) plan_group(groups[group], sources);
+    std::vector<std::vector<Run>> pieces = cut_runs(sources);
+    runs_.assign(sources.size(), {});
+    sweep(*engine_, all_runs(), all_runs().end, [&](Index i, Step& step) {
+      step.stay();
+      runs_[i] = join(step, type_, std::move(pieces[i]));
+    });
+  }
+
+  /// Adds the new runs for some tiles to `sources`, and makes the tiles' plans refer to those.
+  void plan_group(Span tiles, std::vector<Parts>& sources) {
+    std::map<std::size_t, Span> shares;  // By old run.
+    for (Index tile = tiles.begin; tile < tiles.end; ++tile) {
+      for (const auto& [run, span] : plans_[tile].parts) {
+        shares.try_emplace(run, span).first->second.end = span.end;
+      }
+    }
+    std::map<std::size_t, std::size_t> new_run_of;
+    Index room = 0;
+    for (const auto& [run, span] : shares) {
+      if (span.size() > room) {
+        sources.emplace_back();
+        room = capacity_;
+      }
+      room -= span.size();
+      sources.back().emplace_back(run, span);
+      new_run_of[run] = sources.size() - 1;
+    }
+    std::map<std::size_t, Index> filled;  // By new run.
+    for (Index tile = tiles.begin; tile < tiles.end; ++tile) {
+      Parts& parts = plans_[tile].parts;
+      for (const auto& [old_run, span] : std::exchange(parts, {})) {
+        const std::size_t run = new_run_of[old_run];
+        if (parts.empty() || parts.back().first != run)
+          parts.emplace_back(run, Span{filled[run], 0});
+        parts.back().second.end = filled[run] += span.size();
+      }
+    }
+  }
+
+  /// Copies each list's parts out of the runs, which it uses up.
+  std::vector<std::vector<Run>> cut_runs(const std::vector<Parts>& lists) {
+    std::vector<std::vector<std::pair<Span, Run*>>> wanted(runs_.size());
+    std::vector<std::vector<Run>> pieces(lists.size());
+    for (std::size_t list = 0; list < lists.size(); ++list) {
+      pieces[list].reserve(lists[list].size());
+      for (const auto& [run, span] : lists[list]) {
+        wanted[run].emplace_back(span, &pieces[list].emplace_back());
+      }
+    }
+    sweep(*engine_, all_runs(), all_runs().end, [&](Index i, Step& step) {
+      const Run run = std::move(runs_[i]);
+      for (const auto& [span, part] : wanted[i]) {
+        *part = {part_of(step, key_type, run.keys, span), part_of(step, type_, run.values, span),
+                 span.size()};
+      }
+    });
+    return pieces;
+  }
 
   std::vector<std::vector<Index>> search(const std::vector<Index>& bounds) {
     const Cuts lots(std::ssize(bounds), longest_side(*engine_));

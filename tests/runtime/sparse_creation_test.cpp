@@ -130,6 +130,24 @@ TEST_P(SparseCreation, FromCooAddsDuplicatesInTheirOrder) {
       from_coo(40, 30, upload<Index>(rows), upload<Index>(cols).t(), upload(values)), wanted));
 }
 
+// With tiny blocks, each of about 150 runs meets each of about 250 tiles.
+TEST_P(SparseCreation, EntriesInNoOrderTakeFewTasksForEachBlock) {
+  constexpr Index count = 60'000;
+  const HostMatrix rows = random_integers(count, 1, Seed{5}, 0, 999);
+  const HostMatrix cols = random_integers(count, 1, Seed{6}, 0, 39);
+  const HostMatrix values = download(upload(random_matrix(count, 1, Seed{7}) / scalar(3)));
+  HostMatrix wanted(1000, 40);
+  for (Index i = 0; i < count; ++i) {
+    Cell& cell = wanted(static_cast<Index>(rows(i, 0)), static_cast<Index>(cols(i, 0)));
+    cell = static_cast<double>(cell) + static_cast<double>(values(i, 0));
+  }
+  rt().reset_stats();
+  const Doubles s = from_coo(1000, 40, upload<Index>(rows), upload<Index>(cols), upload(values));
+  rt().wait();
+  EXPECT_LT(rt().stats().tasks, 20'000U);
+  EXPECT_TRUE(matches(s, wanted));
+}
+
 TEST_P(SparseCreation, FromCooChecksItsVectors) {
   const Matrix<Index> places = rt().arange<Index>(700);
   const Doubles values = rt().full<double>(700, 1, 1);
