@@ -164,7 +164,15 @@ TEST_P(WholeProcess, AGlobalRuntimeEndsWithWorkPending) {
   check_pending_work("return");
 }
 
+// A child may inherit the lock of a sanitizer's allocator, and all that it leaves alone is a leak.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr bool sanitizer_forbids_forks = true;
+#else
+constexpr bool sanitizer_forbids_forks = false;
+#endif
+
 TEST_P(WholeProcess, AForkedChildGetsErrorsAndReturnsFromMain) {
+  if (sanitizer_forbids_forks) GTEST_SKIP() << "needs a build without sanitizers";
   const ScratchFolder folder;
   const ScopedVariable trace("SPILLWAY_TRACE", (folder.path() / "trace.json").string());
   EXPECT_TRUE(succeeds({"fork", folder.path().string()}));
@@ -174,6 +182,7 @@ TEST_P(WholeProcess, AForkedChildGetsErrorsAndReturnsFromMain) {
 }
 
 TEST_P(WholeProcess, AChildThatIsForkedInABodyEndsThere) {
+  if (sanitizer_forbids_forks) GTEST_SKIP() << "needs a build without sanitizers";
   EXPECT_TRUE(succeeds({"fork-in-body"}));
 }
 
