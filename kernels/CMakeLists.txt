@@ -1,5 +1,5 @@
 spillway_add_layer(kernels
-  chunks.cpp elements.cpp library.cpp program.cpp
+  chunks.cpp library.cpp program.cpp types/elements.cpp
   cpu/blas.cpp
   cpu/cpu_library.cpp cpu/linear_algebra.cpp cpu/linked_program.cpp cpu/map_loops.cpp cpu/moves.cpp
   cpu/reduce_loops.cpp cpu/short_product.cpp cpu/strips.cpp machine/cpu_machine.cpp
@@ -20,8 +20,8 @@ endif()
 
 # Generated kernels include these headers, so the library carries their text for NVRTC.
 set(entries "")
-foreach(file include/spillway/detail/operations.hpp arithmetic/portable.hpp arithmetic/cellwise.hpp
-             arithmetic/random.hpp arithmetic/reducers.hpp cuda/region_job.hpp cuda/region.cuh
+foreach(file include/spillway/detail/operations.hpp types/portable.hpp types/cellwise.hpp
+             types/random.hpp types/reducers.hpp cuda/region_job.hpp cuda/region.cuh
              cuda/short_product.cuh cuda/unrolled.cuh)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   file(READ ${file} text)

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "kernels/elements.hpp"
 #include "kernels/strides.hpp"
+#include "kernels/types/elements.hpp"
 
 namespace spillway::kernels {
 

@@ -8,7 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "kernels/elements.hpp"
+#include "kernels/types/elements.hpp"
+#include "kernels/types/functions.hpp"
 
 namespace spillway::kernels {
 

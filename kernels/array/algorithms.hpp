@@ -3,7 +3,7 @@
 
 #include "kernels/array/scans.hpp"
 #include "kernels/array/sorts.hpp"
-#include "kernels/dispatch.hpp"
+#include "kernels/types/dispatch.hpp"
 
 namespace spillway::kernels::array {
 

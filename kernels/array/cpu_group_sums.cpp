@@ -3,8 +3,8 @@
 #include "kernels/array/calls.hpp"
 #include "kernels/array/group_job.hpp"
 #include "kernels/cpu/cpu_kernel.hpp"
-#include "kernels/dispatch.hpp"
 #include "kernels/machine/cpu_machine.hpp"
+#include "kernels/types/dispatch.hpp"
 
 namespace spillway::kernels::array {
 namespace {

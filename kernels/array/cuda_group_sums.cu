@@ -6,7 +6,7 @@
 #include "kernels/array/calls.hpp"
 #include "kernels/array/group_job.hpp"
 #include "kernels/cuda/unrolled.cuh"
-#include "kernels/dispatch.hpp"
+#include "kernels/types/dispatch.hpp"
 
 namespace spillway::kernels::array {
 namespace {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <variant>
 
-#include "kernels/elements.hpp"
 #include "kernels/strides.hpp"
+#include "kernels/types/elements.hpp"
 
 namespace spillway::kernels::array {
 

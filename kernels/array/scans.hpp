@@ -2,9 +2,9 @@
 // scan with look-back, the order of its operations follows from the shape alone.
 #pragma once
 
-#include "kernels/arithmetic/reducers.hpp"
 #include "kernels/array/problems.hpp"
 #include "kernels/machine/machine.hpp"
+#include "kernels/types/reducers.hpp"
 
 namespace spillway::kernels::array {
 

@@ -8,6 +8,7 @@
 #include "kernels/blas_operand.hpp"
 #include "kernels/cpu/blas.hpp"
 #include "kernels/cpu/cpu_kernel.hpp"
+#include "kernels/types/dispatch.hpp"
 
 namespace spillway::kernels::cpu {
 namespace {
@@ -132,11 +133,8 @@ class ProductKernel final : public CpuKernel<> {
 
  private:
   void run(const device::Launch& launch) const override {
-    if (launch.arguments_as<ProductProblem>().type == ElementType::float32) {
-      Product<float>(launch).run();
-    } else {
-      Product<double>(launch).run();
-    }
+    with_real_type(launch.arguments_as<ProductProblem>().type,
+                   [&]<class T>(T) { Product<T>(launch).run(); });
   }
 };
 

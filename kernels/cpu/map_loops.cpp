@@ -2,17 +2,14 @@
 #include <stdexcept>
 #include <utility>
 
-#include "kernels/arithmetic/random.hpp"
 #include "kernels/cpu/strip_loops.hpp"
 #include "kernels/cpu/vector_clones.hpp"
-#include "kernels/dispatch.hpp"
+#include "kernels/types/dispatch.hpp"
+#include "kernels/types/functions.hpp"
+#include "kernels/types/random.hpp"
 
 namespace spillway::kernels::cpu {
 namespace {
-
-constexpr bool is_random(Operation op) {
-  return op == Operation::uniform || op == Operation::normal;
-}
 
 template <Operation Op, class From, class To>
 SPILLWAY_VECTOR_CLONES void map_loop(void* to, const void* a, const void* b, const void* c,
@@ -62,10 +59,7 @@ RowMapLoop row_map_loop_for(Operation operation, bool narrow_first) {
 
 template <Operation Op, class From, class To>
 constexpr MapLoop loop_if_defined() {
-  constexpr bool needs_real = (Op >= Operation::round && Op <= Operation::is_nan) ||
-                              Op == Operation::divide || Op == Operation::pow;
-  constexpr bool ordinary =
-      std::same_as<From, To> && (is_real<To> ? Op != Operation::below : !needs_real);
+  constexpr bool ordinary = std::same_as<From, To> && takes(Op, is_real<From>);
   constexpr bool draws = !is_real<From> && (is_real<To> || Op == Operation::uniform);
   if constexpr (is_random(Op) ? draws : Op == Operation::cast || ordinary) {
     return map_loop<Op, From, To>;
@@ -82,7 +76,7 @@ constexpr auto loop_table(std::index_sequence<Op...> /*operations*/) {
 }  // namespace
 
 MapLoop find_map_loop(Operation operation, ElementType from, ElementType to) {
-  using Operations = std::make_index_sequence<static_cast<std::size_t>(Operation::normal) + 1>;
+  using Operations = std::make_index_sequence<operation_table.size()>;
   const MapLoop loop = with_type(from, [&]<class From>(From) {
     return with_type(to, [&]<class To>(To) {
       static constexpr auto table = loop_table<From, To>(Operations{});

@@ -6,7 +6,7 @@
 #include "device/sizes.hpp"
 #include "kernels/cpu/cpu_kernel.hpp"
 #include "kernels/cpu/strip_loops.hpp"
-#include "kernels/dispatch.hpp"
+#include "kernels/types/dispatch.hpp"
 
 namespace spillway::kernels::cpu {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "kernels/cpu/strip_loops.hpp"
 #include "kernels/cpu/vector_clones.hpp"
-#include "kernels/dispatch.hpp"
+#include "kernels/types/dispatch.hpp"
 
 namespace spillway::kernels::cpu {
 namespace {

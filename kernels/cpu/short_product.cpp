@@ -6,6 +6,7 @@
 #include "device/sizes.hpp"
 #include "kernels/cpu/moves.hpp"
 #include "kernels/cpu/vector_clones.hpp"
+#include "kernels/types/dispatch.hpp"
 
 namespace spillway::kernels::cpu {
 namespace {
@@ -62,11 +63,7 @@ void ShortProduct::multiply(std::byte* to, const std::byte* left, Strides stride
     multiply_rows(cells, reinterpret_cast<const T*>(left) + strides.offset, strides,
                   reinterpret_cast<const T*>(right_.data()), pitch_, rows, inner_, cols_);
   };
-  if (type_ == ElementType::float32) {
-    run(reinterpret_cast<float*>(to));
-  } else {
-    run(reinterpret_cast<double*>(to));
-  }
+  with_real_type(type_, [&]<class T>(T) { run(reinterpret_cast<T*>(to)); });
 }
 
 }  // namespace spillway::kernels::cpu

@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <vector>
 
-#include "kernels/elements.hpp"
 #include "kernels/strides.hpp"
+#include "kernels/types/elements.hpp"
 
 namespace spillway::kernels::cpu {
 

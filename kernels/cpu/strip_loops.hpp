@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <spillway/types.hpp>
 
-#include "kernels/elements.hpp"
+#include "kernels/types/elements.hpp"
 
 namespace spillway::kernels::cpu {
 

@@ -169,8 +169,7 @@ class Emitter {
     std::string operands = cell(value.operands[0]);
     for (int i = 1; i < arity(value.operation); ++i) operands += ", " + cell(value.operands.at(i));
     if (value.operation == Operation::cast) return fmt::format("convert<{}>({})", type, operands);
-    const bool random = value.operation >= Operation::uniform;
-    return fmt::format("{}<Operation::{}, {}>({})", random ? "draw" : "apply",
+    return fmt::format("{}<Operation::{}, {}>({})", is_random(value.operation) ? "draw" : "apply",
                        name_of(value.operation), type, operands);
   }
 

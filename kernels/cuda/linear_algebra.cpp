@@ -10,6 +10,7 @@
 #include "kernels/blas_operand.hpp"
 #include "kernels/cuda/blas.hpp"
 #include "kernels/cuda/hopper_product.hpp"
+#include "kernels/types/dispatch.hpp"
 
 namespace spillway::kernels::cuda {
 namespace {
@@ -58,11 +59,10 @@ class ProductKernel final : public device::Kernel {
       }
       cublasHandle_t blas = static_cast<CudaStream&>(stream).handles().blas();
       SPILLWAY_CHECK(cublasSetWorkspace, blas, job.scratch, product_scratch_bytes(problem));
-      if (problem.type == ElementType::float32) {
-        device::check(multiply<float>(cublasSgemm_64, blas, job), "cublasSgemm");
-      } else {
-        device::check(multiply<double>(cublasDgemm_64, blas, job), "cublasDgemm");
-      }
+      with_real_type(problem.type, [&]<class T>(T) {
+        device::check(multiply<T>(for_type<T>(cublasSgemm_64, cublasDgemm_64), blas, job),
+                      for_type<T>("cublasSgemm", "cublasDgemm"));
+      });
     }
   }
 

@@ -2,7 +2,7 @@
 
 #include "device/cuda/status.hpp"
 #include "kernels/cuda/moves.hpp"
-#include "kernels/dispatch.hpp"
+#include "kernels/types/dispatch.hpp"
 
 namespace spillway::kernels::cuda {
 namespace {
@@ -181,8 +181,9 @@ void launch_copies(cudaStream_t stream, ElementType type, const std::vector<Copy
       table.jobs[i] = jobs[first + i];
       grid.x = std::max(grid.x, blocks_for(long{table.jobs[i].rows} * table.jobs[i].cols));
     }
-    launch("launching a copy", size_of(type) == 4 ? copy_cells<unsigned> : copy_cells<Word>, grid,
-           stream, table);
+    with_type(type, [&](auto cell) {
+      launch("launching a copy", copy_cells<BitsOf<decltype(cell)>>, grid, stream, table);
+    });
   }
 }
 

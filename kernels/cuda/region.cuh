@@ -1,10 +1,10 @@
 // What generated kernels are built from. NVRTC compiles this; see `Geometry` for the layout.
 #pragma once
 
-#include "kernels/arithmetic/random.hpp"
-#include "kernels/arithmetic/reducers.hpp"
 #include "kernels/cuda/region_job.hpp"
 #include "kernels/cuda/unrolled.cuh"
+#include "kernels/types/random.hpp"
+#include "kernels/types/reducers.hpp"
 
 namespace spillway::kernels::cuda {
 

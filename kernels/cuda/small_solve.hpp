@@ -6,9 +6,9 @@
 #include <cstddef>
 #include <vector>
 
-#include "kernels/elements.hpp"
 #include "kernels/factor/scaling.hpp"
 #include "kernels/strides.hpp"
+#include "kernels/types/elements.hpp"
 
 namespace spillway::kernels::cuda {
 

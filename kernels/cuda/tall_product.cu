@@ -4,6 +4,7 @@
 
 #include "device/cuda/status.hpp"
 #include "kernels/cuda/tall_product.hpp"
+#include "kernels/types/dispatch.hpp"
 
 namespace spillway::kernels::cuda {
 namespace {
@@ -274,7 +275,8 @@ void launch_table(cudaStream_t stream, const TallProduct* products, unsigned cou
 void launch_tall_products(cudaStream_t stream, ElementType type,
                           const std::vector<TallProduct>& products) {
   for (std::size_t first = 0; first < products.size(); first += TallProduct::per_launch) {
-    const auto launch = type == ElementType::float32 ? launch_table<float> : launch_table<double>;
+    const auto launch =
+        with_real_type(type, [](auto cell) { return &launch_table<decltype(cell)>; });
     launch(stream, &products[first], std::min(TallProduct::per_launch, products.size() - first));
   }
 }

@@ -9,7 +9,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "kernels/elements.hpp"
+#include "kernels/types/elements.hpp"
 
 namespace spillway::kernels::cuda {
 

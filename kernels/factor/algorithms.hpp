@@ -133,8 +133,7 @@ void run(Machine& machine, const Problem& problem, const Launch& job) {
 template <class Machine>
 void run_any(Machine& machine, const Launch& job) {
   const auto& problem = job.arguments_as<Problem>();
-  if (problem.type == ElementType::float32) return run<float>(machine, problem, job);
-  run<double>(machine, problem, job);
+  with_real_type(problem.type, [&](auto cell) { run<decltype(cell)>(machine, problem, job); });
 }
 
 }  // namespace spillway::kernels::factor

@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "device/kernel.hpp"
-#include "kernels/arithmetic/portable.hpp"
 #include "kernels/factor/problems.hpp"
 #include "kernels/problems.hpp"
+#include "kernels/types/portable.hpp"
 
 namespace spillway::device {
 class LibraryHandles;

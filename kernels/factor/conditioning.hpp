@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "kernels/arithmetic/portable.hpp"
+#include "kernels/types/portable.hpp"
 
 namespace spillway::kernels::factor {
 

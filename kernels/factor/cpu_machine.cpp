@@ -9,11 +9,11 @@
 #include "kernels/factor/lu.hpp"
 
 // Calls LAPACK's routine for `T`. Its header's names may be macros, so they have no address.
-#define SPILLWAY_LAPACK(name, ...) \
-  if constexpr (sizeof(T) == 4) {  \
-    LAPACK_s##name(__VA_ARGS__);   \
-  } else {                         \
-    LAPACK_d##name(__VA_ARGS__);   \
+#define SPILLWAY_LAPACK(name, ...)          \
+  if constexpr (for_type<T>(true, false)) { \
+    LAPACK_s##name(__VA_ARGS__);            \
+  } else {                                  \
+    LAPACK_d##name(__VA_ARGS__);            \
   }
 
 namespace spillway::kernels::factor {

@@ -22,7 +22,7 @@ constexpr auto upper_half = CUBLAS_FILL_MODE_UPPER;
 constexpr auto with_vectors = CUSOLVER_EIG_MODE_VECTOR;
 
 template <class T>
-constexpr cudaDataType data_type = sizeof(T) == 4 ? CUDA_R_32F : CUDA_R_64F;
+constexpr cudaDataType data_type = for_type<T>(CUDA_R_32F, CUDA_R_64F);
 
 struct LuWorkspace {
   LuWorkspace(cusolverDnHandle_t solver, cudaDataType type, int n) {
@@ -160,8 +160,9 @@ std::shared_ptr<const device::Kernel> make_cuda_solve_kernel() {
 }
 
 std::size_t cuda_workspace_bytes(device::LibraryHandles& handles, const SolveProblem& problem) {
-  const bool single = problem.type == ElementType::float32;
-  const gpu::LuWorkspace for_lu(handles.solver(), single ? CUDA_R_32F : CUDA_R_64F, problem.n);
+  const cudaDataType type =
+      with_real_type(problem.type, [](auto cell) { return gpu::data_type<decltype(cell)>; });
+  const gpu::LuWorkspace for_lu(handles.solver(), type, problem.n);
   return std::max(for_lu.device_bytes, cuda::blas_workspace_bytes(0));
 }
 
@@ -170,8 +171,8 @@ std::size_t cuda_workspace_bytes(device::LibraryHandles& handles, const Problem&
   if (problem.routine == Routine::triangular) {
     return cuda::blas_workspace_bytes(size_of(problem.type) * problem.rows * problem.cols);
   }
-  const auto cells = problem.type == ElementType::float32 ? gpu::workspace_cells<float>
-                                                          : gpu::workspace_cells<double>;
+  const auto cells =
+      with_real_type(problem.type, [](auto cell) { return &gpu::workspace_cells<decltype(cell)>; });
   // The checks of a rank and of a condition end with triangular solves.
   return std::max(cells(handles.solver(), problem) * size_of(problem.type),
                   cuda::blas_workspace_bytes(0));

@@ -180,8 +180,8 @@ void solve_system(Machine& machine, const SolveProblem& problem, const Launch& j
 template <class Machine>
 void solve_any(Machine& machine, const Launch& job) {
   const auto& problem = job.arguments_as<SolveProblem>();
-  if (problem.type == ElementType::float32) return solve_system<float>(machine, problem, job);
-  solve_system<double>(machine, problem, job);
+  with_real_type(problem.type,
+                 [&](auto cell) { solve_system<decltype(cell)>(machine, problem, job); });
 }
 
 }  // namespace spillway::kernels::factor

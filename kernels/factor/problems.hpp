@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "kernels/elements.hpp"
 #include "kernels/strides.hpp"
+#include "kernels/types/elements.hpp"
 
 namespace spillway::kernels::factor {
 

@@ -12,8 +12,9 @@
 
 #include "device/kernel.hpp"
 #include "device/sizes.hpp"
-#include "kernels/arithmetic/portable.hpp"
 #include "kernels/strides.hpp"
+#include "kernels/types/dispatch.hpp"
+#include "kernels/types/portable.hpp"
 
 #ifdef __CUDACC__
 #define SPILLWAY_BODY [=] __device__
@@ -29,16 +30,6 @@ template <class T>
 T* as(std::byte* data) {
   return reinterpret_cast<T*>(data);
 }
-
-/// The one of a vendor's two routines that is for `T`.
-template <class T, class Single, class Double>
-constexpr auto for_type(Single single, Double twice) {
-  return std::get < sizeof(T) == 4 ? 0 : 1 > (std::pair(single, twice));
-}
-
-/// The unsigned number of a cell's size, as which `sort` moves it.
-template <class T>
-using BitsOf = std::conditional_t<sizeof(T) == 4, unsigned, Word>;
 
 /// The first i in [first, last) that is not `below`, which holds up to some point and then never.
 template <class Below>

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "kernels/cpu/cpu_kernel.hpp"
-#include "kernels/elements.hpp"
 #include "kernels/nn/cpu_kernels.hpp"
+#include "kernels/types/elements.hpp"
 
 namespace spillway::kernels::nn {
 namespace {

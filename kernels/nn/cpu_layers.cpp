@@ -3,6 +3,7 @@
 #include "kernels/nn/cpu_kernels.hpp"
 #include "kernels/nn/named_kernels.hpp"
 #include "kernels/nn/pooling.hpp"
+#include "kernels/types/dispatch.hpp"
 
 namespace spillway::kernels::nn {
 namespace {
@@ -17,11 +18,7 @@ class LayerKernel final : public cpu::CpuKernel<> {
   void run(const Launch& launch) const override {
     const auto& problem = launch.arguments_as<Problem>();
     CpuMachine machine;
-    if (problem.type == ElementType::float32) {
-      run_on<float>(machine, problem, launch);
-    } else {
-      run_on<double>(machine, problem, launch);
-    }
+    with_real_type(problem.type, [&]<class T>(T) { run_on<T>(machine, problem, launch); });
   }
 
   std::string_view name_;

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "kernels/cpu/cpu_kernel.hpp"
-#include "kernels/elements.hpp"
 #include "kernels/nn/cpu_kernels.hpp"
+#include "kernels/types/elements.hpp"
 
 namespace spillway::kernels::nn {
 namespace {

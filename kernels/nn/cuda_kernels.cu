@@ -2,6 +2,7 @@
 #include "kernels/nn/channels.hpp"
 #include "kernels/nn/cuda_kernels.hpp"
 #include "kernels/nn/pooling.hpp"
+#include "kernels/types/dispatch.hpp"
 
 namespace spillway::kernels::nn {
 
@@ -9,11 +10,8 @@ template <class Problem>
 void launch_own_kernel(device::CudaStream& stream, const Launch& launch) {
   const auto& problem = launch.arguments_as<Problem>();
   CudaMachine machine{&stream};
-  if (problem.type == ElementType::float32) {
-    run_on<float>(machine, problem, launch);
-  } else {
-    run_on<double>(machine, problem, launch);
-  }
+  with_real_type(problem.type,
+                 [&](auto cell) { run_on<decltype(cell)>(machine, problem, launch); });
   device::check(cudaGetLastError(), "launching a layer's kernel");
 }
 

@@ -3,10 +3,10 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/elements.hpp"
 #include "kernels/nn/cudnn_plan.hpp"
 #include "kernels/nn/cudnn_support.hpp"
 #include "kernels/nn/outlier_guard.hpp"
+#include "kernels/types/elements.hpp"
 
 namespace spillway::kernels::nn {
 namespace {

@@ -1,9 +1,9 @@
 #include <vector>
 
 #include "device/sizes.hpp"
-#include "kernels/elements.hpp"
 #include "kernels/nn/cudnn_plan.hpp"
 #include "kernels/nn/cudnn_support.hpp"
+#include "kernels/types/elements.hpp"
 
 namespace spillway::kernels::nn {
 namespace {

@@ -8,6 +8,7 @@
 
 #include "device/cuda/owner.hpp"
 #include "kernels/nn/problems.hpp"
+#include "kernels/types/dispatch.hpp"
 
 #define SPILLWAY_CUDNN(function, ...) \
   ::spillway::kernels::nn::check_cudnn(function(__VA_ARGS__), #function)
@@ -42,12 +43,14 @@ using TensorDescriptor =
     Descriptor<cudnnTensorDescriptor_t, cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor>;
 
 inline cudnnDataType_t data_type(ElementType type) {
-  return type == ElementType::float32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE;
+  return with_real_type(
+      type, []<class T>(T) { return for_type<T>(CUDNN_DATA_FLOAT, CUDNN_DATA_DOUBLE); });
 }
 
 /// The default would let `float` be rounded to TF32.
 inline cudnnMathType_t full_precision(ElementType type) {
-  return type == ElementType::float32 ? CUDNN_FMA_MATH : CUDNN_DEFAULT_MATH;
+  return with_real_type(type,
+                        []<class T>(T) { return for_type<T>(CUDNN_FMA_MATH, CUDNN_DEFAULT_MATH); });
 }
 
 inline TensorDescriptor describe_images(ElementType type, int images, int channels, int height,
@@ -61,9 +64,10 @@ inline TensorDescriptor describe_images(ElementType type, int images, int channe
 /// A scaling factor, which must have the type of the cells.
 template <int value>
 const void* factor(ElementType type) {
-  static constexpr float single = value;
-  static constexpr double twice = value;
-  return type == ElementType::float32 ? static_cast<const void*>(&single) : &twice;
+  return with_real_type(type, []<class T>(T) -> const void* {
+    static constexpr T cell = value;
+    return &cell;
+  });
 }
 
 }  // namespace spillway::kernels::nn

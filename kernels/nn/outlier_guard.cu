@@ -3,6 +3,7 @@
 #include "device/cuda/status.hpp"
 #include "device/sizes.hpp"
 #include "kernels/nn/outlier_guard.hpp"
+#include "kernels/types/dispatch.hpp"
 
 namespace spillway::kernels::nn {
 namespace {
@@ -210,7 +211,7 @@ std::size_t outlier_guard_bytes(const Convolution& problem) {
 void guard_against_outliers(cudaStream_t stream, const device::Launch& launch, std::byte* room) {
   const auto& problem = launch.arguments_as<Convolution>();
   SPILLWAY_CHECK(cudaMemsetAsync, room, 0, outlier_guard_bytes(problem), stream);
-  const auto run = problem.type == ElementType::float32 ? guard<float> : guard<double>;
+  const auto run = with_real_type(problem.type, [](auto cell) { return &guard<decltype(cell)>; });
   run(stream, launch, reinterpret_cast<Exponents*>(room));
   device::check(cudaGetLastError(), "launching a convolution's guard against outliers");
 }

@@ -1,5 +1,6 @@
 #include "kernels/machine/machine.hpp"
 #include "kernels/nn/shallow_convolution.hpp"
+#include "kernels/types/dispatch.hpp"
 
 namespace spillway::kernels::nn {
 namespace {
@@ -207,8 +208,8 @@ void launch_as(cudaStream_t stream, const ShallowConvolution& plan, const device
 
 void launch_shallow_convolution(device::CudaStream& stream, const device::Launch& launch) {
   const ShallowConvolution plan{launch.arguments_as<Convolution>()};
-  const bool is_single = plan.problem.type == ElementType::float32;
-  (is_single ? launch_as<float> : launch_as<double>)(stream.native(), plan, launch);
+  with_real_type(plan.problem.type,
+                 [&](auto cell) { launch_as<decltype(cell)>(stream.native(), plan, launch); });
   device::check(cudaGetLastError(), "launching a convolution");
 }
 

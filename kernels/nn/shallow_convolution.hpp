@@ -7,8 +7,8 @@
 #include "device/cuda/cuda_stream.hpp"
 #include "device/kernel.hpp"
 #include "device/sizes.hpp"
-#include "kernels/elements.hpp"
 #include "kernels/nn/problems.hpp"
+#include "kernels/types/elements.hpp"
 
 namespace spillway::kernels::nn {
 

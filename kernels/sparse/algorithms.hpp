@@ -2,9 +2,9 @@
 //   each_entry(pattern, first, end, body)  body(entry, row, col) over some rows of a tile
 #pragma once
 
-#include "kernels/dispatch.hpp"
 #include "kernels/sparse/folds.hpp"
 #include "kernels/sparse/pattern.hpp"
+#include "kernels/types/dispatch.hpp"
 
 namespace spillway::kernels::sparse {
 

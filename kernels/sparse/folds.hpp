@@ -2,8 +2,8 @@
 //   fold_column(job)  true if it has done a `RowFold` of width 1 its own way
 #pragma once
 
-#include "kernels/arithmetic/reducers.hpp"
 #include "kernels/sparse/pattern.hpp"
+#include "kernels/types/reducers.hpp"
 
 namespace spillway::kernels::sparse {
 

@@ -8,8 +8,8 @@
 #include <variant>
 #include <vector>
 
-#include "kernels/elements.hpp"
 #include "kernels/strides.hpp"
+#include "kernels/types/elements.hpp"
 
 namespace spillway::kernels::sparse {
 

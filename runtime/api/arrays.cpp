@@ -4,6 +4,7 @@
 #include <cmath>
 #include <spillway/spillway.hpp>
 
+#include "kernels/types/dispatch.hpp"
 #include "runtime/api/checks.hpp"
 #include "runtime/array/operations.hpp"
 #include "runtime/evaluate.hpp"
@@ -151,10 +152,10 @@ Handle quantile(const Handle& matrix, const std::vector<double>& shares, Axis ax
         fmt::format("quantile: a {} matrix has no cells along that axis", shape_of(matrix))};
   }
   if (rows(lines) > 0) lines = array::sort_rows(lines, array::Sorted::cells);
-  const bool single = matrix.node->type() == ElementType::float32;
   std::vector<Handle> parts;
   for (const double share : shares) {
-    Handle part = single ? interpolate<float>(lines, share) : interpolate<double>(lines, share);
+    Handle part = kernels::with_real_type(matrix.node->type(),
+                                          [&]<class T>(T) { return interpolate<T>(lines, share); });
     parts.push_back(axis == per_row ? std::move(part) : make_transpose(std::move(part)));
   }
   Handle result = make_stack(std::move(parts), axis != per_row);

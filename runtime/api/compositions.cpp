@@ -4,6 +4,7 @@
 #include <cmath>
 #include <spillway/spillway.hpp>
 
+#include "kernels/types/dispatch.hpp"
 #include "runtime/api/checks.hpp"
 
 namespace spillway::detail {
@@ -11,13 +12,10 @@ namespace {
 
 template <class Compute>
 Handle with_real(Handle matrix, const Compute& compute) {
-  const auto on = [&](auto typed) {
-    auto result = compute(std::move(typed));
+  return kernels::with_real_type(matrix.node->type(), [&]<class T>(T) {
+    auto result = compute(Access::wrap<T>(std::move(matrix)));
     return Access::take(result);
-  };
-  if (matrix.node->type() == ElementType::float32)
-    return on(Access::wrap<float>(std::move(matrix)));
-  return on(Access::wrap<double>(std::move(matrix)));
+  });
 }
 
 bool reduces_no_cells(const Handle& matrix, Axis axis) {

@@ -4,6 +4,7 @@
 #include <limits>
 #include <spillway/errors.hpp>
 
+#include "kernels/types/dispatch.hpp"
 #include "runtime/api/checks.hpp"
 #include "runtime/evaluate.hpp"
 #include "runtime/graph/iteration.hpp"
@@ -51,9 +52,9 @@ void check_shorter_side(std::string_view operation, const Handle& matrix) {
 double tolerance_for(std::string_view operation, const Handle& matrix, const SolveOptions& options,
                      Index epsilons = 1) {
   if (!options.tolerance) {
-    const double epsilon = matrix.node->type() == ElementType::float32
-                               ? std::numeric_limits<float>::epsilon()
-                               : std::numeric_limits<double>::epsilon();
+    const double epsilon = kernels::with_real_type(matrix.node->type(), []<class T>(T) -> double {
+      return std::numeric_limits<T>::epsilon();
+    });
     return epsilon * static_cast<double>(epsilons);
   }
   if (*options.tolerance >= 0 && *options.tolerance < 1) return *options.tolerance;

@@ -5,7 +5,7 @@
 
 #include "device/host.hpp"
 #include "device/sizes.hpp"
-#include "kernels/dispatch.hpp"
+#include "kernels/types/dispatch.hpp"
 #include "runtime/api/checks.hpp"
 #include "runtime/evaluate.hpp"
 #include "runtime/graph/iteration.hpp"

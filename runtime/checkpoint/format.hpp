@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/elements.hpp"
+#include "kernels/types/elements.hpp"
 #include "runtime/files/file.hpp"
 #include "runtime/graph/sparse_layout.hpp"
 

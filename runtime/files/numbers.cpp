@@ -12,7 +12,7 @@
 #include <string>
 #include <system_error>
 
-#include "kernels/dispatch.hpp"
+#include "kernels/types/dispatch.hpp"
 
 namespace spillway::files {
 namespace {
@@ -180,8 +180,7 @@ std::string describe_failure(std::string_view shown, Parsed parsed, ElementType 
     return value + " is a missing value, which an Index cannot hold" + advice;
   }
   if (type == ElementType::float64) return value + " is out of range for double";
-  return value + " is out of range for " + (type == ElementType::int64 ? "Index" : "float") +
-         advice;
+  return value + " is out of range for " + std::string(kernels::name_of(type)) + advice;
 }
 
 std::string_view describe_notation(std::string_view text) {

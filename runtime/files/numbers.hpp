@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "kernels/elements.hpp"
+#include "kernels/types/elements.hpp"
 
 namespace spillway::files {
 

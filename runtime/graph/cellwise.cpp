@@ -5,6 +5,7 @@
 #include <spillway/errors.hpp>
 #include <utility>
 
+#include "kernels/types/dispatch.hpp"
 #include "runtime/graph/build.hpp"
 
 namespace spillway::runtime {
@@ -44,9 +45,8 @@ const Handle* find_leader(const std::vector<Handle>& inputs, Index cells) {
 }  // namespace
 
 std::uint64_t bits_of(ElementType type, double value) {
-  if (type == ElementType::float32) return detail::to_bits(static_cast<float>(value));
-  if (type == ElementType::float64) return detail::to_bits(value);
-  return detail::to_bits(static_cast<Index>(value));
+  return kernels::with_type(type,
+                            [&]<class T>(T) { return detail::to_bits(static_cast<T>(value)); });
 }
 
 Handle make_constant(const EnginePtr& engine, ElementType type, const Layout& layout,

@@ -1,6 +1,6 @@
 #include "runtime/graph/draws.hpp"
 
-#include "kernels/arithmetic/random.hpp"
+#include "kernels/types/random.hpp"
 
 namespace spillway::runtime {
 namespace {

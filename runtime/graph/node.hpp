@@ -8,7 +8,7 @@
 #include <spillway/detail/untyped.hpp>
 #include <vector>
 
-#include "kernels/elements.hpp"
+#include "kernels/types/elements.hpp"
 #include "runtime/graph/layout.hpp"
 #include "scheduler/block.hpp"
 

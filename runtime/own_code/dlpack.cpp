@@ -23,7 +23,7 @@ struct Exported {
 };
 
 DLDataType data_type_of(ElementType type) {
-  return {static_cast<std::uint8_t>(type == ElementType::int64 ? kDLInt : kDLFloat),
+  return {static_cast<std::uint8_t>(kernels::is_real_type(type) ? kDLFloat : kDLInt),
           static_cast<std::uint8_t>(8 * size_of(type)), 1};
 }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <optional>
 
+#include "kernels/types/dispatch.hpp"
 #include "runtime/graph/iteration.hpp"
 #include "runtime/sparse/operations.hpp"
 #include "runtime/sparse/runs.hpp"
@@ -23,38 +24,9 @@ std::optional<double> background_of(const Handle& operand, const Rect& whole) {
     return std::nullopt;
   }
   const std::uint64_t bits = expression->formula.bits;
-  switch (operand.node->type()) {
-    case ElementType::float32: return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
-    case ElementType::float64: return std::bit_cast<double>(bits);
-    default: return static_cast<double>(std::bit_cast<Index>(bits));
-  }
-}
-
-/// One of the two is 0. A unary operation ignores `b`.
-bool gives_zero(Operation operation, double a, double b) {
-  using enum Operation;
-  switch (operation) {
-    case exp:
-    case log:
-    case cos:
-    case acos:
-    case cosh:
-    case sigmoid: return false;
-    case add:
-    case subtract:
-    case not_equal: return a == b;
-    case pow: return a == 0 && b > 0;
-    case mod:
-    case floor_div: return a == 0 && (b > 0 || b < 0);
-    case minimum: return a >= 0 && b >= 0;
-    case maximum: return a <= 0 && b <= 0;
-    case less: return !(a < b);
-    case less_equal: return !(a <= b);
-    case greater: return !(a > b);
-    case greater_equal: return !(a >= b);
-    case equal: return a != b;
-    default: return kernels::arity(operation) == 1;
-  }
+  return kernels::with_type(operand.node->type(), [&]<class T>(T) {
+    return static_cast<double>(kernels::from_bits<T>(bits));
+  });
 }
 
 /// The operands outside all of whose patterns the result is 0. Empty if there are no such.
@@ -73,7 +45,7 @@ std::vector<Handle> covering(Operation operation, const std::vector<Handle>& ope
     if (!by_condition && !is_zero(1)) return {};
     cover.erase(cover.begin() + (by_condition ? 1 : 0));
   } else if (const auto a = backgrounds.front(), b = backgrounds.back();
-             !a || !b || !gives_zero(operation, *a, *b)) {
+             !a || !b || !kernels::facts_of(operation).keeps_zero(*a, *b)) {
     return {};
   }
   std::erase_if(cover, [](const Handle& operand) { return !is_sparse(operand); });

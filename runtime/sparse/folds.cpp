@@ -10,6 +10,7 @@
 #include <map>
 #include <spillway/detail/operands.hpp>
 
+#include "kernels/types/dispatch.hpp"
 #include "runtime/evaluate.hpp"
 #include "runtime/sparse/operations.hpp"
 
@@ -21,12 +22,10 @@ using problems::Totals;
 std::uint64_t identity_of(Reduction reduction, ElementType type) {
   if (reduction == Reduction::sum) return 0;
   if (reduction == Reduction::prod) return bits_of(type, 1);
-  const bool is_min = reduction == Reduction::min;
-  if (type == ElementType::int64) {
-    using Limits = std::numeric_limits<Index>;
-    return detail::to_bits(is_min ? Limits::max() : Limits::min());
-  }
-  return bits_of(type, (is_min ? 1 : -1) * std::numeric_limits<double>::infinity());
+  return kernels::with_type(type, [&]<class T>(T) {
+    return detail::to_bits(reduction == Reduction::min ? kernels::highest<T>()
+                                                       : kernels::lowest<T>());
+  });
 }
 
 /// The result's cuts. A tile's rows lie within one block, and are that block if all are as high.

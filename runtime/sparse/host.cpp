@@ -5,8 +5,8 @@
 #include <map>
 #include <numeric>
 
-#include "kernels/dispatch.hpp"
 #include "kernels/sparse/pattern.hpp"
+#include "kernels/types/dispatch.hpp"
 #include "runtime/host_transfer.hpp"
 
 namespace spillway::runtime::sparse {

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <spillway/errors.hpp>
 
-#include "kernels/dispatch.hpp"
+#include "kernels/types/dispatch.hpp"
 
 namespace spillway::test {
 

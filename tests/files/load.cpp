@@ -8,7 +8,7 @@
 #include <thread>
 #include <tuple>
 
-#include "kernels/elements.hpp"
+#include "kernels/types/elements.hpp"
 
 namespace spillway::test {
 namespace {

@@ -124,21 +124,15 @@ void expect_compiles(const Builder& builder, int cols, int inner = 0) {
   }
 }
 
-bool takes_indices(Operation operation) {
-  return operation <= Operation::sign ||
-         (operation >= Operation::add && operation != Operation::divide &&
-          operation != Operation::pow);
-}
-
 TEST(GeneratedKernels, EveryOperationCompiles) {
   for (const ElementType type : {float32, float64, int64}) {
     Builder builder;
     const ValueId first = builder.load(type);
     const ValueId second = builder.load(type);
     ValueId value = builder.load(type);
-    for (int i = 0; i <= static_cast<int>(Operation::where); ++i) {
+    for (int i = 0; i < static_cast<int>(Operation::cast); ++i) {
       const auto operation = static_cast<Operation>(i);
-      if (type == int64 && !takes_indices(operation)) continue;
+      if (!takes(operation, is_real_type(type))) continue;
       value = builder.map(operation, type, {value, first, second});
     }
     for (const ElementType to : {float32, float64, int64}) {

@@ -1,5 +1,5 @@
 // Random cells are promised for every release and device. The numbers here must never change.
-#include "kernels/arithmetic/random.hpp"
+#include "kernels/types/random.hpp"
 
 #include <array>
 #include <cmath>

@@ -128,7 +128,7 @@ class CsvSource final : public DenseSource {
     if (const std::optional<bool> truth = truth_of(text)) text = *truth ? "1" : "0";
     const Parsed parsed = parse_number(text, layout_.decimal_mark, type_, to);
     if (parsed == Parsed::number) return {};
-    if (parsed == Parsed::missing && type_ != ElementType::int64) return {};
+    if (parsed == Parsed::missing && kernels::is_real_type(type_)) return {};
     const std::string shown = cell.text.empty() ? "an empty cell" : excerpt(cell.text);
     const std::string message = describe_failure(shown, parsed, type_);
     return parsed == Parsed::not_a_number

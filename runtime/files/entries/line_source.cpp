@@ -7,6 +7,7 @@
 #include <numeric>
 #include <utility>
 
+#include "kernels/types/dispatch.hpp"
 #include "runtime/files/parallel.hpp"
 
 namespace spillway::files {
@@ -116,7 +117,7 @@ void LineSource::parse_wave(Entries& batch) {
   batch.cols.resize(starts.back());
   batch.values.resize(starts.back() * size_of(type_));
   run_tasks(count, [&](std::size_t i) {
-    (size_of(type_) == 4 ? scatter<4> : scatter<8>)(wave_[i], batch, starts[i]);
+    kernels::with_type(type_, [&]<class T>(T) { scatter<sizeof(T)>(wave_[i], batch, starts[i]); });
   });
 }
 

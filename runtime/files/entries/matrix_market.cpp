@@ -4,7 +4,7 @@
 #include <limits>
 #include <utility>
 
-#include "kernels/dispatch.hpp"
+#include "kernels/types/dispatch.hpp"
 #include "runtime/files/entries/line_source.hpp"
 #include "runtime/files/entries/market_header.hpp"
 #include "runtime/files/formats.hpp"

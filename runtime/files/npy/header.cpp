@@ -195,7 +195,7 @@ NpyHeader read_npy_header(const File& file, Offset size_bytes, Dimensions dimens
 std::string format_npy_header(ElementType type, Index rows, Index cols) {
   std::string text =
       fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}, {}), }}",
-                  native_order, type == ElementType::int64 ? 'i' : 'f', size_of(type), rows, cols);
+                  native_order, kernels::is_real_type(type) ? 'f' : 'i', size_of(type), rows, cols);
   // With the 10 bytes before it and a line break, the cells start at a multiple of 64.
   constexpr char length = 118;
   text.resize(length - 1, ' ');

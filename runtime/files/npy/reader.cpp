@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "device/sizes.hpp"
-#include "kernels/dispatch.hpp"
+#include "kernels/types/dispatch.hpp"
 #include "runtime/files/formats.hpp"
 #include "runtime/files/npy/header.hpp"
 #include "runtime/files/parallel.hpp"

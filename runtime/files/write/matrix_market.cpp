@@ -18,7 +18,7 @@ class MarketSink final : public BandSink {
     const std::optional<Index> entries = outgoing.stored_entries;
     output().file().append(fmt::format(
         "%%MatrixMarket matrix {} {} general\n{} {}{}\n", entries ? "coordinate" : "array",
-        outgoing.type == ElementType::int64 ? "integer" : "real", outgoing.rows, outgoing.cols,
+        kernels::is_real_type(outgoing.type) ? "real" : "integer", outgoing.rows, outgoing.cols,
         entries ? fmt::format(" {}", *entries) : ""));
     if (!entries) slices_ = File::scratch(output().folder(), outgoing.path.string());
   }

@@ -39,7 +39,7 @@ class CsvSink final : public BandSink {
     const std::vector<Index> first = whole_numbers_in(cells);
     if (std::ssize(first) < matrix().cols) return false;
     if (are_run_of_years(first)) return true;
-    return count_from(0, first) && matrix().type != ElementType::int64 &&
+    return count_from(0, first) && kernels::is_real_type(matrix().type) &&
            (row_count == 1 || whole_numbers_in(cells + matrix().cols * cell_bytes()).empty());
   }
 

@@ -1,18 +1,68 @@
-// The names by which the inline API tells the library what to compute. Not for use by programs.
+// The tables of element types and of cell-wise functions, and the names by which the inline API
+// tells the library what to compute. Not for use by programs.
 #pragma once
+
+// clang-format off
+
+/// Each row: its name, its C++ type, how programs spell that, and the type in which its sums run.
+#define SPILLWAY_ELEMENT_TYPES(ROW)       \
+  ROW(float32, float,  "float",  float64) \
+  ROW(float64, double, "double", float64) \
+  ROW(int64,   long,   "Index",  int64)
+
+/// Each row: its name, its number of operands, and the cells that it takes. Then whether it gives 0
+/// when `a` or `b` is an unstored zero, so that a result may stay sparse; products, quotients and
+/// `where` have rules of their own. Last, its value for cells `a`, `b` and `c` of the type `T`.
+#define SPILLWAY_FUNCTIONS(ROW)                                                                  \
+  ROW(negate,        1, all,   true,                       -wrapping(a))                         \
+  ROW(abs,           1, all,   true,                       magnitude(a))                         \
+  ROW(sign,          1, all,   true,                       is_nan(a) ? a : T((a > 0) - (a < 0))) \
+  ROW(round,         1, real,  true,                       rint(a))                              \
+  ROW(floor,         1, real,  true,                       floor(a))                             \
+  ROW(ceil,          1, real,  true,                       ceil(a))                              \
+  ROW(sqrt,          1, real,  true,                       sqrt(a))                              \
+  ROW(exp,           1, real,  false,                      exp(a))                               \
+  ROW(expm1,         1, real,  true,                       expm1(a))                             \
+  ROW(log,           1, real,  false,                      log(a))                               \
+  ROW(log1p,         1, real,  true,                       log1p(a))                             \
+  ROW(sin,           1, real,  true,                       sin(a))                               \
+  ROW(cos,           1, real,  false,                      cos(a))                               \
+  ROW(tan,           1, real,  true,                       tan(a))                               \
+  ROW(asin,          1, real,  true,                       asin(a))                              \
+  ROW(acos,          1, real,  false,                      acos(a))                              \
+  ROW(atan,          1, real,  true,                       atan(a))                              \
+  ROW(sinh,          1, real,  true,                       sinh(a))                              \
+  ROW(cosh,          1, real,  false,                      cosh(a))                              \
+  ROW(tanh,          1, real,  true,                       tanh(a))                              \
+  ROW(sigmoid,       1, real,  false,                      logistic(a))                          \
+  ROW(is_nan,        1, real,  true,                       is_nan(a))                            \
+  ROW(add,           2, all,   a == b,                     wrapping(a) + wrapping(b))            \
+  ROW(subtract,      2, all,   a == b,                     wrapping(a) - wrapping(b))            \
+  ROW(multiply,      2, all,   false,                      wrapping(a) * wrapping(b))            \
+  ROW(divide,        2, real,  false,                      a / b)                                \
+  ROW(pow,           2, real,  a == 0 && b > 0,            pow(a, b))                            \
+  ROW(mod,           2, all,   a == 0 && (b > 0 || b < 0), floored_remainder(a, b))              \
+  ROW(floor_div,     2, all,   a == 0 && (b > 0 || b < 0), floored_quotient(a, b))               \
+  ROW(minimum,       2, all,   a >= 0 && b >= 0,           a < b || is_nan(a) ? a : b)           \
+  ROW(maximum,       2, all,   a <= 0 && b <= 0,           a > b || is_nan(a) ? a : b)           \
+  ROW(less,          2, all,   !(a < b),                   a < b)                                \
+  ROW(less_equal,    2, all,   !(a <= b),                  a <= b)                               \
+  ROW(greater,       2, all,   !(a > b),                   a > b)                                \
+  ROW(greater_equal, 2, all,   !(a >= b),                  a >= b)                               \
+  ROW(equal,         2, all,   a != b,                     a == b)                               \
+  ROW(not_equal,     2, all,   a == b,                     a != b)                               \
+  ROW(where,         3, all,   false,                      a != 0 ? b : c)                       \
+  ROW(below,         3, whole, false,                      part_of_whole(a, b, c))
 
 namespace spillway::detail {
 
-enum class ElementType : unsigned char { float32, float64, int64 };
+#define SPILLWAY_NAME(name, ...) name,
+enum class ElementType : unsigned char { SPILLWAY_ELEMENT_TYPES(SPILLWAY_NAME) };
 
-// clang-format off
-enum class Operation : unsigned char {
-  negate, abs, sign, round, floor, ceil, sqrt, exp, expm1, log, log1p,
-  sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, sigmoid, is_nan,
-  add, subtract, multiply, divide, pow, mod, floor_div, minimum, maximum,
-  less, less_equal, greater, greater_equal, equal, not_equal,
-  where, below, cast, uniform, normal
-};
+/// The functions, and then the operations whose result has another type than their operands.
+enum class Operation : unsigned char { SPILLWAY_FUNCTIONS(SPILLWAY_NAME) cast, uniform, normal };
+#undef SPILLWAY_NAME
+
 // clang-format on
 
 enum class Reduction : unsigned char { sum, prod, mean, var, min, max, argmin, argmax };

@@ -20,10 +20,18 @@ namespace spillway::detail {
 class Node;
 class Engine;
 
+template <class T>
+struct TagOf;
+#define SPILLWAY_TAG(name, Cell, ...)                       \
+  template <>                                               \
+  struct TagOf<Cell> {                                      \
+    static constexpr ElementType value = ElementType::name; \
+  };
+SPILLWAY_ELEMENT_TYPES(SPILLWAY_TAG)
+#undef SPILLWAY_TAG
+
 template <Element T>
-inline constexpr ElementType element_type = std::same_as<T, float>    ? ElementType::float32
-                                            : std::same_as<T, double> ? ElementType::float64
-                                                                      : ElementType::int64;
+inline constexpr ElementType element_type = TagOf<T>::value;
 
 /// A value, or its transpose.
 struct Handle {

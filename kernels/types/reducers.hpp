@@ -2,7 +2,7 @@
 // merges as a no-op, so a thread or a block with no cells changes nothing.
 #pragma once
 
-#include "kernels/arithmetic/cellwise.hpp"
+#include "kernels/types/cellwise.hpp"
 
 namespace spillway::kernels {
 

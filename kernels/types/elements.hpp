@@ -1,9 +1,11 @@
-// Facts about element types, operations and reductions.
+// Facts about element types and reductions.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <spillway/detail/operations.hpp>
 #include <string_view>
+#include <type_traits>
 
 namespace spillway::kernels {
 
@@ -11,21 +13,29 @@ using detail::ElementType;
 using detail::Operation;
 using detail::Reduction;
 
-constexpr std::size_t size_of(ElementType type) { return type == ElementType::float32 ? 4 : 8; }
+struct TypeFacts {
+  std::string_view name;
+  std::size_t size_bytes;
+  bool is_real;
+  ElementType running;
+};
 
-/// The type in which sums run.
-constexpr ElementType running_type(ElementType cells) {
-  return cells == ElementType::int64 ? cells : ElementType::float64;
+#define SPILLWAY_FACTS(tag, Cell, name, running) \
+  TypeFacts{name, sizeof(Cell), std::is_floating_point_v<Cell>, ElementType::running},
+inline constexpr std::array type_table{SPILLWAY_ELEMENT_TYPES(SPILLWAY_FACTS)};
+#undef SPILLWAY_FACTS
+
+constexpr const TypeFacts& facts_of(ElementType type) {
+  return type_table[static_cast<std::size_t>(type)];
 }
+constexpr std::size_t size_of(ElementType type) { return facts_of(type).size_bytes; }
+constexpr bool is_real_type(ElementType type) { return facts_of(type).is_real; }
+/// The type in which sums run.
+constexpr ElementType running_type(ElementType cells) { return facts_of(cells).running; }
 
 /// Whether the partial results carry an exponent of their own.
 constexpr bool is_scaled(Reduction reduction, ElementType cells) {
-  return reduction == Reduction::prod && cells != ElementType::int64;
-}
-
-constexpr int arity(Operation operation) {
-  if (operation < Operation::add || operation == Operation::cast) return 1;
-  return operation < Operation::where ? 2 : 3;
+  return reduction == Reduction::prod && is_real_type(cells);
 }
 
 constexpr bool finds_position(Reduction reduction) {
@@ -51,8 +61,7 @@ struct PartKind {
 std::size_t state_bytes(PartKind kind);
 
 /// As spelled in source code.
-std::string_view name_of(ElementType type);
-std::string_view name_of(Operation operation);
+constexpr std::string_view name_of(ElementType type) { return facts_of(type).name; }
 std::string_view name_of(Reduction reduction);
 
 }  // namespace spillway::kernels

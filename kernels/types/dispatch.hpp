@@ -2,19 +2,61 @@
 #pragma once
 
 #include <stdexcept>
+#include <type_traits>
 
-#include "kernels/arithmetic/reducers.hpp"
-#include "kernels/elements.hpp"
+#include "kernels/types/elements.hpp"
+#include "kernels/types/reducers.hpp"
 
 namespace spillway::kernels {
 
 /// Calls `visit` with a value of the type.
 template <class Visit>
 auto with_type(ElementType type, Visit visit) {
-  if (type == ElementType::float32) return visit(float{});
-  if (type == ElementType::float64) return visit(double{});
-  return visit(Int{});
+#define SPILLWAY_VISIT(name, Cell, ...) \
+  case ElementType::name: return visit(static_cast<Cell>(0));
+  switch (type) { SPILLWAY_ELEMENT_TYPES(SPILLWAY_VISIT) }
+#undef SPILLWAY_VISIT
+  throw std::logic_error{"no such element type"};
 }
+
+/// The same for a type that the caller knows to be real.
+template <class Visit>
+auto with_real_type(ElementType type, Visit visit) {
+  using Result = decltype(visit(double{}));
+  return with_type(type, [&](auto cell) -> Result {
+    if constexpr (is_real<decltype(cell)>) {
+      return visit(cell);
+    } else {
+      throw std::logic_error{"this needs real cells"};
+    }
+  });
+}
+
+/// The one of a vendor's two routines or constants that is for `T`.
+template <class T, class Single, class Double>
+constexpr auto for_type([[maybe_unused]] Single single, [[maybe_unused]] Double twice) {
+  if constexpr (std::is_same_v<T, float>) {
+    return single;
+  } else {
+    static_assert(std::is_same_v<T, double>, "there is none for this type");
+    return twice;
+  }
+}
+
+template <std::size_t Size>
+struct Unsigned;
+template <>
+struct Unsigned<4> {
+  using Type = unsigned;
+};
+template <>
+struct Unsigned<8> {
+  using Type = Word;
+};
+
+/// The unsigned number of a cell's size, as which code that only moves cells takes them.
+template <class T>
+using BitsOf = typename Unsigned<sizeof(T)>::Type;
 
 /// Calls `visit` with the reducer for cells of the type.
 template <class Visit>

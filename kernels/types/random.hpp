@@ -2,7 +2,7 @@
 // and device, so they use only correctly rounded arithmetic and no maths library's log or cos.
 #pragma once
 
-#include "kernels/arithmetic/portable.hpp"
+#include "kernels/types/portable.hpp"
 
 namespace spillway::kernels {
 

@@ -1,0 +1,100 @@
+// The values of the functions in `SPILLWAY_FUNCTIONS`, with NumPy's semantics.
+#pragma once
+
+#include "kernels/types/portable.hpp"
+
+namespace spillway::kernels {
+
+template <class T>
+SPILLWAY_PORTABLE T floored_remainder(T a, T b) {
+  if constexpr (is_real<T>) {
+    const T rest = fmod(a, b);
+    if (rest == 0) return copysign(T{0}, b);
+    return (rest < 0) != (b < 0) ? rest + b : rest;
+  } else {
+    if (b == 0 || b == -1) return 0;
+    const T rest = a % b;
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+  }
+}
+
+template <class T>
+SPILLWAY_PORTABLE T floored_quotient(T a, T b) {
+  if constexpr (is_real<T>) {
+    if (b == 0) return a / b;
+    // floor(a / b) is one too high when the division rounds up to a whole number.
+    const T rest = fmod(a, b);
+    T quotient = (a - rest) / b;
+    if (rest != 0 && (rest < 0) != (b < 0)) quotient -= 1;
+    if (quotient == 0) return copysign(T{0}, a / b);
+    const T below = floor(quotient);
+    return quotient - below > T{0.5} ? below + 1 : below;
+  } else {
+    if (b == 0) return 0;
+    if (b == -1) return static_cast<T>(0 - static_cast<Word>(a));
+    return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+  }
+}
+
+/// The type in which overflow is defined.
+template <class T>
+SPILLWAY_PORTABLE auto wrapping(T x) {
+  if constexpr (is_real<T>) {
+    return x;
+  } else {
+    return static_cast<Word>(x);
+  }
+}
+
+template <class T>
+SPILLWAY_PORTABLE T magnitude(T x) {
+  if constexpr (is_real<T>) {
+    return fabs(x);
+  } else {
+    return x < 0 ? static_cast<T>(-wrapping(x)) : x;
+  }
+}
+
+template <class T>
+SPILLWAY_PORTABLE T logistic(T x) {
+  const T small = exp(-fabs(x));  // Never overflows, so the lower tail keeps its digits.
+  return (x < 0 ? small : T{1}) / (1 + small);
+}
+
+SPILLWAY_PORTABLE Word high_word_of_product(Word a, Word b) {
+#ifdef __CUDACC__
+  return __umul64hi(a, b);
+#else
+  return __extension__ static_cast<Word>(static_cast<unsigned __int128>(a) * b >> 64U);
+#endif
+}
+
+/// Takes `high` and `low` as the 128 bits of a fraction, and gives that part of `whole`, rounded
+/// down.
+SPILLWAY_PORTABLE Word part_of_whole(Word high, Word low, Word whole) {
+  const Word middle = high * whole;
+  const bool carries = middle + high_word_of_product(low, whole) < middle;
+  return high_word_of_product(high, whole) + (carries ? 1 : 0);
+}
+
+template <Operation Op, class T>
+SPILLWAY_PORTABLE T apply(T a, [[maybe_unused]] T b = 0, [[maybe_unused]] T c = 0) {
+  static_assert(Op < Operation::cast, "not a row of SPILLWAY_FUNCTIONS");
+  T result = 0;
+#define SPILLWAY_VALUE(name, operands, cells, keeps_zero, value) \
+  if constexpr (Op == Operation::name) result = static_cast<T>(value);
+  SPILLWAY_FUNCTIONS(SPILLWAY_VALUE)
+#undef SPILLWAY_VALUE
+  return result;
+}
+
+template <class To, class From>
+SPILLWAY_PORTABLE To convert(From x) {
+  if constexpr (is_real<From> && !is_real<To>) {
+    // C++ leaves this case undefined, and processors disagree on it.
+    if (!(fabs(x) < static_cast<From>(0x1p63))) return lowest_int;
+  }
+  return static_cast<To>(x);
+}
+
+}  // namespace spillway::kernels
