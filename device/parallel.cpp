@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "device/fork.hpp"
+#include "device/forked_exit.hpp"
 #include "device/host.hpp"
 #include "device/sizes.hpp"
 
@@ -46,6 +47,7 @@ void start_thread_pool() {
   if (address_room_bytes() < needed_bytes)
     throw no_address_space_for("TBB's threads", needed_bytes);
   if (fork_depth_of_pool.exchange(fork_depth) != pool_not_started) return;
+  keep_children_from_unloading_libraries();
   pthread_atfork(hold_pool_over_fork, release_pool_after_fork, [] { held_over_fork = nullptr; });
 
   // Each task holds its thread until all have one. Threads that are busy elsewhere never come.

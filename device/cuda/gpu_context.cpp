@@ -7,7 +7,7 @@
 
 #include "device/cuda/cuda_stream.hpp"
 #include "device/cuda/current_device.hpp"
-#include "device/cuda/forked_exit.hpp"
+#include "device/forked_exit.hpp"
 #include "device/gpus.hpp"
 #include "device/host.hpp"
 #include "device/sizes.hpp"
@@ -107,7 +107,7 @@ std::chrono::microseconds spin_time(DeviceId id) {
 }  // namespace
 
 GPUContext::GPUContext(DeviceId id, int ordinal) : DeviceContext(id, spin_time(id)) {
-  keep_children_from_unloading_cuda();
+  keep_children_from_unloading_libraries();
   thread().call([&] { start(ordinal); });
 }
 

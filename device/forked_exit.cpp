@@ -1,5 +1,6 @@
-#include "device/cuda/forked_exit.hpp"
+#include "device/forked_exit.hpp"
 
+#include <oneapi/tbb/scalable_allocator.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -11,6 +12,10 @@
 
 namespace spillway::device {
 namespace {
+
+/// Left to TBB, its allocator is loaded on first use, and its exit handler then runs among the
+/// program's. As a library that this one uses, it is unloaded after `end_forked_child`.
+[[gnu::used]] constexpr auto link_to_allocator = &scalable_msize;
 
 constinit std::optional<int> status_of_child;
 
@@ -28,10 +33,10 @@ __attribute__((destructor)) void end_forked_child() {
 
 }  // namespace
 
-void keep_children_from_unloading_cuda() {
-  static const ProcessMark user_of_cuda;
+void keep_children_from_unloading_libraries() {
+  static const ProcessMark parent;
   const auto note_status = [](int status, void* /*unused*/) {
-    if (user_of_cuda.inherited()) status_of_child = status;
+    if (parent.inherited()) status_of_child = status;
   };
   [[maybe_unused]] static const int registered = on_exit(note_status, nullptr);
 }
