@@ -170,7 +170,11 @@ device::Launch Claim::bind(device::EventSet& after) const {
 void Claim::commit(device::Event done) {
   const Task& task = *task_;
   leases_.release(done);
-  memory_->count_task(device_);
+  std::size_t bytes_written = 0;
+  for (std::size_t i = task.in_place ? 1 : 0; i < task.outputs.size(); ++i) {
+    bytes_written += task.outputs[i].block->size_bytes;
+  }
+  memory_->count_tasks(device_, 1, bytes_written);
   for (const BlockPtr& input : task.inputs) memory_->note_use(*input);
   if (task.in_place) ranges_.insert(ranges_.begin(), memory_->detach(*task.inputs.back(), device_));
   for (std::size_t i = 0; i < ranges_.size(); ++i) {

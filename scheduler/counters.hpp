@@ -19,6 +19,7 @@ struct TierCounters {
   std::size_t budget_bytes = 0;
   device::AllocatorStats allocator;
   std::uint64_t tasks = 0;
+  std::uint64_t bytes_written = 0;  ///< By tasks, to new blocks.
   std::uint64_t evictions = 0;
   std::uint64_t bytes_evicted_to_peers = 0;
   /// For a device: from the host, to the host and from other devices. For the disk: its writes and

@@ -6,11 +6,11 @@
 
 #include "kernels/types/dispatch.hpp"
 #include "runtime/api/checks.hpp"
-#include "runtime/array/operations.hpp"
-#include "runtime/evaluate.hpp"
 #include "runtime/graph/iteration.hpp"
-#include "runtime/places.hpp"
-#include "runtime/sparse/operations.hpp"
+#include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/array/operations.hpp"
+#include "runtime/ops/places.hpp"
+#include "runtime/ops/sparse/operations.hpp"
 
 namespace spillway::detail {
 

@@ -8,8 +8,8 @@
 #include <spillway/runtime.hpp>
 
 #include "runtime/api/checks.hpp"
-#include "runtime/checkpoint/agreement.hpp"
-#include "runtime/checkpoint/operations.hpp"
+#include "runtime/io/checkpoint/agreement.hpp"
+#include "runtime/io/checkpoint/operations.hpp"
 
 namespace spillway {
 namespace {

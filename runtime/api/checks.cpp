@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <spillway/errors.hpp>
 
-#include "runtime/engine.hpp"
+#include "runtime/core/engine.hpp"
 #include "runtime/graph/build.hpp"
 
 namespace spillway::runtime {

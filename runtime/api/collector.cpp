@@ -4,7 +4,7 @@
 #include <spillway/errors.hpp>
 
 #include "runtime/api/checks.hpp"
-#include "runtime/engine.hpp"
+#include "runtime/core/engine.hpp"
 #include "runtime/graph/iteration.hpp"
 #include "runtime/loops/running_loop.hpp"
 

@@ -10,14 +10,14 @@
 #include "device/buffer.hpp"
 #include "device/host.hpp"
 #include "runtime/api/checks.hpp"
-#include "runtime/evaluate.hpp"
-#include "runtime/files/sink.hpp"
-#include "runtime/files/source.hpp"
 #include "runtime/graph/iteration.hpp"
-#include "runtime/host_cells.hpp"
-#include "runtime/host_transfer.hpp"
-#include "runtime/sparse/host.hpp"
-#include "runtime/sparse/operations.hpp"
+#include "runtime/io/files/sink.hpp"
+#include "runtime/io/files/source.hpp"
+#include "runtime/io/host_cells.hpp"
+#include "runtime/io/host_transfer.hpp"
+#include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/sparse/host.hpp"
+#include "runtime/ops/sparse/operations.hpp"
 
 namespace spillway {
 namespace {

@@ -3,7 +3,7 @@
 #include <spillway/inspection.hpp>
 
 #include "device/timeline.hpp"
-#include "runtime/engine.hpp"
+#include "runtime/core/engine.hpp"
 #include "runtime/graph/build.hpp"
 
 namespace spillway {

@@ -6,10 +6,10 @@
 
 #include "kernels/types/dispatch.hpp"
 #include "runtime/api/checks.hpp"
-#include "runtime/evaluate.hpp"
 #include "runtime/graph/iteration.hpp"
-#include "runtime/linalg/operations.hpp"
-#include "runtime/sparse/matrix.hpp"
+#include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/linalg/operations.hpp"
+#include "runtime/ops/sparse/matrix.hpp"
 
 namespace spillway::detail {
 

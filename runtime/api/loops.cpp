@@ -5,12 +5,12 @@
 #include <spillway/errors.hpp>
 #include <spillway/runtime.hpp>
 
-#include "runtime/engine.hpp"
-#include "runtime/evaluate.hpp"
+#include "runtime/core/engine.hpp"
 #include "runtime/graph/build.hpp"
 #include "runtime/graph/iteration.hpp"
 #include "runtime/loops/results.hpp"
 #include "runtime/loops/running_loop.hpp"
+#include "runtime/lowering/evaluate.hpp"
 #include "scheduler/admission.hpp"
 #include "scheduler/loop.hpp"
 

@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "runtime/api/checks.hpp"
-#include "runtime/evaluate.hpp"
 #include "runtime/graph/build.hpp"
 #include "runtime/graph/iteration.hpp"
-#include "runtime/sparse/operations.hpp"
+#include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/sparse/operations.hpp"
 #include "scheduler/ranks/rounds.hpp"
 
 namespace spillway::detail {

@@ -7,11 +7,11 @@
 #include "device/sizes.hpp"
 #include "kernels/types/dispatch.hpp"
 #include "runtime/api/checks.hpp"
-#include "runtime/evaluate.hpp"
 #include "runtime/graph/iteration.hpp"
-#include "runtime/host_transfer.hpp"
-#include "runtime/local_rows.hpp"
-#include "runtime/sparse/operations.hpp"
+#include "runtime/io/host_transfer.hpp"
+#include "runtime/io/local_rows.hpp"
+#include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/sparse/operations.hpp"
 
 namespace spillway::detail {
 

@@ -1,10 +1,10 @@
 #include <spillway/residency.hpp>
 
 #include "runtime/api/checks.hpp"
-#include "runtime/engine.hpp"
-#include "runtime/evaluate.hpp"
+#include "runtime/core/engine.hpp"
 #include "runtime/graph/iteration.hpp"
 #include "runtime/graph/sparse_layout.hpp"
+#include "runtime/lowering/evaluate.hpp"
 
 namespace spillway::detail {
 

@@ -5,14 +5,14 @@
 
 #include "device/parallel.hpp"
 #include "device/ranks/launcher.hpp"
-#include "runtime/array/operations.hpp"
-#include "runtime/engine.hpp"
+#include "runtime/core/engine.hpp"
+#include "runtime/core/refusal.hpp"
 #include "runtime/graph/draws.hpp"
-#include "runtime/host_transfer.hpp"
-#include "runtime/local_rows.hpp"
-#include "runtime/refusal.hpp"
-#include "runtime/setup.hpp"
-#include "runtime/stats.hpp"
+#include "runtime/inspect/setup.hpp"
+#include "runtime/inspect/stats.hpp"
+#include "runtime/io/host_transfer.hpp"
+#include "runtime/io/local_rows.hpp"
+#include "runtime/ops/array/operations.hpp"
 #include "scheduler/loop.hpp"
 
 namespace spillway {

@@ -5,13 +5,13 @@
 #include <spillway/runtime.hpp>
 
 #include "runtime/api/checks.hpp"
-#include "runtime/evaluate.hpp"
 #include "runtime/graph/iteration.hpp"
-#include "runtime/host_transfer.hpp"
-#include "runtime/local_rows.hpp"
-#include "runtime/places.hpp"
-#include "runtime/sparse/host.hpp"
-#include "runtime/sparse/operations.hpp"
+#include "runtime/io/host_transfer.hpp"
+#include "runtime/io/local_rows.hpp"
+#include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/places.hpp"
+#include "runtime/ops/sparse/host.hpp"
+#include "runtime/ops/sparse/operations.hpp"
 
 namespace spillway {
 

@@ -7,7 +7,7 @@
 
 #include "kernels/problems.hpp"
 #include "kernels/program.hpp"
-#include "runtime/engine.hpp"
+#include "runtime/core/engine.hpp"
 #include "runtime/graph/build.hpp"
 
 namespace spillway::runtime {

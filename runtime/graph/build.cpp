@@ -5,7 +5,7 @@
 #include <spillway/errors.hpp>
 #include <utility>
 
-#include "runtime/engine.hpp"
+#include "runtime/core/engine.hpp"
 #include "runtime/graph/iteration.hpp"
 #include "runtime/graph/recycler.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/engine.hpp"
+#include "runtime/core/engine.hpp"
 #include "runtime/graph/iteration.hpp"
 
 namespace spillway::detail {

@@ -5,10 +5,10 @@
 #include <atomic>
 #include <spillway/errors.hpp>
 
-#include "runtime/evaluate.hpp"
 #include "runtime/graph/iteration.hpp"
 #include "runtime/loops/overlaps.hpp"
-#include "runtime/sparse/operations.hpp"
+#include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/sparse/operations.hpp"
 
 namespace spillway::runtime {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <spillway/errors.hpp>
 
-#include "runtime/engine.hpp"
-#include "runtime/evaluate.hpp"
+#include "runtime/core/engine.hpp"
 #include "runtime/graph/sparse_layout.hpp"
+#include "runtime/lowering/evaluate.hpp"
 
 namespace spillway::runtime {
 

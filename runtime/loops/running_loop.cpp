@@ -5,7 +5,7 @@
 #include <array>
 #include <spillway/errors.hpp>
 
-#include "runtime/engine.hpp"
+#include "runtime/core/engine.hpp"
 #include "runtime/loops/results.hpp"
 
 namespace spillway::runtime {

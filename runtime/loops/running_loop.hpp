@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "device/ranks/message.hpp"
+#include "runtime/core/refusal.hpp"
 #include "runtime/graph/build.hpp"
 #include "runtime/loops/collection.hpp"
-#include "runtime/refusal.hpp"
 
 namespace spillway::runtime {
 

@@ -7,7 +7,7 @@
 
 #include "device/sizes.hpp"
 #include "kernels/problems.hpp"
-#include "runtime/engine.hpp"
+#include "runtime/core/engine.hpp"
 #include "runtime/plan/plan.hpp"
 #include "scheduler/task.hpp"
 

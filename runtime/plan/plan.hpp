@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
+#include "runtime/core/settings.hpp"
 #include "runtime/graph/node.hpp"
-#include "runtime/settings.hpp"
 
 namespace spillway::runtime {
 

@@ -218,9 +218,10 @@ Room Memory::offload(Block& block) {
   return Room::ready;
 }
 
-void Memory::count_task(TierId device) {
-  ++now_;
-  ++tiers_[device].traffic.tasks;
+void Memory::count_tasks(TierId device, std::size_t count, std::size_t bytes_written) {
+  now_ += count;
+  tiers_[device].traffic.tasks += count;
+  tiers_[device].traffic.bytes_written += bytes_written;
 }
 
 void Memory::note_use(Block& block) const {
@@ -286,12 +287,19 @@ std::exception_ptr Memory::out_of_memory(std::string_view what, std::size_t size
 
 TierCounters Memory::Traffic::snapshot() const {
   const auto plain = [](const TimedFlow& flow) { return Flow{flow.bytes, flow.time}; };
-  return {
-      0, {}, tasks, evictions, bytes_evicted_to_peers, plain(in), plain(out), plain(from_peers)};
+  return {0,
+          {},
+          tasks,
+          bytes_written,
+          evictions,
+          bytes_evicted_to_peers,
+          plain(in),
+          plain(out),
+          plain(from_peers)};
 }
 
 void Memory::Traffic::reset() {
-  tasks = evictions = bytes_evicted_to_peers = 0;
+  tasks = bytes_written = evictions = bytes_evicted_to_peers = 0;
   for (TimedFlow* flow : {&in, &out, &from_peers}) {
     flow->bytes = 0;
     flow->time = 0;

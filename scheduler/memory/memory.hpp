@@ -111,8 +111,8 @@ class Memory {
   /// Leaves an issued block with no copy on a device, except those that are leased or pinned.
   [[nodiscard]] Room offload(Block& block);
 
-  /// Counts a task as issued. That is the clock by which uses are dated.
-  void count_task(TierId device);
+  /// Counts tasks as issued. That is the clock by which uses are dated.
+  void count_tasks(TierId device, std::size_t count, std::size_t bytes_written);
   void note_use(Block& block) const;
   /// Notes the bytes that queued tasks will add to a device, so that peers leave room for them.
   void expect(TierId device, std::ptrdiff_t size_bytes) { tiers_[device].expected += size_bytes; }
@@ -147,7 +147,7 @@ class Memory {
     device::Nanoseconds time{0};
   };
   struct Traffic {
-    std::uint64_t tasks = 0, evictions = 0, bytes_evicted_to_peers = 0;
+    std::uint64_t tasks = 0, bytes_written = 0, evictions = 0, bytes_evicted_to_peers = 0;
     TimedFlow in, out, from_peers;
 
     [[nodiscard]] TierCounters snapshot() const;

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "runtime/files/source.hpp"
+#include "runtime/io/files/source.hpp"
 
 namespace spillway::test {
 

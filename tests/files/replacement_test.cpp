@@ -1,5 +1,5 @@
 // What a write leaves in its folder when it is stopped.
-#include "runtime/files/write/replacement.hpp"
+#include "runtime/io/files/write/replacement.hpp"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
@@ -10,7 +10,7 @@
 #include <fstream>
 #include <spillway/errors.hpp>
 
-#include "runtime/files/write/drafts.hpp"
+#include "runtime/io/files/write/drafts.hpp"
 #include "tests/files/file_fixture.hpp"
 #include "tests/support/failure.hpp"
 

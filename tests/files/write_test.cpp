@@ -10,7 +10,7 @@
 #include <spillway/errors.hpp>
 #include <stdexcept>
 
-#include "runtime/files/sink.hpp"
+#include "runtime/io/files/sink.hpp"
 #include "tests/files/file_fixture.hpp"
 #include "tests/support/failure.hpp"
 

@@ -14,7 +14,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/files/file.hpp"
+#include "runtime/io/files/file.hpp"
 #include "tests/files/file_fixture.hpp"
 #include "tests/runtime/sparse_shapes.hpp"
 #include "tests/support/failure.hpp"

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/settings.hpp"
+#include "runtime/core/settings.hpp"
 #include "tests/support/environment.hpp"
 #include "tests/support/failure.hpp"
 #include "tests/support/pressure.hpp"

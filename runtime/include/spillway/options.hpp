@@ -64,6 +64,9 @@ struct Stats {
   std::uint64_t bytes_over_nccl, bytes_over_mpi;  ///< Sent.
   std::uint64_t bytes_from_other_ranks;
   std::uint64_t remote_fetches;  ///< Blocks that `parfor` bodies had to load from other ranks.
+  /// Evaluations that had to be planned, and those that found their schedule in the cache.
+  std::uint64_t schedules_built, schedules_replayed;
+  std::uint64_t bytes_written;  ///< By tasks, to new blocks.
 };
 
 }  // namespace spillway

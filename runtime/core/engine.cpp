@@ -1,0 +1,116 @@
+#include "runtime/core/engine.hpp"
+
+#include <cstdio>
+
+#include "runtime/core/refusal.hpp"
+#include "runtime/inspect/report.hpp"
+#include "runtime/inspect/trace.hpp"
+#include "runtime/interop/streams.hpp"
+#include "runtime/loops/collection.hpp"
+
+namespace spillway::detail {
+namespace {
+
+/// Between ranks too it would be a second communicator on each GPU, and the two could deadlock.
+std::unique_ptr<device::PeerCopier> make_copier(const runtime::Settings& settings,
+                                                device::ContextPool& pool) {
+  const bool wanted = settings.transport == Transport::nccl && settings.ranks == 1;
+  return wanted && pool.size() > 1 ? device::make_nccl_copier(pool) : nullptr;
+}
+
+scheduler::MemorySettings with_copier(scheduler::MemorySettings settings,
+                                      device::PeerCopier* copier) {
+  settings.copier = copier;
+  return settings;
+}
+
+}  // namespace
+
+Engine::Engine(const Options& options, runtime::Startup& startup)
+    : pool_(startup.choose_gpus(options), options.split.value_or(1)),
+      settings_(startup.choose_settings(options, pool_)),
+      kernels_(kernels::make_library(pool_, settings_.cache_dir)),
+      copier_(make_copier(settings_, pool_)),
+      scheduler_(pool_, with_copier(settings_.memory, copier_.get())),
+      cluster_(startup.join(scheduler_, pool_, settings_)),
+      collections_(std::make_unique<runtime::SharedCollections>()),
+      spare_streams_(std::make_unique<runtime::SpareStreams>(pool_.size())),
+      exit_hook_([this] {
+        finish_work();
+        finish_trace();
+        if (cluster_) cluster_->close();
+      }) {
+  if (options.trace && !options.trace->empty()) start_trace(*options.trace);
+}
+
+Engine::~Engine() {
+  for_shutdown_.emplace();
+  if (!settings_.memory.timed && !timeline_) return;
+  if (!device::process_is_exiting()) finish_work();
+  finish_trace();
+  if (!settings_.memory.timed) return;
+  try {
+    std::fputs(runtime::format_report(*this).c_str(), stderr);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "spillway: no report: %s\n", error.what());
+  }
+}
+
+runtime::Blocks Engine::own_blocks(runtime::Blocks blocks) const {
+  std::erase_if(blocks, [&](const auto& block) { return owner_of(*block) != rank(); });
+  return blocks;
+}
+
+scheduler::Cluster* Engine::together() {
+  process_.check("Runtime");
+  runtime::Refusal::throw_if_any();
+  if (!cluster_ || scheduler::Alone::now()) return nullptr;
+  cluster_->rounds().enter();
+  return cluster_.get();
+}
+
+std::vector<device::Message> Engine::gather(std::string_view doing,
+                                            const std::function<void(device::Packer&)>& work) {
+  if (scheduler::Cluster* all = together()) return all->gather(doing, work);
+  device::Packer mine;
+  work(mine);
+  return {mine.take()};
+}
+
+void Engine::on_every_rank(std::string_view doing, const std::function<void()>& work) {
+  gather(doing, [&](device::Packer& /*nothing*/) { work(); });
+}
+
+runtime::BlocksPtr Engine::publish(runtime::Blocks blocks) {
+  auto value = std::make_shared<const runtime::Blocks>(std::move(blocks));
+  if (cluster_ && !scheduler::Alone::now()) cluster_->blocks().publish(value);
+  return value;
+}
+
+void Engine::start_trace(const std::filesystem::path& path) {
+  on_every_rank("starting a trace", [&] {
+    if (rank() == 0) runtime::check_trace_path(path);
+  });
+  trace_path_ = std::filesystem::absolute(path);
+  timeline_ = std::make_unique<device::Timeline>();
+  for (std::size_t i = 0; i < pool_.size(); ++i) pool_[i].trace(*timeline_);
+}
+
+void Engine::finish_trace() noexcept {
+  if (trace_path_.empty()) return;
+  try {
+    runtime::write_trace(*this, std::exchange(trace_path_, {}));
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "spillway: no trace: %s\n", error.what());
+  }
+}
+
+void Engine::finish_work() noexcept {
+  try {
+    scheduler_.wait();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "spillway: at shutdown: %s\n", error.what());
+  }
+}
+
+}  // namespace spillway::detail

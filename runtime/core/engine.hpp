@@ -1,0 +1,89 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <spillway/options.hpp>
+
+#include "device/context_pool.hpp"
+#include "device/fork.hpp"
+#include "device/heap_reserve.hpp"
+#include "device/process_exit.hpp"
+#include "kernels/library.hpp"
+#include "runtime/core/settings.hpp"
+#include "runtime/core/startup.hpp"
+#include "runtime/graph/node.hpp"
+#include "runtime/graph/pending.hpp"
+#include "scheduler/ranks/cluster.hpp"
+#include "scheduler/scheduler.hpp"
+
+namespace spillway::runtime {
+class SharedCollections;
+class SpareStreams;
+}  // namespace spillway::runtime
+
+namespace spillway::detail {
+
+/// A runtime's state. The `Runtime` and every matrix share it, by `make_process_owned`.
+class Engine {
+ public:
+  /// The environment has already been applied to `options`.
+  Engine(const Options& options, runtime::Startup& startup);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine();
+
+  [[nodiscard]] device::ProcessMark process() const { return process_; }
+  [[nodiscard]] const device::ContextPool& pool() const { return pool_; }
+  [[nodiscard]] const runtime::Settings& settings() const { return settings_; }
+  /// Null unless a trace was asked for.
+  [[nodiscard]] device::Timeline* timeline() const { return timeline_.get(); }
+  [[nodiscard]] kernels::Library& kernels() { return *kernels_; }
+  [[nodiscard]] scheduler::Scheduler& scheduler() { return scheduler_; }
+  [[nodiscard]] runtime::PendingNodes& pending() { return pending_; }
+  [[nodiscard]] runtime::SharedCollections& collections() { return *collections_; }
+  [[nodiscard]] runtime::SpareStreams& spare_streams() { return *spare_streams_; }
+
+  /// Null within one process.
+  [[nodiscard]] scheduler::Cluster* cluster() const { return cluster_.get(); }
+  [[nodiscard]] int rank() const { return cluster_ ? cluster_->rank() : 0; }
+  [[nodiscard]] int ranks() const { return cluster_ ? cluster_->size() : 1; }
+  [[nodiscard]] int owner_of(const scheduler::Block& block) const {
+    return block.id == 0 ? rank() : block.owner;
+  }
+  [[nodiscard]] runtime::Blocks own_blocks(runtime::Blocks blocks) const;
+
+  // What follows involves the other ranks, unless there are none or the thread works alone.
+
+  /// The cluster, if it does. @throws as `Rounds::enter`, or the thread's `Refusal`.
+  [[nodiscard]] scheduler::Cluster* together();
+  /// As `Cluster::gather`.
+  std::vector<device::Message> gather(std::string_view doing,
+                                      const std::function<void(device::Packer&)>& work);
+  /// Runs `work`. If it throws on any rank, so does this on all.
+  void on_every_rank(std::string_view doing, const std::function<void()>& work);
+  /// The blocks of a new value, which `parfor` bodies on any rank may then read.
+  [[nodiscard]] runtime::BlocksPtr publish(runtime::Blocks blocks);
+
+ private:
+  void start_trace(const std::filesystem::path& path);
+  void finish_work() noexcept;
+  void finish_trace() noexcept;
+
+  device::ProcessMark process_;
+  device::HeapReserve reserve_;
+  std::optional<device::HeapReserve::Access> for_shutdown_;
+  std::unique_ptr<device::Timeline> timeline_;
+  std::filesystem::path trace_path_;  ///< Empty once it has been written.
+  device::ContextPool pool_;
+  runtime::Settings settings_;
+  std::unique_ptr<kernels::Library> kernels_;
+  std::unique_ptr<device::PeerCopier> copier_;
+  scheduler::Scheduler scheduler_;
+  std::unique_ptr<scheduler::Cluster> cluster_;
+  runtime::PendingNodes pending_;
+  std::unique_ptr<runtime::SharedCollections> collections_;
+  std::unique_ptr<runtime::SpareStreams> spare_streams_;
+  device::ExitHook exit_hook_;
+};
+
+}  // namespace spillway::detail

@@ -1,0 +1,149 @@
+#include "runtime/core/startup.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "device/environment.hpp"
+#include "device/gpus.hpp"
+#include "device/ranks/share_out.hpp"
+#include "scheduler/ranks/failure.hpp"
+
+namespace spillway::runtime {
+namespace {
+
+using device::DeviceKind;
+using device::Message;
+using device::Packer;
+using device::Unpacker;
+
+/// What one rank's settings mean to the others.
+struct Terms {
+  DeviceKind kind;
+  Transport transport;
+  bool fusion;
+  bool block_size_lowered;
+  std::uint64_t asked_block_bytes;  ///< 0 if it was left unset.
+  std::size_t block_bytes, device_bytes, lent_bytes;
+};
+
+void require_same(const Terms& first, const Terms& other, std::size_t rank) {
+  const char* setting = first.kind != other.kind ? "the kind of devices (SPILLWAY_DEVICES)"
+                        : first.transport != other.transport ? "transport (SPILLWAY_TRANSPORT)"
+                        : first.fusion != other.fusion       ? "fusion (SPILLWAY_FUSION)"
+                        : first.asked_block_bytes != other.asked_block_bytes
+                            ? "block_size (SPILLWAY_BLOCK_SIZE)"
+                            : nullptr;
+  if (setting == nullptr) return;
+  throw ArgumentError{fmt::format(
+      "{} must be the same on every rank, but rank {} differs from rank 0", setting, rank)};
+}
+
+}  // namespace
+
+std::vector<Message> Startup::gather(const Message& mine, const std::exception_ptr& error) {
+  Packer packer;
+  scheduler::put_failure(packer, error, ranks_->rank());
+  std::vector<Message> messages =
+      ranks_->all_gather(packer.append(mine).take(), "while making a Runtime");
+  failed_ = true;
+  scheduler::throw_any_failure(messages, error, ranks_->rank());
+  failed_ = false;
+  return messages;
+}
+
+void Startup::fail(const std::exception_ptr& error) {
+  if (ranks_ && !failed_) std::ignore = scheduler::failure_in([&] { gather({}, error); });
+}
+
+std::vector<int> Startup::choose_gpus(const Options& options) {
+  std::vector<int> usable = device::select_gpus(options.devices.value_or("auto"));
+  if (!ranks_) return usable;
+  Packer mine;
+  const std::string host = ranks_->host_name();
+  mine.put_text(host).put_text(device::environment("NCCL_HOSTID").value_or(host));
+  for (const int ordinal : usable) mine.put_text(device::unique_gpu_name(ordinal));
+  std::vector<device::Seat> seats;
+  std::vector<std::string> nccl_hosts;
+  for (const Message& message : gather(mine.take())) {
+    Unpacker its(message);
+    device::Seat& seat = seats.emplace_back(device::Seat{its.get_text(), {}});
+    nccl_hosts.push_back(its.get_text());
+    while (!its.done()) seat.gpus.push_back(its.get_text());
+  }
+
+  std::map<std::string, std::size_t> users;
+  std::set<std::pair<std::string, std::string>> seen_by_nccl;
+  for (std::size_t rank = 0; rank < seats.size(); ++rank) {
+    for (const std::size_t place : device::share_out(seats, rank)) {
+      ++users[seats[rank].gpus[place]];
+      if (!seen_by_nccl.emplace(nccl_hosts[rank], seats[rank].gpus[place]).second) {
+        nccl_sees_shared_gpu_ = true;
+      }
+    }
+  }
+  neighbours_.ranks = seats.size();
+  neighbours_.on_host = std::ranges::count(seats, host, &device::Seat::host);
+  std::vector<int> taken;
+  for (const std::size_t place : device::share_out(seats, ranks_->rank())) {
+    taken.push_back(usable[place]);
+    neighbours_.on_gpu = std::max(neighbours_.on_gpu, users[seats[ranks_->rank()].gpus[place]]);
+  }
+  return taken;
+}
+
+Transport Startup::choose_transport(const Options& options, DeviceKind kind) const {
+  const char* obstacle = kind != DeviceKind::cuda ? "the devices are CPUs"
+                         : !device::has_nccl()    ? "this build of Spillway has no NCCL"
+                         : nccl_sees_shared_gpu_  ? "two ranks share a GPU, which NCCL refuses. "
+                                                    "Start no more ranks on a node than it has GPUs"
+                                                  : nullptr;
+  const Transport asked = options.transport.value_or(Transport::automatic);
+  if (asked == Transport::nccl && obstacle != nullptr) {
+    throw ArgumentError{fmt::format("transport (SPILLWAY_TRANSPORT) is nccl, but {}", obstacle)};
+  }
+  if (!ranks_) return asked == Transport::nccl ? asked : Transport::automatic;
+  if (asked != Transport::automatic) return asked;
+  return obstacle == nullptr ? Transport::nccl : Transport::mpi;
+}
+
+Settings Startup::choose_settings(const Options& options, const device::ContextPool& pool) {
+  Settings settings(options, pool, neighbours_);
+  settings.transport = choose_transport(options, pool.kind());
+  if (!ranks_) return settings;
+  const Terms mine{pool.kind(),
+                   settings.transport,
+                   settings.fusion,
+                   settings.block_size_lowered,
+                   options.block_size.value_or(Bytes(0)).count,
+                   settings.block_bytes,
+                   settings.memory.device_bytes,
+                   options.lend_memory.value_or(Bytes(0)).count};
+  const std::vector<Message> messages = gather(Packer().put(mine).take());
+  for (std::size_t rank = 0; rank < messages.size(); ++rank) {
+    const auto its = Unpacker(messages[rank]).get<Terms>();
+    require_same(Unpacker(messages[0]).get<Terms>(), its, rank);
+    settings.block_bytes = std::min(settings.block_bytes, its.block_bytes);
+    settings.block_size_lowered = settings.block_size_lowered || its.block_size_lowered;
+    settings.smallest_device_bytes = std::min(settings.smallest_device_bytes, its.device_bytes);
+    lent_bytes_.push_back(its.lent_bytes);
+  }
+  return settings;
+}
+
+std::unique_ptr<scheduler::Cluster> Startup::join(scheduler::Scheduler& scheduler,
+                                                  device::ContextPool& pool,
+                                                  const Settings& settings) {
+  if (!ranks_) return nullptr;
+  auto link = settings.transport == Transport::nccl
+                  ? device::make_nccl_link(*ranks_, pool)
+                  : device::make_mpi_link(*ranks_, pool[0].host_memory());
+  gather({});
+  return std::make_unique<scheduler::Cluster>(
+      scheduler, std::move(ranks_), std::move(link),
+      scheduler::ClusterSettings{spans_launch_, settings.smallest_device_bytes, lent_bytes_});
+}
+
+}  // namespace spillway::runtime

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "device/ranks/communicator.hpp"
+#include "runtime/core/settings.hpp"
+#include "scheduler/ranks/cluster.hpp"
+
+namespace spillway::runtime {
+
+/// What the ranks of a new runtime settle among themselves. A rank that fails on the way calls
+/// `fail` in place of its next step, so the others throw instead of waiting.
+class Startup {
+ public:
+  /// `ranks` is null for a runtime within one process.
+  Startup(std::unique_ptr<device::Communicator> ranks, bool spans_launch)
+      : ranks_(std::move(ranks)), spans_launch_(spans_launch) {}
+
+  /// This rank's share of the GPUs that the options name.
+  [[nodiscard]] std::vector<int> choose_gpus(const Options& options);
+  /// This rank's settings, with the block size and the transport that suit every rank.
+  [[nodiscard]] Settings choose_settings(const Options& options, const device::ContextPool& pool);
+  /// Null within one process.
+  [[nodiscard]] std::unique_ptr<scheduler::Cluster> join(scheduler::Scheduler& scheduler,
+                                                         device::ContextPool& pool,
+                                                         const Settings& settings);
+
+  void fail(const std::exception_ptr& error);
+
+ private:
+  std::vector<device::Message> gather(const device::Message& mine,
+                                      const std::exception_ptr& error = nullptr);
+  [[nodiscard]] Transport choose_transport(const Options& options, device::DeviceKind kind) const;
+
+  std::shared_ptr<device::Communicator> ranks_;
+  bool spans_launch_;
+  bool failed_ = false;
+  Neighbours neighbours_;
+  bool nccl_sees_shared_gpu_ = false;
+  std::vector<std::size_t> lent_bytes_;
+};
+
+}  // namespace spillway::runtime

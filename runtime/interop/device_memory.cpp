@@ -1,0 +1,276 @@
+#include "runtime/interop/device_memory.hpp"
+
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include <spillway/errors.hpp>
+
+#include "device/failure.hpp"
+#include "device/guest.hpp"
+#include "runtime/api/checks.hpp"
+#include "runtime/core/refusal.hpp"
+#include "runtime/graph/iteration.hpp"
+#include "runtime/io/host_transfer.hpp"
+#include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/sparse/matrix.hpp"
+
+namespace spillway {
+
+using namespace runtime;  // NOLINT(google-build-using-namespace): these are its entry points
+using detail::DeviceMemory;
+using detail::StreamAccess;
+
+namespace {
+
+/// On a CPU device the program does not queue its work, so nothing may be left pending.
+void catch_up(device::Stream& stream) {
+  if (stream.context().properties().kind == device::DeviceKind::cpu) stream.synchronize();
+}
+
+void copy_rect(Engine& engine, device::Stream& stream, ElementType type, const std::byte* from,
+               kernels::Strides strides, std::byte* to, Index to_stride, const Rect& rect) {
+  const device::Call call = engine.kernels().gather(
+      {type,
+       to_stride,
+       {{strides, 0, static_cast<int>(rect.rows.size()), static_cast<int>(rect.cols.size())}}});
+  // NOLINTNEXTLINE(*-const-cast): it is only read
+  const device::Launch job{call.arguments, {const_cast<std::byte*>(from)}, {to}};
+  stream.context().thread().call([&] { call.kernel->launch(stream, {job}); });
+  catch_up(stream);
+}
+
+void check_foreign(std::string_view operation, device::Stream& stream, const void* cells,
+                   Index cols, Index stride) {
+  if (stride < cols) {
+    throw ArgumentError{
+        fmt::format("{}: the stride is {}, but a row has {} cells", operation, stride, cols)};
+  }
+  if (cells == nullptr || !device::can_reach(stream, cells)) {
+    throw ArgumentError{
+        fmt::format("{}: {} is no address on the context's device", operation, cells)};
+  }
+}
+
+const detail::DeviceLease& lease_for(std::string_view operation, const cuda::Context& context,
+                                     const Handle& matrix) {
+  check_assigned(operation, matrix);
+  const detail::DeviceLease& lease = StreamAccess::lease(context);
+  if (matrix.node->engine() == lease.engine) return lease;
+  throw ArgumentError{
+      fmt::format("{}: the matrix and the context belong to different runtimes", operation)};
+}
+
+/// Blocks of other ranks come by way of the host, as they do for any read.
+void export_across_ranks(const detail::DeviceLease& lease, const Handle& matrix, std::byte* cells,
+                         Index stride) {
+  const ElementType type = matrix.node->type();
+  const Layout layout = layout_of(matrix);
+  std::vector<std::byte> bytes;
+  for (Index block = 0; block < layout.block_count(); ++block) {
+    const Rect rect = layout.block(block);
+    bytes.resize(rect.cells() * size_of(type));
+    download(matrix, rect, bytes.data());
+    lease.engine->on_every_rank("passing a matrix to a device", [&] {
+      const DeviceMemory landed(lease.engine, lease.device, bytes.size());
+      lease.stream().copy(landed.data(), bytes.data(), bytes.size());
+      copy_rect(*lease.engine, lease.stream(), type, landed.data(), {0, rect.cols.size(), 1},
+                cells + (rect.rows.begin * stride + rect.cols.begin) * size_of(type), stride, rect);
+      lease.stream().synchronize();
+    });
+  }
+}
+
+scheduler::BlockPtr reachable(Engine& engine, const scheduler::BlockPtr& block) {
+  return engine.cluster() != nullptr ? engine.cluster()->blocks().reachable(block) : block;
+}
+
+void export_cells(const detail::DeviceLease& lease, const Handle& matrix, std::byte* cells,
+                  Index stride) {
+  Engine& engine = *lease.engine;
+  if (engine.together() != nullptr) return export_across_ranks(lease, matrix, cells, stride);
+  const Stored source(matrix);
+  for (const auto& [tile, place] : source.pieces(source.layout().whole())) {
+    const DeviceMemory held(lease.engine, lease.device, reachable(engine, tile.block));
+    const Index first = place.rect.rows.begin * stride + place.rect.cols.begin;
+    copy_rect(engine, lease.stream(), source.type(), held.data(), tile.strides,
+              cells + first * size_of(source.type()), stride, place.rect);
+  }
+}
+
+std::uint64_t hash_on_host(const DeviceMemory& memory, std::size_t size_bytes) {
+  std::vector<std::byte> bytes(size_bytes);
+  memory.stream().copy(bytes.data(), memory.data(), size_bytes);
+  memory.stream().synchronize();
+  return XXH3_64bits(bytes.data(), size_bytes);
+}
+
+void check_size(std::string_view operation, const detail::HeldMemory& memory,
+                std::size_t size_bytes) {
+  if (memory.size_bytes == size_bytes) return;
+  throw ShapeError{
+      fmt::format("{}: the buffer has {} bytes, not {}", operation, memory.size_bytes, size_bytes)};
+}
+
+void copy_and_wait(const detail::HeldMemory& memory, void* to, const void* from) {
+  if (memory.size_bytes == 0) return;
+  memory.owner->engine()->process().check("Buffer");
+  memory.owner->stream().copy(to, from, memory.size_bytes);
+  memory.owner->stream().synchronize();
+}
+
+}  // namespace
+
+Handle runtime::import_cells(std::string_view operation, const EnginePtr& engine,
+                             std::size_t device, ElementType type, const std::byte* cells,
+                             Index rows, Index cols, kernels::Strides strides) {
+  const Layout layout = new_layout(operation, *engine, type, rows, cols);
+  NewMatrix matrix(engine, type, layout);
+  scheduler::Cluster* cluster = engine->together();
+  std::vector<std::uint64_t> hashes;
+  engine->on_every_rank("passing a matrix from a device", [&] {
+    for (Index block = 0; block < layout.block_count(); ++block) {
+      const Rect rect = layout.block(block);
+      const std::size_t size_bytes = rect.cells() * size_of(type);
+      DeviceMemory copy(engine, device, size_bytes);
+      strides.offset = rect.rows.begin * strides.row + rect.cols.begin * strides.col;
+      copy_rect(*engine, copy.stream(), type, cells, strides, copy.data(), rect.cols.size(), rect);
+      if (cluster != nullptr) hashes.push_back(hash_on_host(copy, size_bytes));
+      if (matrix.owner_of(block) == engine->rank()) matrix.adopt(block, copy.release());
+    }
+  });
+  if (cluster != nullptr) {
+    require_same_input(*cluster, operation, type, rows, cols, {std::as_bytes(std::span(hashes))});
+  }
+  return matrix.finish();
+}
+
+namespace detail {
+
+DeviceMemory::DeviceMemory(EnginePtr engine, std::size_t device, std::size_t size_bytes)
+    : engine_(std::move(engine)), device_(device) {
+  Refusal::throw_if_any();
+  if (size_bytes == 0) return;
+  range_ = engine_->scheduler().reserve(device, size_bytes);
+  data_ = range_.data;
+  await(range_.users);
+}
+
+DeviceMemory::DeviceMemory(EnginePtr engine, std::size_t device, scheduler::BlockPtr block)
+    : engine_(std::move(engine)), device_(device), block_(std::move(block)) {
+  const auto [data, ready] = engine_->scheduler().lease(*block_, device);
+  data_ = data;
+  device::EventSet events;
+  events.add(ready);
+  await(events);
+}
+
+DeviceMemory::~DeviceMemory() { let_go(); }
+
+device::Stream& DeviceMemory::stream() const { return engine_->pool()[device_].spare_stream(); }
+
+void DeviceMemory::await(const device::EventSet& events) {
+  try {
+    stream().wait(events);
+    catch_up(stream());
+  } catch (const Error&) {
+    let_go();
+    throw;
+  }
+}
+
+scheduler::Filled DeviceMemory::release() {
+  const device::Event ready = stream().record();
+  data_ = nullptr;
+  return {device_, std::exchange(range_, {}), ready};
+}
+
+void DeviceMemory::let_go() noexcept {
+  if (std::exchange(data_, nullptr) == nullptr) return;
+  const device::HeapReserve::Access reserve;
+  device::Event done;  // A device that has failed runs nothing more.
+  std::ignore = device::failure_in([&] { done = stream().record(); });
+  if (block_) return engine_->scheduler().end_lease(*block_, device_, done);
+  range_.users.add(done);
+  engine_->scheduler().release(device_, std::move(range_));
+}
+
+HeldMemory allocate(const cuda::Context& context, std::size_t count, std::size_t cell_bytes) {
+  const DeviceLease& lease = StreamAccess::lease(context);
+  const std::size_t size_bytes = device::checked_bytes(count, cell_bytes);
+  const auto memory =
+      device::make_process_owned<DeviceMemory>(lease.engine, lease.device, size_bytes);
+  return {memory, memory->data(), size_bytes};
+}
+
+bool is_inherited(const HeldMemory& memory) noexcept {
+  return memory.owner->engine()->process().inherited();
+}
+
+void copy_in(const HeldMemory& to, std::span<const std::byte> from) {
+  check_size("copy_from", to, from.size());
+  copy_and_wait(to, to.data, from.data());
+}
+
+void copy_out(const HeldMemory& from, std::span<std::byte> to) {
+  check_size("copy_to", from, to.size());
+  copy_and_wait(from, to.data(), from.data);
+}
+
+HeldMemory hold_cells(const cuda::Context& context, const Handle& matrix, bool writable) {
+  const DeviceLease& lease = lease_for(writable ? "WriteAccess" : "ReadAccess", context, matrix);
+  const AsideIfLocal aside(matrix);
+  const Handle dense = sparse::as_dense(matrix);
+  const Layout layout = layout_of(dense);
+  if (!writable && layout.block_count() == 1 && lease.engine->together() == nullptr) {
+    const auto block = reachable(*lease.engine, recut(dense, layout)->front());
+    const auto memory = device::make_process_owned<DeviceMemory>(lease.engine, lease.device, block);
+    return {memory, memory->data(), block->size_bytes};
+  }
+  std::ignore = blocks_of(dense);
+  HeldMemory copy;
+  lease.engine->on_every_rank("passing a matrix to a device", [&] {
+    copy = allocate(context, layout.cells(), size_of(dense.node->type()));
+  });
+  if (layout.cells() > 0) export_cells(lease, dense, copy.data, layout.cols.extent());
+  return copy;
+}
+
+Handle adopt_cells(const HeldMemory& memory, ElementType type, Index rows, Index cols) {
+  if (!memory.owner) throw ArgumentError{"to_matrix: this Buffer has been moved from"};
+  const EnginePtr& engine = memory.owner->engine();
+  engine->process().check("to_matrix");
+  const Layout layout = new_layout("to_matrix", *engine, type, rows, cols);
+  check_cell_count("to_matrix", layout, memory.size_bytes / size_of(type));
+  if (layout.block_count() != 1 || engine->together() != nullptr) {
+    return import_cells("to_matrix or WriteAccess", engine, memory.owner->device(), type,
+                        memory.data, rows, cols, {0, cols, 1});
+  }
+  NewMatrix matrix(engine, type, layout);
+  matrix.adopt(0, memory.owner->release());
+  return matrix.finish();
+}
+
+Handle from_device(const cuda::Context& context, ElementType type, const void* cells, Index rows,
+                   Index cols, Index stride) {
+  const DeviceLease& lease = StreamAccess::lease(context);
+  if (new_layout("from_device", *lease.engine, type, rows, cols).cells() > 0) {
+    lease.engine->on_every_rank("passing a matrix from a device", [&] {
+      check_foreign("from_device", lease.stream(), cells, cols, stride);
+    });
+  }
+  return import_cells("from_device", lease.engine, lease.device, type,
+                      static_cast<const std::byte*>(cells), rows, cols, {0, stride, 1});
+}
+
+void to_device(const cuda::Context& context, const Handle& matrix, void* cells, Index stride) {
+  const DeviceLease& lease = lease_for("to_device", context, matrix);
+  if (matrix.node->layout().cells() == 0) return;
+  const AsideIfLocal aside(matrix);
+  lease.engine->on_every_rank("passing a matrix to a device", [&] {
+    check_foreign("to_device", lease.stream(), cells, cols(matrix), stride);
+  });
+  export_cells(lease, sparse::as_dense(matrix), static_cast<std::byte*>(cells), stride);
+}
+
+}  // namespace detail
+}  // namespace spillway

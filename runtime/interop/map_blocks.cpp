@@ -1,0 +1,196 @@
+// A program's callback as a kernel.
+#include <fmt/format.h>
+
+#include <shared_mutex>
+#include <spillway/errors.hpp>
+
+#include "device/guest.hpp"
+#include "device/parallel.hpp"
+#include "runtime/api/checks.hpp"
+#include "runtime/core/refusal.hpp"
+#include "runtime/graph/iteration.hpp"
+#include "runtime/interop/streams.hpp"
+#include "runtime/ops/sparse/matrix.hpp"
+
+namespace spillway::detail {
+
+using namespace runtime;  // NOLINT(google-build-using-namespace): these are its entry points
+
+namespace {
+
+using Callback = std::function<void(BlockContext&, RawViews)>;
+
+/// The views of one call, less their addresses.
+struct Arguments {
+  Index block = 0;
+  std::vector<BlockView<std::byte>> views;
+  std::vector<std::optional<std::size_t>> offsets;  ///< In bytes; unset for an input with no cells.
+};
+
+class CallbackKernel final : public device::Kernel {
+ public:
+  CallbackKernel(const MapOptions& options, const Callback& callback)
+      : name_(options.name), scratch_bytes_(options.scratch.count), callback_(&callback) {}
+
+  [[nodiscard]] std::string_view name() const override { return name_; }
+  [[nodiscard]] std::size_t batch_limit() const override { return 16; }
+
+  void launch(device::Stream& stream, std::vector<device::Launch> batch) const override {
+    const std::shared_lock calling(calls_mutex_);
+    if (callback_ != nullptr && stream.context().properties().kind == device::DeviceKind::cpu) {
+      stream.synchronize();
+      device::parallel_for(std::size_t{0}, batch.size(),
+                           [&](std::size_t i) { call(stream, batch[i]); });
+    } else if (callback_ != nullptr) {
+      for (const device::Launch& job : batch) call(stream, job);
+    }
+  }
+
+  /// Waits for the calls that are under way, and allows no more.
+  void close() {
+    const std::lock_guard lock(calls_mutex_);
+    callback_ = nullptr;
+  }
+
+  /// What the callback threw for the first block, of those for which it did.
+  [[nodiscard]] std::exception_ptr failure() const {
+    const std::lock_guard lock(failure_mutex_);
+    return failure_;
+  }
+
+ private:
+  void call(device::Stream& stream, const device::Launch& job) const {
+    if (failure()) return;
+    const auto& [block, shapes, offsets] = job.arguments_as<Arguments>();
+    std::vector<BlockView<std::byte>> views = shapes;
+    views[0].data = job.outputs[0];
+    for (std::size_t i = 0, input = 0; i < offsets.size(); ++i) {
+      if (const auto offset = offsets[i]) views[i + 1].data = job.inputs[input++] + *offset;
+    }
+    try {
+      Refusal refusal;
+      refusal.set(std::make_exception_ptr(ArgumentError{
+          name_ + ": a callback must not compute or read matrices, or make kernels"}));
+      const std::shared_ptr<void> visit = device::host_guest(stream);
+      BlockContext context = StreamAccess::block_context(stream, {job.scratch, scratch_bytes_});
+      {
+        const device::ForkBarrier barrier("a callback of map_blocks");
+        (*callback_)(context, views);
+      }
+      device::check_guest_launches(stream);
+    } catch (...) {
+      const std::lock_guard lock(failure_mutex_);
+      if (failure_ && failed_block_ < block) return;
+      failure_ = std::current_exception();
+      failed_block_ = block;
+    }
+  }
+
+  std::string name_;
+  std::size_t scratch_bytes_;
+  mutable std::shared_mutex calls_mutex_;
+  const Callback* callback_;
+  mutable std::mutex failure_mutex_;
+  mutable std::exception_ptr failure_;
+  mutable Index failed_block_ = 0;
+};
+
+void check_inputs(const MapOptions& options, const std::vector<MapInput>& inputs) {
+  const Handle& first = inputs[0].matrix;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const auto& [matrix, whole] = inputs[i];
+    check_together(options.name, first, matrix);
+    if (whole || (rows(matrix) == rows(first) && (options.cols || cols(matrix) == cols(first)))) {
+      continue;
+    }
+    throw ShapeError{fmt::format("{}: input {} is {}, but input 0 is {}", options.name, i,
+                                 shape_of(matrix), shape_of(first))};
+  }
+  std::ignore = device::checked_bytes(options.scratch.count, 1);
+}
+
+/// The first input's cuts, with as many more as it takes for each operand's part to fit a block.
+Layout result_layout(const MapOptions& options, ElementType type,
+                     const std::vector<MapInput>& inputs) {
+  const Engine& engine = *inputs[0].matrix.node->engine();
+  Layout layout = layout_of(inputs[0].matrix);
+  if (!options.cols) return fitted(engine, ElementType::float64, layout);
+  layout.cols = Cuts(*options.cols);
+  std::size_t row_bytes = *options.cols * size_of(type);
+  for (const auto& [matrix, whole] : inputs) {
+    if (!whole) row_bytes = std::max(row_bytes, cols(matrix) * size_of(matrix.node->type()));
+  }
+  while (layout.rows.longest() > 1 &&
+         layout.rows.longest() * row_bytes > engine.settings().block_bytes) {
+    layout.rows = layout.rows.halved();
+  }
+  return layout;
+}
+
+BlockView<std::byte> view_of(const Rect& rect, Index stride) {
+  return {nullptr,         rect.rows.size(), rect.cols.size(), std::max(stride, rect.cols.size()),
+          rect.rows.begin, rect.cols.begin};
+}
+
+/// Adds an input's view to a call, by way of a copy if its rows are not contiguous.
+void add_view(Arguments& call, Blocks& blocks, const Stored& source, const Rect& rect, Step& step) {
+  if (rect.empty()) {
+    call.views.push_back(view_of(rect, 0));
+    call.offsets.emplace_back();
+    return;
+  }
+  Tile tile = source.tile(rect, step);
+  if (tile.strides.col != 1 && rect.cols.size() > 1) {
+    tile = Tile::of(source.block(rect, step), rect, rect);
+  }
+  call.views.push_back(view_of(rect, tile.strides.row));
+  call.offsets.emplace_back(tile.strides.offset * size_of(source.type()));
+  blocks.push_back(std::move(tile.block));
+}
+
+}  // namespace
+
+Handle map_blocks(const MapOptions& options, ElementType type, const std::vector<MapInput>& inputs,
+                  const Callback& callback) {
+  check_inputs(options, inputs);
+  const Handle& first = inputs[0].matrix;
+  const EnginePtr engine = first.node->engine();
+  const Layout fresh =
+      new_layout(options.name, *engine, type, rows(first), options.cols.value_or(cols(first)));
+  if (fresh.cells() == 0) return make_constant(engine, type, fresh, 0);
+  AsideIfLocal aside(first);
+  for (const MapInput& input : inputs) aside.consider(input.matrix);
+
+  const Layout layout = result_layout(options, type, inputs);
+  std::vector<Stored> sources;
+  sources.reserve(inputs.size());
+  for (const auto& [matrix, whole] : inputs) {
+    const Handle dense = sparse::as_dense(matrix);
+    sources.emplace_back(whole ? rearrange(dense, {Cuts(rows(dense)), Cuts(cols(dense))}) : dense);
+  }
+  const auto kernel = std::make_shared<CallbackKernel>(options, callback);
+  const std::shared_ptr<void> closer(nullptr, [&](void* /*nothing*/) { kernel->close(); });
+  Blocks blocks = make_blocks(*engine, layout.block_count(), [&](Index block, Step& step) {
+    const Rect rect = layout.block(block);
+    Arguments call{block, {view_of(rect, 0)}, {}};
+    Blocks operands;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const Rect its = sources[i].layout().whole();
+      add_view(call, operands, sources[i],
+               inputs[i].whole ? its : Rect{rect.rows, options.cols ? its.cols : rect.cols}, step);
+    }
+    BlockPtr result = step.make_block(type, rect.cells());
+    step.add(kernels::make_call(kernel, std::move(call), options.scratch.count),
+             std::move(operands), result);
+    return result;
+  });
+  engine->on_every_rank("calling map_blocks", [&] {
+    for (const BlockPtr& block : engine->own_blocks(blocks)) {
+      std::ignore = engine->scheduler().outcome(*block);
+    }
+    if (const std::exception_ptr failure = kernel->failure()) std::rethrow_exception(failure);
+  });
+  return make_result(engine, type, layout, std::move(blocks));
+}
+
+}  // namespace spillway::detail

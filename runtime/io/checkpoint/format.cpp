@@ -1,0 +1,288 @@
+#include "runtime/io/checkpoint/format.hpp"
+
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <limits>
+#include <set>
+#include <spillway/errors.hpp>
+#include <utility>
+
+namespace spillway::runtime::checkpoint {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "numbers are written as they lie");
+static_assert(XXH_VERSION_NUMBER >= 800, "XXH3 had other values before xxHash 0.8");
+
+using Word = std::uint64_t;
+
+constexpr Word version = 1;
+constexpr Index most_cells = Index{1} << 59U;
+constexpr std::size_t most_index_bytes = std::size_t{1} << 30U;
+constexpr std::size_t most_alignment_bytes = std::size_t{1} << 30U;
+constexpr std::size_t header_bytes = 64;
+/// A type's code is its place here.
+constexpr std::array types{ElementType::float32, ElementType::float64, ElementType::int64};
+static_assert(types.size() == kernels::type_table.size(), "each type needs a code in the format");
+
+Word checksum_of_text(std::string_view text) { return checksum_of(std::as_bytes(std::span(text))); }
+
+Offset aligned(Offset offset, std::size_t alignment_bytes) {
+  return (offset + alignment_bytes - 1) / alignment_bytes * alignment_bytes;
+}
+
+/// Lays the pieces out, one after the other. False as soon as they would pass either limit.
+bool place_within(Contents& contents, Offset most_bytes, std::size_t most_chunks) {
+  Offset end = 0;
+  std::size_t chunks = 0;
+  const auto add = [&](std::vector<Piece>& pieces, Index count, std::size_t item_bytes) {
+    const Piece& piece = pieces.emplace_back(
+        Piece{aligned(end, contents.alignment_bytes), count * item_bytes, chunks});
+    end = piece.offset + piece.size_bytes;
+    chunks += piece.chunks();
+    return end <= most_bytes && chunks <= most_chunks;
+  };
+  for (SavedPattern& pattern : contents.patterns) {
+    for (const SparseTile& tile : pattern.layout.tiles) {
+      if (!add(pattern.positions, tile.count, sizeof(Word))) return false;
+    }
+  }
+  for (SavedMatrix& matrix : contents.matrices) {
+    const std::size_t cell_bytes = kernels::size_of(matrix.type);
+    if (matrix.pattern) {
+      for (const SparseTile& tile : contents.patterns[*matrix.pattern].layout.tiles) {
+        if (!add(matrix.cells, tile.count, cell_bytes)) return false;
+      }
+    } else {
+      for (Index block = 0; block < matrix.layout.block_count(); ++block) {
+        if (!add(matrix.cells, matrix.layout.block(block).cells(), cell_bytes)) return false;
+      }
+    }
+  }
+  contents.checksums.resize(chunks);
+  contents.file_bytes = end;
+  return true;
+}
+
+/// Moves the pieces, which `place_within` has laid out from 0, behind the index.
+void place_index(Contents& contents, std::size_t index_bytes) {
+  const Offset index_end = header_bytes + index_bytes;
+  contents.data_offset =
+      contents.checksums.empty() ? index_end : aligned(index_end, contents.alignment_bytes);
+  contents.file_bytes += contents.data_offset;
+}
+
+template <class... Numbers>
+void put(std::string& to, Numbers... numbers) {
+  const std::array words{static_cast<Word>(numbers)...};
+  to.append(reinterpret_cast<const char*>(words.data()), sizeof(words));
+}
+
+void put_cuts(std::string& to, const Cuts& cuts) {
+  // Carried on far enough, they show their step and phase even if no part is a whole step long.
+  const Cuts endless = cuts.slice({0, 4 * most_cells});
+  put(to, cuts.extent(), endless.longest(), endless.longest() - endless[0].size());
+}
+
+std::string index_of(const Contents& contents) {
+  std::string index;
+  put(index, contents.block_bytes, contents.patterns.size());
+  for (const SavedPattern& pattern : contents.patterns) {
+    const auto& [panels, tiles] = pattern.layout;
+    put(index, pattern.rows);
+    put_cuts(index, panels);
+    put(index, tiles.size());
+    for (const auto& [rect, count] : tiles) {
+      put(index, panels.find(rect.cols.begin), rect.rows.begin, rect.rows.size(), count);
+    }
+  }
+  put(index, contents.matrices.size());
+  for (const SavedMatrix& matrix : contents.matrices) {
+    put(index, matrix.name.size());
+    index += matrix.name;
+    put(index, std::ranges::find(types, matrix.type) - types.begin(), matrix.transposed,
+        matrix.pattern.has_value());
+    if (matrix.pattern) {
+      put(index, *matrix.pattern);
+    } else {
+      put_cuts(index, matrix.layout.rows);
+      put_cuts(index, matrix.layout.cols);
+    }
+  }
+  for (const Word checksum : contents.checksums) put(index, checksum);
+  return index;
+}
+
+/// Takes fields from the front of some of a file's bytes, and trusts none.
+class Parser {
+ public:
+  Parser(const files::File& file, std::string_view bytes) : file_(&file), rest_(bytes) {}
+
+  [[nodiscard]] std::size_t bytes_left() const { return rest_.size(); }
+
+  void require(bool holds, std::string_view otherwise) const {
+    if (!holds) file_->fail(fmt::format("is not a valid checkpoint: {}", otherwise));
+  }
+
+  std::string_view bytes(std::size_t count) {
+    require(count <= rest_.size(), "its index ends too soon");
+    return std::exchange(rest_, rest_.substr(count)).substr(0, count);
+  }
+
+  Word word() {
+    Word value = 0;
+    std::memcpy(&value, bytes(sizeof(value)).data(), sizeof(value));
+    return value;
+  }
+
+  /// `least` is not negative.
+  Index number(std::string_view what, Index least, Index most) {
+    const Word value = word();
+    if (std::cmp_less(value, least) || std::cmp_greater(value, most)) {
+      require(false, fmt::format("{} is {}, which is not from {} to {}", what, value, least, most));
+    }
+    return static_cast<Index>(value);
+  }
+
+  Index power_of_two(std::string_view what, Index most) {
+    const Index value = number(what, 1, most);
+    if (!std::has_single_bit(static_cast<Word>(value))) {
+      require(false, fmt::format("{} is {}, which is no power of two", what, value));
+    }
+    return value;
+  }
+
+  /// Of things that each take a word or more.
+  Index count(std::string_view what) { return number(what, 0, std::ssize(rest_) / 8); }
+
+  /// `across` is the other extent, if it is known.
+  Cuts cuts(Index across) {
+    const Index extent = number("an extent", 0, most_cells / std::max<Index>(across, 1));
+    const Index step = power_of_two("a step", most_cells);
+    return {extent, step, number("a phase", 0, step - 1)};
+  }
+
+ private:
+  const files::File* file_;
+  std::string_view rest_;
+};
+
+SavedPattern parse_pattern(Parser& index) {
+  SavedPattern pattern{index.number("an extent", 0, most_cells), {}};
+  auto& [panels, tiles] = pattern.layout;
+  panels = index.cuts(pattern.rows);
+  std::pair<Index, Index> last_end{0, 0};
+  for (Index left = index.count("a number of tiles"); left > 0; --left) {
+    const Index panel = index.number("a tile's panel", 0, panels.count() - 1);
+    const Index row = index.number("a tile's first row", 0, pattern.rows - 1);
+    const Index height = index.number("a tile's height", 1, pattern.rows - row);
+    index.require(std::pair(panel, row) >= last_end, "tiles overlap or are out of order");
+    last_end = {panel, row + height};
+    const Rect rect{{row, row + height}, panels[panel]};
+    tiles.push_back({rect, index.number("a tile's number of entries", 1, rect.cells())});
+  }
+  return pattern;
+}
+
+SavedMatrix parse_matrix(Parser& index, Index pattern_count) {
+  SavedMatrix matrix;
+  matrix.name = index.bytes(index.number("a name's length", 1, most_index_bytes));
+  matrix.type = types.at(index.number("an element type", 0, std::ssize(types) - 1));
+  matrix.transposed = index.number("the flag for a transpose", 0, 1) == 1;
+  if (index.number("the flag for a sparse matrix", 0, 1) == 1) {
+    matrix.pattern = index.number("a pattern's number", 0, pattern_count - 1);
+  } else {
+    matrix.layout.rows = index.cuts(0);
+    matrix.layout.cols = index.cuts(matrix.layout.rows.extent());
+  }
+  return matrix;
+}
+
+void parse_index(Parser index, Offset file_bytes, Contents& contents) {
+  const std::size_t index_bytes = index.bytes_left();
+  contents.block_bytes = index.number("the block size", 1, most_cells);
+  for (Index left = index.count("the number of patterns"); left > 0; --left) {
+    contents.patterns.push_back(parse_pattern(index));
+  }
+  std::set<std::string> names;
+  for (Index left = index.count("the number of matrices"); left > 0; --left) {
+    contents.matrices.push_back(parse_matrix(index, std::ssize(contents.patterns)));
+    index.require(names.insert(contents.matrices.back().name).second, "a name occurs twice");
+  }
+  index.require(place_within(contents, file_bytes, index.bytes_left() / sizeof(Word)),
+                "its matrices are larger than the file");
+  place_index(contents, index_bytes);
+  for (Word& checksum : contents.checksums) checksum = index.word();
+  index.require(index.bytes_left() == 0 && contents.file_bytes == file_bytes,
+                "its matrices do not add up to its size");
+}
+
+/// The header, once it is known to be whole. That much is the same in every version.
+std::string checked_header(const files::File& file) {
+  std::string header = file.head(header_bytes);
+  if (!magic.starts_with(std::string_view(header).substr(0, magic.size()))) {
+    file.fail("is not a checkpoint");
+  }
+  if (header.size() < header_bytes) {
+    file.fail(fmt::format("is truncated: it has {} bytes, less than a header", header.size()));
+  }
+  Parser fields(file, header);
+  const Word checksum = checksum_of_text(fields.bytes(header_bytes - sizeof(Word)));
+  if (fields.word() != checksum) file.fail("is damaged: its header fails its checksum");
+  return header;
+}
+
+}  // namespace
+
+std::uint64_t checksum_of(std::span<const std::byte> bytes) {
+  return XXH3_64bits(bytes.data(), bytes.size());
+}
+
+void place_pieces(Contents& contents) {
+  const bool placed =
+      place_within(contents, std::numeric_limits<Index>::max(), most_index_bytes / sizeof(Word));
+  const std::size_t index_bytes = index_of(contents).size();
+  if (!placed || index_bytes > most_index_bytes) {
+    throw ArgumentError{"save: the names and the list of blocks take more than 1 GiB"};
+  }
+  place_index(contents, index_bytes);
+}
+
+std::string encode(const Contents& contents) {
+  const std::string index = index_of(contents);
+  std::string header(magic);
+  put(header, version, contents.file_bytes, contents.alignment_bytes, index.size(),
+      checksum_of_text(index));
+  put(header, checksum_of_text(header));
+  return header + index;
+}
+
+Contents decode(const files::File& file) {
+  const std::string header_text = checked_header(file);
+  Parser header(file, std::string_view(header_text).substr(magic.size()));
+  if (const Word its = header.word(); its != version) {
+    file.fail(fmt::format("is a checkpoint of version {}, but this release reads only version {}",
+                          its, version));
+  }
+  if (const Word wanted = header.word(); wanted != file.size()) {
+    file.fail(fmt::format("is {}: it has {} bytes, but was saved with {}",
+                          wanted > file.size() ? "truncated" : "damaged", file.size(), wanted));
+  }
+  Contents contents;
+  contents.alignment_bytes = header.power_of_two("the alignment", most_alignment_bytes);
+  const auto room = static_cast<Index>(std::min(most_index_bytes, file.size() - header_bytes));
+  std::string index(header.number("the size of its index", 0, room), '\0');
+  file.read(header_bytes, index.size(), index.data());
+  if (header.word() != checksum_of_text(index)) {
+    file.fail("is damaged: its index fails its checksum");
+  }
+  contents.identity = header.word();
+  parse_index({file, index}, file.size(), contents);
+  return contents;
+}
+
+}  // namespace spillway::runtime::checkpoint

@@ -1,0 +1,139 @@
+#include "runtime/io/files/formats.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <spillway/errors.hpp>
+#include <utility>
+
+#include "runtime/io/files/csv/cells.hpp"
+#include "runtime/io/files/cut_off.hpp"
+#include "runtime/io/files/parallel.hpp"
+#include "runtime/io/files/recognise.hpp"
+#include "runtime/io/files/same_file.hpp"
+#include "runtime/io/files/unpack.hpp"
+
+namespace spillway::files {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool has_gzip_extension(const fs::path& path) {
+  return to_lower(path.extension().string()) == ".gz";
+}
+
+void check_options(const ReadOptions& options) {
+  const auto refuse = [](const std::string& message) {
+    throw ArgumentError{"read: ReadOptions::" + message};
+  };
+  if (options.separator) check_separator(*options.separator, "read: ReadOptions::separator");
+  if (const char mark = options.decimal_mark.value_or('.'); mark != '.' && mark != ',') {
+    refuse(fmt::format("decimal_mark is {}; it must be '.' or ','", excerpt({&mark, 1})));
+  }
+  if (const Index features = options.features.value_or(0); features < 0 || features >= max_extent) {
+    refuse(fmt::format("features is {}; it must be 0 to {}", features, max_extent - 1));
+  }
+  if (options.skip_rows < 0) refuse(fmt::format("skip_rows is {}", options.skip_rows));
+  for (const CsvColumn& column : options.columns) {
+    const Index* const number = std::get_if<Index>(&column);
+    if (number != nullptr && *number < 0) {
+      refuse(fmt::format("columns holds {}; columns count from 0", *number));
+    }
+    if (number == nullptr && options.header == false) {
+      refuse("columns holds a name, but ReadOptions::header is false");
+    }
+  }
+}
+
+void check_options_apply(const File& file, Format format, const ReadOptions& options) {
+  if (format != Format::csv && (options.skip_rows != 0 || !options.columns.empty())) {
+    file.fail("is not CSV, so ReadOptions::skip_rows and columns do not apply; slice the matrix");
+  }
+  if (format != Format::npz && options.array) {
+    file.fail("is not an .npz file, so ReadOptions::array does not apply");
+  }
+}
+
+Source open_text(std::unique_ptr<TextFile> text, Format format, const ReadOptions& options,
+                 ElementType type, const Share& share) {
+  if (format == Format::csv) return open_csv(std::move(text), options, type, share);
+  if (format == Format::libsvm) return open_libsvm(std::move(text), options, type, share);
+  return open_matrix_market(std::move(text), type, share);
+}
+
+/// Ranks on different nodes may not all see the file, so a failure says which did not.
+File open_for(const Share& share, const fs::path& path, const ReadSettings& settings) {
+  try {
+    return open_unpacked(path, settings.scratch_folder, share.parts > 1);
+  } catch (const FileError& error) {
+    if (share.parts == 1 || access(path.c_str(), R_OK) == 0) throw;
+    throw FileError{fmt::format("{} (on rank {})", error.what(), share.part)};
+  }
+}
+
+}  // namespace
+
+std::optional<Format> format_of(const fs::path& path) {
+  const std::string extension =
+      to_lower((has_gzip_extension(path) ? path.stem() : path).extension().string());
+  if (extension == ".csv" || extension == ".tsv") return Format::csv;
+  if (extension == ".npy") return Format::npy;
+  if (extension == ".npz") return Format::npz;
+  if (extension == ".mtx") return Format::matrix_market;
+  if (extension == ".svm" || extension == ".libsvm") return Format::libsvm;
+  return std::nullopt;
+}
+
+Source open_source(const fs::path& path, const ReadOptions& options, ElementType type,
+                   const Share& share, const ReadSettings& settings) {
+  check_options(options);
+  std::optional<File> file;
+  run_on_all_parts(share, [&] { file = open_for(share, path, settings); });
+  require_same_file(*file, share);
+
+  Format format{};
+  Source source;
+  std::unique_ptr<TextFile> text;
+  run_on_all_parts(share, [&] {
+    format = recognise(*file, options.format ? options.format : format_of(path));
+    check_options_apply(*file, format, options);
+    if (format == Format::npz) {
+      source = open_npz(std::move(*file), options, type, share, settings);
+    } else if (format == Format::npy) {
+      const NpyHeader header = read_npy_header(*file, file->size());
+      source = open_npy(std::move(*file), header, type);
+    } else {
+      text = std::make_unique<TextFile>(std::move(*file), settings.chunk_bytes);
+    }
+  });
+  if (!text) return source;
+
+  const TextFile& lines = *text;
+  source = open_text(std::move(text), format, options, type, share);
+  run_on_all_parts(share, [&] { refuse_cut_off_number(lines); });
+  return source;
+}
+
+std::unique_ptr<Sink> open_sink(const fs::path& path, const WriteOptions& options, ElementType type,
+                                Index rows, Index cols, std::optional<Index> stored_entries) {
+  if (has_gzip_extension(path)) {
+    fail_file(path.string(), "gzip is read but not written; drop \".gz\", and compress the result");
+  }
+  const std::optional<Format> format = options.format ? options.format : format_of(path);
+  if (!format) {
+    fail_file(path.string(),
+              "the extension names no format (.csv, .tsv, .npy, .mtx, .svm, .libsvm); set "
+              "WriteOptions::format");
+  }
+  if (format == Format::npz) {
+    fail_file(path.string(),
+              ".npz is read but not written; write .npy, or .mtx for a sparse matrix");
+  }
+  const Outgoing matrix{path, type, rows, cols, stored_entries};
+  if (format == Format::csv) return create_csv(matrix, options);
+  if (!options.header.empty()) throw ArgumentError{"write: only CSV has a WriteOptions::header"};
+  if (format == Format::npy) return create_npy(matrix);
+  return format == Format::libsvm ? create_libsvm(matrix) : create_matrix_market(matrix);
+}
+
+}  // namespace spillway::files

@@ -1,0 +1,36 @@
+// Factorisations of dense matrices that have cells. They evaluate their operands and queue their
+// own tasks. Arguments have been checked. `operation` names the user's call in errors.
+#pragma once
+
+#include <array>
+#include <spillway/linalg.hpp>
+#include <string_view>
+
+#include "kernels/factor/problems.hpp"
+#include "runtime/ops/direct.hpp"
+
+namespace spillway::runtime::linalg {
+
+using kernels::factor::Problem;
+using kernels::factor::Routine;
+
+// cholesky.cpp
+Handle cholesky(const Handle& matrix, double tolerance);
+
+// triangles.cpp
+Handle solve_triangular(std::string_view operation, const Handle& triangle, const Handle& b,
+                        Triangle half);
+
+// orthogonal.cpp
+std::array<Handle, 2> qr(const Handle& matrix);
+Handle lstsq(const Handle& a, const Handle& b, double tolerance);
+std::array<Handle, 3> svd(const Handle& matrix);
+std::array<Handle, 2> eigh(const Handle& matrix);
+
+/// The problem for a rectangle, with its first input.
+inline Problem problem_for(Routine routine, ElementType type, const Rect& rect, const Tile& tile) {
+  return {routine, type, static_cast<int>(rect.rows.size()), static_cast<int>(rect.cols.size()),
+          tile.strides};
+}
+
+}  // namespace spillway::runtime::linalg

@@ -1,0 +1,117 @@
+#include "runtime/ops/sparse/tiling.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <spillway/errors.hpp>
+#include <utility>
+
+#include "device/sizes.hpp"
+
+namespace spillway::runtime::sparse {
+namespace {
+
+/// An aligned range of a panel's rows, which may reach past the last.
+struct Range {
+  Index panel, first_row, height;
+};
+
+/// One search, which looks several halvings deep into each range.
+class Survey {
+ public:
+  Survey(const KeySpace& keys, const std::vector<Range>& ranges, const Search& search)
+      : keys_(&keys) {
+    constexpr std::size_t most_bounds = 1U << 14U;
+    const auto parts = static_cast<Index>(
+        std::bit_floor(std::clamp<std::size_t>(most_bounds / ranges.size(), 2, 256)));
+    std::vector<Index> bounds;
+    for (const Range& range : ranges) {
+      const Index step = std::max<Index>(range.height / parts, 1);
+      grids_.push_back({range, step, std::ssize(bounds)});
+      for (Index row = range.first_row; row <= range.first_row + range.height; row += step) {
+        bounds.push_back(keys.key_of(range.panel, std::min(row, keys.rows)));
+      }
+    }
+    places_ = search(bounds);
+  }
+
+  /// Sorts the ranges into tiles, and those that need a closer look.
+  void settle(Index most_entries, Index most_rows, std::vector<TilePlan>& tiles,
+              std::vector<Range>& open) const {
+    for (const Grid& grid : grids_) {
+      for (std::vector<Range> halves{grid.range}; !halves.empty();) {
+        const Range range = halves.back();
+        halves.pop_back();
+        TilePlan plan = plan_of(grid, range);
+        Index entries = 0;
+        for (const auto& part : plan.parts) entries += part.second.size();
+        if (entries == 0) continue;
+        if (range.height == 1 || (entries <= most_entries && range.height <= most_rows)) {
+          tiles.push_back(std::move(plan));
+        } else if (range.height == grid.step) {
+          open.push_back(range);
+        } else {
+          const Index half = range.height / 2;
+          halves.push_back({range.panel, range.first_row, half});
+          halves.push_back({range.panel, range.first_row + half, half});
+        }
+      }
+    }
+  }
+
+ private:
+  struct Grid {
+    Range range;
+    Index step, first_bound;
+  };
+
+  [[nodiscard]] TilePlan plan_of(const Grid& grid, const Range& range) const {
+    const Index first = grid.first_bound + (range.first_row - grid.range.first_row) / grid.step;
+    const Index last = first + range.height / grid.step;
+    TilePlan plan{
+        range.panel, {range.first_row, std::min(keys_->rows, range.first_row + range.height)}, {}};
+    for (std::size_t run = 0; run < places_.size(); ++run) {
+      const Span part{places_[run][first], places_[run][last]};
+      if (part.size() > 0) plan.parts.emplace_back(run, part);
+    }
+    return plan;
+  }
+
+  const KeySpace* keys_;
+  std::vector<Grid> grids_;
+  std::vector<std::vector<Index>> places_;
+};
+
+}  // namespace
+
+KeySpace::KeySpace(Index row_count, Index cols, Index entries, Index longest_side)
+    : rows(row_count), panels(cols, longest_side) {
+  constexpr Index most_panels = Index{1} << 20U;
+  if (panels.count() > most_panels) {
+    throw ShapeError{
+        fmt::format("a sparse matrix of {} columns is too wide: this block_size allows {}", cols,
+                    most_panels * longest_side)};
+  }
+  const Cuts narrow(cols, std::max<Index>(longest_side / 8, 1));
+  if (rows > 0 && entries / rows >= 2 * narrow.count()) panels = narrow;
+}
+
+std::vector<TilePlan> plan_tiles(const KeySpace& keys, Index most_entries, Index most_rows,
+                                 const Search& search) {
+  const auto height = static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(keys.rows)));
+  std::vector<Range> open;
+  open.reserve(keys.panels.count());
+  for (Index panel = 0; panel < keys.panels.count(); ++panel) open.push_back({panel, 0, height});
+  std::vector<TilePlan> tiles;
+  while (!open.empty()) {
+    const Survey survey(keys, std::exchange(open, {}), search);
+    survey.settle(most_entries, most_rows, tiles, open);
+  }
+  std::ranges::sort(tiles, {},
+                    [](const TilePlan& tile) { return std::pair(tile.panel, tile.rows); });
+  return tiles;
+}
+
+}  // namespace spillway::runtime::sparse
