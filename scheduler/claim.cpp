@@ -150,7 +150,8 @@ device::Launch Claim::bind(device::EventSet& after) const {
   const Task& task = *task_;
   for (const device::Reservation& range : ranges_) after.add(range.users);
   auto range = ranges_.begin();
-  device::Launch launch{task.call.arguments, {}, {}};
+  device::Launch launch{task.call.arguments};
+  launch.parameters = task.call.parameters;
   if (task.in_place) {
     const device::Reservation& taken = task.inputs.back()->copy_in(device_)->range;
     after.add(taken.users);
@@ -158,7 +159,6 @@ device::Launch Claim::bind(device::EventSet& after) const {
   }
   while (launch.outputs.size() < task.outputs.size()) launch.outputs.push_back((range++)->data);
   if (task.call.scratch_bytes > 0) launch.scratch = (range++)->data;
-  launch.inputs.reserve(task.inputs.size());
   for (const BlockPtr& input : task.inputs) {
     const Copy* copy = has_failed(input) ? nullptr : input->copy_in(device_);
     if (copy != nullptr) after.add(copy->ready);

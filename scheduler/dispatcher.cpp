@@ -347,7 +347,7 @@ void Dispatcher::watch(Lane& lane, device::Event event,
 }
 
 std::int64_t* Dispatcher::verdicts_of(int lane) {
-  constexpr std::size_t lane_bytes = device::Kernel::largest_batch * sizeof(std::int64_t);
+  constexpr std::size_t lane_bytes = device::Kernel::largest_verdict_batch * sizeof(std::int64_t);
   if (verdicts_.data() == nullptr) {
     verdicts_ = device::Storage(context_->host_memory(), device::lane_count * lane_bytes);
   }

@@ -1,8 +1,7 @@
 #include <algorithm>
 
-#include "kernels/array/calls.hpp"
 #include "kernels/array/group_job.hpp"
-#include "kernels/cpu/cpu_kernel.hpp"
+#include "kernels/machine/cpu_kernel.hpp"
 #include "kernels/machine/cpu_machine.hpp"
 #include "kernels/types/dispatch.hpp"
 
@@ -41,23 +40,29 @@ void add_tables(const GroupJob<T>& job, Index cells) {
   });
 }
 
-void sum_groups(const Launch& launch) {
-  const auto& problem = launch.arguments_as<SumGroups>();
-  with_type(problem.type, [&](auto cell) {
-    const GroupJob<decltype(cell)> job(launch);
-    const Index strips = device::ceil_div(problem.lines.length, strip_cols);
-    CpuMachine::in_parallel(0, job.chunks * strips, 1, [&](Index first, Index last) {
-      for (Index i = first; i < last; ++i)
-        sum_strip(job, problem, i / strips, i % strips * strip_cols);
+class GroupSums final : public cpu::CpuKernel<> {
+ public:
+  [[nodiscard]] std::string_view name() const override { return SumGroups::kernel_name; }
+
+ private:
+  void run(const Launch& launch) const override {
+    const auto& problem = launch.arguments_as<SumGroups>();
+    with_type(problem.type, [&](auto cell) {
+      const GroupJob<decltype(cell)> job(launch);
+      const Index strips = device::ceil_div(problem.lines.length, strip_cols);
+      CpuMachine::in_parallel(0, job.chunks * strips, 1, [&](Index first, Index last) {
+        for (Index i = first; i < last; ++i)
+          sum_strip(job, problem, i / strips, i % strips * strip_cols);
+      });
+      if (job.chunks > 1) add_tables(job, problem.group_count * problem.lines.length);
     });
-    if (job.chunks > 1) add_tables(job, problem.group_count * problem.lines.length);
-  });
-}
+  }
+};
 
 }  // namespace
 
 std::shared_ptr<const device::Kernel> make_cpu_group_sums() {
-  return std::make_shared<cpu::FunctionKernel>("sum_by_group", sum_groups);
+  return std::make_shared<GroupSums>();
 }
 
 }  // namespace spillway::kernels::array

@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include "device/cuda/cuda_stream.hpp"
-#include "kernels/array/calls.hpp"
 #include "kernels/array/group_job.hpp"
-#include "kernels/cuda/unrolled.cuh"
+#include "kernels/machine/unrolled.cuh"
 #include "kernels/types/dispatch.hpp"
 
 namespace spillway::kernels::array {
@@ -293,7 +292,7 @@ void launch_table(cudaStream_t stream, const Launch* launches, std::size_t count
 
 class GroupSums final : public device::Kernel {
  public:
-  [[nodiscard]] std::string_view name() const override { return "sum_by_group"; }
+  [[nodiscard]] std::string_view name() const override { return SumGroups::kernel_name; }
   [[nodiscard]] std::size_t batch_limit() const override { return table_size; }
 
   void launch(device::Stream& stream, std::vector<Launch> batch) const override {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/array/scans.hpp"
+#include "kernels/registry.hpp"
 
 namespace spillway::kernels::array {
 
@@ -25,5 +26,18 @@ struct GroupJob {
   Running<T>* to = nullptr;
   int lines = 0, chunks = 0, chunk_lines = 0;
 };
+
+std::shared_ptr<const device::Kernel> make_cpu_group_sums();
+std::shared_ptr<const device::Kernel> make_cuda_group_sums();
+
+inline void add_group_sums(Registry& registry,
+                           const std::shared_ptr<const device::Kernel>& kernel) {
+  registry.add<SumGroups>([kernel](const SumGroups& problem) {
+    const Index tables = problem.chunks() > 1 ? problem.chunks() : 0;
+    return make_call(
+        kernel, problem,
+        tables * problem.group_count * problem.lines.length * size_of(running_type(problem.type)));
+  });
+}
 
 }  // namespace spillway::kernels::array

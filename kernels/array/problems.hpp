@@ -4,7 +4,7 @@
 #pragma once
 
 #include <algorithm>
-#include <variant>
+#include <string_view>
 
 #include "kernels/strides.hpp"
 #include "kernels/types/elements.hpp"
@@ -21,6 +21,8 @@ struct Lines {
 
 /// (lines) -> the running value at the end of each.
 struct FoldLines {
+  static constexpr std::string_view kernel_name = "scan: totals";
+
   Reduction reduction = Reduction::sum;  ///< Or prod, min or max.
   Lines lines;
   bool of_folds = false;  ///< The lines hold running values too.
@@ -28,6 +30,8 @@ struct FoldLines {
 
 /// (lines, perhaps a running value for each to start from) -> their running reductions.
 struct ScanLines {
+  static constexpr std::string_view kernel_name = "scan";
+
   Reduction reduction = Reduction::sum;
   Lines lines;
   Strides to;
@@ -39,6 +43,8 @@ struct ScanLines {
 /// (lines) -> (their sorted keys, where each came from), line after line. Keys are unsigned numbers
 /// in the order of their cells.
 struct SortLines {
+  static constexpr std::string_view kernel_name = "sort";
+
   Lines lines;
   Index first_position = 0;
   bool joins_zeros = false;  ///< -0 gets the key of 0.
@@ -47,6 +53,8 @@ struct SortLines {
 /// (keys, more keys, perhaps the positions of both) -> the same, with the lowest of each line in
 /// the first. Equal keys go by their positions.
 struct MergeLines {
+  static constexpr std::string_view kernel_name = "sort: merge";
+
   Index count = 0;
   Index first_length = 0, second_length = 0;
   bool has_positions = false;
@@ -54,11 +62,15 @@ struct MergeLines {
 
 /// (keys) -> their cells.
 struct RestoreCells {
+  static constexpr std::string_view kernel_name = "sort: cells";
+
   Index count = 0;
 };
 
 /// (names, lines) -> copies line `names[i] - first_name`, if there is one, to line i of the output.
 struct PickLines {
+  static constexpr std::string_view kernel_name = "take";
+
   Index count = 0;
   Strides names;
   Index first_name = 0;
@@ -68,6 +80,8 @@ struct PickLines {
 
 /// (flags) -> (the places of those that are not zero, with room for all; how many there are).
 struct ListFlags {
+  static constexpr std::string_view kernel_name = "filter_rows";
+
   Index count = 0;
   Strides flags;
   Index first_place = 0;
@@ -75,6 +89,7 @@ struct ListFlags {
 
 /// (groups, lines) -> the sum of each group's lines, in the running type.
 struct SumGroups {
+  static constexpr std::string_view kernel_name = "sum_by_group";
   /// For short lines, a GPU thread keeps a sum for each in shared memory.
   static constexpr Index most_groups = 192;
   /// For long lines, a block of GPU threads sorts a chunk's numbers there.
@@ -103,14 +118,6 @@ struct SumGroups {
         std::max<Index>(4096, 32768 / blocks) / std::max<Index>(lines.length, 64);
     return std::max(std::min(by_size, to_fill_a_gpu), 1 + (lines.count - 1) / longest_wide_chunk);
   }
-};
-
-struct Problem {
-  using Kind =
-      std::variant<FoldLines, ScanLines, SortLines, MergeLines, RestoreCells, PickLines, ListFlags>;
-
-  ElementType type = ElementType::float64;  ///< Of the cells.
-  Kind kind;
 };
 
 }  // namespace spillway::kernels::array

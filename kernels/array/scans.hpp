@@ -211,9 +211,17 @@ void run_in_form(Machine& machine, const Kind& problem, const Launch& job) {
   run_as<Terms<T>>(machine, problem, job);
 }
 
+inline std::size_t scratch_bytes(const FoldLines& problem, ElementType type) {
+  return Chunks::scratch_bytes(problem.lines, is_scaled(problem.reduction, type));
+}
+
 template <class T, class Machine>
 void run(Machine& machine, const FoldLines& problem, const Launch& job) {
   run_in_form<T>(machine, problem, job);
+}
+
+inline std::size_t scratch_bytes(const ScanLines& problem, ElementType type) {
+  return Chunks::scratch_bytes(problem.lines, is_scaled(problem.reduction, type));
 }
 
 template <class T, class Machine>

@@ -48,6 +48,10 @@ void sort_by_counting(Machine& machine, SortLines problem, Cells<T> from, Index*
       length);
 }
 
+inline std::size_t scratch_bytes(const SortLines& problem) {
+  return sort_scratch_bytes(problem.lines.count * problem.lines.length);
+}
+
 template <class T, class Machine>
 void run(Machine& machine, const SortLines& problem, const Launch& job) {
   constexpr Index longest_counted = Machine::is_gpu ? 64 : 16;

@@ -96,6 +96,7 @@ void solve_triangle(Machine& machine, const Problem& problem, const Launch& job,
                work);
 }
 
+/// The verdict is left at the start of the scratch.
 template <class T, class Machine>
 void run(Machine& machine, const Problem& problem, const Launch& job) {
   const Scratch scratch(problem);
@@ -127,13 +128,6 @@ void run(Machine& machine, const Problem& problem, const Launch& job) {
       return machine.gesvd(n, as<T>(job.scratch + scratch.copy), as<T>(job.outputs[1]),
                            as<T>(job.outputs[2]), as<T>(job.outputs[0]), work);
   }
-}
-
-/// The verdict is left at the start of the scratch.
-template <class Machine>
-void run_any(Machine& machine, const Launch& job) {
-  const auto& problem = job.arguments_as<Problem>();
-  with_real_type(problem.type, [&](auto cell) { run<decltype(cell)>(machine, problem, job); });
 }
 
 }  // namespace spillway::kernels::factor

@@ -1,13 +1,31 @@
 // Factorisations of one dense block, less the addresses. Outputs are row-major.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
 #include "kernels/strides.hpp"
 #include "kernels/types/elements.hpp"
 
-namespace spillway::kernels::factor {
+namespace spillway::kernels {
+
+/// Solves input 0 (n x n) times x = input 1 (n x k). The output is x's transpose.
+struct SolveProblem {
+  static constexpr std::string_view kernel_name = "solve";
+  /// Beyond this, LAPACK's and cuSOLVER's 32-bit offsets overflow.
+  static constexpr Index max_cells = (Index{1} << 31U) - 1;
+
+  ElementType type = ElementType::float64;
+  int n = 0;
+  int k = 0;
+  Strides a;
+  Strides b;
+  double tolerance = 0;             ///< The least reciprocal condition number, after equilibration.
+  std::size_t workspace_bytes = 0;  ///< The back end's own.
+};
+
+namespace factor {
 
 enum class Routine : std::uint8_t {
   qr,          ///< (a) -> (r, and q if `forms_q`), both thin.
@@ -22,6 +40,9 @@ enum class Routine : std::uint8_t {
 };
 
 struct Problem {
+  /// In the order of `Routine`.
+  static constexpr std::array<std::string_view, 6> kernel_names{
+      "qr", "cholesky", "triangular solve", "eigh", "svd", "condition"};
   /// Beyond this side, the workspaces of LAPACK and cuSOLVER overflow their 32-bit sizes.
   static constexpr Index longest_side = 23000;
 
@@ -48,8 +69,10 @@ struct Problem {
 
   std::size_t workspace_bytes = 0;  ///< The back end's own.
 
+  [[nodiscard]] std::size_t kernel_index() const { return static_cast<std::size_t>(routine); }
   [[nodiscard]] int shorter_side() const { return rows < cols ? rows : cols; }
   [[nodiscard]] int triangle_side() const { return on_right ? cols : rows; }
 };
 
-}  // namespace spillway::kernels::factor
+}  // namespace factor
+}  // namespace spillway::kernels

@@ -7,8 +7,9 @@
 // A row-major matrix is its own transpose to them, which saves copies except for QR and LU.
 #pragma once
 
-#include "kernels/factor/calls.hpp"
 #include "kernels/factor/conditioning.hpp"
+#include "kernels/factor/scratch.hpp"
+#include "kernels/factor/verdicts.hpp"
 #include "kernels/machine/machine.hpp"
 
 namespace spillway::kernels::factor {

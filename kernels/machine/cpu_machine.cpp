@@ -2,8 +2,9 @@
 
 #include <array>
 #include <bit>
+#include <span>
 
-#include "kernels/cpu/cpu_kernel.hpp"
+#include "kernels/machine/cpu_kernel.hpp"
 
 namespace spillway::kernels {
 namespace {

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <vector>
 
+#include "kernels/machine/cpu_kernel.hpp"
 #include "kernels/machine/machine.hpp"
 
 namespace spillway::kernels {
@@ -14,6 +15,19 @@ namespace spillway::kernels {
 struct CpuMachine {
   static constexpr bool is_gpu = false;
   static constexpr Index grain = 8192;
+  static constexpr std::size_t batch_limit = cpu::batch_limit;
+
+  /// Has the stream run a batch's problems side by side.
+  template <class Machine>
+  static void queue(device::Stream& stream, std::vector<Launch> batch,
+                    void (*run)(Machine&, const Launch&), std::string_view /*name*/) {
+    static_cast<device::CpuStream&>(stream).enqueue([run, jobs = std::move(batch)] {
+      cpu::for_each_index(jobs.size(), [&](std::size_t i) {
+        Machine machine;
+        run(machine, jobs[i]);
+      });
+    });
+  }
 
   /// Not a template, so that TBB's loop is compiled once.
   static void in_parallel(Index first, Index last, Index least,
@@ -38,8 +52,9 @@ struct CpuMachine {
   template <class T>
   static void sort(Index* keys, T* values, Index count, int bits, std::byte* scratch);
 
-  static const Index* near(const std::vector<Index>& numbers, std::byte* /*scratch*/) {
-    return numbers.data();
+  template <class Item>
+  static const Item* near(const std::vector<Item>& items, std::byte* /*scratch*/) {
+    return items.data();
   }
 };
 

@@ -4,7 +4,6 @@
 
 #include "device/context.hpp"
 #include "device/cuda/cuda_stream.hpp"
-#include "kernels/cuda/function_kernel.hpp"
 #include "kernels/machine/machine.hpp"
 
 namespace spillway::kernels {
@@ -20,8 +19,18 @@ __global__ void for_each(Index count, const Body body) {
 /// A GPU, from its thread. Each call queues work on the stream.
 struct CudaMachine {
   static constexpr bool is_gpu = true;
+  static constexpr std::size_t batch_limit = 1;
 
   device::CudaStream* stream;
+
+  template <class Machine>
+  static void queue(device::Stream& stream, const std::vector<Launch>& batch,
+                    void (*run)(Machine&, const Launch&), std::string_view name) {
+    Machine machine{};
+    machine.stream = &static_cast<device::CudaStream&>(stream);
+    for (const Launch& job : batch) run(machine, job);
+    device::check(cudaGetLastError(), name);
+  }
 
   template <class Body>
   void each(Index count, const Body& body, Index /*weight*/ = 1) {
@@ -41,9 +50,10 @@ struct CudaMachine {
   void sort(Index* keys, T* values, Index count, int bits, std::byte* scratch);
 
   // A copy from pageable memory has read its source by the time the call returns.
-  const Index* near(const std::vector<Index>& numbers, std::byte* scratch) {
-    stream->copy(scratch, numbers.data(), numbers.size() * sizeof(Index));
-    return as<Index>(scratch);
+  template <class Item>
+  const Item* near(const std::vector<Item>& items, std::byte* scratch) {
+    stream->copy(scratch, items.data(), items.size() * sizeof(Item));
+    return as<Item>(scratch);
   }
 };
 

@@ -3,7 +3,7 @@
 //   zero(data, size_bytes)
 //   add_up(numbers, count, scratch)  an inclusive scan of integers, in place
 //   sort(keys, values, count, bits, scratch)  in place and stable, by keys below 2^bits
-//   near(numbers, scratch)           a host vector where `body` can read it
+//   near(items, scratch)             a host vector where `body` can read it
 // No result may depend on the order in which bodies run.
 #pragma once
 

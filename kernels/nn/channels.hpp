@@ -7,7 +7,7 @@
 namespace spillway::kernels::nn {
 
 template <class T, class Machine>
-void run_on(Machine& machine, const SpreadChannels& problem, const Launch& launch) {
+void run(Machine& machine, const SpreadChannels& problem, const Launch& launch) {
   const T* channels = as<T>(launch.inputs[0]);
   T* image = as<T>(launch.outputs[0]);
   const Index first = problem.first;
@@ -36,7 +36,7 @@ void sum_parts(Machine& machine, const From* from, To* to, Index runs, Index len
 }
 
 template <class T, class Machine>
-void run_on(Machine& machine, const SumChannels& problem, const Launch& launch) {
+void run(Machine& machine, const SumChannels& problem, const Launch& launch) {
   const T* image = as<T>(launch.inputs[0]);
   T* sums = as<T>(launch.outputs[0]);
   const Index parts = parts_of(problem);

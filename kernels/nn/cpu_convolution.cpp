@@ -2,8 +2,8 @@
 // for each place of the window.
 #include <algorithm>
 
-#include "kernels/cpu/cpu_kernel.hpp"
-#include "kernels/nn/cpu_kernels.hpp"
+#include "kernels/machine/cpu_kernel.hpp"
+#include "kernels/nn/cpu_layers.hpp"
 #include "kernels/types/elements.hpp"
 
 namespace spillway::kernels::nn {
@@ -108,13 +108,13 @@ void convolve(const Convolution& problem, const Launch& launch, Index image, Ind
 
 }  // namespace
 
-std::size_t cpu_scratch_bytes(const Convolution& problem) {
+std::size_t scratch_bytes(const Convolution& problem) {
   const Lanes lanes(problem);
   return lanes.count * lanes.bytes_each;
 }
 
 template <class T>
-void run_on(CpuMachine& /*machine*/, const Convolution& problem, const Launch& launch) {
+void run(CpuMachine& /*machine*/, const Convolution& problem, const Launch& launch) {
   const Lanes lanes(problem);
   const Index sum_cells =
       problem.pass == Pass::filter ? problem.filters * problem.filter_length() : 0;
@@ -136,7 +136,7 @@ void run_on(CpuMachine& /*machine*/, const Convolution& problem, const Launch& l
   }
 }
 
-template void run_on<float>(CpuMachine&, const Convolution&, const Launch&);
-template void run_on<double>(CpuMachine&, const Convolution&, const Launch&);
+template void run<float>(CpuMachine&, const Convolution&, const Launch&);
+template void run<double>(CpuMachine&, const Convolution&, const Launch&);
 
 }  // namespace spillway::kernels::nn

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/cpu/cpu_kernel.hpp"
-#include "kernels/nn/cpu_kernels.hpp"
+#include "kernels/machine/cpu_kernel.hpp"
+#include "kernels/nn/cpu_layers.hpp"
 #include "kernels/types/elements.hpp"
 
 namespace spillway::kernels::nn {
@@ -146,13 +146,13 @@ class Unrolled {
 
 }  // namespace
 
-std::size_t cpu_scratch_bytes(const Lstm& problem) {
+std::size_t scratch_bytes(const Lstm& problem) {
   return size_of(problem.type) * problem.sequences * problem.steps * problem.hidden *
          (Lstm::gates + 2);
 }
 
 template <class T>
-void run_on(CpuMachine& /*machine*/, const Lstm& problem, const Launch& launch) {
+void run(CpuMachine& /*machine*/, const Lstm& problem, const Launch& launch) {
   const Unrolled<T> unrolled(problem, launch);
   cpu::for_each_index(device::ceil_div<Index>(problem.sequences, group_size), [&](Index group) {
     const Index first = group * group_size;
@@ -164,7 +164,7 @@ void run_on(CpuMachine& /*machine*/, const Lstm& problem, const Launch& launch) 
   cpu::for_each_index(Lstm::gates, [&](Index gate) { unrolled.sum_weights(gate); });
 }
 
-template void run_on<float>(CpuMachine&, const Lstm&, const Launch&);
-template void run_on<double>(CpuMachine&, const Lstm&, const Launch&);
+template void run<float>(CpuMachine&, const Lstm&, const Launch&);
+template void run<double>(CpuMachine&, const Lstm&, const Launch&);
 
 }  // namespace spillway::kernels::nn

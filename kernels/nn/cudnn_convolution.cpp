@@ -1,4 +1,4 @@
-// Convolution and pooling by cuDNN's legacy interface, which unlike its graphs takes `double`.
+// Convolution by cuDNN's legacy interface, which unlike its graphs takes `double`.
 #include <algorithm>
 #include <optional>
 #include <vector>
@@ -178,49 +178,10 @@ class ConvolutionPlan final : public Plan {
   std::size_t workspace_bytes_ = 0;
 };
 
-class PoolingPlan final : public Plan {
- public:
-  explicit PoolingPlan(const Pooling& problem)
-      : problem_(problem), sides_(problem.type, problem.windows, problem.windows.channels) {
-    const auto& [images, channels, down, across] = problem.windows;
-    SPILLWAY_CUDNN(cudnnSetPooling2dDescriptor, pooling_,
-                   CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING, CUDNN_PROPAGATE_NAN, down.window,
-                   across.window, down.padding, across.padding, down.stride, across.stride);
-  }
-
-  [[nodiscard]] std::size_t scratch_bytes() const override { return 0; }
-
-  void run(device::CudaStream& stream, const device::Launch& launch) const override {
-    cudnnHandle_t handle = stream.handles().dnn();
-    const void* one = factor<1>(problem_.type);
-    const void* zero = factor<0>(problem_.type);
-    const std::byte* from = launch.inputs[0];
-    std::byte* to = launch.outputs[0];
-    if (problem_.backward) {
-      // An average's gradient uses neither x nor y, so blocks of their sizes stand in.
-      SPILLWAY_CUDNN(cudnnPoolingBackward, handle, pooling_, one, sides_.y, from, sides_.y, from,
-                     sides_.x, to, zero, sides_.x, to);
-    } else {
-      SPILLWAY_CUDNN(cudnnPoolingForward, handle, pooling_, one, sides_.x, from, zero, sides_.y,
-                     to);
-    }
-  }
-
- private:
-  Pooling problem_;
-  Sides sides_;
-  Descriptor<cudnnPoolingDescriptor_t, cudnnCreatePoolingDescriptor, cudnnDestroyPoolingDescriptor>
-      pooling_;
-};
-
 }  // namespace
 
 std::unique_ptr<const Plan> make_plan(cudnnContext* handle, const Convolution& problem) {
   return std::make_unique<ConvolutionPlan>(handle, problem);
-}
-
-std::unique_ptr<const Plan> make_plan(cudnnContext* /*handle*/, const Pooling& problem) {
-  return std::make_unique<PoolingPlan>(problem);
 }
 
 }  // namespace spillway::kernels::nn

@@ -1,19 +1,18 @@
-#include <functional>
+#include "kernels/nn/cudnn_layers.hpp"
+
 #include <map>
 #include <mutex>
 
-#include "kernels/cuda/workspaces.hpp"
-#include "kernels/nn/channels.hpp"
-#include "kernels/nn/cuda_kernels.hpp"
+#include "kernels/machine/cuda_workspaces.hpp"
+#include "kernels/machine/kernel_names.hpp"
 #include "kernels/nn/cudnn_plan.hpp"
-#include "kernels/nn/named_kernels.hpp"
-#include "kernels/nn/pooling.hpp"
 #include "kernels/nn/shallow_convolution.hpp"
 
 namespace spillway::kernels::nn {
 namespace {
 
 using device::CudaStream;
+using device::Launch;
 using Key = cuda::Workspaces::Key;
 
 template <class... Fields>
@@ -28,13 +27,12 @@ Key make_key(const Windows& windows, Fields... fields) {
                   across.input, across.window, across.stride, across.padding);
 }
 
-// The first field keeps the kinds of problem apart.
 Key key_of(const Convolution& problem) {
-  return make_key(problem.windows, 0, problem.type, problem.pass, problem.filters);
+  return make_key(problem.windows, problem.type, problem.pass, problem.filters);
 }
 Key key_of(const Lstm& problem) {
-  return make_key(1, problem.type, problem.backward, problem.sequences, problem.steps,
-                  problem.inputs, problem.hidden);
+  return make_key(problem.type, problem.backward, problem.sequences, problem.steps, problem.inputs,
+                  problem.hidden);
 }
 
 /// A plan for each problem on each logical device, whose thread alone uses it.
@@ -56,70 +54,59 @@ class Plans {
   std::map<const device::DeviceContext*, std::map<Key, std::unique_ptr<const Plan>>> plans_;
 };
 
-class Kernel final : public device::Kernel {
+template <class Problem>
+class CudnnKernel final : public device::Kernel {
  public:
-  using Run = std::function<void(CudaStream&, const Launch&)>;
-
-  Kernel(std::string_view name, Run run) : name_(name), run_(std::move(run)) {}
+  explicit CudnnKernel(std::string_view name) : name_(name) {}
   [[nodiscard]] std::string_view name() const override { return name_; }
 
   void launch(device::Stream& stream, std::vector<Launch> batch) const override {
-    for (const Launch& job : batch) run_(static_cast<CudaStream&>(stream), job);
+    auto& gpu = static_cast<CudaStream&>(stream);
+    for (const Launch& job : batch) plans_.find(gpu, job.arguments_as<Problem>()).run(gpu, job);
   }
 
  private:
   std::string_view name_;
-  Run run_;
+  mutable Plans plans_;
 };
 
-class CudnnLayers final : public Layers {
+class ShallowKernel final : public device::Kernel {
  public:
-  explicit CudnnLayers(device::ContextPool& pool) : workspaces_(pool) {}
+  explicit ShallowKernel(std::string_view name) : name_(name) {}
+  [[nodiscard]] std::string_view name() const override { return name_; }
 
-  device::Call call(const Convolution& problem) override {
-    const ShallowConvolution shallow{problem};
-    if (!shallow.suits()) return by_cudnn(problem);
-    return shallow_kernels_.call<Kernel>(problem, shallow.scratch_bytes(),
-                                         &launch_shallow_convolution);
-  }
-  device::Call call(const Pooling& problem) override {
-    // cuDNN adds in `float`, makes a window of minus infinities finite, and does not say which cell
-    // gets the gradient of a tie or of NaN.
-    return by_own_kernel(problem, scratch_bytes(problem));
-  }
-  device::Call call(const Lstm& problem) override { return by_cudnn(problem); }
-  device::Call call(const SpreadChannels& problem) override { return by_own_kernel(problem, 0); }
-  device::Call call(const SumChannels& problem) override {
-    return by_own_kernel(problem, scratch_bytes(problem));
+  void launch(device::Stream& stream, std::vector<Launch> batch) const override {
+    for (const Launch& job : batch)
+      launch_shallow_convolution(static_cast<CudaStream&>(stream), job);
   }
 
  private:
-  template <class Problem>
-  device::Call by_cudnn(const Problem& problem) {
-    const std::size_t size_bytes =
-        workspaces_.size_bytes(key_of(problem), [&](device::LibraryHandles& handles) {
-          return make_plan(handles.dnn(), problem)->scratch_bytes();
-        });
-    return kernels_.call<Kernel>(
-        problem, size_bytes, [this](CudaStream& stream, const Launch& job) {
-          plans_.find(stream, job.arguments_as<Problem>()).run(stream, job);
-        });
-  }
-
-  template <class Problem>
-  device::Call by_own_kernel(const Problem& problem, std::size_t size_bytes) {
-    return kernels_.call<Kernel>(problem, size_bytes, &launch_own_kernel<Problem>);
-  }
-
-  cuda::Workspaces workspaces_;
-  Plans plans_;
-  NamedKernels kernels_, shallow_kernels_;
+  std::string_view name_;
 };
+
+template <class Problem>
+Registry::Entry<Problem> by_cudnn(device::ContextPool& pool) {
+  const auto kernels = KernelSet<Problem>::template of<CudnnKernel<Problem>>();
+  const auto workspaces = std::make_shared<cuda::Workspaces>(pool);
+  return [kernels, workspaces](const Problem& problem) {
+    const auto ask = [&](device::LibraryHandles& handles) {
+      return make_plan(handles.dnn(), problem)->scratch_bytes();
+    };
+    return make_call(kernels[problem], problem, workspaces->size_bytes(key_of(problem), ask));
+  };
+}
 
 }  // namespace
 
-std::unique_ptr<Layers> make_cudnn_layers(device::ContextPool& pool) {
-  return std::make_unique<CudnnLayers>(pool);
+void add_cudnn_kernels(Registry& registry, device::ContextPool& pool) {
+  const auto general = by_cudnn<Convolution>(pool);
+  const auto shallow = KernelSet<Convolution>::of<ShallowKernel>();
+  registry.add<Convolution>([general, shallow](const Convolution& problem) {
+    const ShallowConvolution plan{problem};
+    return plan.suits() ? make_call(shallow[problem], problem, plan.scratch_bytes())
+                        : general(problem);
+  });
+  registry.add<Lstm>(by_cudnn<Lstm>(pool));
 }
 
 }  // namespace spillway::kernels::nn

@@ -52,8 +52,8 @@ class LstmPlan final : public Plan {
 
   void run(device::CudaStream& stream, const device::Launch& launch) const override {
     cudnnHandle_t handle = stream.handles().dnn();
-    const std::vector<std::byte*>& in = launch.inputs;
-    const std::vector<std::byte*>& out = launch.outputs;
+    const device::Addresses& in = launch.inputs;
+    const device::Addresses& out = launch.outputs;
     std::byte* weights = launch.scratch;
     std::byte* work = weights + aligned(weight_bytes_);
 

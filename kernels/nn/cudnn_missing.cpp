@@ -2,29 +2,30 @@
 
 #include <spillway/errors.hpp>
 
-#include "kernels/nn/layers.hpp"
+#include "kernels/families.hpp"
+#include "kernels/machine/kernel_names.hpp"
+#include "kernels/nn/problems.hpp"
 
 namespace spillway::kernels::nn {
 namespace {
 
-[[noreturn]] void refuse(std::string_view name) {
+template <class Problem>
+device::Call refuse(const Problem& problem) {
+  using Names = KernelNames<Problem>;
   throw DeviceError{fmt::format(
-      "{}: neural-network layers on a GPU need cuDNN, and this build of Spillway has none", name)};
+      "{}: neural-network layers on a GPU need cuDNN, and this build of Spillway has none",
+      Names::all.at(Names::index(problem)))};
 }
 
-class MissingLayers final : public Layers {
- public:
-  device::Call call(const Convolution& problem) override { refuse(name_of(problem)); }
-  device::Call call(const Pooling& problem) override { refuse(name_of(problem)); }
-  device::Call call(const Lstm& problem) override { refuse(name_of(problem)); }
-  device::Call call(const SpreadChannels& problem) override { refuse(name_of(problem)); }
-  device::Call call(const SumChannels& problem) override { refuse(name_of(problem)); }
-};
+template <class... Problems>
+void add_refusals(Registry& registry) {
+  (registry.add<Problems>(&refuse<Problems>), ...);
+}
 
 }  // namespace
 
-std::unique_ptr<Layers> make_cudnn_layers(device::ContextPool& /*pool*/) {
-  return std::make_unique<MissingLayers>();
+void add_cuda_kernels(Registry& registry, device::ContextPool& /*pool*/) {
+  add_refusals<Convolution, Pooling, Lstm, SpreadChannels, SumChannels>(registry);
 }
 
 }  // namespace spillway::kernels::nn

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 
 #include "device/cuda/status.hpp"
 #include "device/sizes.hpp"
@@ -26,7 +27,7 @@ __device__ unsigned exponent_of(double cell) { return __double2hiint(cell) >> 20
 template <class T>
 __device__ bool has_outlier(const Exponents& example) {
   constexpr unsigned widest_gap = 4 * sizeof(T);
-  constexpr unsigned highest_safe = (sizeof(T) == 4 ? 0xff : 0x7ff) - 24;
+  constexpr unsigned highest_safe = 2 * std::numeric_limits<T>::max_exponent - 1 - 24;
   return example.largest > highest_safe ||
          1ULL * example.count * example.largest > example.sum + 1ULL * example.count * widest_gap;
 }
@@ -93,34 +94,24 @@ struct PlainSums {
            col;
   }
 
-  __device__ double forward(Index image, int cell) const {
-    const int col = cell % windows.across.output;
-    const int row = cell / windows.across.output % windows.down.output;
-    const int filter = cell / windows.across.output / windows.down.output;
+  /// A cell of y, from x's channels; or else one of dx, from dy's.
+  template <bool Forward>
+  __device__ double of_image(Index image, int cell) const {
+    const int cols = Forward ? windows.across.output : windows.across.input;
+    const int rows = Forward ? windows.down.output : windows.down.input;
+    const int col = cell % cols;
+    const int row = cell / cols % rows;
+    const int own = cell / cols / rows;
+    const int others = Forward ? windows.channels : filters;
     double sum = 0;
     for (int i = 0; i < windows.down.window; ++i) {
       for (int j = 0; j < windows.across.window; ++j) {
-        const int y = pixel_of(windows.down, row, i);
-        const int x = pixel_of(windows.across, col, j);
-        for (int c = 0; y >= 0 && x >= 0 && c < windows.channels; ++c) {
-          sum += double{first[x_at(image, c, y, x)]} * second[tap_at(filter, c, i, j)];
-        }
-      }
-    }
-    return sum;
-  }
-
-  __device__ double data(Index image, int cell) const {
-    const int col = cell % windows.across.input;
-    const int row = cell / windows.across.input % windows.down.input;
-    const int channel = cell / windows.across.input / windows.down.input;
-    double sum = 0;
-    for (int i = 0; i < windows.down.window; ++i) {
-      for (int j = 0; j < windows.across.window; ++j) {
-        const int y = place_of(windows.down, row, i);
-        const int x = place_of(windows.across, col, j);
-        for (int f = 0; y >= 0 && x >= 0 && f < filters; ++f) {
-          sum += double{first[y_at(image, f, y, x)]} * second[tap_at(f, channel, i, j)];
+        const int y = Forward ? pixel_of(windows.down, row, i) : place_of(windows.down, row, i);
+        const int x = Forward ? pixel_of(windows.across, col, j) : place_of(windows.across, col, j);
+        for (int other = 0; y >= 0 && x >= 0 && other < others; ++other) {
+          const Index from = Forward ? x_at(image, other, y, x) : y_at(image, other, y, x);
+          const int tap = Forward ? tap_at(own, other, i, j) : tap_at(other, own, i, j);
+          sum += double{first[from]} * second[tap];
         }
       }
     }
@@ -157,7 +148,8 @@ __global__ void __launch_bounds__(threads)
   for (Index cell = blockIdx.x % parts * threads + threadIdx.x; cell < length;
        cell += parts * threads) {
     result[image * length + cell] =
-        static_cast<T>(forward ? sums.forward(image, cell) : sums.data(image, cell));
+        static_cast<T>(forward ? sums.template of_image<true>(image, cell)
+                               : sums.template of_image<false>(image, cell));
   }
 }
 

@@ -163,7 +163,7 @@ void average_pool(Machine& machine, const Windows windows, bool backward, const 
 }
 
 template <class T, class Machine>
-void run_on(Machine& machine, const Pooling& problem, const Launch& launch) {
+void run(Machine& machine, const Pooling& problem, const Launch& launch) {
   if (!problem.maximum) return average_pool<T>(machine, problem.windows, problem.backward, launch);
   if (has_squares_of(problem.windows, 2)) return max_pool_pass<T, 2>(machine, problem, launch);
   max_pool_pass<T, any_side>(machine, problem, launch);

@@ -2,7 +2,9 @@
 // `double` with fewer than 2^31 cells, none of them empty.
 #pragma once
 
+#include <array>
 #include <spillway/detail/operations.hpp>
+#include <string_view>
 
 #include "kernels/strides.hpp"
 
@@ -26,6 +28,9 @@ struct Windows {
 };
 
 struct Convolution {
+  static constexpr std::array<std::string_view, 3> kernel_names{"conv2d", "conv2d_backward_data",
+                                                                "conv2d_backward_filter"};
+
   enum class Pass : unsigned char {
     forward,  ///< x, filters -> y
     data,     ///< dy, filters -> dx
@@ -38,6 +43,7 @@ struct Convolution {
   Windows windows;
   Index block_cells;  ///< Of the runtime's largest block, which bounds a generous workspace.
 
+  [[nodiscard]] std::size_t kernel_index() const { return static_cast<std::size_t>(pass); }
   [[nodiscard]] Index filter_length() const { return windows.channels * windows.window_area(); }
   /// Of all three operands together.
   [[nodiscard]] Index cells() const {
@@ -48,16 +54,23 @@ struct Convolution {
 
 /// Forward: x -> y. Backward: dy, and x for a maximum -> dx. Every window meets the image.
 struct Pooling {
+  static constexpr std::array<std::string_view, 4> kernel_names{
+      "average_pool2d", "average_pool2d_backward", "max_pool2d", "max_pool2d_backward"};
+
   ElementType type;
   bool maximum;
   bool backward;
   Windows windows;
+
+  [[nodiscard]] std::size_t kernel_index() const { return (maximum ? 2 : 0) + (backward ? 1 : 0); }
 };
 
 /// Forward: the inputs up to `initial_cell` -> y, the last hidden state, the last cell state.
 /// Backward: all inputs -> the gradients of x, of both initial states, and of the three weights,
 /// which follow each other in one block.
 struct Lstm {
+  static constexpr std::array<std::string_view, 2> kernel_names{"lstm", "lstm_backward"};
+
   enum Input : unsigned char {
     data,
     input_weights,
@@ -76,6 +89,7 @@ struct Lstm {
   bool backward;
   int sequences, steps, inputs, hidden;
 
+  [[nodiscard]] std::size_t kernel_index() const { return backward ? 1 : 0; }
   [[nodiscard]] Index recurrent_offset() const { return Index{gates} * hidden * inputs; }
   [[nodiscard]] Index bias_offset() const {
     return recurrent_offset() + Index{gates} * hidden * hidden;
@@ -85,12 +99,16 @@ struct Lstm {
 
 /// A cell per channel -> cells [first, first + count) of an image that repeats each `area` times.
 struct SpreadChannels {
+  static constexpr std::string_view kernel_name = "spread channels";
+
   ElementType type;
   Index area, first, count;
 };
 
 /// One image -> the sum of each channel.
 struct SumChannels {
+  static constexpr std::string_view kernel_name = "sum channels";
+
   ElementType type;
   Index channels, area;
 };

@@ -2,7 +2,9 @@
 //   each_entry(pattern, first, end, body)  body(entry, row, col) over some rows of a tile
 #pragma once
 
-#include "kernels/sparse/folds.hpp"
+#include <algorithm>
+#include <vector>
+
 #include "kernels/sparse/pattern.hpp"
 #include "kernels/types/dispatch.hpp"
 
@@ -30,16 +32,81 @@ void each_shown(Machine& machine, const Window& window, const Launch& job, Body 
 }
 
 template <class T, class Machine>
+void run(Machine& machine, const FindRows& problem, const Launch& job) {
+  const Pattern pattern(problem.tile, job.inputs[0]);
+  auto* entries = as<Index>(job.outputs[0]);
+  machine.each(
+      2, SPILLWAY_BODY(Index i) {
+        entries[i] = pattern.begin_of(i == 0 ? problem.first_row : problem.end_row);
+      });
+}
+
+template <class T, class Machine>
 void run(Machine& machine, const ListTile& problem, const Launch& job) {
   const T* values = as<T>(job.inputs[1]);
   auto* keys = as<Index>(job.outputs[0]);
   machine.each_entry(
-      Pattern(problem.tile, job.inputs[0]), 0, problem.tile.box.rows,
+      Pattern(problem.tile, job.inputs[0]), problem.first_row, problem.end_row,
       SPILLWAY_BODY(Index entry, Index row, Index col) {
-        const bool kept = holds(problem.box, row, col) == problem.inside &&
-                          !(problem.drops_zeros && values[entry] == 0);
-        keys[entry] = kept ? at(problem.key, row, col) : -1;
+        const bool kept =
+            holds(problem.box, row, col) && !(problem.drops_zeros && values[entry] == 0);
+        keys[entry - problem.first_entry] = kept ? at(problem.key, row, col) : -1;
       });
+}
+
+/// A box of `DropBoxes`, counted within the tile. The rows of all the boxes are numbered in turn.
+struct NumberedBox {
+  Index end_number;  ///< Past that of its last row.
+  Index end_row, first_col, end_col;
+};
+
+/// Where boxes overlap, several threads may do this to one key.
+SPILLWAY_PORTABLE void leave_out(Index& key) {
+#ifdef __CUDACC__
+  key = -1;
+#else
+  __atomic_store_n(&key, -1, __ATOMIC_RELAXED);
+#endif
+}
+
+inline std::size_t scratch_bytes(const DropBoxes& problem) {
+  return problem.boxes.size() * sizeof(NumberedBox);
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const DropBoxes& problem, const Launch& job) {
+  const Pattern pattern(problem.tile, job.inputs[0]);
+  std::vector<NumberedBox> numbered;
+  numbered.reserve(problem.boxes.size());
+  Index rows = 0;
+  Index widest = 0;
+  for (const Box& box : problem.boxes) {
+    rows += box.rows;
+    widest = std::max(widest, std::min(box.cols, pattern.count));
+    const Index col = box.col - pattern.box.col;
+    numbered.push_back({rows, box.row - pattern.box.row + box.rows, col, col + box.cols});
+  }
+  if (rows == 0 || widest == 0) return;
+  const NumberedBox* boxes = machine.near(numbered, job.scratch);
+  const auto box_count = static_cast<Index>(numbered.size());
+  auto* keys = as<Index>(job.outputs[0]);
+  // GPU threads share a row, the more of them the fewer rows there are, since one may be long.
+  const Index lanes =
+      Machine::is_gpu ? std::min(widest, std::clamp<Index>((1 << 18) / rows, 8, 1024)) : 1;
+  const auto drop = SPILLWAY_BODY(Index i) {
+    const Index number = i / lanes;
+    const NumberedBox box =
+        boxes[bisect(0, box_count, [&](Index other) { return boxes[other].end_number <= number; })];
+    const Index row = box.end_row - (box.end_number - number);
+    const Index begin = pattern.begin_of(row);
+    const Index end = pattern.end_of(row, begin, pattern.count);
+    const Index first =
+        bisect(begin, end, [&](Index entry) { return pattern.columns[entry] < box.first_col; });
+    const Index last =
+        bisect(first, end, [&](Index entry) { return pattern.columns[entry] < box.end_col; });
+    for (Index entry = first + i % lanes; entry < last; entry += lanes) leave_out(keys[entry]);
+  };
+  machine.each(rows * lanes, drop, bits_in(pattern.count));
 }
 
 template <class T, class Machine>
@@ -52,6 +119,10 @@ void run(Machine& machine, const ListCells& problem, const Launch& job) {
         const Index key = (box.row + i / box.cols) * problem.matrix_cols + box.col + i % box.cols;
         keys[i] = cells[i] == 0 ? -1 : key;
       });
+}
+
+inline std::size_t scratch_bytes(const SortRun& problem) {
+  return sort_scratch_bytes(problem.count);
 }
 
 template <class T, class Machine>
@@ -73,6 +144,10 @@ void run(Machine& machine, const SortRun& problem, const Launch& job) {
   machine.sort(keys, values, problem.count, bits_in(problem.limit), job.scratch);
 }
 
+inline std::size_t scratch_bytes(const SearchKeys& problem) {
+  return problem.bounds.size() * sizeof(Index);
+}
+
 template <class T, class Machine>
 void run(Machine& machine, const SearchKeys& problem, const Launch& job) {
   const Index* keys = as<Index>(job.inputs[0]);
@@ -83,6 +158,10 @@ void run(Machine& machine, const SearchKeys& problem, const Launch& job) {
       static_cast<Index>(problem.bounds.size()), SPILLWAY_BODY(Index i) {
         places[i] = bisect(0, count, [&](Index place) { return keys[place] < bounds[i]; });
       });
+}
+
+inline std::size_t scratch_bytes(const CombineRun& problem) {
+  return device::aligned(problem.count * sizeof(int)) + scan_scratch_bytes(problem.count);
 }
 
 template <class T, class Machine>
@@ -206,6 +285,10 @@ void run(Machine& machine, const AddDots& problem, const Launch& job) {
       });
 }
 
+inline std::size_t scratch_bytes(const CountProducts& problem) {
+  return scan_scratch_bytes(problem.left.count);
+}
+
 template <class T, class Machine>
 void run(Machine& machine, const CountProducts& problem, const Launch& job) {
   const Pattern left(problem.left, job.inputs[0]);
@@ -240,15 +323,6 @@ void run(Machine& machine, const ListProducts& problem, const Launch& job) {
                   right.columns[b];
         values[i] = times(left_values[a], right_values[b]);
       });
-}
-
-template <class Machine>
-void run_any(Machine& machine, const Launch& job) {
-  const auto& problem = job.arguments_as<Problem>();
-  with_type(problem.type, [&](auto cell) {
-    using T = decltype(cell);
-    std::visit([&](const auto& kind) { run<T>(machine, kind, job); }, problem.kind);
-  });
 }
 
 }  // namespace spillway::kernels::sparse

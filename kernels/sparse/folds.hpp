@@ -177,6 +177,8 @@ void run_with_totals(Totals totals, Machine& machine, const Fold& problem, const
   run_fold<T, T>(machine, problem, launch);
 }
 
+inline std::size_t scratch_bytes(const FoldRows& problem) { return problem.scratch_bytes(); }
+
 template <class T, class Machine>
 void run(Machine& machine, const FoldRows& problem, const Launch& launch) {
   run_with_totals<T>(problem.totals, machine, problem, launch);

@@ -26,8 +26,13 @@ struct Pattern {
   }
 
   [[nodiscard]] SPILLWAY_PORTABLE Index row_of(Index entry) const {
+    return row_of(entry, 0, box.rows);
+  }
+
+  /// The same for an entry that is known to lie in those rows.
+  [[nodiscard]] SPILLWAY_PORTABLE Index row_of(Index entry, Index first_row, Index end_row) const {
     if (lists_rows) return rows[entry];
-    return bisect(0, box.rows, [&](Index row) { return rows[row + 1] <= entry; });
+    return bisect(first_row, end_row, [&](Index row) { return rows[row + 1] <= entry; });
   }
 
   /// The end of a row, which is known to lie in [first, last].

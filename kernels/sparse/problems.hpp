@@ -5,7 +5,7 @@
 #pragma once
 
 #include <cstdint>
-#include <variant>
+#include <string_view>
 #include <vector>
 
 #include "kernels/strides.hpp"
@@ -51,17 +51,40 @@ struct Window {
   Box box{};
 };
 
-/// (pattern, values) -> the keys of a tile's entries.
+/// (pattern) -> two `Index` cells: the first entry of `first_row`, and that of `end_row`.
+struct FindRows {
+  static constexpr std::string_view kernel_name = "sparse: find rows";
+
+  TileShape tile;
+  Index first_row = 0, end_row = 0;  ///< Of the tile.
+};
+
+/// (pattern, values) -> a key for each entry in some rows of a tile. Those outside `box` are left
+/// out.
 struct ListTile {
+  static constexpr std::string_view kernel_name = "sparse: list a tile";
+
   TileShape tile;
   Linear key;
   Box box;
-  bool inside = true;  ///< Keeps the entries inside `box`, else those outside.
   bool drops_zeros = false;
+  Index first_row = 0, end_row = 0;  ///< Of the tile.
+  Index first_entry = 0;             ///< The one whose key is the output's first cell.
+};
+
+/// (pattern, the keys of all its entries) -> the same keys, in place, with the entries that lie in
+/// any of the boxes left out.
+struct DropBoxes {
+  static constexpr std::string_view kernel_name = "sparse: drop boxes";
+
+  TileShape tile;
+  std::vector<Box> boxes;  ///< Of the whole matrix, and within the tile's. They may overlap.
 };
 
 /// A dense block -> the keys of its cells that are not zero.
 struct ListCells {
+  static constexpr std::string_view kernel_name = "sparse: list cells";
+
   Box box;
   Index matrix_cols = 0;
 };
@@ -69,6 +92,8 @@ struct ListCells {
 /// A run -> the same, sorted; equal keys keep their order. Keys that number cells row by row come
 /// to number them panel by panel, unless `panel_cols` is `cols`. Those left out become `limit`.
 struct SortRun {
+  static constexpr std::string_view kernel_name = "sparse: sort";
+
   Index count = 0;
   Index rows = 0, cols = 0, panel_cols = 0;
   Index limit = 0;  ///< Above every key.
@@ -76,6 +101,8 @@ struct SortRun {
 
 /// Sorted keys -> how many are below each bound.
 struct SearchKeys {
+  static constexpr std::string_view kernel_name = "sparse: search";
+
   Index count = 0;
   std::vector<Index> bounds;
 };
@@ -84,23 +111,31 @@ struct SearchKeys {
 /// count).
 /// The keys that are left over become `limit`.
 struct CombineRun {
+  static constexpr std::string_view kernel_name = "sparse: add duplicates";
+
   Index count = 0;
   Index limit = 0;
 };
 
 /// `float` values -> the same as `double`, or the reverse.
 struct ConvertValues {
+  static constexpr std::string_view kernel_name = "sparse: convert";
+
   Index count = 0;
 };
 
 /// Sorted, distinct keys -> a pattern.
 struct FillPattern {
+  static constexpr std::string_view kernel_name = "sparse: fill a pattern";
+
   TileShape tile;
   Index first_key = 0, panel_cols = 0;
 };
 
 /// (pattern, values) -> the dense block of `window.box`. With no entries it has no inputs.
 struct Scatter {
+  static constexpr std::string_view kernel_name = "sparse: scatter";
+
   Window window;
   bool clears = false;
   bool marks = false;  ///< Writes 1 instead of the values.
@@ -108,12 +143,16 @@ struct Scatter {
 
 /// (pattern, the dense block of `window.box`) -> the block's cell for each entry in the window.
 struct PickCells {
+  static constexpr std::string_view kernel_name = "sparse: pick cells";
+
   Window window;
 };
 
 /// (pattern, another tile's pattern, its values) -> the same from a tile, whose box is the
 /// window's.
 struct PickEntries {
+  static constexpr std::string_view kernel_name = "sparse: pick entries";
+
   Window window;
   Index other_count = 0;
   bool clears = false;
@@ -124,6 +163,8 @@ struct PickEntries {
 /// `left` has a row for each row of the box, and `right` one for each column. The entries have the
 /// running type.
 struct AddDots {
+  static constexpr std::string_view kernel_name = "sparse: sampled matmul";
+
   Window window;
   Index length = 0;
   bool clears = false;
@@ -139,6 +180,8 @@ enum class Totals : std::uint8_t {
 /// (pattern, values, perhaps a dense block with a row for each column) -> `width` cells for each
 /// row: the reduction of its values, or of their products with the dense block's cells.
 struct FoldRows {
+  static constexpr std::string_view kernel_name = "sparse: fold rows";
+
   TileShape tile;
   Reduction reduction = Reduction::sum;  ///< Or prod, min or max.
   std::uint64_t identity = 0;            ///< In the running type.
@@ -148,13 +191,16 @@ struct FoldRows {
 
   /// Two running values for each chunk and column.
   [[nodiscard]] constexpr std::size_t scratch_bytes() const {
-    return 2 * tile.chunks() * width * (totals == Totals::scaled ? 16 : 8);
+    return 2 * tile.chunks() * width * (totals == Totals::scaled ? 2 : 1) *
+           size_of(ElementType::float64);
   }
 };
 
 /// Folds a tile's rows into those of a dense block, from its row `first_row` on. Its inputs are
 /// those of `FoldRows`, and then one thread takes each row; or else they are that kernel's result.
 struct FoldInto {
+  static constexpr std::string_view kernel_name = "sparse: fold into";
+
   FoldRows rows;
   bool from_result = false;
   Index first_row = 0;
@@ -163,23 +209,18 @@ struct FoldInto {
 
 /// (left pattern, right pattern) -> (the running count of products by left entry, their total).
 struct CountProducts {
+  static constexpr std::string_view kernel_name = "sparse: count products";
+
   TileShape left, right;
 };
 
 /// (left pattern and values, right pattern and values, running counts) -> a run of some products.
 struct ListProducts {
+  static constexpr std::string_view kernel_name = "sparse: list products";
+
   TileShape left, right;
   Index first = 0, count = 0;
   Index matrix_cols = 0;
-};
-
-struct Problem {
-  using Kind = std::variant<ListTile, ListCells, SortRun, SearchKeys, CombineRun, ConvertValues,
-                            FillPattern, Scatter, PickCells, PickEntries, AddDots, FoldRows,
-                            FoldInto, CountProducts, ListProducts>;
-
-  ElementType type = ElementType::float64;  ///< Of the values.
-  Kind kind;
 };
 
 }  // namespace spillway::kernels::sparse

@@ -81,9 +81,14 @@ auto with_reducer(Reduction reduction, ElementType type, Visit visit) {
 
 template <class Visit>
 auto with_reducer(PartKind kind, Visit visit) {
-  // Only for float is a sum's state wider than its cells.
-  if (kind.plain_cells && kind.type == ElementType::float32) return visit(CellSum<float>{});
-  return with_reducer(kind.reduction, kind.type, visit);
+  return with_type(kind.type, [&](auto cell) {
+    using T = decltype(cell);
+    // Plain cells differ from a sum's states only where it runs in a wider type.
+    if constexpr (!std::is_same_v<Running<T>, T>) {
+      if (kind.plain_cells) return visit(CellSum<T>{});
+    }
+    return with_reducer(kind.reduction, kind.type, visit);
+  });
 }
 
 }  // namespace spillway::kernels

@@ -55,6 +55,10 @@ struct PartKind {
   Reduction reduction = Reduction::sum;
   ElementType type = ElementType::float64;  ///< Of the cells that were reduced.
   bool plain_cells = false;                 ///< Cells to add up, rather than a reducer's states.
+
+  friend bool operator==(PartKind a, PartKind b) {
+    return a.reduction == b.reduction && a.type == b.type && a.plain_cells == b.plain_cells;
+  }
 };
 
 /// Bytes of a partial result, per cell of the final one.

@@ -5,8 +5,8 @@
 #include <spillway/errors.hpp>
 #include <utility>
 
-#include "kernels/problems.hpp"
-#include "kernels/program.hpp"
+#include "kernels/factor/problems.hpp"
+#include "kernels/fused/program.hpp"
 #include "runtime/core/engine.hpp"
 #include "runtime/graph/build.hpp"
 

@@ -4,7 +4,7 @@
 
 #include "device/sizes.hpp"
 #include "device/versions.hpp"
-#include "kernels/cpu/linear_algebra.hpp"
+#include "kernels/machine/cpu_blas.hpp"
 
 namespace spillway::runtime {
 

@@ -7,6 +7,7 @@
 
 #include "device/failure.hpp"
 #include "device/guest.hpp"
+#include "kernels/moves/problems.hpp"
 #include "runtime/api/checks.hpp"
 #include "runtime/core/refusal.hpp"
 #include "runtime/graph/iteration.hpp"
@@ -29,10 +30,10 @@ void catch_up(device::Stream& stream) {
 
 void copy_rect(Engine& engine, device::Stream& stream, ElementType type, const std::byte* from,
                kernels::Strides strides, std::byte* to, Index to_stride, const Rect& rect) {
-  const device::Call call = engine.kernels().gather(
-      {type,
-       to_stride,
-       {{strides, 0, static_cast<int>(rect.rows.size()), static_cast<int>(rect.cols.size())}}});
+  const device::Call call = engine.kernels().call(kernels::GatherProblem{
+      type,
+      to_stride,
+      {{strides, 0, static_cast<int>(rect.rows.size()), static_cast<int>(rect.cols.size())}}});
   // NOLINTNEXTLINE(*-const-cast): it is only read
   const device::Launch job{call.arguments, {const_cast<std::byte*>(from)}, {to}};
   stream.context().thread().call([&] { call.kernel->launch(stream, {job}); });

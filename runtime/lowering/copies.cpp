@@ -55,8 +55,8 @@ BlockPtr Lowering::densify(const Term& dense, const Rect& rect, Step& step) cons
   BlockPtr filled;
   const auto scatter = [&](const kernels::sparse::Window& window, Blocks inputs) {
     const kernels::sparse::Scatter problem{window, !filled, dense.formula.bits != 0};
-    step.add_into(filled, dense.type, rect.cells(),
-                  engine_->kernels().sparse({dense.type, problem}), std::move(inputs));
+    step.add_into(filled, dense.type, rect.cells(), engine_->kernels().call(dense.type, problem),
+                  std::move(inputs));
   };
   for (std::size_t i = 0; i < source.sparse->tiles.size(); ++i) {
     if (const auto window = window_of(source.sparse->tiles[i], {}, rect)) {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/program.hpp"
+#include "kernels/fused/program.hpp"
 #include "runtime/lowering/view.hpp"
 #include "runtime/plan/plan.hpp"
 

@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/factor/problems.hpp"
+#include "kernels/fused/problems.hpp"
 #include "kernels/library.hpp"
 #include "runtime/lowering/fuser.hpp"
 #include "runtime/lowering/step.hpp"

@@ -176,7 +176,7 @@ Blocks Lowering::store_solve(const Term& solve) {
                                         a.strides,
                                         b.strides,
                                         std::bit_cast<double>(solve.formula.bits)};
-    step.add(engine_->kernels().solve(problem), {std::move(a.block), std::move(b.block)}, x)
+    step.add(engine_->kernels().call(problem), {std::move(a.block), std::move(b.block)}, x)
         .follows_inputs = false;
     return x;
   });

@@ -82,8 +82,7 @@ Blocks Lowering::add_task(const Kernel& kernel, const Rect& rect, Step& step) co
                                  static_cast<int>(rect.cols.size()),
                                  rect.rows.begin,
                                  rect.cols.begin,
-                                 {},
-                                 kernel.scalars};
+                                 {}};
   problem.inner = static_cast<int>(fusion.inner);
   problem.alone = fusion.domain.block_count() == 1;
   Blocks inputs;
@@ -110,7 +109,9 @@ Blocks Lowering::add_task(const Kernel& kernel, const Rect& rect, Step& step) co
       outputs.push_back(engine_->scheduler().make_block(cells * state_bytes, false));
     }
   }
-  scheduler::Task& task = step.add(kernel.region->call(std::move(problem)), std::move(inputs));
+  device::Call call = kernel.region->call(std::move(problem));
+  call.parameters = kernel.scalars;
+  scheduler::Task& task = step.add(std::move(call), std::move(inputs));
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     task.outputs.push_back({outputs[i], fusion.outputs[i].sources});
   }

@@ -54,7 +54,7 @@ scheduler::Task& Step::add_product(BlockPtr& total, ElementType type, const Rect
                                         total != nullptr,
                                         symmetric,
                                         alone};
-  return add_into(total, type, rect.cells(), engine_->kernels().product(problem),
+  return add_into(total, type, rect.cells(), engine_->kernels().call(problem),
                   {std::move(left.block), std::move(right.block)});
 }
 
@@ -75,12 +75,12 @@ BlockPtr Step::gather(ElementType type, const Rect& rect, std::vector<Piece> pie
       bytes += device::aligned(piece->tile.block->size_bytes);
       if (bytes > most_bytes && !inputs.empty()) break;
       const Rect to = piece->place.rect.within(rect);
-      problem.pieces.push_back({piece->tile.strides, to.rows.begin * width + to.cols.begin,
+      problem.copies.push_back({piece->tile.strides, to.rows.begin * width + to.cols.begin,
                                 static_cast<int>(to.rows.size()), static_cast<int>(to.cols.size()),
                                 piece->place.overwrites});
       inputs.push_back(std::move(piece->tile.block));
     }
-    add_into(filled, type, rect.cells(), engine_->kernels().gather(std::move(problem)),
+    add_into(filled, type, rect.cells(), engine_->kernels().call(std::move(problem)),
              std::move(inputs))
         .makes_whole_operand = rect.cells() * size_of(type) > most_bytes;
   }
@@ -117,7 +117,7 @@ BlockPtr MergeTree::merge(Step& step, std::size_t level, bool finish) {
   BlockPtr merged = finish ? step.make_block(result_type_, problem_.cells)
                            : step.engine().scheduler().make_block(parts[0]->size_bytes, false);
   scheduler::Task& task =
-      step.add(step.engine().kernels().merge(problem_), std::move(parts), merged);
+      step.add(step.engine().kernels().call(problem_), std::move(parts), merged);
   task.follows_inputs = false;
   // Dealt out, so that no one device or rank has to take in every part.
   if (!finish) task.shard = task.shard.value_or(0) + ++inner_merges_;

@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "device/sizes.hpp"
-#include "kernels/problems.hpp"
+#include "kernels/moves/problems.hpp"
+#include "kernels/product/problems.hpp"
 #include "runtime/core/engine.hpp"
 #include "runtime/plan/plan.hpp"
 #include "scheduler/task.hpp"

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "kernels/problems.hpp"
+#include "kernels/strides.hpp"
 #include "runtime/graph/layout.hpp"
 
 namespace spillway::runtime {

@@ -4,7 +4,7 @@
 #include <tuple>
 #include <utility>
 
-#include "kernels/program.hpp"
+#include "kernels/fused/program.hpp"
 #include "runtime/plan/plan.hpp"
 
 namespace spillway::runtime {

@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "kernels/cpu/strip_loops.hpp"
+#include "kernels/fused/cpu/strip_loops.hpp"
 
 namespace spillway::kernels {
 namespace {

@@ -7,6 +7,7 @@
 #include <array>
 #include <atomic>
 #include <bit>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <spillway/spillway.hpp>
@@ -14,10 +15,11 @@
 #include <thread>
 #include <vector>
 
-#include "kernels/cuda/compiler.hpp"
-#include "kernels/cuda/disk_cache.hpp"
-#include "kernels/cuda/emitter.hpp"
-#include "kernels/cuda/region_job.hpp"
+#include "kernels/fused/chunks.hpp"
+#include "kernels/fused/cuda/compiler.hpp"
+#include "kernels/fused/cuda/disk_cache.hpp"
+#include "kernels/fused/cuda/emitter.hpp"
+#include "kernels/fused/cuda/region_table.hpp"
 #include "tests/support/failure.hpp"
 #include "tests/support/gpu.hpp"
 #include "tests/support/scratch_folder.hpp"
@@ -264,6 +266,100 @@ TEST(GeneratedKernels, OnlyAlignedInputsAreLoadedInPacks) {
   EXPECT_EQ(variant.geometry.width, 4);
   EXPECT_EQ(variant.packed_inputs, 0b001U);
   EXPECT_EQ(variant.strided_inputs, 0b100U);
+}
+
+/// Blocks of a program with one `double` input, one stored output and three scalars.
+class RegionTables : public testing::Test {
+ protected:
+  struct Form {
+    RegionFrame frame;
+    RegionStrides strides;
+    std::array<std::uint64_t, 3> scalars;
+  };
+
+  void make_program(Code leaf) {
+    builder_.leaf(leaf);
+    builder_.output(builder_.load(float64));
+  }
+
+  void add_block(int rows, std::uint64_t scalar) {
+    const auto index = static_cast<Index>(jobs_.size());
+    const RegionProblem problem{rows, 4, 10 * index, 3, {{index, 5, 1}}};
+    device::Launch& job = jobs_.emplace_back();
+    job.arguments = std::make_shared<ChunkedProblem>(builder_.program(), problem, 2, 4);
+    job.inputs = {memory_.data()};
+    job.outputs = {&memory_.at(index)};
+    job.parameters = std::make_shared<std::vector<std::uint64_t>>(3, scalar);
+  }
+
+  /// Reads each job back as a kernel does, and returns the number of tables.
+  std::size_t check_tables() {
+    const TableLayout layout(builder_.program());
+    std::size_t tables = 0;
+    for (std::size_t first = 0; first < jobs_.size(); ++tables) {
+      RegionTable table{};
+      const std::size_t count = layout.fill(table, std::span(jobs_).subspan(first));
+      for (std::size_t i = 0; i < count; ++i) check_job(layout, table, i, first + i);
+      first += count;
+    }
+    EXPECT_EQ(layout.tables_for(jobs_), tables);
+    return tables;
+  }
+
+ private:
+  template <class T>
+  static T take(const std::byte*& from) {
+    T field;
+    std::memcpy(&field, from, sizeof(T));  // NOLINT(bugprone-sizeof-expression)
+    from += sizeof(T);                     // NOLINT(bugprone-sizeof-expression)
+    return field;
+  }
+
+  void check_job(const TableLayout& layout, const RegionTable& table, std::size_t place,
+                 std::size_t index) {
+    const RegionProblem& problem = jobs_[index].arguments_as<ChunkedProblem>().problem();
+    const std::byte* job = &table.bytes.at((layout.job_slots() - 1 - place) * layout.job_bytes());
+    const std::byte* its_form = &table.bytes.at(take<Index>(job) * sizeof(Form));
+    const auto form = take<Form>(its_form);
+    EXPECT_EQ(form.frame.rows, problem.rows);
+    EXPECT_EQ(form.frame.chunks, (problem.rows + 1) / 2);
+    EXPECT_LE(form.frame.chunks, table.most_chunks);
+    EXPECT_EQ(form.strides.row, 5);
+    EXPECT_THAT(form.scalars, testing::ElementsAreArray(*jobs_[index].parameters));
+    if (builder_.program().instructions[0].code == Code::row_position) {
+      EXPECT_EQ(take<Index>(job), problem.row_origin);
+      EXPECT_EQ(take<Index>(job), problem.col_origin);
+    }
+    EXPECT_EQ(take<std::byte*>(job), &memory_.at(index * sizeof(double)));
+    EXPECT_EQ(take<std::byte*>(job), &memory_.at(index));
+  }
+
+  Builder builder_;
+  std::array<std::byte, 2048> memory_{};
+  std::vector<device::Launch> jobs_;
+};
+
+TEST_F(RegionTables, AFullBatchOfLikeBlocksTakesTwoLaunches) {
+  make_program(Code::scalar);
+  for (int i = 0; i < 256; ++i) add_block(i == 255 ? 3 : 10, 7);
+  EXPECT_EQ(check_tables(), 2U);
+}
+
+TEST_F(RegionTables, UnlikeBlocksKeepTheirOwnShapesScalarsAndPositions) {
+  make_program(Code::row_position);
+  for (int i = 0; i < 256; ++i) add_block(1 + i / 3, i / 2);
+  EXPECT_GT(check_tables(), 2U);
+}
+
+TEST(GeneratedKernels, OnlyProgramsThatUsePositionsAreToldThem) {
+  for (const Reduction reduction : all_reductions) {
+    Builder closing;
+    closing.output(closing.load(float64), Sink::per_col, reduction);
+    EXPECT_EQ(closing.program().uses_positions(), finds_position(reduction));
+    Builder within;
+    within.output(within.reduce_row(reduction, within.load(float64)));
+    EXPECT_EQ(within.program().uses_positions(), finds_position(reduction));
+  }
 }
 
 TEST(KernelCache, TheKeyCoversSourceArchitectureCompilerAndHeaders) {

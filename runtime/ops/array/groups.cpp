@@ -34,8 +34,8 @@ Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count) {
                                         its_names.strides,
                                         {rows.size(), cols.size(), tile.strides},
                                         layout.block_count()};
-      step.add(engine->kernels().group_sums(problem),
-               {std::move(its_names.block), std::move(tile.block)}, table);
+      step.add(engine->kernels().call(problem), {std::move(its_names.block), std::move(tile.block)},
+               table);
       return table;
     };
     sums.push_back(

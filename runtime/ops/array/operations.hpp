@@ -35,9 +35,10 @@ enum class Sorted : std::uint8_t { cells, positions };
 Handle sort_rows(const Handle& matrix, Sorted wanted);
 Handle sort(const Handle& matrix, Axis axis, Sorted wanted);
 
-inline void add_task(Step& step, ElementType type, const problems::Problem::Kind& kind,
-                     Blocks inputs, const Blocks& outputs) {
-  step.add_with(step.engine().kernels().array({type, kind}), std::move(inputs), outputs);
+template <class Problem>
+void add_task(Step& step, ElementType type, const Problem& kind, Blocks inputs,
+              const Blocks& outputs) {
+  step.add_with(step.engine().kernels().call(type, kind), std::move(inputs), outputs);
 }
 
 }  // namespace spillway::runtime::array

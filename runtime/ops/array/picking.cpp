@@ -63,7 +63,7 @@ Handle take(const Handle& matrix, const Handle& names, bool takes_rows) {
           place.rect.rows.begin,
           {place.rect.rows.size(), place.rect.cols.size(), tile.strides},
           {place.rect.within(rect).cols.begin * to.col, to.row, to.col}};
-      step.add_into(picked, type, rect.cells(), engine->kernels().array({type, problem}),
+      step.add_into(picked, type, rect.cells(), engine->kernels().call(type, problem),
                     {its_names.block, std::move(tile.block)});
     }
     return picked;

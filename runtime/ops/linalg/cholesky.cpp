@@ -60,7 +60,7 @@ Handle witness_of_condition(const Handle& matrix, const Handle& factor, double t
                           .rows = static_cast<int>(n),
                           .tolerance = tolerance,
                           .operation = "cholesky"};
-    step.add(engine->kernels().factor(problem), std::move(inputs), one);
+    step.add(engine->kernels().call(problem), std::move(inputs), one);
     return one;
   };
   return make_result(engine, type, {Cuts(1), Cuts(1)}, make_blocks(*engine, 1, judge));

@@ -26,7 +26,7 @@ std::array<Handle, Count> on_one_device(Routine routine, std::string_view operat
     Problem problem = problem_for(routine, type, whole, tile);
     problem.operation = operation;
     for (const Index width : widths) outputs.push_back(step.make_block(type, rows(square) * width));
-    step.add_with(engine->kernels().factor(problem), {std::move(tile.block)}, outputs);
+    step.add_with(engine->kernels().call(problem), {std::move(tile.block)}, outputs);
   });
   std::array<Handle, Count> results;
   for (std::size_t i = 0; i < Count; ++i) {

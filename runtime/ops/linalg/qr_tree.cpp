@@ -78,7 +78,7 @@ QrTree::QrTree(const std::vector<Handle>& parts, const Problem& request)
     if (request.forms_q) {
       outputs.push_back(q_[i] = step.make_block(type_, rect.rows.size() * bands_[i].size()));
     }
-    step.add_with(engine_->kernels().factor(problem), {std::move(panel.block)}, outputs)
+    step.add_with(engine_->kernels().call(problem), {std::move(panel.block)}, outputs)
         .alternates_streams = true;
   });
 

@@ -21,7 +21,7 @@ BlockPtr add_step(Step& step, Problem problem, Blocks inputs, BlockPtr sum) {
   problem.subtracts = sum != nullptr;
   if (sum) inputs.push_back(std::move(sum));
   BlockPtr result = step.make_block(problem.type, Index{problem.rows} * problem.cols);
-  step.add(step.engine().kernels().factor(problem), std::move(inputs), result);
+  step.add(step.engine().kernels().call(problem), std::move(inputs), result);
   return result;
 }
 

@@ -7,6 +7,7 @@
 #include <spillway/errors.hpp>
 #include <spillway/nn.hpp>
 
+#include "kernels/nn/problems.hpp"
 #include "runtime/lowering/evaluate.hpp"
 #include "runtime/ops/nn/panels.hpp"
 
@@ -86,7 +87,7 @@ class Channels {
   template <class Problem>
   BlockPtr add_task(Step& step, const Problem& problem, const BlockPtr& source, Index cells) const {
     BlockPtr made = step.make_block(problem.type, cells);
-    step.add(engine().kernels().layers().call(problem), {source}, made);
+    step.add(engine().kernels().call(problem), {source}, made);
     return made;
   }
 

@@ -5,6 +5,7 @@
 #include <spillway/errors.hpp>
 #include <spillway/nn.hpp>
 
+#include "kernels/nn/problems.hpp"
 #include "runtime/ops/nn/panels.hpp"
 
 namespace spillway::detail {
@@ -62,7 +63,7 @@ Panels::CallFor calls_for(const Entry& entry, const Problem& problem) {
   return [&entry, problem](int sequences) {
     Problem panel = problem;
     panel.sequences = sequences;
-    return entry.engine()->kernels().layers().call(panel);
+    return entry.engine()->kernels().call(panel);
   };
 }
 

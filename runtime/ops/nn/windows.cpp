@@ -5,6 +5,7 @@
 #include <spillway/errors.hpp>
 #include <spillway/nn.hpp>
 
+#include "kernels/nn/problems.hpp"
 #include "runtime/ops/nn/panels.hpp"
 
 namespace spillway {
@@ -80,7 +81,7 @@ struct Geometry {
 
 Panels::CallFor convolution(const Entry& entry, const Geometry& geometry, Pass pass) {
   return [&entry, &geometry, pass](int images) {
-    return entry.engine()->kernels().layers().call(
+    return entry.engine()->kernels().call(
         Convolution{entry.type(), pass, static_cast<int>(geometry.output.channels),
                     geometry.windows(images), block_cells(*entry.engine(), entry.type())});
   };
@@ -88,7 +89,7 @@ Panels::CallFor convolution(const Entry& entry, const Geometry& geometry, Pass p
 
 Panels::CallFor pooling(const Entry& entry, const Geometry& geometry, bool maximum, bool backward) {
   return [&entry, &geometry, maximum, backward](int images) {
-    return entry.engine()->kernels().layers().call(
+    return entry.engine()->kernels().call(
         kernels::nn::Pooling{entry.type(), maximum, backward, geometry.windows(images)});
   };
 }

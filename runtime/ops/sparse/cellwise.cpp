@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "kernels/types/dispatch.hpp"
+#include "kernels/types/functions.hpp"
 #include "runtime/graph/iteration.hpp"
 #include "runtime/ops/sparse/operations.hpp"
 #include "runtime/ops/sparse/runs.hpp"

@@ -107,10 +107,10 @@ class Fold {
   }
 
   /// As `Step::add_into`, for a block of so many totals.
-  void fold_into(BlockPtr& block, Index totals, Step& step, problems::Problem::Kind problem,
-                 Blocks inputs) const {
+  template <class Problem>
+  void fold_into(BlockPtr& block, Index totals, Step& step, Problem problem, Blocks inputs) const {
     step.add_into(block, type_, totals_ == Totals::scaled ? 2 * totals : totals,
-                  engine_->kernels().sparse({tiles_->node->type(), std::move(problem)}),
+                  engine_->kernels().call(tiles_->node->type(), std::move(problem)),
                   std::move(inputs));
   }
 

@@ -55,16 +55,4 @@ Handle marks_of(Handle matrix) { return densified(std::move(matrix), true); }
 
 Index longest_side(const Engine& engine) { return block_cells(engine, ElementType::int64); }
 
-scheduler::Task& add_task(Step& step, ElementType type, problems::Problem::Kind problem,
-                          Blocks inputs, const Blocks& outputs) {
-  return step.add_with(step.engine().kernels().sparse({type, std::move(problem)}),
-                       std::move(inputs), outputs);
-}
-
-void continue_into(BlockPtr& total, Index cells, Step& step, ElementType type,
-                   problems::Problem::Kind problem, Blocks inputs) {
-  step.add_into(total, type, cells, step.engine().kernels().sparse({type, std::move(problem)}),
-                std::move(inputs));
-}
-
 }  // namespace spillway::runtime::sparse

@@ -48,11 +48,19 @@ Handle marks_of(Handle matrix);
 /// The most rows or columns of a tile, so that its part of a vector fits a block.
 Index longest_side(const Engine& engine);
 
-scheduler::Task& add_task(Step& step, ElementType type, problems::Problem::Kind problem,
-                          Blocks inputs, const Blocks& outputs);
+template <class Problem>
+scheduler::Task& add_task(Step& step, ElementType type, Problem problem, Blocks inputs,
+                          const Blocks& outputs) {
+  return step.add_with(step.engine().kernels().call(type, std::move(problem)), std::move(inputs),
+                       outputs);
+}
 
 /// As `Step::add_into`.
-void continue_into(BlockPtr& total, Index cells, Step& step, ElementType type,
-                   problems::Problem::Kind problem, Blocks inputs);
+template <class Problem>
+void continue_into(BlockPtr& total, Index cells, Step& step, ElementType type, Problem problem,
+                   Blocks inputs) {
+  step.add_into(total, type, cells, step.engine().kernels().call(type, std::move(problem)),
+                std::move(inputs));
+}
 
 }  // namespace spillway::runtime::sparse

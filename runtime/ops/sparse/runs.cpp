@@ -42,8 +42,14 @@ void Runs::add(const Tiles& tiles, const Move& move) {
                  tiles[i].count};
     add_task(
         step, type,
-        problems::ListTile{tiles[i].shape(), key, box_of(move.rect), move.inside, move.drops_zeros},
+        problems::ListTile{tiles[i].shape(), key, box_of(move.inside ? move.rect : tiles[i].rect),
+                           move.drops_zeros, 0, tiles[i].rect.rows.size()},
         {tiles.pattern(i), tiles.values(i)}, {listed[i].keys});
+    if (move.inside || shared.empty()) return;
+    step.add_into(
+        listed[i].keys, ElementType::int64, tiles[i].count,
+        engine->kernels().call(type, problems::DropBoxes{tiles[i].shape(), {box_of(shared)}}),
+        {tiles.pattern(i)});
   });
   std::erase_if(listed, [](const Run& run) { return run.count == 0; });
   runs.insert(runs.end(), listed.begin(), listed.end());

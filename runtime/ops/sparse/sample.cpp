@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/fused/problems.hpp"
+#include "kernels/fused/program.hpp"
 #include "runtime/graph/iteration.hpp"
 #include "runtime/lowering/evaluate.hpp"
 #include "runtime/lowering/window.hpp"
@@ -157,10 +159,12 @@ class Sampler {
       Blocks inputs;
       for (const Blocks* input : fused.inputs) inputs.push_back((*input)[tile]);
       const Index count = (*tiles_)[tile].count;
-      const kernels::RegionProblem problem{static_cast<int>(count),    1,       0, 0,
-                                           {inputs.size(), {0, 1, 0}}, scalars, 1};
+      const kernels::RegionProblem problem{static_cast<int>(count),    1, 0, 0,
+                                           {inputs.size(), {0, 1, 0}}, 1};
       result = step.make_block(value.type, count);
-      step.add(region.call(problem), std::move(inputs), result);
+      device::Call call = region.call(problem);
+      call.parameters = scalars;
+      step.add(std::move(call), std::move(inputs), result);
     });
     value = {value.type, Code::load, std::move(blocks)};
   }
@@ -210,7 +214,7 @@ class Sampler {
           const problems::AddDots problem{window, inner[k].size(), !result};
           step.add_into(
               result, ElementType::float64, tile.count,
-              engine_->kernels().sparse({left.node->type(), problem}),
+              engine_->kernels().call(left.node->type(), problem),
               {tiles_->pattern(i), (*lefts)[block / cells.cols.count() * inner.count() + k],
                (*rights)[block % cells.cols.count() * inner.count() + k]});
         }

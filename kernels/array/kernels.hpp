@@ -1,0 +1,22 @@
+// The array kernels that are written once for both back ends.
+#pragma once
+
+#include "kernels/array/picks.hpp"
+#include "kernels/array/scans.hpp"
+#include "kernels/array/sorts.hpp"
+#include "kernels/machine/machine_kernel.hpp"
+
+namespace spillway::kernels::array {
+
+template <class Machine>
+void add_kernels(Registry& registry) {
+  add_kernel<Machine, FoldLines>(registry);
+  add_kernel<Machine, ScanLines>(registry);
+  add_kernel<Machine, SortLines>(registry);
+  add_kernel<Machine, MergeLines>(registry);
+  add_kernel<Machine, RestoreCells>(registry);
+  add_kernel<Machine, PickLines>(registry);
+  add_kernel<Machine, ListFlags>(registry);
+}
+
+}  // namespace spillway::kernels::array

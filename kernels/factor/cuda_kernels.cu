@@ -1,0 +1,222 @@
+#include <cusolverDn.h>
+
+#include <algorithm>
+
+#include "kernels/factor/kernels.hpp"
+#include "kernels/factor/lu.hpp"
+#include "kernels/factor/small_solve.hpp"
+#include "kernels/families.hpp"
+#include "kernels/machine/cuda_blas.hpp"
+#include "kernels/machine/cuda_machine.cuh"
+#include "kernels/machine/cuda_workspaces.hpp"
+
+// Calls cuSOLVER's routine for `T`.
+#define SPILLWAY_SOLVER(name, ...)                                              \
+  device::check(for_type<T>(cusolverDnS##name, cusolverDnD##name)(__VA_ARGS__), \
+                "cusolverD"                                                     \
+                "n" #name)
+
+namespace spillway::kernels::factor {
+
+// Not in an unnamed namespace: nvcc must be able to name the types that device lambdas come from.
+namespace gpu {
+
+constexpr auto upper_half = CUBLAS_FILL_MODE_UPPER;
+constexpr auto with_vectors = CUSOLVER_EIG_MODE_VECTOR;
+
+template <class T>
+constexpr cudaDataType data_type = for_type<T>(CUDA_R_32F, CUDA_R_64F);
+
+struct LuWorkspace {
+  LuWorkspace(cusolverDnHandle_t solver, cudaDataType type, int n) {
+    SPILLWAY_CHECK(cusolverDnXgetrf_bufferSize, solver, nullptr, n, n, type, nullptr, n, type,
+                   &device_bytes, &host_bytes);
+  }
+
+  std::size_t device_bytes = 0, host_bytes = 0;
+};
+
+struct Machine : CudaMachine {
+  [[nodiscard]] cusolverDnHandle_t solver() const { return stream->handles().solver(); }
+
+  template <class T>
+  static int cells_in(const Work& work) {
+    return static_cast<int>(work.size_bytes / sizeof(T));
+  }
+
+  template <class T>
+  void geqrf(int m, int n, T* a, T* tau, const Work& work) {
+    SPILLWAY_SOLVER(geqrf, solver(), m, n, a, m, tau, as<T>(work.data), cells_in<T>(work),
+                    work.info);
+  }
+
+  template <class T>
+  void orgqr(int m, int k, T* a, const T* tau, const Work& work) {
+    SPILLWAY_SOLVER(orgqr, solver(), m, k, k, a, m, tau, as<T>(work.data), cells_in<T>(work),
+                    work.info);
+  }
+
+  template <class T>
+  void getrf(int n, T* a, std::byte* pivots, const Work& work) {
+    std::vector<std::byte> on_host(LuWorkspace(solver(), data_type<T>, n).host_bytes);
+    SPILLWAY_CHECK(cusolverDnXgetrf, solver(), nullptr, n, n, data_type<T>, a, n,
+                   as<std::int64_t>(pivots), data_type<T>, work.data, work.size_bytes,
+                   on_host.data(), on_host.size(), work.info);
+    if (!on_host.empty()) stream->synchronize();
+  }
+
+  template <class T>
+  void getrs(int n, int k, const T* a, const std::byte* pivots, T* b, const Work& work) {
+    SPILLWAY_CHECK(cusolverDnXgetrs, solver(), nullptr, CUBLAS_OP_N, n, k, data_type<T>, a, n,
+                   reinterpret_cast<const std::int64_t*>(pivots), data_type<T>, b, n, work.info);
+  }
+
+  template <class T>
+  void potrf(int n, T* a, const Work& work) {
+    SPILLWAY_SOLVER(potrf, solver(), upper_half, n, a, n, as<T>(work.data), cells_in<T>(work),
+                    work.info);
+  }
+
+  template <class T>
+  void trsm(TriangleForm form, int m, int n, const T* t, T* b, const Work& work) {
+    cublasHandle_t blas = stream->handles().blas();
+    SPILLWAY_CHECK(cublasSetWorkspace, blas, work.data, work.size_bytes);
+    const auto half = form.upper ? upper_half : CUBLAS_FILL_MODE_LOWER;
+    const auto diagonal = form.unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
+    const int side = form.left ? m : n;
+    if ((form.left ? n : m) == 1) {
+      device::check(for_type<T>(cublasStrsv, cublasDtrsv)(
+                        blas, half, form.transposed == form.left ? CUBLAS_OP_T : CUBLAS_OP_N,
+                        diagonal, side, t, side, b, 1),
+                    "cublasTrsv");
+      return;
+    }
+    const T one = 1;
+    device::check(
+        for_type<T>(cublasStrsm, cublasDtrsm)(
+            blas, form.left ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT, half,
+            form.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, diagonal, m, n, &one, t, side, b, m),
+        "cublasTrsm");
+  }
+
+  template <class T>
+  void syevd(int n, T* a, T* values, const Work& work) {
+    SPILLWAY_SOLVER(syevd, solver(), with_vectors, upper_half, n, a, n, values, as<T>(work.data),
+                    cells_in<T>(work), work.info);
+  }
+
+  template <class T>
+  void gesvd(int n, T* a, T* s, T* u, T* vt, const Work& work) {
+    SPILLWAY_SOLVER(gesvd, solver(), 'S', 'S', n, n, a, n, s, u, n, vt, n, as<T>(work.data),
+                    cells_in<T>(work), nullptr, work.info);
+  }
+};
+
+class LuKernel final : public SolveKernel {
+ public:
+  void launch(device::Stream& stream, std::vector<Launch> batch) const override {
+    Machine machine{{&static_cast<device::CudaStream&>(stream)}};
+    for (const Launch& job : batch) {
+      solve_any(machine, job);
+      stream.copy(job.verdict, job.scratch, sizeof(Verdict));
+    }
+    device::check(cudaGetLastError(), name());
+  }
+};
+
+class SmallSolveKernel final : public SolveKernel {
+ public:
+  using SmallSolve = cuda::SmallSolve;
+  static_assert(SmallSolve::per_launch <= largest_verdict_batch);
+  static constexpr std::size_t scratch_bytes = SmallSolve::per_launch * sizeof(Verdict);
+
+  [[nodiscard]] std::size_t batch_limit() const override { return SmallSolve::per_launch; }
+
+  /// The first problem's scratch collects all the verdicts, so that one copy brings them back.
+  void launch(device::Stream& stream, std::vector<device::Launch> batch) const override {
+    std::byte* verdicts = batch.front().scratch;
+    std::vector<SmallSolve> solves;
+    solves.reserve(batch.size());
+    for (const device::Launch& job : batch) {
+      const auto& problem = job.arguments_as<SolveProblem>();
+      solves.push_back({job.inputs[0], job.inputs[1], job.outputs[0],
+                        reinterpret_cast<int*>(verdicts + solves.size() * sizeof(Verdict)),
+                        problem.a, problem.b, problem.tolerance, problem.n, problem.k,
+                        problem.type});
+    }
+    cuda::launch_small_solves(static_cast<device::CudaStream&>(stream).native(), solves);
+    stream.copy(batch.front().verdict, verdicts, batch.size() * sizeof(Verdict));
+  }
+};
+
+template <class T>
+int workspace_cells(cusolverDnHandle_t solver, const Problem& problem) {
+  const int m = problem.rows;
+  const int n = problem.cols;
+  const int k = problem.shorter_side();
+  int cells = 0;
+  int for_q = 0;
+  if (problem.routine == Routine::qr) {
+    SPILLWAY_SOLVER(geqrf_bufferSize, solver, m, n, nullptr, m, &cells);
+    if (problem.forms_q) {
+      SPILLWAY_SOLVER(orgqr_bufferSize, solver, m, k, k, nullptr, m, nullptr, &for_q);
+    }
+  } else if (problem.routine == Routine::cholesky) {
+    SPILLWAY_SOLVER(potrf_bufferSize, solver, upper_half, n, nullptr, n, &cells);
+  } else if (problem.routine == Routine::eigh) {
+    SPILLWAY_SOLVER(syevd_bufferSize, solver, with_vectors, upper_half, n, nullptr, n, nullptr,
+                    &cells);
+  } else {
+    SPILLWAY_SOLVER(gesvd_bufferSize, solver, n, n, &cells);
+  }
+  return std::max(cells, for_q);
+}
+
+std::size_t workspace_bytes(device::LibraryHandles& handles, const SolveProblem& problem) {
+  const cudaDataType type =
+      with_real_type(problem.type, [](auto cell) { return data_type<decltype(cell)>; });
+  const LuWorkspace for_lu(handles.solver(), type, problem.n);
+  return std::max(for_lu.device_bytes, cuda::blas_workspace_bytes(0));
+}
+
+std::size_t workspace_bytes(device::LibraryHandles& handles, const Problem& problem) {
+  if (problem.routine == Routine::condition) return 0;
+  if (problem.routine == Routine::triangular) {
+    return cuda::blas_workspace_bytes(size_of(problem.type) * problem.rows * problem.cols);
+  }
+  const auto cells =
+      with_real_type(problem.type, [](auto cell) { return &workspace_cells<decltype(cell)>; });
+  // The checks of a rank and of a condition end with triangular solves.
+  return std::max(cells(handles.solver(), problem) * size_of(problem.type),
+                  cuda::blas_workspace_bytes(0));
+}
+
+void add_solve(Registry& registry, device::ContextPool& pool) {
+  const auto small = std::make_shared<SmallSolveKernel>();
+  const auto lu = std::make_shared<LuKernel>();
+  const auto workspaces = std::make_shared<cuda::Workspaces>(pool);
+  registry.add<SolveProblem>([small, lu, workspaces](SolveProblem problem) {
+    if (cuda::SmallSolve::fits(problem.type, problem.n, problem.k)) {
+      return make_call(small, problem, SmallSolveKernel::scratch_bytes);
+    }
+    problem.workspace_bytes = workspaces->size_bytes(
+        {static_cast<int>(problem.type), problem.n},
+        [&](device::LibraryHandles& handles) { return workspace_bytes(handles, problem); });
+    return make_call(lu, problem, SolveScratch(problem).workspace + problem.workspace_bytes);
+  });
+}
+
+}  // namespace gpu
+
+void add_cuda_kernels(Registry& registry, device::ContextPool& pool) {
+  const auto workspaces = std::make_shared<cuda::Workspaces>(pool);
+  add_kernels<gpu::Machine>(registry, [workspaces](const Problem& problem) {
+    return workspaces->size_bytes(
+        {static_cast<int>(problem.routine), static_cast<int>(problem.type), problem.rows,
+         problem.cols, problem.forms_q ? 1 : 0},
+        [&](device::LibraryHandles& handles) { return gpu::workspace_bytes(handles, problem); });
+  });
+  gpu::add_solve(registry, pool);
+}
+
+}  // namespace spillway::kernels::factor

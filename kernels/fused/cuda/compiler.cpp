@@ -1,0 +1,82 @@
+#include "kernels/fused/cuda/compiler.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nvrtc.h>
+
+#include <memory>
+#include <vector>
+
+#include "device/cuda/status.hpp"
+#include "kernels/fused/cuda/embedded_headers.hpp"
+
+namespace spillway::kernels::cuda {
+namespace {
+
+void check(nvrtcResult status, std::string_view call) {
+  if (status != NVRTC_SUCCESS) device::throw_device_error(call, nvrtcGetErrorString(status));
+}
+
+struct DestroyProgram {
+  void operator()(nvrtcProgram program) const noexcept {
+    device::report(nvrtcDestroyProgram(&program), "nvrtcDestroyProgram");
+  }
+};
+
+// Without contraction, a value has the same bits whether or not it was fused with its neighbours.
+std::vector<std::string> options(int compute_capability) {
+  return {fmt::format("--gpu-architecture=sm_{}", compute_capability), "--std=c++17",
+          "--fmad=false"};
+}
+
+std::string log_of(nvrtcProgram program) {
+  std::size_t size = 0;
+  check(nvrtcGetProgramLogSize(program, &size), "nvrtcGetProgramLogSize");
+  std::string log(size, '\0');
+  check(nvrtcGetProgramLog(program, log.data()), "nvrtcGetProgramLog");
+  log.pop_back();
+  return log;
+}
+
+}  // namespace
+
+std::string compile_to_cubin(const std::string& source, int compute_capability) {
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const EmbeddedHeader& header : embedded_headers()) {
+    names.push_back(header.name);
+    texts.push_back(header.text);
+  }
+  nvrtcProgram program = nullptr;
+  check(nvrtcCreateProgram(&program, source.c_str(), "region.cu", static_cast<int>(names.size()),
+                           texts.data(), names.data()),
+        "nvrtcCreateProgram");
+  const std::unique_ptr<std::remove_pointer_t<nvrtcProgram>, DestroyProgram> owner(program);
+
+  const std::vector<std::string> settings = options(compute_capability);
+  std::vector<const char*> arguments;
+  arguments.reserve(settings.size());
+  for (const std::string& setting : settings) arguments.push_back(setting.c_str());
+  const nvrtcResult status =
+      nvrtcCompileProgram(program, static_cast<int>(arguments.size()), arguments.data());
+  if (status != NVRTC_SUCCESS) {
+    throw SourceError(fmt::format("{}\n{}", nvrtcGetErrorString(status), log_of(program)), source);
+  }
+  std::size_t size = 0;
+  check(nvrtcGetCUBINSize(program, &size), "nvrtcGetCUBINSize");
+  std::string cubin(size, '\0');
+  check(nvrtcGetCUBIN(program, cubin.data()), "nvrtcGetCUBIN");
+  return cubin;
+}
+
+std::string compilation_key(const std::string& source, int compute_capability) {
+  int major = 0;
+  int minor = 0;
+  check(nvrtcVersion(&major, &minor), "nvrtcVersion");
+  std::string key =
+      fmt::format("NVRTC {}.{} {}\n", major, minor, fmt::join(options(compute_capability), " "));
+  for (const EmbeddedHeader& header : embedded_headers()) key += header.text;
+  return key + source;
+}
+
+}  // namespace spillway::kernels::cuda

@@ -1,0 +1,111 @@
+#include "kernels/fused/cuda/generated_region.hpp"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <span>
+
+#include "device/cuda/cuda_stream.hpp"
+#include "device/sizes.hpp"
+#include "kernels/fused/chunks.hpp"
+#include "kernels/fused/cuda/emitter.hpp"
+#include "kernels/fused/cuda/region_table.hpp"
+#include "kernels/moves/cuda_moves.hpp"
+
+namespace spillway::kernels::cuda {
+namespace {
+
+class GeneratedKernel final : public device::Kernel {
+ public:
+  GeneratedKernel(Program program, EntryPoints entry_points, std::size_t shared_bytes)
+      : program_(std::move(program)),
+        name_(program_.describe()),
+        entry_points_(std::move(entry_points)),
+        shared_bytes_(shared_bytes),
+        layout_(program_) {}
+
+  [[nodiscard]] std::string_view name() const override { return name_; }
+  [[nodiscard]] std::size_t batch_limit() const override { return largest_batch; }
+
+  void launch(device::Stream& stream, std::vector<device::Launch> batch) const override {
+    auto& gpu = static_cast<device::CudaStream&>(stream);
+    const void* kernel = entry_points_.at(gpu.context().properties().compute_capability);
+    // Even shares, so that no launch is left too small to fill the device.
+    const std::size_t share = device::ceil_div(batch.size(), layout_.tables_for(batch));
+    for (std::span<const device::Launch> left(batch); !left.empty();) {
+      RegionTable table;
+      const std::size_t count = layout_.fill(table, left.first(std::min(share, left.size())));
+      void* parameter = table.bytes.data();
+      SPILLWAY_CHECK(cudaLaunchKernel, kernel, dim3(table.most_chunks, count), dim3(region_threads),
+                     &parameter, shared_bytes_, gpu.native());
+      left = left.subspan(count);
+    }
+    for (std::size_t output = 0; output < program_.outputs.size(); ++output) {
+      merge_chunks(gpu, batch, output);
+    }
+  }
+
+ private:
+  void merge_chunks(device::CudaStream& stream, std::span<const device::Launch> batch,
+                    std::size_t output) const {
+    if (program_.outputs[output].sink == Sink::store) return;
+    const PartKind kind = program_.part_kind(program_.outputs[output]);
+    const auto cell_bytes = static_cast<Index>(state_bytes(kind));
+    Merges merges(stream.native(), kind);
+    for (const device::Launch& job : batch) {
+      const auto& chunks = job.arguments_as<ChunkedProblem>();
+      if (!chunks.needs_merge(output)) continue;
+      const auto [problem, parts, count, to] = chunks.merge(program_, job, output);
+      merges.add({to, problem.divisor, count, static_cast<int>(problem.cells), problem.finish},
+                 parts, problem.cells * cell_bytes);
+    }
+    merges.flush();
+  }
+
+  Program program_;
+  std::string name_;
+  EntryPoints entry_points_;
+  std::size_t shared_bytes_;
+  TableLayout layout_;
+};
+
+class GeneratedRegion final : public Region {
+ public:
+  GeneratedRegion(const Program& program, Modules& modules)
+      : program_(program), planner_(program), modules_(&modules) {}
+
+  device::Call call(RegionProblem problem) override {
+    const Variant variant = planner_.variant(problem);
+    const int chunk_rows = planner_.chunk_rows(variant.geometry, problem);
+    ChunkedProblem chunks(program_, std::move(problem), chunk_rows, variant.geometry.chunk_cols());
+    const std::size_t scratch_bytes = chunks.scratch_bytes();
+    return make_call(kernel_for(variant), std::move(chunks), scratch_bytes);
+  }
+
+ private:
+  /// Threads that want the same program wait for one compilation; other programs compile meanwhile.
+  std::shared_ptr<const device::Kernel> kernel_for(const Variant& variant) {
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<const device::Kernel>& kernel = kernels_[variant];
+    if (!kernel) {
+      kernel = std::make_shared<GeneratedKernel>(
+          program_, modules_->load(emit_region(program_, variant), region_entry),
+          planner_.shared_bytes());
+    }
+    return kernel;
+  }
+
+  Program program_;
+  GeometryPlanner planner_;
+  Modules* modules_;
+  std::mutex mutex_;
+  std::map<Variant, std::shared_ptr<const device::Kernel>> kernels_;
+};
+
+}  // namespace
+
+std::unique_ptr<Region> make_generated_region(const Program& program, Modules& modules) {
+  return std::make_unique<GeneratedRegion>(program, modules);
+}
+
+}  // namespace spillway::kernels::cuda

@@ -1,0 +1,50 @@
+#include "kernels/fused/cuda/modules.hpp"
+
+#include <utility>
+
+#include "kernels/fused/cuda/compiler.hpp"
+
+namespace spillway::kernels::cuda {
+
+Modules::Modules(device::ContextPool& pool, const std::filesystem::path& cache_dir)
+    : pool_(&pool), cache_(cache_dir.empty() ? cache_dir : cache_dir / "kernels") {}
+
+Modules::~Modules() {
+  (*pool_)[0].thread().call([this] { loaded_.clear(); });
+}
+
+EntryPoints Modules::load(const std::string& source, const char* entry) {
+  EntryPoints entry_points;
+  for (std::size_t i = 0; i < pool_->size(); ++i) {
+    const int capability = (*pool_)[i].properties().compute_capability;
+    if (entry_points.contains(capability)) continue;
+    std::string cubin = cubin_for(source, capability);
+    // A library serves every device. Loading it from a bound thread keeps CUDA off the caller's.
+    entry_points[capability] = (*pool_)[0].thread().call([&] {
+      Module& module = loaded_.emplace_back(Module{std::move(cubin), nullptr});
+      cudaLibrary_t library = nullptr;
+      SPILLWAY_CHECK(cudaLibraryLoadData, &library, module.cubin.data(), nullptr, nullptr, 0,
+                     nullptr, nullptr, 0);
+      module.library.reset(library);
+      cudaKernel_t kernel = nullptr;
+      const cudaError_t status = cudaLibraryGetKernel(&kernel, library, entry);
+      if (status == cudaErrorSymbolNotFound) {
+        cudaGetLastError();
+        throw SourceError("there is no extern \"C\" __global__ function of that name", source);
+      }
+      device::check(status, "cudaLibraryGetKernel");
+      return kernel;
+    });
+  }
+  return entry_points;
+}
+
+std::string Modules::cubin_for(const std::string& source, int compute_capability) const {
+  const std::string key = compilation_key(source, compute_capability);
+  if (auto cached = cache_.find(key)) return std::move(*cached);
+  std::string cubin = compile_to_cubin(source, compute_capability);
+  cache_.store(key, cubin);
+  return cubin;
+}
+
+}  // namespace spillway::kernels::cuda

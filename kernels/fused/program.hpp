@@ -1,0 +1,91 @@
+// The fused program that both back ends run over one block: a domain of rows x cols cells.
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <spillway/types.hpp>
+#include <string>
+#include <vector>
+
+#include "kernels/types/elements.hpp"
+#include "kernels/types/functions.hpp"
+
+namespace spillway::kernels {
+
+/// An instruction's place in its program, and the value that it makes.
+using ValueId = std::uint16_t;
+
+enum class Code : std::uint8_t {
+  load,          ///< Input `slot`.
+  product,       ///< Input `slot` (rows x inner) times the next (inner x cols). One at most.
+  scalar,        ///< Scalar `slot`.
+  row_position,  ///< The row in the whole domain, plus scalar `slot`.
+  col_position,  ///< The column, likewise.
+  map,           ///< `operation` on operands that are all wide or all narrow.
+  spread,        ///< A narrow value, repeated along the row.
+  reduce_row     ///< `reduction` along a wide value's row. Scalar `slot` is the divisor, if any.
+};
+
+struct Instruction {
+  Code code = Code::load;
+  ElementType type = ElementType::float64;
+  bool wide = false;    ///< One value per cell, rather than one per row.
+  bool varies = false;  ///< From row to row. Other values are computed once.
+  Operation operation = Operation::negate;
+  Reduction reduction = Reduction::sum;
+  std::uint16_t slot = 0;
+  std::array<ValueId, 3> operands{};
+
+  auto operator<=>(const Instruction&) const = default;
+};
+
+/// What becomes of a value. `per_row` and `per_col` take wide ones.
+enum class Sink : std::uint8_t { store, whole, per_row, per_col };
+
+struct Output {
+  Sink sink = Sink::store;
+  Reduction reduction = Reduction::sum;
+  ValueId value = 0;
+  /// The scalar with the divisor; or, for a position, the two that weigh its row and its column.
+  std::uint16_t slot = 0;
+
+  auto operator<=>(const Output&) const = default;
+};
+
+/// It holds no extents and no numbers, so one compiled kernel serves many calls.
+struct Program {
+  // What one kernel can hold in registers and parameters, and one task in a small budget.
+  static constexpr std::size_t max_inputs = 12;
+  static constexpr std::size_t max_outputs = 6;
+  static constexpr std::size_t max_instructions = 256;
+  /// The widest row that `reduce_row` can keep in registers.
+  static constexpr Index max_row_width = 4096;
+
+  /// Whether a kernel can hold a product's right operand, and a row of its result.
+  static constexpr bool can_multiply(Index inner, Index cols) {
+    return cols <= 64 && inner <= 128 && (inner + 15) / 16 * ((cols + 15) / 16) <= 20;
+  }
+
+  std::vector<Instruction> instructions;
+  std::vector<Output> outputs;
+  std::uint16_t input_count = 0;
+  std::uint16_t scalar_count = 0;
+
+  auto operator<=>(const Program&) const = default;
+
+  /// If so, the domain must span whole rows of the matrices.
+  [[nodiscard]] bool reduces_rows() const;
+
+  /// Whether any result depends on where a block lies in the domain.
+  [[nodiscard]] bool uses_positions() const;
+
+  /// The operations and what closes them, for reports: "multiply, row sum -> column sum".
+  [[nodiscard]] std::string describe() const;
+
+  [[nodiscard]] PartKind part_kind(const Output& output) const {
+    return {output.reduction, instructions[output.value].type};
+  }
+};
+
+}  // namespace spillway::kernels

@@ -1,0 +1,196 @@
+#include <algorithm>
+#include <cstdint>
+#include <iterator>
+#include <utility>
+
+#include "device/cuda/status.hpp"
+#include "kernels/moves/cuda_moves.hpp"
+#include "kernels/types/dispatch.hpp"
+
+namespace spillway::kernels::cuda {
+namespace {
+
+constexpr int threads = 256;
+
+/// How many neighbouring cells a thread block takes. Its other threads share out the parts.
+__host__ __device__ int merge_lanes(const Merge& job) {
+  const int most = job.cells >= 65536 || job.count < 8 ? threads : job.count < 64 ? 32 : 8;
+  int lanes = 1;
+  while (lanes < most && lanes < job.cells) lanes *= 2;
+  return lanes;
+}
+
+/// From sm_90 on, a kernel may start before the one ahead of it in the stream has ended. Its
+/// threads must then call this before they return or touch global memory. It lets the next start
+/// early too.
+__device__ void wait_for_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+template <class R>
+__global__ void merge_parts(const __grid_constant__ MergeTable table) {
+  using State = typename R::State;
+  __shared__ State states[threads];
+  wait_for_previous_kernel();
+  const MergeJob& source = table.jobs[blockIdx.y];
+  const Merge& job = source.merge;
+  const int lanes = merge_lanes(job);
+  const long first = long{blockIdx.x} * lanes;
+  if (first >= job.cells) return;
+  const long cell = first + threadIdx.x % lanes;
+
+  State state = R::start();
+  if (cell < job.cells) {
+#pragma unroll 8
+    for (int part = threadIdx.x / lanes; part < job.count; part += threads / lanes) {
+      const std::byte* cells = source.parts != nullptr ? source.parts + part * source.step
+                                                       : table.listed[source.step + part];
+      state = R::merge(state, reinterpret_cast<const State*>(cells)[cell]);
+    }
+  }
+  for (int distance = threads / 2; distance >= lanes; distance /= 2) {
+    if (threadIdx.x >= distance && threadIdx.x < 2 * distance) states[threadIdx.x] = state;
+    __syncthreads();
+    if (threadIdx.x < distance) state = R::merge(state, states[threadIdx.x + distance]);
+  }
+  if (threadIdx.x < lanes && cell < job.cells) {
+    deliver<R>(job.to, cell, state, job.finish, job.divisor);
+  }
+}
+
+/// Whether the current device runs a build of the merges that waits for the previous kernel itself.
+/// The device's age does not tell, since it may run what was compiled for an older one.
+bool merges_wait() {
+  thread_local int known_device = -1;
+  thread_local bool waits = false;
+  int current = 0;
+  SPILLWAY_CHECK(cudaGetDevice, &current);
+  if (current != known_device) {
+    cudaFuncAttributes attributes{};
+    SPILLWAY_CHECK(cudaFuncGetAttributes, &attributes, merge_parts<CellSum<double>>);
+    waits = attributes.ptxVersion >= 90;
+    known_device = current;
+  }
+  return waits;
+}
+
+void launch_table(cudaStream_t stream, PartKind kind, const MergeTable& table, std::size_t count) {
+  dim3 grid(1, count);
+  for (std::size_t i = 0; i < count; ++i) {
+    const Merge& job = table.jobs[i].merge;
+    grid.x = std::max<unsigned>(grid.x, (job.cells - 1) / merge_lanes(job) + 1);
+  }
+  // A merge is over in less time than it takes to start one.
+  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{grid, threads, 0, stream, &early, merges_wait() ? 1U : 0U};
+  with_reducer(kind, [&](auto reducer) {
+    device::check(cudaLaunchKernelEx(&config, merge_parts<decltype(reducer)>, table),
+                  "launching a merge");
+  });
+}
+
+constexpr int tile_side = 32;
+constexpr int tile_cells = tile_side * tile_side;
+
+/// A transposed source is read down its columns and turned in shared memory, so that both sides of
+/// the copy are coalesced.
+template <class Cell>
+__device__ void copy_turned(const CopyJob& job, const Cell* from, Cell* to) {
+  __shared__ Cell tile[tile_side][tile_side + 1];
+  const int lane = threadIdx.x % tile_side;
+  const long across = (job.cols - 1) / tile_side + 1;
+  const long tiles = across * ((job.rows - 1) / tile_side + 1);
+  for (long index = blockIdx.x; index < tiles; index += gridDim.x) {
+    const long row = index / across * tile_side;
+    const long col = index % across * tile_side;
+    for (int i = threadIdx.x / tile_side; i < tile_side; i += threads / tile_side) {
+      if (row + lane >= job.rows || col + i >= job.cols) continue;
+      tile[lane][i] = from[row + lane + (col + i) * job.col_stride];
+    }
+    __syncthreads();
+    for (int i = threadIdx.x / tile_side; i < tile_side; i += threads / tile_side) {
+      if (row + i >= job.rows || col + lane >= job.cols) continue;
+      to[(row + i) * job.to_stride + col + lane] = tile[i][lane];
+    }
+    __syncthreads();
+  }
+}
+
+template <class Cell>
+__global__ void copy_cells(const __grid_constant__ CopyTable table) {
+  const CopyJob& job = table.jobs[blockIdx.y];
+  const auto* __restrict__ from = reinterpret_cast<const Cell*>(job.from);
+  auto* __restrict__ to = reinterpret_cast<Cell*>(job.to);
+  if (job.row_stride == 1 && job.col_stride > 1 && job.rows >= 8 && job.cols >= 8) {
+    copy_turned(job, from, to);
+    return;
+  }
+  const unsigned cols = job.cols;
+  const unsigned count = job.rows * cols;
+#pragma unroll 4
+  for (unsigned i = blockIdx.x * threads + threadIdx.x; i < count; i += gridDim.x * threads) {
+    const unsigned row = i / cols;
+    const unsigned col = i % cols;
+    to[row * job.to_stride + col] = from[row * job.row_stride + col * job.col_stride];
+  }
+}
+
+unsigned blocks_for(long cells) { return std::min<long>((cells - 1) / tile_cells + 1, 4096); }
+
+}  // namespace
+
+void Merges::add(const Merge& merge, const std::byte* first_part, long step_bytes) {
+  make_room(0);
+  table_.jobs[jobs_++] = {merge, first_part, step_bytes};
+}
+
+void Merges::add(const Merge& merge, const std::byte* const* parts) {
+  const auto gap_before = [&](int part) {
+    return reinterpret_cast<std::intptr_t>(parts[part]) -
+           reinterpret_cast<std::intptr_t>(parts[part - 1]);
+  };
+  const long step_bytes = merge.count > 1 ? gap_before(1) : 0;
+  int even = 1;
+  while (even < merge.count && gap_before(even) == step_bytes) ++even;
+  if (even == merge.count) return add(merge, parts[0], step_bytes);
+
+  make_room(merge.count);
+  listed_ += merge.count;
+  const auto first = static_cast<long>(std::size(table_.listed) - listed_);
+  for (int part = 0; part < merge.count; ++part) table_.listed[first + part] = parts[part];
+  table_.jobs[jobs_++] = {merge, nullptr, first};
+}
+
+void Merges::make_room(std::size_t listed) {
+  if ((jobs_ + 1) * sizeof(MergeJob) + (listed_ + listed) * sizeof(void*) > sizeof(table_)) flush();
+}
+
+void Merges::flush() {
+  listed_ = 0;
+  if (jobs_ > 0) launch_table(stream_, kind_, table_, std::exchange(jobs_, 0));
+}
+
+void Copies::add(const CopyJob& job) {
+  if (jobs_ == std::size(table_.jobs)) flush();
+  table_.jobs[jobs_++] = job;
+}
+
+void Copies::flush() {
+  if (jobs_ == 0) return;
+  dim3 grid(1, std::exchange(jobs_, 0));
+  for (unsigned i = 0; i < grid.y; ++i) {
+    grid.x = std::max(grid.x, blocks_for(long{table_.jobs[i].rows} * table_.jobs[i].cols));
+  }
+  void* parameter = &table_;
+  with_type(type_, [&](auto cell) {
+    device::check(
+        cudaLaunchKernel(copy_cells<BitsOf<decltype(cell)>>, grid, threads, &parameter, 0, stream_),
+        "launching a copy");
+  });
+}
+
+}  // namespace spillway::kernels::cuda

@@ -1,0 +1,152 @@
+// Products on OpenBLAS.
+#include <cblas.h>
+
+#include <algorithm>
+
+#include "device/sizes.hpp"
+#include "kernels/families.hpp"
+#include "kernels/machine/cpu_blas.hpp"
+#include "kernels/machine/cpu_kernel.hpp"
+#include "kernels/product/blas_operand.hpp"
+#include "kernels/product/problems.hpp"
+#include "kernels/types/dispatch.hpp"
+
+namespace spillway::kernels::product {
+namespace {
+
+template <class T>
+struct Routines;
+template <>
+struct Routines<float> {
+  static constexpr auto gemm = cblas_sgemm;
+  static constexpr auto syrk = cblas_ssyrk;
+};
+template <>
+struct Routines<double> {
+  static constexpr auto gemm = cblas_dgemm;
+  static constexpr auto syrk = cblas_dsyrk;
+};
+
+/// How the cores share a product. It follows from the shape alone, so the bits do too.
+struct Tiling {
+  explicit Tiling(const ProductProblem& problem)
+      : cols(even_share(problem.n, 512)),
+        rows(problem.symmetric ? cols : even_share(problem.m, cols < 64 ? 2048 : 512)),
+        across(device::ceil_div(problem.n, cols)),
+        tiles(across * device::ceil_div(problem.m, rows)),
+        chunks(std::max<Index>(
+            1,
+            std::min<Index>(8 / tiles, problem.k / (1024 + Index{2} * (problem.m + problem.n))))) {}
+
+  static int even_share(int extent, int most) {
+    return device::ceil_div(device::ceil_div(extent, device::ceil_div(extent, most)), 16) * 16;
+  }
+
+  int cols, rows;
+  Index across, tiles;
+  Index chunks;  ///< Of the inner extent, where tiles are few. Each has a result in scratch.
+};
+
+template <class T>
+class Product {
+ public:
+  explicit Product(const device::Launch& launch)
+      : problem_(launch.arguments_as<ProductProblem>()),
+        tiling_(problem_),
+        a_(reinterpret_cast<const T*>(launch.inputs[0]) + problem_.left.offset),
+        b_(reinterpret_cast<const T*>(launch.inputs[1]) + problem_.right.offset),
+        c_(reinterpret_cast<T*>(launch.outputs[0])),
+        parts_(reinterpret_cast<T*>(launch.scratch)),
+        // What the output holds need not be symmetric.
+        one_triangle_(problem_.symmetric && !problem_.accumulate) {}
+
+  void run() const {
+    cpu::for_each_index(tiling_.tiles * tiling_.chunks, [&](std::size_t i) {
+      multiply(static_cast<Index>(i) % tiling_.tiles, static_cast<Index>(i) / tiling_.tiles);
+    });
+    if (tiling_.chunks == 1 && !one_triangle_) return;
+    constexpr Index band = 64;
+    cpu::for_each_index(device::ceil_div<Index>(problem_.m, band), [&](std::size_t i) {
+      const Index first = static_cast<Index>(i) * band;
+      finish_rows(first, std::min<Index>(first + band, problem_.m));
+    });
+  }
+
+ private:
+  [[nodiscard]] T* result_of(Index chunk) const {
+    return chunk == 0 ? c_ : parts_ + (chunk - 1) * problem_.m * problem_.n;
+  }
+
+  void multiply(Index tile, Index chunk) const {
+    const auto row = static_cast<int>(tile / tiling_.across) * tiling_.rows;
+    const auto col = static_cast<int>(tile % tiling_.across) * tiling_.cols;
+    if (one_triangle_ && row > col) return;
+    const Index first = problem_.k * chunk / tiling_.chunks;
+    const auto k = static_cast<int>(problem_.k * (chunk + 1) / tiling_.chunks - first);
+    const int m = std::min(tiling_.rows, problem_.m - row);
+    const int n = std::min(tiling_.cols, problem_.n - col);
+    const BlasOperand left(problem_.left, problem_.m, problem_.k);
+    const BlasOperand right(problem_.right, problem_.k, problem_.n);
+    const auto form = [](const BlasOperand& operand) {
+      return operand.transposed ? CblasTrans : CblasNoTrans;
+    };
+    const T* a = a_ + row * problem_.left.row + first * problem_.left.col;
+    const T* b = b_ + col * problem_.right.col + first * problem_.right.row;
+    T* c = result_of(chunk) + Index{row} * problem_.n + col;
+    const cpu::BlasTurn turn;
+    if (one_triangle_ && row == col) {
+      Routines<T>::syrk(CblasRowMajor, CblasUpper, form(left), n, k, 1, a,
+                        static_cast<int>(left.leading), 0, c, problem_.n);
+    } else {
+      Routines<T>::gemm(CblasRowMajor, form(left), form(right), m, n, k, 1, a,
+                        static_cast<int>(left.leading), b, static_cast<int>(right.leading),
+                        problem_.accumulate && chunk == 0 ? 1 : 0, c, problem_.n);
+    }
+  }
+
+  /// Adds the other chunks' results, and mirrors the triangle.
+  void finish_rows(Index first, Index end) const {
+    const Index n = problem_.n;
+    for (Index chunk = 1; chunk < tiling_.chunks; ++chunk) {
+      const T* part = result_of(chunk);
+      for (Index i = first; i < end; ++i) {
+        for (Index j = one_triangle_ ? i : 0; j < n; ++j) c_[i * n + j] += part[i * n + j];
+      }
+    }
+    if (!one_triangle_) return;
+    for (Index j = first; j < n; ++j) {
+      for (Index i = first; i < std::min(end, j); ++i) c_[j * n + i] = c_[i * n + j];
+    }
+  }
+
+  ProductProblem problem_;
+  Tiling tiling_;
+  const T* a_;
+  const T* b_;
+  T* c_;
+  T* parts_;
+  bool one_triangle_;
+};
+
+class OpenBlasKernel final : public cpu::CpuKernel<> {
+ public:
+  [[nodiscard]] std::string_view name() const override { return ProductProblem::kernel_name; }
+
+ private:
+  void run(const device::Launch& launch) const override {
+    with_real_type(launch.arguments_as<ProductProblem>().type,
+                   [&]<class T>(T) { Product<T>(launch).run(); });
+  }
+};
+
+}  // namespace
+
+void add_cpu_kernels(Registry& registry) {
+  const auto kernel = std::make_shared<OpenBlasKernel>();
+  registry.add<ProductProblem>([kernel](const ProductProblem& problem) {
+    return make_call(kernel, problem,
+                     size_of(problem.type) * (Tiling(problem).chunks - 1) * problem.m * problem.n);
+  });
+}
+
+}  // namespace spillway::kernels::product

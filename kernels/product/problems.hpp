@@ -1,0 +1,26 @@
+// The arguments of a matrix product, less the addresses. The output is dense and row-major.
+#pragma once
+
+#include <string_view>
+
+#include "kernels/strides.hpp"
+#include "kernels/types/elements.hpp"
+
+namespace spillway::kernels {
+
+/// output (m x n) = input 0 (m x k) times input 1 (k x n). One stride of each is 1.
+struct ProductProblem {
+  static constexpr std::string_view kernel_name = "matmul";
+
+  ElementType type = ElementType::float64;
+  int m = 0;
+  int n = 0;
+  int k = 0;
+  Strides left;
+  Strides right;
+  bool accumulate = false;  ///< Add to what the output holds.
+  bool symmetric = false;   ///< One operand is the other's transpose, so one triangle will do.
+  bool alone = false;  ///< It is the whole product, so no other part helps it to fill a device.
+};
+
+}  // namespace spillway::kernels
