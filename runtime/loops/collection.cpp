@@ -46,7 +46,9 @@ void order_placements(std::vector<Placement>& placements) {
       own.push_back(last->rect);
     }
     if (own.size() > 1 && find_overlap(own)) {
-      own = without_overlaps(own);
+      for (const VisiblePart& part : visible_parts(std::exchange(own, {}))) {
+        own.push_back(part.rect);
+      }
       for (Placement& placement : std::span(first, last)) placement.overwrites = true;
     }
     rects.insert(rects.end(), own.begin(), own.end());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -12,7 +13,14 @@ namespace spillway::runtime {
 /// O(n log n).
 std::optional<std::pair<std::size_t, std::size_t>> find_overlap(const std::vector<Rect>& rects);
 
-/// Rectangles with the same cells, of which no two share one.
-std::vector<Rect> without_overlaps(const std::vector<Rect>& rects);
+struct VisiblePart {
+  Rect rect;
+  std::size_t source;  ///< The place of the last rectangle that covers it.
+};
+
+/// What shows when the rectangles are painted in order: parts that cover the same cells, of which
+/// no two share one. A rectangle that no later one meets is one part. It takes O(log n) for each
+/// part and O(log^2 n) at worst for each rectangle, however many of them are hidden.
+std::vector<VisiblePart> visible_parts(const std::vector<Rect>& rects);
 
 }  // namespace spillway::runtime
