@@ -4,8 +4,8 @@ find_package(nlohmann_json REQUIRED CONFIG)
 find_package(Threads REQUIRED)
 
 add_executable(spillway-bench
-  cases.cpp ceilings.cpp command_line.cpp info.cpp json_file.cpp machine.cpp main.cpp measure.cpp
-  programs.cpp ranks.cpp read_file.cpp reference.cpp report.cpp threads.cpp
+  cases.cpp ceilings.cpp command_line.cpp control_plane.cpp info.cpp json_file.cpp machine.cpp
+  main.cpp measure.cpp programs.cpp ranks.cpp read_file.cpp reference.cpp report.cpp threads.cpp
   workloads/exchange.cpp workloads/graphs.cpp workloads/kmeans.cpp workloads/lenet.cpp
   workloads/lenet_reference.cpp workloads/loops.cpp workloads/planning.cpp workloads/products.cpp
   workloads/streaming.cpp workloads/table.cpp workloads/tiers.cpp)
@@ -41,6 +41,10 @@ if(SPILLWAY_TESTS)
   set_tests_properties(bench.ceiling PROPERTIES PASS_REGULAR_EXPRESSION "[0-9]% of [0-9]")
   add_test(NAME bench.info COMMAND spillway-bench info --devices cpu)
   set_tests_properties(bench.info PROPERTIES PASS_REGULAR_EXPRESSION "device 0: cpu.*transport: ")
+  set(cost " +[0-9]+ us +[1-9][0-9]* tasks +[0-9]+ B devices +")
+  add_test(NAME bench.control_plane COMMAND spillway-bench control-plane 8 --devices cpu --split 2)
+  set_tests_properties(bench.control_plane PROPERTIES PASS_REGULAR_EXPRESSION
+    "descent${cost}.*with-read${cost}.*kmeans${cost}.*stencil${cost}0 B ranks")
   foreach(program cg kmeans)
     add_test(NAME bench.program_${program}
              COMMAND spillway-bench --program ${program} --devices cpu --rows 2000 --cols 17)
@@ -66,5 +70,8 @@ if(SPILLWAY_TESTS)
                           --rows 1024 --cols 16 --block-size 16KiB)
     set_tests_properties(bench.ranks_exchange PROPERTIES
       PASS_REGULAR_EXPRESSION "round trip.* 131072 bytes between ranks")
+    spillway_add_mpi_test(bench.ranks_control_plane 2 spillway-bench control-plane 8 --runs 1)
+    set_tests_properties(bench.ranks_control_plane PROPERTIES
+      PASS_REGULAR_EXPRESSION "stencil${cost}[1-9][0-9]* B ranks")
   endif()
 endif()

@@ -78,6 +78,18 @@ std::optional<int> parse_command_line(int argc, char** argv, Settings& settings)
   app.add_flag("--dry-run", settings.dry_run, "Report the shapes, and run nothing")
       ->excludes("--read", "--program");
 
+  CLI::App* control_plane = app.add_subcommand(
+      "control-plane", "Time steps whose kernels cost nothing, instead of the workloads");
+  control_plane->add_option("blocks", settings.control_plane_blocks, "Blocks of the main operand")
+      ->required()
+      ->check(extent);
+  control_plane->fallthrough();
+  for (const char* name :
+       {"workloads", "--rows", "--cols", "--scale", "--scaling", "--type", "--block-size",
+        "--warm-up", "--read", "--program", "--cases", "--dry-run"}) {
+    control_plane->excludes(app.get_option(name));
+  }
+
   try {
     app.parse(argc, argv);
     if (std::isnan(settings.scale) || settings.scale <= 0 || settings.scale > 1e6) {

@@ -7,6 +7,7 @@
 #include "cases.hpp"
 #include "ceilings.hpp"
 #include "command_line.hpp"
+#include "control_plane.hpp"
 #include "info.hpp"
 #include "machine.hpp"
 #include "measure.hpp"
@@ -81,6 +82,10 @@ int main(int argc, char** argv) {
     if (const auto status = bench::parse_command_line(argc, argv, settings)) return *status;
     if (settings.info) {
       bench::print_info(settings);
+      return 0;
+    }
+    if (settings.control_plane_blocks) {
+      bench::time_control_plane(settings);
       return 0;
     }
     if (!settings.program.empty()) {

@@ -26,6 +26,8 @@ struct Settings {
   std::string json_path;
   std::string read_path;  ///< If set, reading it is timed instead of the workloads.
   std::string program;    ///< If set, it is run once instead of the workloads.
+  /// If set, steps over this many tiny blocks are timed instead of the workloads.
+  std::optional<Index> control_plane_blocks;
   std::string cases_path;
   /// If set, a tall operand of more bytes is checked on as many of its first rows as fit in these.
   std::optional<std::uint64_t> check_bytes;
