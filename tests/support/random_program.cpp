@@ -16,6 +16,11 @@ using steps::Step;
 
 bool uses_double(Seed seed) { return seed.value % 2 == 0; }
 
+std::vector<HostMatrix> run_steps(Runtime& runtime, Seed seed, const std::vector<Step>& program) {
+  return uses_double(seed) ? steps::interpret<double>(runtime, program)
+                           : steps::interpret<float>(runtime, program);
+}
+
 }  // namespace
 
 RandomProgram::RandomProgram(Seed seed, std::size_t operations)
@@ -24,8 +29,11 @@ RandomProgram::RandomProgram(Seed seed, std::size_t operations)
 RandomProgram::~RandomProgram() = default;
 
 std::vector<HostMatrix> RandomProgram::run(Runtime& runtime) const {
-  return uses_double(seed_) ? steps::interpret<double>(runtime, steps_)
-                            : steps::interpret<float>(runtime, steps_);
+  return run_steps(runtime, seed_, steps_);
+}
+
+void RandomProgram::run_with_other_parameters(Runtime& runtime) const {
+  run_steps(runtime, seed_, steps::with_other_parameters(steps_));
 }
 
 testing::AssertionResult RandomProgram::check(const std::vector<HostMatrix>& results) const {
@@ -45,6 +53,17 @@ bool RandomProgram::factorises() const {
   return std::ranges::any_of(steps_, [](const Step& step) { return is_factorisation(step.kind); });
 }
 
+std::set<std::string> RandomProgram::kinds() const {
+  std::set<std::string> names;
+  for (const Step& step : steps_)
+    names.insert(steps::kind_names.at(static_cast<std::size_t>(step.kind)));
+  return names;
+}
+
+std::set<std::string> RandomProgram::all_kinds() {
+  return {steps::kind_names.begin(), steps::kind_names.end()};
+}
+
 std::string RandomProgram::listing() const {
   constexpr std::array axis_names{"", " per_row", " per_col"};
   std::ostringstream text;
@@ -54,7 +73,7 @@ std::string RandomProgram::listing() const {
     text << "\n  v" << i << " = " << steps::kind_names.at(static_cast<std::size_t>(step.kind));
     for (const std::size_t operand : step.operands) text << " v" << operand;
     text << axis_names.at(static_cast<std::size_t>(step.axis));
-    if (step.kind == Kind::slice || step.kind == Kind::set || step.kind == Kind::collect) {
+    if (step.rows.end != all.end) {
       text << " {" << step.rows.begin << ", " << step.rows.end << "} {" << step.cols.begin << ", "
            << step.cols.end << '}';
     }

@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include <cstddef>
+#include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,13 +15,17 @@ namespace steps {
 struct Step;
 }
 
+/// Any run of so many seeds has every kind of step, in programs of ten operations or more. It is
+/// odd, so that further runs pair each kind with the other type, and with sparse inputs.
+inline constexpr std::uint64_t covering_seeds = 19;
+
 /// A seeded graph of operations on matrices of up to a few hundred KiB, with its reference results.
-/// It mixes cell-wise work, reductions, products and re-cutting, drops values after their last use
+/// It draws on every public operation, drops values after their last use
 /// and evaluates some early. It knows nothing of the runtime's options.
 class RandomProgram {
  public:
   /// Even seeds compute in `double`, odd ones in `float`. Of every four seeds, the middle two also
-  /// use sparse matrices.
+  /// have sparse inputs.
   RandomProgram(Seed seed, std::size_t operations);
   RandomProgram(const RandomProgram&) = delete;
   RandomProgram& operator=(const RandomProgram&) = delete;
@@ -28,10 +34,17 @@ class RandomProgram {
   /// Runs the program and reads its results.
   [[nodiscard]] std::vector<HostMatrix> run(Runtime& runtime) const;
 
+  /// Runs the same graph on the same shapes, with other scalars, seeds and offsets.
+  void run_with_other_parameters(Runtime& runtime) const;
+
   /// Compares the results of `run` with the reference, within error bounds carried step by step.
   [[nodiscard]] testing::AssertionResult check(const std::vector<HostMatrix>& results) const;
 
   [[nodiscard]] bool factorises() const;
+
+  /// The names of its kinds of step, and of all that there are.
+  [[nodiscard]] std::set<std::string> kinds() const;
+  [[nodiscard]] static std::set<std::string> all_kinds();
 
   /// One line per step, for failure messages.
   [[nodiscard]] std::string listing() const;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tests/support/random/steps.hpp"
+#include "tests/support/random_program.hpp"
 #include "tests/support/reference.hpp"
 #include "tests/support/sparse.hpp"
 
@@ -12,21 +13,28 @@ namespace {
 
 class Generator {
  public:
-  // Sparse operations start at once, which cuts fusion short, so half the programs have none.
+  // Sparse operations start at once, which cuts fusion short, so half the programs have no sparse
+  // inputs.
   explicit Generator(Seed seed)
-      : engine_(seed.value), uses_sparse_(seed.value % 4 == 1 || seed.value % 4 == 2) {}
+      : engine_(seed.value), uses_sparse_(seed.value % 4 == 1 || seed.value % 4 == 2) {
+    for (std::size_t kind = 1 + seed.value % covering_seeds; kind < kind_names.size();
+         kind += covering_seeds) {
+      owed_.push_back(static_cast<Kind>(kind));
+    }
+  }
 
   std::vector<Step> generate(std::size_t operations) && {
     add_input(some_extents());
-    while (operations > 0) {
-      const std::size_t size_before = steps_.size();
-      Step step = propose();
-      if (work_out(step, steps_)) {
-        steps_.push_back(std::move(step));
-        --operations;
-      } else {
-        steps_.resize(size_before);
+    for (; operations > 0; --operations) {
+      // The kinds that this seed stands for come at random places, and on operands that suit them.
+      const bool pays = position_in(operations) < owed_.size();
+      bool is_added = false;
+      if (pays) {
+        const auto kind = owed_.begin() + below(std::ssize(owed_));
+        for (int attempt = 0; attempt < 100 && !is_added; ++attempt) is_added = try_to_add(*kind);
+        owed_.erase(kind);
       }
+      while (!is_added) is_added = try_to_add(some_kind());
     }
     choose_lifetimes();
     return std::move(steps_);
@@ -36,6 +44,24 @@ class Generator {
   Index below(Index limit) { return static_cast<Index>(engine_() >> 1U) % limit; }
   bool one_in(Index n) { return below(n) == 0; }
   std::size_t position_in(std::size_t size) { return engine_() % size; }
+
+  bool try_to_add(Kind kind) {
+    const std::size_t size_before = steps_.size();
+    Step step = is_frequent(kind) ? propose_frequent(kind) : propose_other(kind);
+    step.seed = engine_();
+    const bool is_worthwhile = work_out(step, steps_);
+    steps_.push_back(std::move(step));
+    if (!is_worthwhile) steps_.resize(size_before);
+    return is_worthwhile;
+  }
+
+  // Most of the others start at once or cut fusion short, so they are kept to a share of the steps.
+  Kind some_kind() {
+    if (one_in(10)) return static_cast<Kind>(1 + position_in(kind_names.size() - 1));
+    if (one_in(8)) return Kind::matmul;
+    const Kind last = uses_sparse_ ? Kind::to_sparse : Kind::matmul;
+    return static_cast<Kind>(1 + position_in(static_cast<std::size_t>(last)));
+  }
 
   Index some_extent() {
     constexpr std::array<Index, 9> choices{1, 2, 5, 16, 17, 33, 64, 75, 190};
@@ -71,6 +97,7 @@ class Generator {
     std::vector<std::size_t> candidates;
     for (std::size_t i = 0; i < steps_.size(); ++i) {
       const HostMatrix& value = steps_[i].wanted;
+      if (lacks_reference(steps_[i].kind)) continue;
       if (value.rows() == extents.rows && value.cols() == extents.cols) candidates.push_back(i);
     }
     if (candidates.empty() || one_in(4)) return add_input(extents);
@@ -79,7 +106,9 @@ class Generator {
 
   std::size_t first_operand() {
     if (one_in(10)) return add_input(some_extents());
-    return one_in(3) ? position_in(steps_.size()) : steps_.size() - 1;
+    std::size_t chosen = one_in(3) ? position_in(steps_.size()) : steps_.size() - 1;
+    while (lacks_reference(steps_[chosen].kind)) --chosen;
+    return chosen;
   }
 
   Extents some_reshaping(Index rows, Index cols) {
@@ -93,9 +122,8 @@ class Generator {
     return choices[position_in(choices.size())];
   }
 
-  // What one device takes whole stays within a few tiny blocks, for the sake of small budgets.
   Step propose_factorisation(Kind kind) {
-    constexpr std::array<Index, 4> short_sides{1, 2, 5, 16};
+    constexpr std::array<Index, 4> short_sides{1, 2, 5, longest_whole_side};
     const bool is_tiled = kind >= Kind::cholesky;
     const Index side = is_tiled ? std::min<Index>(some_extent(), 75)
                                 : short_sides.at(position_in(short_sides.size()));
@@ -119,20 +147,19 @@ class Generator {
     const Cell norm_bound = std::sqrt(static_cast<Cell>(extents.rows * extents.cols)) *
                             std::max<Cell>(steps_[step.operands[0]].magnitude, 1);
     step.scale = std::exp2(-std::ceil(std::log2(2 * norm_bound)));
-    if (kind == Kind::lstsq || kind == Kind::solve_triangular) {
+    if (kind == Kind::lstsq || kind == Kind::solve || kind >= Kind::solve_lower) {
       step.operands.push_back(value_with({extents.rows, one_in(2) ? 1 : 5}));
     }
     return step;
   }
 
-  // These start at once or cut fusion short, so they are kept to a share of the steps.
-  Step propose_algorithm() {
-    constexpr auto first = static_cast<std::size_t>(Kind::cumsum);
-    const auto kind = static_cast<Kind>(first + position_in(kind_names.size() - first));
+  Step propose_other(Kind kind) {
     if (is_factorisation(kind)) return propose_factorisation(kind);
     Step step{.kind = kind, .operands = {first_operand()}};
     const Index rows = steps_[step.operands[0]].wanted.rows();
     const Index cols = steps_[step.operands[0]].wanted.cols();
+    if (is_binary_function(kind))
+      step.operands.push_back(value_with(broadcastable_to({rows, cols})));
     switch (kind) {
       case Kind::reshape: step.extents = some_reshaping(rows, cols); break;
       case Kind::take_cols: {
@@ -144,19 +171,19 @@ class Generator {
         step.picks = random_integers(rows, 1, Seed{engine_()}, 0, 1);
         step.picks(below(rows), 0) = 1;
         break;
+      case Kind::from_coo:
+      case Kind::one_hot:
       case Kind::sum_by_group:
         step.extents = {some_extent(), cols};
         step.picks = random_integers(rows, 1, Seed{engine_()}, 0, step.extents.rows - 1);
         break;
-      case Kind::softmax:
-      case Kind::shuffle:
-      case Kind::random_groups:
-      case Kind::map_blocks: break;
-      case Kind::logic: step.operands.push_back(value_with(broadcastable_to({rows, cols}))); break;
       case Kind::layers: step.picks = random_integers(1, 3, Seed{engine_()}); break;
+      case Kind::reads:
+      case Kind::parfor_map:
       case Kind::collect:
         step.rows = some_range(rows);
         step.cols = some_range(cols);
+        if (kind != Kind::collect) break;
         step.operands.push_back(value_with(
             broadcastable_to({step.rows.end - step.rows.begin, step.cols.end - step.cols.begin})));
         break;
@@ -165,12 +192,8 @@ class Generator {
     return step;
   }
 
-  Step propose() {
-    if (one_in(4)) return propose_algorithm();
-    const Kind last = uses_sparse_ ? Kind::to_sparse : Kind::matmul;
-    Step step{.kind = static_cast<Kind>(1 + position_in(static_cast<std::size_t>(last))),
-              .operands = {first_operand()}};
-    if (one_in(8)) step.kind = Kind::matmul;
+  Step propose_frequent(Kind kind) {
+    Step step{.kind = kind, .operands = {first_operand()}};
     const Index rows = steps_[step.operands[0]].wanted.rows();
     const Index cols = steps_[step.operands[0]].wanted.cols();
     const auto add_operand = [&](Extents extents) { step.operands.push_back(value_with(extents)); };
@@ -229,13 +252,35 @@ class Generator {
 
   std::mt19937_64 engine_;
   bool uses_sparse_;
+  std::vector<Kind> owed_;
   std::vector<Step> steps_;
 };
+
+/// As long a range, at another place if there is one.
+Range moved(Range range, Index extent) {
+  if (range.end == all.end) return range;
+  const Index length = range.end - range.begin;
+  const Index places = extent - length + 1;
+  const Index begin = (range.begin + (places + 1) / 2) % places;
+  return {begin, begin + length};
+}
 
 }  // namespace
 
 std::vector<Step> generate(Seed seed, std::size_t operations) {
   return Generator(seed).generate(operations);
+}
+
+std::vector<Step> with_other_parameters(std::vector<Step> steps) {
+  for (Step& step : steps) {
+    if (step.kind == Kind::input) continue;
+    // Operands may grow, and what is factorised must stay close to the identity.
+    step.scale *= is_factorisation(step.kind) ? 0x1p-20L : 0.75L;
+    step.seed = ~step.seed;
+    step.rows = moved(step.rows, steps[step.operands[0]].wanted.rows());
+    step.cols = moved(step.cols, steps[step.operands[0]].wanted.cols());
+  }
+  return steps;
 }
 
 }  // namespace spillway::test::steps

@@ -1,8 +1,6 @@
-#include <optional>
-#include <spillway/cuda.hpp>
 #include <spillway/nn.hpp>
 #include <spillway/spillway.hpp>
-#include <string>
+#include <stdexcept>
 
 #include "tests/support/array_reference.hpp"
 #include "tests/support/random/steps.hpp"
@@ -10,30 +8,6 @@
 
 namespace spillway::test::steps {
 namespace {
-
-template <Real T>
-Matrix<T> add_row_less_col(Runtime& runtime, const Matrix<T>& matrix) {
-  const std::string source =
-      std::string(sizeof(T) == 4 ? "using T = float;" : "using T = double;") + R"(
-    using namespace spillway;
-    extern "C" __global__ void add(BlockView<T> out, BlockView<const T> in) {
-      const Index i = Index(blockIdx.x) * blockDim.x + threadIdx.x;
-      const Index r = i / out.cols, c = i % out.cols;
-      if (r < out.rows) out(r, c) = in(r, c) + T(out.first_row + r - out.first_col - c);
-    })";
-  std::optional<cuda::Kernel> kernel;
-  if (runtime.on_gpu()) kernel.emplace(runtime, source, "add");
-  const auto add = [&](BlockContext& context, BlockView<T> out, BlockView<const T> in) {
-    if (kernel)
-      return kernel->launch(context, cuda::LaunchShape::covering(out.rows * out.cols), out, in);
-    for (Index r = 0; r < out.rows; ++r) {
-      for (Index c = 0; c < out.cols; ++c) {
-        out(r, c) = in(r, c) + static_cast<T>(out.first_row + r - out.first_col - c);
-      }
-    }
-  };
-  return map_blocks(add, matrix);
-}
 
 template <Real T>
 Matrix<T> collect(Runtime& runtime, const Step& step, const std::vector<Matrix<T>>& in) {
@@ -47,15 +21,19 @@ Matrix<T> collect(Runtime& runtime, const Step& step, const std::vector<Matrix<T
 
 template <Real T>
 Matrix<T> apply(Runtime& runtime, const Step& step, const std::vector<Matrix<T>>& in) {
+  if (is_function(step.kind)) return apply_function(step.kind, in.front(), in.back());
+  if (is_round_trip(step.kind)) return apply_round_trip(runtime, step, in[0]);
+  if (lacks_reference(step.kind)) return apply_unreferenced(runtime, step, in[0]);
+  const auto scale = static_cast<T>(step.scale);
   const auto picks = [&] { return upload<Index>(runtime, step.picks); };
   const auto conditioned = [&] {
-    return in[0] * static_cast<T>(step.scale) +
-           upload<T>(runtime, reference::identity(in[0].rows(), in[0].cols()));
+    return in[0] * scale + upload<T>(runtime, reference::identity(in[0].rows(), in[0].cols()));
   };
   switch (step.kind) {
-    case Kind::input: break;
+    case Kind::input:
+      return (step.is_sparse_input ? upload_sparse<T> : upload<T>)(runtime, step.wanted);
     case Kind::abs: return abs(in[0]);
-    case Kind::halve: return in[0] * 0.5;
+    case Kind::halve: return in[0] * scale;
     case Kind::tanh: return tanh(in[0]);
     case Kind::sigmoid: return sigmoid(in[0]);
     case Kind::add: return in[0] + in[1];
@@ -81,6 +59,19 @@ Matrix<T> apply(Runtime& runtime, const Step& step, const std::vector<Matrix<T>>
     case Kind::take_rows: return take_rows(in[0], picks());
     case Kind::to_dense: return in[0].to_dense();
     case Kind::to_sparse: return in[0].to_sparse();
+    case Kind::constants: {
+      const Index rows = in[0].rows();
+      const Index cols = in[0].cols();
+      return in[0] + runtime.zeros<T>(rows, cols) + runtime.full<T>(1, cols, 4 * scale) +
+             runtime.arange<T>(rows) + runtime.identity<T>(rows + cols).slice({0, rows}, {0, cols});
+    }
+    case Kind::diag: return diag(in[0]);
+    case Kind::prod: return prod(where(in[0] < 0, T{-1}, T{1}), step.axis);
+    case Kind::var: return var(in[0], step.axis);
+    case Kind::max: return max(in[0], step.axis);
+    case Kind::argmin: return argmin(in[0], step.axis).template cast<T>();
+    case Kind::other_norms:
+      return norm(in[0], step.axis, 1) - norm(in[0], step.axis, static_cast<double>(infinity));
     case Kind::cumsum: return cumsum(in[0], step.axis);
     case Kind::cumprod: return cumprod(sign(in[0]), step.axis);
     case Kind::cummin: return cummin(in[0], step.axis);
@@ -94,18 +85,29 @@ Matrix<T> apply(Runtime& runtime, const Step& step, const std::vector<Matrix<T>>
     case Kind::norm: return norm(in[0], step.axis);
     case Kind::softmax: return softmax(in[0]);
     case Kind::logsumexp: return logsumexp(in[0], step.axis);
-    case Kind::quantile: return quantile(in[0], 0.5, step.axis);
-    case Kind::logic:
-      return logical_and(logical_or(in[0], in[1]), logical_not(logical_and(in[0], in[1])));
+    case Kind::quantile: return quantile(in[0], scale, step.axis);
     case Kind::shuffle: {
-      const auto order = runtime.permutation(in[0].rows(), step.last_use);
+      const auto order = runtime.permutation(in[0].rows(), step.seed);
       return take_rows(take_rows(in[0], order), argsort(order, per_col));
     }
     case Kind::random_groups: {
-      const auto groups = runtime.random_integers(in[0].rows(), 1, 0, 5, step.last_use);
+      const auto groups = runtime.random_integers(in[0].rows(), 1, 0, 5, step.seed);
       return sum(sum_by_group(in[0], groups, 5), per_col);
     }
-    case Kind::map_blocks: return add_row_less_col(runtime, in[0]);
+    case Kind::from_coo:
+      return from_coo(step.extents.rows, 1, picks(), runtime.zeros<Index>(in[0].rows(), 1),
+                      in[0].slice(all, {0, 1}));
+    case Kind::one_hot: return matmul(one_hot<T>(picks(), step.extents.rows).t(), in[0]);
+    case Kind::parfor_map:
+      return vstack(runtime.parfor_map(0, collected_iterations, [&](Index i) {
+        return max(in[0].slice(step.rows, step.cols) * i, per_col);
+      }));
+    case Kind::eval_together: {
+      const Matrix<T> highest = max(in[0], per_row);
+      const Matrix<T> lowest = min(in[0], per_col);
+      eval(highest, lowest);
+      return highest - lowest;
+    }
     case Kind::layers: {
       const nn::ImageShape line{1, 1, in[0].cols()};
       const auto y = nn::conv2d(in[0], upload<T>(runtime, step.picks),
@@ -128,9 +130,11 @@ Matrix<T> apply(Runtime& runtime, const Step& step, const std::vector<Matrix<T>>
       return matmul(vectors * values.t(), vectors.t());
     }
     case Kind::cholesky: return cholesky(conditioned());
-    case Kind::solve_triangular: return solve_triangular(conditioned(), in[1], Triangle::lower);
+    case Kind::solve: return solve(conditioned(), in[1]);
+    case Kind::solve_lower: return solve_triangular(conditioned(), in[1], Triangle::lower);
+    case Kind::solve_upper: return solve_triangular(conditioned().t(), in[1], Triangle::upper);
+    default: throw std::logic_error{"a kind of step cannot be run"};
   }
-  return (step.is_sparse_input ? upload_sparse<T> : upload<T>)(runtime, step.wanted);
 }
 
 }  // namespace

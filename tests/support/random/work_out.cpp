@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <stdexcept>
 #include <utility>
 
 #include "tests/support/array_reference.hpp"
@@ -26,10 +27,15 @@ HostMatrix factorised(const Step& step, const HostMatrix& operand, const HostMat
           reference::cholesky(reference::matmul(leading, reference::transpose(leading))), leading);
       return reference::hstack({qt, reference::matmul(qt, a)});
     }
+    case Kind::solve:
     case Kind::lstsq: return reference::lstsq(a, b);
     case Kind::eigh: return reference::mirrored(a);
     case Kind::cholesky: return reference::cholesky(a);
-    case Kind::solve_triangular: return reference::solve_lower(a, b);
+    case Kind::solve_lower: return reference::solve_lower(a, b);
+    case Kind::solve_upper: {
+      const HostMatrix inverse = reference::solve_lower(a, reference::identity(a.rows(), a.rows()));
+      return reference::matmul(reference::transpose(inverse), b);
+    }
     default: return a;
   }
 }
@@ -80,8 +86,15 @@ bool work_out(Step& step, const std::vector<Step>& earlier) {
   const Cell sum_error = a.error + b.error + rounding(1, a.magnitude + b.magnitude);
   const Cell product_error = a.error * b.magnitude + b.error * a.magnitude;
 
+  if (lacks_reference(step.kind)) {
+    yield(HostMatrix(a.wanted.rows(), a.wanted.cols()), infinity);
+    return true;
+  }
+  if (is_function(step.kind)) {
+    Estimate estimate = estimate_function(step.kind, a, b);
+    return yield(std::move(estimate.wanted), estimate.error);
+  }
   switch (step.kind) {
-    case Kind::input: break;
     case Kind::abs: return yield(reference::abs(a.wanted), inherited);
     case Kind::halve: return yield(a.wanted * scalar(0.5), inherited + a.magnitude);
     case Kind::tanh: return yield(reference::tanh(a.wanted), inherited + function_ulps);
@@ -123,7 +136,60 @@ bool work_out(Step& step, const std::vector<Step>& earlier) {
     }
     case Kind::take_rows: return yield(rows_of(a.wanted, step.picks), inherited);
     case Kind::to_dense:
-    case Kind::to_sparse: return yield(a.wanted, inherited);
+    case Kind::to_sparse:
+    case Kind::local_rows:
+    case Kind::csr:
+    case Kind::local_csr:
+    case Kind::file:
+    case Kind::checkpoint:
+    case Kind::residency:
+    case Kind::inspection: return yield(a.wanted, inherited);
+    case Kind::device_access:
+      return yield(reference::slice(a.wanted, {0, std::min(a.wanted.rows(), longest_whole_side)},
+                                    {0, std::min(a.wanted.cols(), longest_whole_side)}),
+                   inherited);
+    case Kind::reads: {
+      const Index count = std::ranges::count_if(a.wanted.cells(), [](Cell x) { return x != 0; });
+      return inherited == 0 &&
+             yield(table({{a.wanted(step.rows.begin, step.cols.begin),
+                           reference::max(a.wanted)(0, 0), static_cast<Cell>(count % 7)}}),
+                   0);
+    }
+    case Kind::constants:
+      return yield(a.wanted + scalar(2) + numbered(a.wanted.rows(), 1) +
+                       reference::identity(a.wanted.rows(), a.wanted.cols()),
+                   inherited + rounding(3, a.magnitude + rows + 3));
+    case Kind::diag: return yield(reference::diag(a.wanted), inherited);
+    case Kind::prod:
+      return inherited == 0 &&
+             yield(reference::prod(reference::map(a.wanted, [](Cell x) { return x < 0 ? -1 : 1; }),
+                                   step.axis),
+                   0);
+    case Kind::var:
+      return yield(reference::var(a.wanted, step.axis),
+                   4 * a.magnitude * (inherited + (n + 4) * a.magnitude));
+    case Kind::max: return yield(reference::max(a.wanted, step.axis), inherited);
+    case Kind::argmin: return inherited == 0 && yield(reference::argmin(a.wanted, step.axis), 0);
+    case Kind::other_norms:
+      return yield(reference::sum(reference::abs(a.wanted), step.axis) -
+                       reference::max(reference::abs(a.wanted), step.axis),
+                   (n + 1) * (inherited + (n + function_ulps) * a.magnitude));
+    case Kind::parfor_map: {
+      const HostMatrix top =
+          reference::max(reference::slice(a.wanted, step.rows, step.cols), per_col);
+      return yield(numbered(collected_iterations, 1) * top, collected_iterations * inherited);
+    }
+    case Kind::eval_together:
+      return yield(reference::max(a.wanted, per_row) - reference::min(a.wanted, per_col),
+                   sum_error);
+    case Kind::map_rows:
+      return yield(reference::slice(a.wanted, all, {a.wanted.cols() - 1, a.wanted.cols()}) -
+                       scalar(a.wanted(0, 0)),
+                   sum_error);
+    case Kind::from_coo:
+      return yield(reference::sum_by_group(reference::slice(a.wanted, all, {0, 1}), step.picks,
+                                           step.extents.rows),
+                   rows * inherited + rounding(rows, rows * a.magnitude));
     case Kind::cumsum:
       return yield(reference::scan(a.wanted, step.axis, std::plus<>()),
                    n * inherited + rounding(n, n * a.magnitude));
@@ -140,6 +206,7 @@ bool work_out(Step& step, const std::vector<Step>& earlier) {
       return yield(reference::reshape(a.wanted, step.extents.rows, step.extents.cols), inherited);
     case Kind::take_cols: return yield(reference::take_cols(a.wanted, step.picks), inherited);
     case Kind::filter_rows: return yield(reference::filter_rows(a.wanted, step.picks), inherited);
+    case Kind::one_hot:
     case Kind::sum_by_group:
       return yield(reference::sum_by_group(a.wanted, step.picks, step.extents.rows),
                    rows * inherited + rounding(rows, rows * a.magnitude));
@@ -158,11 +225,6 @@ bool work_out(Step& step, const std::vector<Step>& earlier) {
                    inherited + 3 * a.magnitude + n + 16 * function_ulps);
     }
     case Kind::quantile: return yield(median(a.wanted, step.axis), inherited + 4 * a.magnitude);
-    case Kind::logic:
-      return inherited == 0 &&
-             yield(reference::zip(a.wanted, b.wanted,
-                                  [](Cell x, Cell y) { return (x != 0) != (y != 0); }),
-                   0);
     case Kind::shuffle: return yield(a.wanted, inherited);
     case Kind::random_groups:
       return yield(reference::sum(a.wanted, per_col),
@@ -184,8 +246,10 @@ bool work_out(Step& step, const std::vector<Step>& earlier) {
     case Kind::svd:
     case Kind::lstsq:
     case Kind::eigh:
+    case Kind::solve:
     case Kind::cholesky:
-    case Kind::solve_triangular: {
+    case Kind::solve_lower:
+    case Kind::solve_upper: {
       // In 2-norms. A condition number of at most 3 amplifies a perturbation by less than 16.
       const Cell relative =
           16 * (std::sqrt(rows * cols) * step.scale * a.error + 1) + 8 * (rows + cols);
@@ -194,8 +258,8 @@ bool work_out(Step& step, const std::vector<Step>& earlier) {
                              : std::sqrt(rows) * (relative * b.magnitude + 2 * b.error);
       return yield(factorised(step, a.wanted, b.wanted), error);
     }
+    default: throw std::logic_error{"a kind of step has no reference"};
   }
-  return false;
 }
 
 }  // namespace spillway::test::steps
