@@ -13,7 +13,8 @@ launch=$(dirname "${BASH_SOURCE[0]}")/../../tools/local-ranks
 # The other suites are about one process's memory, threads or layers.
 usual='Cellwise Reducing IdleDevices Multiplying Solving Slicing Setting Rearranging Casting
   Creation RandomNumbers Reads FusedResults Loops LoopsOverMatrices SameBits RandomPrograms
-  UnderPressure ShortProducts Batching Explaining Tracing FloatSums ExtremeCells'
+  UnderPressure ShortProducts Batching Explaining Tracing FloatSums ExtremeCells Planner Costs Replay
+  ReadingOrder WarmCache'
 sparse='SparseCreation SparseCellwise SparseReducing SparseShaping SparseProducts SparseLoops
   SparseAtScale SparseUnderPressure MatrixFiles FilesUnderPressure MatricesOfRealData
   Checkpoints CheckpointFiles CheckpointFormat CheckpointsUnderPressure'
