@@ -44,8 +44,12 @@ class PlannedUses {
 
   [[nodiscard]] std::uint64_t next() const { return first_ < uses_.size() ? uses_[first_] : never; }
 
-  /// Serials only grow.
-  void add(std::uint64_t serial) { uses_.push_back(serial); }
+  /// Cheap at the end, where nearly all additions are.
+  void add(std::uint64_t serial) {
+    if (uses_.empty() || uses_.back() <= serial) return uses_.push_back(serial);
+    const auto first = uses_.begin() + static_cast<std::ptrdiff_t>(first_);
+    uses_.insert(std::upper_bound(first, uses_.end(), serial), serial);
+  }
 
   /// Cheap near the front, where nearly all removals are.
   void remove(std::uint64_t serial) {

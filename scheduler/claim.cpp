@@ -35,6 +35,7 @@ std::exception_ptr inherited_failure(const Task& task, const Task::Output& outpu
 
 std::vector<Block*> Leases::take_resident(const Task& task) {
   std::vector<Block*> missing;
+  leased_.reserve(leased_.size() + task.inputs.size());
   for (const BlockPtr& input : task.inputs) {
     if (input->state == Block::State::issued && !lease_if_here(*input)) {
       missing.push_back(input.get());
@@ -174,7 +175,7 @@ void Claim::commit(device::Event done) {
   for (std::size_t i = task.in_place ? 1 : 0; i < task.outputs.size(); ++i) {
     bytes_written += task.outputs[i].block->size_bytes;
   }
-  memory_->count_tasks(device_, 1, bytes_written);
+  memory_->count_tasks(device_, task.job_count(), task.is_counted ? bytes_written : 0);
   for (const BlockPtr& input : task.inputs) memory_->note_use(*input);
   if (task.in_place) ranges_.insert(ranges_.begin(), memory_->detach(*task.inputs.back(), device_));
   for (std::size_t i = 0; i < ranges_.size(); ++i) {

@@ -58,6 +58,17 @@ std::exception_ptr full_heap_error() {
   return *error;
 }
 
+/// Queues a batch. Only its first task can be a run, or an update.
+void start(const Task& first, device::Stream& stream, std::vector<device::Launch> batch) {
+  const device::Launch& job = batch.front();
+  if (first.run) return first.run->launch(stream, job);
+  if (first.updates && !first.in_place) {
+    stream.copy(job.outputs[0], job.inputs[first.inputs.size() - 1],
+                first.inputs.back()->size_bytes);
+  }
+  first.call.kernel->launch(stream, std::move(batch));
+}
+
 std::ptrdiff_t new_bytes(const Task& task) {
   std::size_t total = 0;
   for (const Task::Output& output : task.outputs) total += output.block->size_bytes;
@@ -73,8 +84,7 @@ Dispatcher::Dispatcher(device::DeviceContext& context, Memory& memory, bool time
       timed_(timed),
       hooks_(std::move(hooks)) {}
 
-void Dispatcher::enqueue(int lane, TaskList& tasks) {
-  const Task& task = tasks.front();
+void Dispatcher::note_queued(const Task& task) {
   auto input = task.inputs.begin();
   try {
     for (; input != task.inputs.end(); ++input) (*input)->planned_uses.add(task.serial);
@@ -87,6 +97,15 @@ void Dispatcher::enqueue(int lane, TaskList& tasks) {
     output.block->serial = task.serial;
   }
   memory_->expect(tier_, new_bytes(task));
+}
+
+void Dispatcher::note_dequeued(const Task& task) {
+  for (const BlockPtr& input : task.inputs) input->planned_uses.remove(task.serial);
+  memory_->expect(tier_, -new_bytes(task));
+}
+
+void Dispatcher::enqueue(int lane, TaskList& tasks) {
+  note_queued(tasks.front());
   TaskList& queue = lanes_.at(lane).queue;
   queue.splice(queue.end(), tasks, tasks.begin());
 }
@@ -132,12 +151,17 @@ void Dispatcher::run() {
   context_->thread().post([this] { run(); });
 }
 
+bool Dispatcher::is_ready(const Task& task) const {
+  if (task.updates && task.inputs.back().use_count() > 1 && hooks_.expects_release()) return false;
+  return producers_issued(task);
+}
+
 bool Dispatcher::advance_any(Lock& lock) {
   std::map<std::uint64_t, int> oldest_first;
   for (int i = 0; i < device::lane_count; ++i) {
     Lane& lane = lanes_.at(i);
     lane.starved = false;
-    if (lane.paused || lane.queue.empty() || !producers_issued(lane.queue.front())) continue;
+    if (lane.paused || lane.queue.empty() || !is_ready(lane.queue.front())) continue;
     // An older task that looks for room in vain would evict what has just been loaded.
     oldest_first.emplace(std::exchange(lane.loading, false) ? 0 : lane.queue.front().serial, i);
   }
@@ -158,11 +182,20 @@ Room Dispatcher::advance(Lock& lock, int lane_index) {
   std::exception_ptr error = lane.refusal.covers(queue.front()) ? lane.refusal.error : nullptr;
   if (cancelled_) error = std::make_exception_ptr(Error{"the runtime has shut down"});
   if (device::HeapReserve::is_draining()) error = full_heap_error();
+  if (!error && queue.front().run) {
+    advance_run(lock, lane_index);
+    return Room::ready;
+  }
   if (!error && queue.front().step != 0 && !queue.front().ordered &&
       waits_for_link(queue.front(), memory_->host())) {
     run_resident_steps_first(queue, tier_);
   }
   Task& head = queue.front();
+  if (!error && head.run) return Room::ready;  // It has just been moved up.
+  if (head.updates && !head.in_place && head.inputs.back().use_count() == 1) {
+    memory_->expect(tier_, -new_bytes(head));
+    head.in_place = true;
+  }
   const device::LabelScope label(head.label);  // For the copies and evictions that it causes.
   std::deque<Claim> claims;
   try {
@@ -187,6 +220,56 @@ Room Dispatcher::advance(Lock& lock, int lane_index) {
   return Room::ready;
 }
 
+void Dispatcher::advance_run(Lock& lock, int lane_index) {
+  Lane& lane = lanes_.at(lane_index);
+  Task& head = lane.queue.front();
+  const device::LabelScope label(head.label);
+  // A failed input must reach only the jobs that read it.
+  const bool is_sound = std::ranges::all_of(
+      head.inputs, [](const BlockPtr& input) { return input->state == Block::State::issued; });
+  std::deque<Claim> claims;
+  const std::exception_ptr error = device::failure_in([&] {
+    if (is_sound &&
+        claims.emplace_back(*memory_, tier_, head).reserve(Effort::free_room) == Room::ready) {
+      return;
+    }
+    claims.clear();
+    split_head(lock, lane.queue);
+  });
+  if (error) {
+    claims.clear();
+    retire(lock, dequeue(lane, 1), error);
+  } else if (!claims.empty()) {
+    launch(lock, lane_index, claims);
+  }
+}
+
+// Blocks are made and let go of without the lock. Only this thread takes tasks from the queue.
+void Dispatcher::split_head(Lock& lock, TaskList& queue) {
+  const Task& whole = queue.front();
+  TaskList tasks;
+  lock.unlock();
+  std::exception_ptr error = device::failure_in([&] { tasks = split_run(whole); });
+  lock = memory_->lock();
+  auto noted = tasks.begin();
+  if (!error) {
+    error = device::failure_in([&] {
+      for (; noted != tasks.end(); ++noted) note_queued(*noted);
+    });
+  }
+  if (error) {
+    std::for_each(tasks.begin(), noted, [&](const Task& task) { note_dequeued(task); });
+  } else {
+    note_dequeued(whole);
+    queue.splice(std::next(queue.begin()), tasks);
+    tasks.splice(tasks.end(), queue, queue.begin());
+  }
+  lock.unlock();
+  tasks.clear();
+  lock = memory_->lock();
+  if (error) std::rethrow_exception(error);
+}
+
 /// Claims like tasks for the head's launch, and moves them up behind it.
 void Dispatcher::fill_batch(TaskList& queue, std::deque<Claim>& claims) {
   const Task& head = queue.front();
@@ -197,7 +280,8 @@ void Dispatcher::fill_batch(TaskList& queue, std::deque<Claim>& claims) {
   auto end = std::next(queue.begin());
   for (auto next = end; next != queue.end() && claims.size() < head.call.kernel->batch_limit();) {
     const auto task = next++;
-    if (task->call.kernel != head.call.kernel || !producers_issued(*task) || is_doomed(*task) ||
+    if (task->call.kernel != head.call.kernel || task->run || task->updates ||
+        !producers_issued(*task) || is_doomed(*task) ||
         (task != end && (!is_small(*task) || waits_for_link(*task, memory_->host())))) {
       if (patience-- == 0) return;
       continue;
@@ -243,10 +327,12 @@ void Dispatcher::launch(Lock& lock, int lane_index, std::deque<Claim>& claims) {
   std::vector<device::Launch> batch;
   batch.reserve(claims.size());
   for (const Claim& claim : claims) batch.push_back(claim.bind(after));
+  std::size_t job_count = 0;
+  for (const Task& task : tasks) job_count += task.job_count();
   device::Nanoseconds* time = nullptr;
   if (timed_ && kernel != nullptr) {
     KernelTime& entry = kernel_times_[std::string(kernel->name())];
-    entry.tasks += tasks.size();
+    entry.tasks += job_count;
     time = &entry.time;
   }
 
@@ -265,8 +351,8 @@ void Dispatcher::launch(Lock& lock, int lane_index, std::deque<Claim>& claims) {
       for (std::size_t i = 0; gives_verdict && i < batch.size(); ++i) {
         batch[i].verdict = verdicts_of(lane_index) + i;
       }
-      stream.timed({kernel->name(), 0, tasks.size(), label_of(tasks)}, time,
-                   [&] { kernel->launch(stream, std::move(batch)); });
+      stream.timed({kernel->name(), 0, job_count, label_of(tasks)}, time,
+                   [&] { start(tasks.front(), stream, std::move(batch)); });
     });
     attempt([&] { done = stream.record(); });  // Even a failed launch may have queued something.
   }
@@ -294,10 +380,7 @@ TaskList Dispatcher::dequeue(Lane& lane, std::size_t count) {
   TaskList tasks;
   tasks.splice(tasks.end(), lane.queue, lane.queue.begin(),
                std::next(lane.queue.begin(), static_cast<std::ptrdiff_t>(count)));
-  for (const Task& task : tasks) {
-    for (const BlockPtr& input : task.inputs) input->planned_uses.remove(task.serial);
-    memory_->expect(tier_, -new_bytes(task));
-  }
+  for (const Task& task : tasks) note_dequeued(task);
   return tasks;
 }
 
@@ -316,9 +399,9 @@ void Dispatcher::judge(Lock& lock, int lane, TaskList tasks) {
 void Dispatcher::retire(Lock& lock, TaskList tasks, const std::exception_ptr& error) {
   std::map<std::uint64_t, std::size_t> generations;
   for (const Task& task : tasks) {
-    ++generations[task.generation];
+    generations[task.generation] += task.weight();
     for (const Task::Output& output : task.outputs) {
-      const std::exception_ptr inherited = inherited_failure(task, output);
+      const std::exception_ptr inherited = task.run ? nullptr : inherited_failure(task, output);
       if (inherited || error) {
         memory_->fail(*output.block, inherited ? inherited : error);
       } else {

@@ -27,6 +27,8 @@ class Dispatcher {
     std::function<void(std::uint64_t generation, std::size_t count)> retired;
     /// The dispatcher has found nothing more that it can do.
     std::function<void()> stalled;
+    /// Whether a thread is about to let go of blocks that queued tasks could then update in place.
+    std::function<bool()> expects_release;
   };
 
   Dispatcher(device::DeviceContext& context, Memory& memory, bool timed, Hooks hooks);
@@ -77,7 +79,13 @@ class Dispatcher {
   };
 
   void run();
+  void note_queued(const Task& task);
+  void note_dequeued(const Task& task);
+  [[nodiscard]] bool is_ready(const Task& task) const;
   bool advance_any(Lock& lock);
+  /// Launches the run at a lane's head if all its jobs have their memory, and else splits it.
+  void advance_run(Lock& lock, int lane);
+  void split_head(Lock& lock, TaskList& queue);
   Room advance(Lock& lock, int lane);
   void fill_batch(TaskList& queue, std::deque<Claim>& claims);
   [[nodiscard]] bool is_loading(const Task& task) const;

@@ -13,7 +13,6 @@ namespace {
 
 /// Tasks that may be planned ahead of the devices: the future that eviction can see.
 constexpr std::size_t window_tasks = 8192;
-constexpr std::size_t steps_per_wave = 1024;
 /// Fewer steps than this are built faster than another thread wakes up.
 constexpr std::size_t steps_per_thread = 128;
 
@@ -36,7 +35,8 @@ Scheduler::Scheduler(device::ContextPool& pool, const MemorySettings& settings)
       memory_(borrow(contexts_), settings, [this] { wake_dispatchers(); }) {
   const Dispatcher::Hooks hooks{
       [this](std::uint64_t generation, std::size_t count) { note_retired(generation, count); },
-      [this] { check_for_starvation(); }};
+      [this] { check_for_starvation(); },
+      [this] { return handovers_ > 0 && blocked_submitters_ == 0; }};
   for (const auto& context : contexts_) {
     dispatchers_.emplace_back(*context, memory_, settings.timed, hooks);
   }
@@ -78,6 +78,17 @@ Scheduler::Planning::~Planning() {
   scheduler_->check_for_starvation();
 }
 
+Scheduler::Handover::Handover(Scheduler& scheduler) : scheduler_(&scheduler) {
+  const Lock lock = scheduler_->memory_.lock();
+  ++scheduler_->handovers_;
+}
+
+Scheduler::Handover::~Handover() {
+  const Lock lock = scheduler_->memory_.lock();
+  --scheduler_->handovers_;
+  scheduler_->wake_dispatchers();
+}
+
 void Scheduler::wake_dispatchers() {
   for (Dispatcher& dispatcher : dispatchers_) dispatcher.wake();
 }
@@ -94,7 +105,9 @@ void Scheduler::await_window(Lock& lock) {
 device::DeviceId Scheduler::enqueue_first(TaskList& tasks) {
   const Home home = current_home();
   Task& task = tasks.front();
-  task.serial = ++serials_;
+  const std::size_t weight = task.weight();
+  task.serial = serials_ + 1;
+  serials_ += weight;
   task.generation = generation_;
   task.in_loop = home.in_loop;
   const Block* leader = task.leader();
@@ -109,8 +122,8 @@ device::DeviceId Scheduler::enqueue_first(TaskList& tasks) {
     if (of_generation == 0) queued_by_generation_.erase(generation_);
     throw;
   }
-  ++of_generation;
-  ++queued_;
+  of_generation += weight;
+  queued_ += weight;
   return contexts_[device]->id();
 }
 
@@ -207,6 +220,25 @@ void Scheduler::sweep(std::size_t count, const StepBuilder& build, const StepBui
     first == count ? submit(std::move(wave)) : pass_on(std::move(wave));
     steps.resize(std::min(steps_per_wave, count - first));
   }
+}
+
+bool Scheduler::takes_runs() const {
+  return partners_ == nullptr && Rehearsal::current() == nullptr;
+}
+
+std::optional<std::vector<TierId>> Scheduler::place_jobs(std::span<const Block* const> leaders) {
+  std::vector<TierId> devices(leaders.size());
+  const Lock lock = memory_.lock();
+  const bool is_crowded = memory_.holds_evicted_blocks();
+  for (std::size_t job = 0; job < leaders.size(); ++job) {
+    const Block* leader = leaders[job];
+    devices[job] = leader != nullptr ? to_index(leader->home) : job % device_count();
+    if (is_crowded &&
+        (leader == nullptr || std::ranges::count(leader->copies, devices[job], &Copy::tier) == 0)) {
+      return std::nullopt;
+    }
+  }
+  return devices;
 }
 
 void Scheduler::note_retired(std::uint64_t generation, std::size_t count) {

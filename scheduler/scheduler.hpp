@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <span>
 #include <vector>
 
 #include "device/context_pool.hpp"
@@ -37,6 +38,9 @@ class Scheduler {
  public:
   using StepBuilder = std::function<void(std::size_t step, TaskList& tasks)>;
 
+  /// The most steps of a sweep that are built before the first of them is followed.
+  static constexpr std::size_t steps_per_wave = 1024;
+
   /// Held around `submit` and `sweep` by a thread that may let go of blocks afterwards. No task is
   /// refused for lack of memory until it has, so whether a program fits does not depend on timing.
   class Planning {
@@ -45,6 +49,19 @@ class Scheduler {
     Planning(const Planning&) = delete;
     Planning& operator=(const Planning&) = delete;
     ~Planning();
+
+   private:
+    Scheduler* scheduler_;
+  };
+
+  /// Held around queuing tasks that `update` blocks, by a thread that then lets go of those blocks
+  /// and waits for nothing in between. The tasks are held back meanwhile, to run in place.
+  class Handover {
+   public:
+    explicit Handover(Scheduler& scheduler);
+    Handover(const Handover&) = delete;
+    Handover& operator=(const Handover&) = delete;
+    ~Handover();
 
    private:
     Scheduler* scheduler_;
@@ -84,6 +101,13 @@ class Scheduler {
   /// `build` makes a step's tasks, on any of TBB's threads. Then `follow`, if given, may add tasks
   /// that read those of several steps; it is called in order, on this thread.
   void sweep(std::size_t count, const StepBuilder& build, const StepBuilder& follow = {});
+
+  /// Whether this thread may submit runs. With other ranks, each job must be given to one.
+  [[nodiscard]] bool takes_runs() const;
+  /// For each job, the device of the block that it follows, or of its shard if that is null. Gives
+  /// nothing if their blocks must be loaded, which goes better one by one.
+  [[nodiscard]] std::optional<std::vector<TierId>> place_jobs(
+      std::span<const Block* const> leaders);
 
   /// Until the tasks submitted so far are done. @throws DeviceError if a device has failed.
   void wait();
@@ -161,6 +185,7 @@ class Scheduler {
   std::map<std::uint64_t, std::size_t> queued_by_generation_;
   std::size_t queued_ = 0;
   int planners_ = 0;
+  int handovers_ = 0;
   int blocked_submitters_ = 0;
   bool closing_ = false;
 };

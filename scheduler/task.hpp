@@ -7,8 +7,20 @@
 
 #include "device/kernel.hpp"
 #include "scheduler/block.hpp"
+#include "scheduler/run.hpp"
 
 namespace spillway::scheduler {
+
+/// The largest sharded input, unless the result is far larger: that is spread like any new matrix.
+inline const Block* leader_among(const std::vector<BlockPtr>& inputs, std::size_t output_bytes) {
+  const Block* largest = nullptr;
+  for (const BlockPtr& input : inputs) {
+    if (input->sharded && (largest == nullptr || input->size_bytes > largest->size_bytes)) {
+      largest = input.get();
+    }
+  }
+  return largest != nullptr && 4 * largest->size_bytes >= output_bytes ? largest : nullptr;
+}
 
 /// One call of a kernel on blocks. Its order among others follows from the blocks alone.
 struct Task {
@@ -24,6 +36,11 @@ struct Task {
   std::vector<Output> outputs;
   /// The first output takes over the buffer of the last input, which nothing else may refer to.
   bool in_place = false;
+  /// The first output starts with the bytes of the last input. The task runs in place if nothing
+  /// else refers to that input by then, and on a copy otherwise.
+  bool updates = false;
+  /// If it is set, `call` has the kernel, the parameters and the scratch of all the jobs.
+  std::shared_ptr<const Run> run;
 
   /// Which of an operation's shards this is. Shards are dealt round the devices, unless they
   /// follow a large input. A task that is no shard runs on its thread's home device.
@@ -36,17 +53,18 @@ struct Task {
 
   /// The input whose rank and device it goes to, if there is one.
   [[nodiscard]] const Block* leader() const {
-    if (in_place) return inputs.back().get();
-    const Block* largest = nullptr;
-    for (const BlockPtr& input : inputs) {
-      if (input->sharded && (largest == nullptr || input->size_bytes > largest->size_bytes)) {
-        largest = input.get();
-      }
-    }
-    // A large result of small inputs is spread like any new matrix.
-    const std::size_t output_bytes = outputs.empty() ? 0 : outputs[0].block->size_bytes;
-    const bool leads = largest != nullptr && 4 * largest->size_bytes >= output_bytes;
-    return follows_inputs && leads ? largest : nullptr;
+    if (in_place || updates) return inputs.back().get();
+    if (!follows_inputs) return nullptr;
+    return leader_among(inputs, outputs.empty() ? 0 : outputs[0].block->size_bytes);
+  }
+
+  /// The most tasks that it can become. It takes as many serial numbers and places in the window.
+  [[nodiscard]] std::size_t weight() const {
+    return run ? run->jobs.size() + run->shared_outputs : 1;
+  }
+  /// What it adds to the count of tasks, which does not depend on how jobs were grouped.
+  [[nodiscard]] std::size_t job_count() const {
+    return run ? run->jobs.size() : static_cast<std::size_t>(is_counted);
   }
 
   // The scheduler's own.
@@ -55,12 +73,16 @@ struct Task {
   std::uint64_t generation = 0;  ///< Which call of `Scheduler::wait` is the first to wait for it.
   std::uint64_t sweep = 0;       ///< The steps of one sweep are independent of each other.
   std::uint64_t step = 0;        ///< 0 for a task that is in no step.
-  bool ordered = false;          ///< Residency has already had its say on this task's place.
+  bool ordered = false;  ///< `run_resident_steps_first` has placed it, and must not move it again.
+  bool is_counted = true;
   bool needs_compaction = false;
   bool has_starved = false;  ///< It once found no room, with none on its way.
   bool in_loop = false;  ///< Other iterations probably have tasks like it, further down the queue.
 };
 
 using TaskList = std::list<Task>;
+
+/// A task for each job of a queued run, and then one to join the parts of each shared output.
+[[nodiscard]] TaskList split_run(const Task& whole);
 
 }  // namespace spillway::scheduler

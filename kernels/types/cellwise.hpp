@@ -81,7 +81,7 @@ template <Operation Op, class T>
 SPILLWAY_PORTABLE T apply(T a, [[maybe_unused]] T b = 0, [[maybe_unused]] T c = 0) {
   static_assert(Op < Operation::cast, "not a row of SPILLWAY_FUNCTIONS");
   T result = 0;
-#define SPILLWAY_VALUE(name, operands, cells, keeps_zero, value) \
+#define SPILLWAY_VALUE(name, operands, cells, price, keeps_zero, value) \
   if constexpr (Op == Operation::name) result = static_cast<T>(value);
   SPILLWAY_FUNCTIONS(SPILLWAY_VALUE)
 #undef SPILLWAY_VALUE

@@ -9,25 +9,29 @@
 namespace spillway::kernels {
 
 enum class Domain : unsigned char { all, real, whole };
+/// A cheap operation takes far less time than loading its operands, a dear one about as long, and a
+/// random draw several times as long.
+enum class Price : unsigned char { cheap, dear, draw };
 
 struct OperationFacts {
   std::string_view name;
   int arity;
   Domain domain;
+  Price price;
   /// For operands of which one is 0. A unary operation ignores `b`.
   bool (*keeps_zero)(double a, double b);
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): these are names
-#define SPILLWAY_FACTS(name, arity, domain, keeps_zero, value) \
-  OperationFacts{#name, arity, Domain::domain,                 \
+#define SPILLWAY_FACTS(name, arity, domain, price, keeps_zero, value) \
+  OperationFacts{#name, arity, Domain::domain, Price::price,          \
                  []([[maybe_unused]] double a, [[maybe_unused]] double b) { return keeps_zero; }},
 // clang-format off
 inline constexpr std::array operation_table{
     SPILLWAY_FUNCTIONS(SPILLWAY_FACTS)
-    SPILLWAY_FACTS(cast, 1, all, true, )
-    SPILLWAY_FACTS(uniform, 3, whole, false, )
-    SPILLWAY_FACTS(normal, 3, whole, false, )};
+    SPILLWAY_FACTS(cast, 1, all, cheap, true, )
+    SPILLWAY_FACTS(uniform, 3, whole, draw, false, )
+    SPILLWAY_FACTS(normal, 3, whole, draw, false, )};
 // clang-format on
 #undef SPILLWAY_FACTS
 // NOLINTEND(bugprone-macro-parentheses)

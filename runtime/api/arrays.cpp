@@ -5,11 +5,17 @@
 #include <spillway/spillway.hpp>
 
 #include "kernels/types/dispatch.hpp"
-#include "runtime/api/checks.hpp"
-#include "runtime/graph/iteration.hpp"
+#include "runtime/graph/checks.hpp"
 #include "runtime/lowering/evaluate.hpp"
-#include "runtime/ops/array/operations.hpp"
-#include "runtime/ops/places.hpp"
+#include "runtime/ops/array/filter.hpp"
+#include "runtime/ops/array/groups.hpp"
+#include "runtime/ops/array/reshape.hpp"
+#include "runtime/ops/array/scan.hpp"
+#include "runtime/ops/array/sort.hpp"
+#include "runtime/ops/array/take.hpp"
+#include "runtime/ops/call.hpp"
+#include "runtime/ops/cellwise.hpp"
+#include "runtime/ops/indices.hpp"
 #include "runtime/ops/sparse/operations.hpp"
 
 namespace spillway::detail {
@@ -18,14 +24,14 @@ using namespace runtime;  // NOLINT(google-build-using-namespace): these are its
 
 namespace {
 
-/// `names` is a checked column.
-Handle take_checked(const Handle& matrix, const Handle& names, bool takes_rows) {
+/// `indices` is a checked column.
+Handle take_checked(const Handle& matrix, const Handle& indices, bool takes_rows) {
   const Handle lines = takes_rows ? matrix : make_transpose(matrix);
   if (!is_sparse(matrix) && array::has_few_bands(layout_of(lines).rows)) {
-    return array::take(matrix, names, takes_rows);
+    return array::take(matrix, indices, takes_rows);
   }
-  Handle taken = sparse::take_rows(lines, names);
-  return bounded(takes_rows ? std::move(taken) : make_transpose(std::move(taken)));
+  Handle taken = sparse::take_rows(lines, indices);
+  return takes_rows ? std::move(taken) : make_transpose(std::move(taken));
 }
 
 Handle column_for_rows(std::string_view operation, const Handle& matrix, const Handle& vector) {
@@ -35,11 +41,11 @@ Handle column_for_rows(std::string_view operation, const Handle& matrix, const H
                                shape_of(matrix), rows(matrix), rows(column))};
 }
 
-Handle sorted(std::string_view operation, const Handle& matrix, Axis axis, array::Sorted wanted) {
-  check_assigned(operation, matrix);
-  check_axis(operation, axis);
-  const AsideIfLocal aside(matrix);
-  return array::sort(sparse::as_dense(matrix), axis, wanted);
+Handle sorted(const char* operation, const Handle& matrix, Axis axis, array::Sorted wanted) {
+  return call(operation, {&matrix}, Start::at_once, [&] {
+    check_axis(operation, axis);
+    return array::sort(sparse::as_dense(matrix), axis, wanted);
+  });
 }
 
 /// Of each sorted row.
@@ -62,61 +68,91 @@ Handle interpolate(const Handle& lines, double share) {
   return Access::take(value);
 }
 
+Handle quantiles(const Handle& matrix, const std::vector<double>& shares, Axis axis) {
+  check_axis("quantile", axis);
+  if (shares.empty()) throw ArgumentError{"quantile: there are no shares"};
+  for (const double share : shares) {
+    if (share >= 0 && share <= 1) continue;
+    throw ArgumentError{fmt::format("quantile: a share is {}; valid values are 0 to 1", share)};
+  }
+  Handle lines = sparse::as_dense(matrix);
+  if (axis == Axis::whole) lines = array::reshape(lines, lines.node->layout().cells(), 1);
+  if (axis != per_row) lines = make_transpose(std::move(lines));
+  if (cols(lines) == 0) {
+    throw ShapeError{
+        fmt::format("quantile: a {} matrix has no cells along that axis", shape_of(matrix))};
+  }
+  if (rows(lines) > 0) lines = array::sort_rows(lines, array::Sorted::cells);
+  std::vector<Handle> parts;
+  for (const double share : shares) {
+    Handle part = kernels::with_real_type(matrix.node->type(),
+                                          [&]<class T>(T) { return interpolate<T>(lines, share); });
+    parts.push_back(axis == per_row ? std::move(part) : make_transpose(std::move(part)));
+  }
+  Handle result = make_stack(std::move(parts), axis != per_row);
+  // A single share is cheap, and would stay pending and keep the sorted cells alive.
+  return shares.size() == 1 ? copy_of(std::move(result)) : result;
+}
+
 }  // namespace
 
 Handle scan(Reduction reduction, const Handle& matrix, Axis axis) {
-  const std::string name = fmt::format("cum{}", kernels::name_of(reduction));
-  check_assigned(name, matrix);
-  check_axis(name, axis);
-  const AsideIfLocal aside(matrix);
-  return array::scan(reduction, sparse::as_dense(matrix), axis);
+  const char* name = array::scan_name(reduction);
+  return call(name, {&matrix}, Start::at_once, [&] {
+    check_axis(name, axis);
+    return array::scan(reduction, sparse::as_dense(matrix), axis);
+  });
 }
 
 Handle reshape(const Handle& matrix, Index rows, Index cols) {
-  check_assigned("reshape", matrix);
-  const Node& node = *matrix.node;
-  if (new_layout("reshape", *node.engine(), node.type(), rows, cols).cells() !=
-      node.layout().cells()) {
-    throw ShapeError{fmt::format("reshape: a {} matrix has {} cells, but {} x {} is {}",
-                                 shape_of(matrix), node.layout().cells(), rows, cols, rows * cols)};
-  }
-  const AsideIfLocal aside(matrix);
-  return (is_sparse(matrix) ? sparse::reshape : array::reshape)(matrix, rows, cols);
+  return call("reshape", {&matrix}, Start::at_once, [&] {
+    const Node& node = *matrix.node;
+    if (new_layout("reshape", *node.engine(), node.type(), rows, cols).cells() !=
+        node.layout().cells()) {
+      throw ShapeError{fmt::format("reshape: a {} matrix has {} cells, but {} x {} is {}",
+                                   shape_of(matrix), node.layout().cells(), rows, cols,
+                                   rows * cols)};
+    }
+    return is_sparse(matrix) ? sparse::reshape(matrix, rows, cols)
+                             : array::reshape(matrix, rows, cols);
+  });
 }
 
 Handle take_rows(const Handle& matrix, const Handle& rows) {
-  check_together("take_rows", matrix, rows);
-  const AsideIfLocal aside({matrix, rows});
-  return take_checked(matrix, checked_places("take_rows", "row", rows, detail::rows(matrix)), true);
+  return call("take_rows", {&matrix, &rows}, Start::at_once, [&] {
+    return take_checked(matrix, checked_indices("take_rows", "row", rows, detail::rows(matrix)),
+                        true);
+  });
 }
 
 Handle take_cols(const Handle& matrix, const Handle& cols) {
-  check_together("take_cols", matrix, cols);
-  const AsideIfLocal aside({matrix, cols});
-  return take_checked(matrix, checked_places("take_cols", "column", cols, detail::cols(matrix)),
-                      false);
+  return call("take_cols", {&matrix, &cols}, Start::at_once, [&] {
+    return take_checked(matrix, checked_indices("take_cols", "column", cols, detail::cols(matrix)),
+                        false);
+  });
 }
 
 Handle filter_rows(const Handle& matrix, const Handle& mask) {
-  check_together("filter_rows", matrix, mask);
-  const AsideIfLocal aside({matrix, mask});
-  const Handle flags = column_for_rows("filter_rows", matrix, mask);
-  if (!is_sparse(matrix)) return array::filter_rows(matrix, flags);
-  return sparse::take_rows(matrix, array::places_of_flags(flags));
+  return call("filter_rows", {&matrix, &mask}, Start::at_once, [&] {
+    const Handle flags = column_for_rows("filter_rows", matrix, mask);
+    if (!is_sparse(matrix)) return array::filter_rows(matrix, flags);
+    return sparse::take_rows(matrix, array::indices_of_flags(flags));
+  });
 }
 
 Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count) {
-  constexpr std::string_view name = "sum_by_group";
-  check_together(name, matrix, groups);
-  const AsideIfLocal aside({matrix, groups});
-  const Node& node = *matrix.node;
-  const Layout layout = new_layout(name, *node.engine(), node.type(), count, cols(matrix));
-  const Handle names = checked_places(name, "group", column_for_rows(name, matrix, groups), count);
-  if (!is_sparse(matrix) && node.layout().cells() == 0) {
-    return make_constant(node.engine(), node.type(), layout, 0);
-  }
-  const bool by_tables = !is_sparse(matrix) && array::has_few_groups(matrix, count);
-  return bounded((by_tables ? array::sum_by_group : sparse::sum_by_group)(matrix, names, count));
+  constexpr const char* name = "sum_by_group";
+  return call(name, {&matrix, &groups}, Start::at_once, [&] {
+    const Node& node = *matrix.node;
+    const Layout layout = new_layout(name, *node.engine(), node.type(), count, cols(matrix));
+    const Handle indices =
+        checked_indices(name, "group", column_for_rows(name, matrix, groups), count);
+    if (!is_sparse(matrix) && node.layout().cells() == 0) {
+      return make_constant(node.engine(), node.type(), layout, 0);
+    }
+    const bool by_tables = !is_sparse(matrix) && array::has_few_groups(matrix, count);
+    return (by_tables ? array::sum_by_group : sparse::sum_by_group)(matrix, indices, count);
+  });
 }
 
 Axis default_sort_axis(const char* operation, const Handle& matrix) {
@@ -136,31 +172,8 @@ Handle argsort(const Handle& matrix, Axis axis) {
 }
 
 Handle quantile(const Handle& matrix, const std::vector<double>& shares, Axis axis) {
-  check_assigned("quantile", matrix);
-  check_axis("quantile", axis);
-  if (shares.empty()) throw ArgumentError{"quantile: there are no shares"};
-  for (const double share : shares) {
-    if (share >= 0 && share <= 1) continue;
-    throw ArgumentError{fmt::format("quantile: a share is {}; valid values are 0 to 1", share)};
-  }
-  const AsideIfLocal aside(matrix);
-  Handle lines = sparse::as_dense(matrix);
-  if (axis == Axis::whole) lines = array::reshape(lines, lines.node->layout().cells(), 1);
-  if (axis != per_row) lines = make_transpose(std::move(lines));
-  if (cols(lines) == 0) {
-    throw ShapeError{
-        fmt::format("quantile: a {} matrix has no cells along that axis", shape_of(matrix))};
-  }
-  if (rows(lines) > 0) lines = array::sort_rows(lines, array::Sorted::cells);
-  std::vector<Handle> parts;
-  for (const double share : shares) {
-    Handle part = kernels::with_real_type(matrix.node->type(),
-                                          [&]<class T>(T) { return interpolate<T>(lines, share); });
-    parts.push_back(axis == per_row ? std::move(part) : make_transpose(std::move(part)));
-  }
-  Handle result = make_stack(std::move(parts), axis != per_row);
-  std::ignore = blocks_of(result);  // So that the sorted cells can go.
-  return result;
+  return call("quantile", {&matrix}, Start::at_once,
+              [&] { return quantiles(matrix, shares, axis); });
 }
 
 }  // namespace spillway::detail

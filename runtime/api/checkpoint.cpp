@@ -7,7 +7,7 @@
 #include <spillway/errors.hpp>
 #include <spillway/runtime.hpp>
 
-#include "runtime/api/checks.hpp"
+#include "runtime/graph/checks.hpp"
 #include "runtime/io/checkpoint/agreement.hpp"
 #include "runtime/io/checkpoint/operations.hpp"
 

@@ -3,10 +3,10 @@
 
 #include <spillway/errors.hpp>
 
-#include "runtime/api/checks.hpp"
 #include "runtime/core/engine.hpp"
-#include "runtime/graph/iteration.hpp"
+#include "runtime/graph/checks.hpp"
 #include "runtime/loops/running_loop.hpp"
+#include "runtime/ops/assemble.hpp"
 
 namespace spillway::detail {
 
@@ -37,7 +37,7 @@ CollectionPtr make_collection(Handle initial) {
   Engine& engine = *initial.node->engine();
   const bool shared = !initial.node->local() && engine.together() != nullptr;
   auto collection = device::make_process_owned<Collection>(std::move(initial));
-  if (shared) collection->shared_number = engine.collections().add(collection);
+  if (shared) collection->shared_number = SharedCollections::of(engine).add(collection);
   return collection;
 }
 
@@ -45,7 +45,6 @@ void collect_at(const CollectionPtr& collection, Range rows, Range cols, Handle 
   const Rect rect = checked_target("Collector::set", collection, rows, cols, value);
   if (rect.empty()) return;
   if (Turn* turn = Turn::outermost(collection->serial)) return turn->place(collection, rect, value);
-  const AsideIfLocal aside(value);
   collection->update({{0, rect, std::move(value)}}, {});
 }
 

@@ -5,7 +5,7 @@
 #include <spillway/spillway.hpp>
 
 #include "kernels/types/dispatch.hpp"
-#include "runtime/api/checks.hpp"
+#include "runtime/graph/checks.hpp"
 
 namespace spillway::detail {
 namespace {

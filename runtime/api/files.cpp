@@ -9,14 +9,14 @@
 
 #include "device/buffer.hpp"
 #include "device/host.hpp"
-#include "runtime/api/checks.hpp"
-#include "runtime/graph/iteration.hpp"
+#include "runtime/graph/checks.hpp"
 #include "runtime/io/files/sink.hpp"
 #include "runtime/io/files/source.hpp"
 #include "runtime/io/host_cells.hpp"
 #include "runtime/io/host_transfer.hpp"
+#include "runtime/io/sparse_transfer.hpp"
 #include "runtime/lowering/evaluate.hpp"
-#include "runtime/ops/sparse/host.hpp"
+#include "runtime/ops/call.hpp"
 #include "runtime/ops/sparse/operations.hpp"
 
 namespace spillway {
@@ -85,7 +85,7 @@ Handle load(const EnginePtr& engine, ElementType type, files::DenseSource& sourc
 Handle load(const EnginePtr& engine, ElementType type, files::SparseSource& source) {
   const Index cols = source.cols();
   std::ignore = new_layout("read", *engine, type, source.rows(), cols);
-  sparse::LocalEntries entries({engine, type, source.rows(), cols});
+  sparse::LocalEntries entries(engine, {type, source.rows(), cols});
   files::Entries batch;
   files::Entries next;
   const auto write_keys = [&](Index first, std::span<Index> keys) {
@@ -114,7 +114,7 @@ Handle load(const EnginePtr& engine, ElementType type, files::SparseSource& sour
   if (source.is_boolean()) return detail::unary(detail::Operation::sign, std::move(matrix));
   if (!source.prefers_dense()) return matrix;
   Handle dense = sparse::as_dense(matrix);
-  std::ignore = blocks_of(dense);
+  evaluate(dense);
   return dense;
 }
 
@@ -152,9 +152,7 @@ Handle Runtime::read_file(ElementType type, const std::filesystem::path& path,
 
 void detail::write(const std::filesystem::path& path, const Handle& matrix,
                    const WriteOptions& options) {
-  check_assigned("write", matrix);
-  const scheduler::CallName call("write");
-  const AsideIfLocal aside(matrix);
+  const CallScope scope("write", {&matrix});
   Engine& engine = *matrix.node->engine();
   const bool writes = engine.together() == nullptr || engine.rank() == 0;
   const auto on_writer = [&](const std::function<void()>& work) {
@@ -163,7 +161,7 @@ void detail::write(const std::filesystem::path& path, const Handle& matrix,
     });
   };
   const bool is_sparse = sparse::is_sparse(matrix);
-  const auto entries = is_sparse ? std::optional(count_nonzero(matrix)) : std::nullopt;
+  const auto entries = is_sparse ? std::optional(sparse::count_nonzero(matrix)) : std::nullopt;
   std::unique_ptr<files::Sink> sink;
   on_writer([&] {
     sink =

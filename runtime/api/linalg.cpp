@@ -5,9 +5,9 @@
 #include <spillway/errors.hpp>
 
 #include "kernels/types/dispatch.hpp"
-#include "runtime/api/checks.hpp"
-#include "runtime/graph/iteration.hpp"
-#include "runtime/lowering/evaluate.hpp"
+#include "runtime/graph/checks.hpp"
+#include "runtime/ops/call.hpp"
+#include "runtime/ops/cellwise.hpp"
 #include "runtime/ops/linalg/operations.hpp"
 #include "runtime/ops/sparse/matrix.hpp"
 
@@ -27,20 +27,17 @@ Handle zeros_like(const Handle& matrix, Index rows, Index cols) {
 }
 
 void check_square(std::string_view operation, const Handle& matrix) {
-  check_assigned(operation, matrix);
   if (rows(matrix) == cols(matrix)) return;
   throw ShapeError{fmt::format("{}: a {} matrix is not square", operation, shape_of(matrix))};
 }
 
 void check_heights(std::string_view operation, const Handle& a, const Handle& b) {
-  check_together(operation, a, b);
   if (rows(a) == rows(b)) return;
   throw ShapeError{fmt::format("{}: a is {} and b is {}; their heights must agree", operation,
                                shape_of(a), shape_of(b))};
 }
 
 void check_shorter_side(std::string_view operation, const Handle& matrix) {
-  check_assigned(operation, matrix);
   if (std::min(rows(matrix), cols(matrix)) <= linalg::Problem::longest_side) return;
   throw ShapeError{fmt::format(
       "{}: the matrix is {}; a square of its shorter side is taken whole on one device, and that "
@@ -65,66 +62,68 @@ double tolerance_for(std::string_view operation, const Handle& matrix, const Sol
 }  // namespace
 
 Handle solve(Handle a, Handle b, const SolveOptions& options) {
-  check_together("solve", a, b);
-  const double tolerance = tolerance_for("solve", a, options);
-  return bounded(make_solve(as_dense(std::move(a)), as_dense(std::move(b)), tolerance));
+  return call("solve", {&a, &b}, [&] {
+    const double tolerance = tolerance_for("solve", a, options);
+    return linalg::solve(as_dense(std::move(a)), as_dense(std::move(b)), tolerance);
+  });
 }
 
 Handle solve_triangular(const Handle& a, const Handle& b, Triangle triangle) {
-  constexpr std::string_view name = "solve_triangular";
-  check_square(name, a);
-  check_heights(name, a, b);
-  if (triangle != Triangle::lower && triangle != Triangle::upper) {
-    throw ArgumentError{"solve_triangular: valid triangles are lower and upper"};
-  }
-  if (is_empty(b)) return as_dense(b);
-  const AsideIfLocal aside({a, b});
-  return linalg::solve_triangular(name, as_dense(a), as_dense(b), triangle);
+  constexpr const char* name = "solve_triangular";
+  return call(name, {&a, &b}, Start::at_once, [&] {
+    check_square(name, a);
+    check_heights(name, a, b);
+    if (triangle != Triangle::lower && triangle != Triangle::upper) {
+      throw ArgumentError{"solve_triangular: valid triangles are lower and upper"};
+    }
+    if (is_empty(b)) return as_dense(b);
+    return linalg::solve_triangular(name, as_dense(a), as_dense(b), triangle);
+  });
 }
 
 Handle lstsq(const Handle& a, const Handle& b, const SolveOptions& options) {
-  check_heights("lstsq", a, b);
-  check_shorter_side("lstsq", a);
-  const double tolerance =
-      tolerance_for("lstsq", a, options, std::max<Index>(32, std::min(rows(a), cols(a))));
-  if (is_empty(a) || is_empty(b)) return zeros_like(a, cols(a), cols(b));
-  const AsideIfLocal aside({a, b});
-  return linalg::lstsq(as_dense(a), as_dense(b), tolerance);
+  return call("lstsq", {&a, &b}, Start::at_once, [&] {
+    check_heights("lstsq", a, b);
+    check_shorter_side("lstsq", a);
+    const double tolerance =
+        tolerance_for("lstsq", a, options, std::max<Index>(32, std::min(rows(a), cols(a))));
+    if (is_empty(a) || is_empty(b)) return zeros_like(a, cols(a), cols(b));
+    return linalg::lstsq(as_dense(a), as_dense(b), tolerance);
+  });
 }
 
 Handle cholesky(const Handle& matrix, const SolveOptions& options) {
-  check_square("cholesky", matrix);
-  const double tolerance = tolerance_for("cholesky", matrix, options);
-  if (is_empty(matrix)) return as_dense(matrix);
-  const AsideIfLocal aside(matrix);
-  return linalg::cholesky(as_dense(matrix), tolerance);
+  return call("cholesky", {&matrix}, Start::at_once, [&] {
+    check_square("cholesky", matrix);
+    const double tolerance = tolerance_for("cholesky", matrix, options);
+    return is_empty(matrix) ? as_dense(matrix) : linalg::cholesky(as_dense(matrix), tolerance);
+  });
 }
 
 std::array<Handle, 2> eigh(const Handle& matrix) {
-  check_square("eigh", matrix);
-  check_shorter_side("eigh", matrix);
-  if (is_empty(matrix)) return {zeros_like(matrix, 0, 1), as_dense(matrix)};
-  const AsideIfLocal aside(matrix);
-  return linalg::eigh(as_dense(matrix));
+  return call("eigh", {&matrix}, Start::at_once, [&]() -> std::array<Handle, 2> {
+    check_square("eigh", matrix);
+    check_shorter_side("eigh", matrix);
+    if (is_empty(matrix)) return {zeros_like(matrix, 0, 1), as_dense(matrix)};
+    return linalg::eigh(as_dense(matrix));
+  });
 }
 
 std::array<Handle, 2> qr(const Handle& matrix) {
-  check_shorter_side("qr", matrix);
-  if (is_empty(matrix)) {
+  return call("qr", {&matrix}, Start::at_once, [&]() -> std::array<Handle, 2> {
+    check_shorter_side("qr", matrix);
+    if (!is_empty(matrix)) return linalg::qr(as_dense(matrix));
     return {zeros_like(matrix, rows(matrix), 0), zeros_like(matrix, 0, cols(matrix))};
-  }
-  const AsideIfLocal aside(matrix);
-  return linalg::qr(as_dense(matrix));
+  });
 }
 
 std::array<Handle, 3> svd(const Handle& matrix) {
-  check_shorter_side("svd", matrix);
-  if (is_empty(matrix)) {
+  return call("svd", {&matrix}, Start::at_once, [&]() -> std::array<Handle, 3> {
+    check_shorter_side("svd", matrix);
+    if (!is_empty(matrix)) return linalg::svd(as_dense(matrix));
     return {zeros_like(matrix, rows(matrix), 0), zeros_like(matrix, 0, 1),
             zeros_like(matrix, 0, cols(matrix))};
-  }
-  const AsideIfLocal aside(matrix);
-  return linalg::svd(as_dense(matrix));
+  });
 }
 
 }  // namespace spillway::detail

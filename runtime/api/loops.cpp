@@ -28,14 +28,14 @@ bool run_loop(const runtime::EnginePtr& engine, Index begin, Index end,
               const std::function<void(Index)>& body, const ParforOptions& options,
               const LoopResults& results) {
   scheduler::Cluster* cluster = engine->together();
-  if (cluster != nullptr) engine->collections().note_loop();
+  if (cluster != nullptr) runtime::SharedCollections::of(*engine).note_loop();
   if (begin == end) return false;
   runtime::RunningLoop loop(engine, begin, end, cluster != nullptr, options);
   if (Iteration::current_id() != 0) {
     for (Index i = begin; i < end; ++i) loop.run(i, body);
     return loop.commit();
   }
-  runtime::evaluate_reachable(engine->pending());
+  runtime::settle_reachable(engine->extensions().get<runtime::PendingNodes>());
   scheduler::Admission admission(engine->scheduler());
   const std::thread::id caller = std::this_thread::get_id();
   const auto run_privately = [&, label = device::current_label()](Index i) {
@@ -44,7 +44,7 @@ bool run_loop(const runtime::EnginePtr& engine, Index begin, Index end,
     const scheduler::Admission::Seat seat(admission);
     Iteration iteration(caller);
     loop.run(i, body);
-    runtime::evaluate_reachable(iteration.pending());
+    runtime::settle_reachable(iteration.pending());
   };
   if (cluster == nullptr) {
     scheduler::run_loop(begin, end, run_privately, options, engine->pool().size());
@@ -65,8 +65,8 @@ bool run_loop(const runtime::EnginePtr& engine, Index begin, Index end,
 [[noreturn]] void refuse_local_effects(std::string_view reason) {
   throw ArgumentError{fmt::format(
       "parfor: each iteration runs on one of several ranks, and {}, so nothing that it does "
-      "reaches "
-      "the others. Return results through parfor_map, or gather them in a Collector made just "
+      "reaches the others. Return results through parfor_map, or gather them in a Collector made "
+      "just "
       "before the loop, or set ParforOptions::rank_local if the effects are meant for one rank",
       reason)};
 }
@@ -93,11 +93,11 @@ void Runtime::parfor(Index begin, Index end, const std::function<void(Index)>& b
   scheduler::check_loop(begin, end, options);
   if (!body) throw ArgumentError{"parfor: the body is an empty function"};
   Engine& state = *engine();
+  const auto& collections = runtime::SharedCollections::of(state);
   const bool must_collect = !options.rank_local && state.together() != nullptr;
-  if (must_collect && !state.collections().any_alive())
-    refuse_local_effects("there is no Collector");
+  if (must_collect && !collections.any_alive()) refuse_local_effects("there is no Collector");
   // A loop with a collector of its own may find nothing to give it.
-  const bool must_give = must_collect && begin != end && !state.collections().any_fresh();
+  const bool must_give = must_collect && begin != end && !collections.any_fresh();
   const bool gave = run_loop(engine_, begin, end, body, options, {});
   if (must_give && !gave) refuse_local_effects("none called a Collector's set or add");
 }

@@ -1,16 +1,20 @@
-// The operations' entry points: each checks its arguments, builds its nodes and bounds the graph.
+// The entry points of the operations that only build a graph.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <spillway/errors.hpp>
 #include <utility>
 
-#include "runtime/api/checks.hpp"
-#include "runtime/graph/build.hpp"
-#include "runtime/graph/iteration.hpp"
+#include "kernels/types/functions.hpp"
+#include "runtime/graph/checks.hpp"
 #include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/call.hpp"
+#include "runtime/ops/cellwise.hpp"
+#include "runtime/ops/diagonal.hpp"
+#include "runtime/ops/product.hpp"
+#include "runtime/ops/reduce.hpp"
+#include "runtime/ops/slice.hpp"
 #include "runtime/ops/sparse/operations.hpp"
-#include "scheduler/ranks/rounds.hpp"
 
 namespace spillway::detail {
 
@@ -19,19 +23,28 @@ using namespace runtime;  // NOLINT(google-build-using-namespace): these are its
 namespace {
 
 /// An operand as a matrix of the same runtime as `peer`.
-Handle to_matrix(std::string_view operation, Operand operand, const Handle& peer,
-                 ElementType type) {
-  if (operand.is_number) return make_number(peer.node->engine(), type, operand.bits);
-  check_together(operation, peer, operand.matrix);
-  return std::move(operand.matrix);
+Handle to_matrix(Operand& operand, const Handle& peer, ElementType type) {
+  return operand.is_number ? make_number(peer.node->engine(), type, operand.bits)
+                           : std::move(operand.matrix);
+}
+
+/// An operand's matrix, or for a number, another operand's.
+const Handle* matrix_or(const Operand& operand, const Handle& other) {
+  return operand.is_number ? &other : &operand.matrix;
+}
+
+template <class... Handles>
+std::vector<Handle> list_of(Handles&&... handles) {
+  std::vector<Handle> list;
+  list.reserve(sizeof...(handles));
+  (list.push_back(std::forward<Handles>(handles)), ...);
+  return list;
 }
 
 /// `build` makes the result from dense operands.
 template <class Build>
 Handle cellwise(Operation operation, std::vector<Handle> operands, const Build& build) {
   if (std::ranges::none_of(operands, is_sparse)) return build(std::move(operands));
-  AsideIfLocal aside(operands[0]);
-  for (const Handle& operand : operands) aside.consider(operand);
   return sparse::cellwise(operation, operands, build);
 }
 
@@ -40,21 +53,6 @@ Handle build_map(Operation operation, std::vector<Handle> operands) {
     const ElementType type = dense[0].node->type();
     return make_map(operation, type, std::move(dense));
   });
-}
-
-/// The caller's handles are gone by the time the graph is bounded, so only real ones count as held.
-Handle build_binary(Operation operation, Operand left, Operand right) {
-  const std::string_view name = kernels::name_of(operation);
-  const Handle peer = left.is_number ? right.matrix : left.matrix;
-  check_assigned(name, peer);
-  const ElementType type = peer.node->type();
-  if (operation == Operation::pow && right.is_number && right.bits == bits_of(type, 2)) {
-    return build_map(Operation::multiply, {peer, peer});
-  }
-  std::vector<Handle> operands(2);
-  operands[0] = to_matrix(name, std::move(left), peer, type);
-  operands[1] = to_matrix(name, std::move(right), peer, type);
-  return build_map(operation, std::move(operands));
 }
 
 }  // namespace
@@ -77,102 +75,103 @@ Handle transpose(Handle matrix) {
 }
 
 Handle slice(Handle matrix, Range rows, Range cols) {
-  const Rect rect = checked_rect("slice", matrix, rows, cols);
-  if (is_sparse(matrix)) {
-    const AsideIfLocal aside(matrix);
-    return sparse::slice(matrix, rect);
-  }
-  return bounded(make_slice(std::move(matrix), rect));
+  return call("slice", {&matrix}, [&] {
+    const Rect rect = checked_rect("slice", matrix, rows, cols);
+    return is_sparse(matrix) ? sparse::slice(matrix, rect) : make_slice(std::move(matrix), rect);
+  });
 }
 
 void set(Handle& matrix, Range rows, Range cols, Handle value) {
-  check_together("set", matrix, value);
-  const Rect rect = checked_rect("set", matrix, rows, cols);
-  if (is_sparse(matrix)) {
-    const AsideIfLocal aside({matrix, value});
+  // It is assigned within the call, so that the old node does not count as held.
+  std::ignore = call("set", {&matrix, &value}, [&] {
+    const Rect rect = checked_rect("set", matrix, rows, cols);
     check_fits("set", value, rect);
-    if (!rect.empty()) matrix = sparse::set(matrix, {{rect, value}});
-    return;
-  }
-  value = sparse::as_dense(std::move(value));
-  matrix = make_set(matrix, rect, std::move(value));  // The old node must not count as a holder.
-  matrix = bounded(matrix);
+    if (rect.empty()) return matrix;
+    if (is_sparse(matrix)) return matrix = sparse::set(matrix, {{rect, std::move(value)}});
+    Handle dense = sparse::as_dense(std::move(value));
+    if (dense.node->layout().cells() == matrix.node->layout().cells()) return matrix = dense;
+    return matrix = make_set(matrix, {{rect, std::move(dense)}});
+  });
 }
 
 Handle cast(Handle matrix, ElementType type) {
-  check_assigned("cast", matrix);
-  Handle result = cellwise(Operation::cast, {std::move(matrix)}, [type](std::vector<Handle> dense) {
-    return make_cast(std::move(dense[0]), type);
+  return call("cast", {&matrix}, [&] {
+    return cellwise(Operation::cast, list_of(std::move(matrix)), [type](std::vector<Handle> dense) {
+      return make_cast(std::move(dense[0]), type);
+    });
   });
-  return bounded(std::move(result));
 }
 
 Handle stack(std::vector<Handle> parts, bool vertically) {
   const char* const name = vertically ? "vstack" : "hstack";
   if (parts.empty()) throw ArgumentError{fmt::format("{}: there are no parts", name)};
-  for (const Handle& part : parts) check_together(name, parts.front(), part);
-  if (std::ranges::any_of(parts, is_sparse)) {
-    AsideIfLocal aside(parts[0]);
-    for (const Handle& part : parts) aside.consider(part);
-    return sparse::stack(parts, vertically);
-  }
-  return bounded(make_stack(std::move(parts), vertically));
+  return call(name, addresses_of(parts), [&] {
+    return std::ranges::any_of(parts, is_sparse) ? sparse::stack(parts, vertically)
+                                                 : make_stack(std::move(parts), vertically);
+  });
 }
 
 Handle diag(Handle matrix) {
-  check_assigned("diag", matrix);
-  const AsideIfLocal aside(matrix);
-  return bounded(is_sparse(matrix) ? sparse::diag(matrix) : make_diag(std::move(matrix)));
+  return call("diag", {&matrix}, [&] {
+    return is_sparse(matrix) ? sparse::diag(matrix) : make_diag(std::move(matrix));
+  });
 }
 
 Handle unary(Operation operation, Handle matrix) {
-  check_assigned(kernels::name_of(operation), matrix);
-  Handle result = build_map(operation, {std::move(matrix)});
-  return bounded(std::move(result));
+  return call(kernels::name_of(operation).data(), {&matrix},
+              [&] { return build_map(operation, list_of(std::move(matrix))); });
 }
 
 Handle binary(Operation operation, Operand left, Operand right) {
-  Handle result = build_binary(operation, std::move(left), std::move(right));
-  return bounded(std::move(result));
+  const Handle* first = matrix_or(left, right.matrix);
+  return call(kernels::name_of(operation).data(), {first, matrix_or(right, left.matrix)}, [&] {
+    const Handle peer = *first;
+    const ElementType type = peer.node->type();
+    Handle a = to_matrix(left, peer, type);
+    if (operation == Operation::pow && right.is_number && right.bits == bits_of(type, 2)) {
+      return build_map(Operation::multiply, {a, a});
+    }
+    return build_map(operation, list_of(std::move(a), to_matrix(right, peer, type)));
+  });
 }
 
 Handle where(Handle condition, ElementType type, Operand if_true, Operand if_false) {
-  check_assigned("where", condition);
-  Handle yes = to_matrix("where", std::move(if_true), condition, type);
-  Handle no = to_matrix("where", std::move(if_false), condition, type);
-  Handle result =
-      cellwise(Operation::where, {std::move(condition), std::move(yes), std::move(no)},
-               [](std::vector<Handle> dense) {
-                 return make_where(std::move(dense[0]), std::move(dense[1]), std::move(dense[2]));
-               });
-  return bounded(std::move(result));
+  return call(
+      "where", {&condition, matrix_or(if_true, condition), matrix_or(if_false, condition)}, [&] {
+        Handle yes = to_matrix(if_true, condition, type);
+        Handle no = to_matrix(if_false, condition, type);
+        return cellwise(
+            Operation::where, list_of(std::move(condition), std::move(yes), std::move(no)),
+            [](std::vector<Handle> dense) {
+              return make_where(std::move(dense[0]), std::move(dense[1]), std::move(dense[2]));
+            });
+      });
 }
 
 Handle reduce(Reduction reduction, Handle matrix, Axis axis, Index ddof) {
   const std::string_view name = kernels::name_of(reduction);
-  check_assigned(name, matrix);
-  check_axis(name, axis);
-  if (ddof < 0) throw ArgumentError{fmt::format("var: ddof is {}; it must not be negative", ddof)};
-  if (is_sparse(matrix)) {
-    const AsideIfLocal aside(matrix);
-    return bounded(sparse::reduce(reduction, matrix, axis, ddof));
-  }
-  return bounded(make_reduce(reduction, std::move(matrix), axis, ddof));
+  return call(name.data(), {&matrix}, [&] {
+    check_axis(name, axis);
+    if (ddof < 0)
+      throw ArgumentError{fmt::format("var: ddof is {}; it must not be negative", ddof)};
+    return is_sparse(matrix) ? sparse::reduce(reduction, matrix, axis, ddof)
+                             : make_reduce(reduction, std::move(matrix), axis, ddof);
+  });
 }
 
 Handle matmul(Handle left, Handle right) {
-  check_together("matmul", left, right);
-  if (is_sparse(left) || is_sparse(right)) {
-    const AsideIfLocal aside({left, right});
-    return bounded(sparse::matmul(left, right));
-  }
-  return bounded(make_product(std::move(left), std::move(right)));
+  return call("matmul", {&left, &right}, [&] {
+    return is_sparse(left) || is_sparse(right) ? sparse::matmul(left, right)
+                                               : make_product(std::move(left), std::move(right));
+  });
 }
 
 void eval(const std::vector<const Handle*>& results) {
-  for (const Handle* result : results) check_together("eval", *results.front(), *result);
-  const scheduler::CallName call("eval");
-  evaluate(results);
+  const CallScope scope("eval", results);
+  std::vector<Handle> all;
+  all.reserve(results.size());
+  for (const Handle* result : results) all.push_back(*result);
+  evaluate(all);
 }
 
 void throw_number_out_of_range() {

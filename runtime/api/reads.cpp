@@ -6,11 +6,11 @@
 #include "device/host.hpp"
 #include "device/sizes.hpp"
 #include "kernels/types/dispatch.hpp"
-#include "runtime/api/checks.hpp"
-#include "runtime/graph/iteration.hpp"
+#include "runtime/graph/checks.hpp"
 #include "runtime/io/host_transfer.hpp"
 #include "runtime/io/local_rows.hpp"
-#include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/call.hpp"
+#include "runtime/ops/slice.hpp"
 #include "runtime/ops/sparse/operations.hpp"
 
 namespace spillway::detail {
@@ -21,7 +21,7 @@ namespace {
 
 /// Computes no more of a large pending matrix than it must.
 void read_rect(const Handle& matrix, const Rect& rect, void* to) {
-  if (matrix.node->depth() == 0 && !is_sparse(matrix)) return download(matrix, rect, to);
+  if (matrix.node->is_final()) return download(matrix, rect, to);
   const Handle part = make_slice(sparse::as_dense(matrix), rect);
   download(part, layout_of(part).whole(), to);
 }
@@ -75,22 +75,19 @@ void prepare_pages(void* unused, std::size_t size_bytes) {
 }
 
 void read_all(const Handle& matrix, void* row_major, std::size_t count) {
-  check_assigned("a read", matrix);
-  const scheduler::CallName call("to_vector or copy_to");
+  const CallScope scope("to_vector or copy_to", {&matrix});
   check_cell_count("copy_to", layout_of(matrix), count);
   download(sparse::as_dense(matrix), layout_of(matrix).whole(), row_major);
 }
 
 void read_local_rows(const Handle& matrix, Index local_rows,
                      const std::function<void*()>& make_room) {
-  check_assigned("to_local_rows", matrix);
-  const scheduler::CallName call("to_local_rows");
+  const CallScope scope("to_local_rows", {&matrix});
   to_local_rows(sparse::as_dense(matrix), local_rows, make_room);
 }
 
 void read_item(const Handle& matrix, void* cell) {
-  check_assigned("item", matrix);
-  const scheduler::CallName call("item");
+  const CallScope scope("item", {&matrix});
   if (matrix.node->layout().cells() != 1) {
     throw ShapeError{fmt::format("item: the matrix is {}, not 1 x 1", shape_of(matrix))};
   }
@@ -98,8 +95,7 @@ void read_item(const Handle& matrix, void* cell) {
 }
 
 void read_cell(const Handle& matrix, Index row, Index col, void* cell) {
-  check_assigned("at", matrix);
-  const scheduler::CallName call("at");
+  const CallScope scope("at", {&matrix});
   if (row < 0 || row >= rows(matrix) || col < 0 || col >= cols(matrix)) {
     throw ShapeError{
         fmt::format("at: ({}, {}) is not within a {} matrix", row, col, shape_of(matrix))};
@@ -108,22 +104,12 @@ void read_cell(const Handle& matrix, Index row, Index col, void* cell) {
 }
 
 Index count_nonzero(const Handle& matrix) {
-  check_assigned("nnz", matrix);
-  const scheduler::CallName call("nnz");
-  const AsideIfLocal aside(matrix);
-  Handle total =
-      apply(Operation::not_equal, sparse::as_dense({matrix.node}), number_like(matrix, 0));
-  total = make_cast(std::move(total), ElementType::int64);
-  if (is_sparse(matrix)) total = sparse::sample(total, sparse::Tiles(matrix.node));
-  total = reduce(Reduction::sum, std::move(total), Axis::whole);
-  Index count = 0;
-  read_item(total, &count);
-  return count;
+  const CallScope scope("nnz", {&matrix});
+  return sparse::count_nonzero(matrix);
 }
 
 std::string to_string(const Handle& matrix) {
-  check_assigned("to_string", matrix);
-  const scheduler::CallName call("to_string");
+  const CallScope scope("to_string", {&matrix});
   std::string text = fmt::format("{} {}", shape_of(matrix), kernels::name_of(matrix.node->type()));
   if (is_sparse(matrix)) text += ", sparse";
   if (matrix.node->layout().cells() == 0) return text;

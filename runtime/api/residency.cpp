@@ -1,10 +1,9 @@
 #include <spillway/residency.hpp>
 
-#include "runtime/api/checks.hpp"
 #include "runtime/core/engine.hpp"
-#include "runtime/graph/iteration.hpp"
-#include "runtime/graph/sparse_layout.hpp"
 #include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/call.hpp"
+#include "runtime/ops/sparse/matrix.hpp"
 
 namespace spillway::detail {
 
@@ -12,14 +11,24 @@ using namespace runtime;  // NOLINT(google-build-using-namespace): these are its
 
 namespace {
 
+/// Evaluates a matrix. A sparse one has two blocks for each tile: its pattern and its values.
+Blocks all_blocks_of(const Handle& matrix) {
+  const BlocksPtr numbers = blocks_of(matrix);
+  if (!is_sparse(matrix)) return *numbers;
+  const BlocksPtr pattern = blocks_of(sparse::Tiles(matrix.node).pattern);
+  Blocks all;
+  for (std::size_t i = 0; i < pattern->size(); ++i)
+    all.insert(all.end(), {(*pattern)[i], (*numbers)[i]});
+  return all;
+}
+
 /// Evaluates a matrix, and has each rank `act` on the blocks that it owns.
-void on_own_blocks(std::string_view operation, const Handle& matrix,
+void on_own_blocks(const char* operation, const Handle& matrix,
                    const std::function<void(Blocks)>& act) {
-  check_assigned(operation, matrix);
-  const AsideIfLocal aside(matrix);
+  const CallScope scope(operation, {&matrix});
   Engine& engine = *matrix.node->engine();
-  const BlocksPtr blocks = blocks_of(matrix);
-  engine.on_every_rank("moving a matrix between tiers", [&] { act(engine.own_blocks(*blocks)); });
+  const Blocks blocks = all_blocks_of(matrix);
+  engine.on_every_rank("moving a matrix between tiers", [&] { act(engine.own_blocks(blocks)); });
 }
 
 class Pins {
@@ -51,9 +60,9 @@ class Pins {
 }  // namespace
 
 void prefetch(const Handle& matrix) {
-  check_assigned("prefetch", matrix);
+  const CallScope scope("prefetch", {&matrix});
   Engine& engine = *matrix.node->engine();
-  engine.scheduler().prefetch(engine.own_blocks(*blocks_of(matrix)));
+  engine.scheduler().prefetch(engine.own_blocks(all_blocks_of(matrix)));
 }
 
 std::shared_ptr<void> pin(const Handle& matrix) {
@@ -71,8 +80,8 @@ void offload(const Handle& matrix) {
 }
 
 std::vector<BlockLocation> locate(const Handle& matrix) {
-  check_assigned("locate", matrix);
-  const BlocksPtr blocks = blocks_of(matrix);
+  const CallScope scope("locate", {&matrix});
+  const Blocks blocks = all_blocks_of(matrix);
   Engine& engine = *matrix.node->engine();
   std::vector<BlockLocation> locations;
   const auto add = [&](const Rect& rect, scheduler::Block& block) {
@@ -93,11 +102,11 @@ std::vector<BlockLocation> locate(const Handle& matrix) {
   };
   const Node::Sparse* sparse = matrix.node->sparse();
   const Layout seen = layout_of(matrix);
-  for (Index index = 0; index < std::ssize(*blocks); ++index) {
+  for (Index index = 0; index < std::ssize(blocks); ++index) {
     if (sparse != nullptr) {
-      add(turned(sparse->layout->tiles[index / 2].rect), *(*blocks)[index]);
+      add(turned(sparse->layout->tiles[index / 2].rect), *blocks[index]);
     } else {
-      add(seen.block(index), *(*blocks)[matrix.node->layout().find(turned(seen.block(index)))]);
+      add(seen.block(index), *blocks[matrix.node->layout().find(turned(seen.block(index)))]);
     }
   }
   return locations;

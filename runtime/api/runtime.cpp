@@ -7,12 +7,16 @@
 #include "device/ranks/launcher.hpp"
 #include "runtime/core/engine.hpp"
 #include "runtime/core/refusal.hpp"
-#include "runtime/graph/draws.hpp"
 #include "runtime/inspect/setup.hpp"
 #include "runtime/inspect/stats.hpp"
+#include "runtime/inspect/watch.hpp"
 #include "runtime/io/host_transfer.hpp"
 #include "runtime/io/local_rows.hpp"
-#include "runtime/ops/array/operations.hpp"
+#include "runtime/lowering/cache.hpp"
+#include "runtime/ops/array/sort.hpp"
+#include "runtime/ops/call.hpp"
+#include "runtime/ops/cellwise.hpp"
+#include "runtime/ops/draws.hpp"
 #include "scheduler/loop.hpp"
 
 namespace spillway {
@@ -23,7 +27,9 @@ runtime::EnginePtr start_engine(const Options& options, runtime::Startup startup
   try {
     const device::HeapReserve before_any_thread;
     device::start_thread_pool();
-    return device::make_process_owned<detail::Engine>(options, startup);
+    auto engine = device::make_process_owned<detail::Engine>(options, startup);
+    runtime::watch(*engine, options);
+    return engine;
   } catch (const std::exception&) {
     startup.fail(std::current_exception());
     throw;
@@ -83,6 +89,7 @@ Stats Runtime::stats() const { return runtime::summarise(*engine()); }
 
 void Runtime::reset_stats() {
   engine()->scheduler().reset_counters();
+  runtime::ScheduleCache::of(*engine_).reset_counts();
   if (engine_->cluster() != nullptr) engine_->cluster()->traffic().reset();
 }
 
@@ -93,6 +100,7 @@ void Runtime::wait() {
 void Runtime::release_cached_memory() {
   runtime::Refusal::throw_if_any();
   engine()->scheduler().release_cached();
+  runtime::ScheduleCache::of(*engine_).clear();
 }
 
 detail::Handle Runtime::make_full(ElementType type, Index rows, Index cols, std::uint64_t bits) {
@@ -142,9 +150,11 @@ Matrix<Index> Runtime::random_integers(Index rows, Index cols, Index low, Index 
 Matrix<Index> Runtime::permutation(Index n, std::uint64_t seed) {
   const runtime::Layout layout =
       runtime::new_layout("permutation", *engine(), ElementType::int64, n, 1);
-  return detail::Access::wrap<Index>(runtime::array::sort(
-      runtime::make_draw(engine_, ElementType::int64, layout, runtime::Draw::permutation, seed),
-      per_col, runtime::array::Sorted::positions));
+  return detail::Access::wrap<Index>(runtime::call("permutation", {}, runtime::Start::at_once, [&] {
+    return runtime::array::sort(
+        runtime::make_draw(engine_, ElementType::int64, layout, runtime::Draw::permutation, seed),
+        per_col, runtime::array::Sorted::positions);
+  }));
 }
 
 detail::Handle Runtime::upload(ElementType type, Index rows, Index cols, const void* cells,

@@ -4,13 +4,12 @@
 #include <spillway/errors.hpp>
 #include <spillway/runtime.hpp>
 
-#include "runtime/api/checks.hpp"
-#include "runtime/graph/iteration.hpp"
+#include "runtime/graph/checks.hpp"
 #include "runtime/io/host_transfer.hpp"
 #include "runtime/io/local_rows.hpp"
-#include "runtime/lowering/evaluate.hpp"
-#include "runtime/ops/places.hpp"
-#include "runtime/ops/sparse/host.hpp"
+#include "runtime/io/sparse_transfer.hpp"
+#include "runtime/ops/call.hpp"
+#include "runtime/ops/indices.hpp"
 #include "runtime/ops/sparse/operations.hpp"
 
 namespace spillway {
@@ -31,7 +30,7 @@ Handle Runtime::upload_csr(ElementType type, Index rows, Index cols, std::span<c
   Span mine{0, std::ssize(columns)};
   if (together)
     mine = {std::min(mine.end, share * rank()), std::min(mine.end, share * (rank() + 1))};
-  sparse::LocalEntries entries({engine_, type, rows, cols});
+  sparse::LocalEntries entries(engine_, {type, rows, cols});
   engine_->on_every_rank("loading a sparse matrix",
                          [&] { entries.add_csr(0, offsets, columns, values.data(), mine); });
   return entries.assemble();
@@ -44,7 +43,7 @@ Handle Runtime::upload_local_csr(ElementType type, Index local_rows, Index cols,
   const std::vector<Index> starts = stack_local_rows(*engine(), name, type, local_rows, cols, [&] {
     check_csr(name, local_rows, cols, offsets, columns, values.size() / size_of(type));
   });
-  sparse::LocalEntries entries({engine_, type, starts.back(), cols});
+  sparse::LocalEntries entries(engine_, {type, starts.back(), cols});
   engine_->on_every_rank("loading a sparse matrix", [&] {
     entries.add_csr(starts[rank()], offsets, columns, values.data(), {0, std::ssize(columns)});
   });
@@ -56,37 +55,30 @@ namespace detail {
 bool is_sparse(const Handle& matrix) { return matrix.node && matrix.node->sparse() != nullptr; }
 
 Handle to_dense(const Handle& matrix) {
-  check_assigned("to_dense", matrix);
-  return sparse::as_dense(matrix);
+  return call("to_dense", {&matrix}, [&] { return sparse::as_dense(matrix); });
 }
 
 Handle to_sparse(const Handle& matrix) {
-  check_assigned("to_sparse", matrix);
-  const AsideIfLocal aside(matrix);
-  return sparse::sparsify(matrix);
+  return call("to_sparse", {&matrix}, [&] { return sparse::sparsify(matrix); });
 }
 
 Handle from_coo(Index rows, Index cols, const Handle& row, const Handle& col, const Handle& value) {
-  check_together("from_coo", value, row);
-  check_together("from_coo", value, col);
-  const AsideIfLocal aside({row, col, value});
-  return sparse::from_coo("from_coo", rows, cols, row, col, value);
+  return call("from_coo", {&value, &row, &col},
+              [&] { return sparse::from_coo("from_coo", rows, cols, row, col, value); });
 }
 
 Handle one_hot(const Handle& labels, Index classes, ElementType type) {
-  check_assigned("one_hot", labels);
-  const AsideIfLocal aside(labels);
-  std::ignore = new_layout("one_hot", *labels.node->engine(), type, 0, classes);
-  return sparse::one_hot(checked_places("one_hot", "class", labels, classes), classes, type);
+  return call("one_hot", {&labels}, [&] {
+    std::ignore = new_layout("one_hot", *labels.node->engine(), type, 0, classes);
+    return sparse::one_hot(checked_indices("one_hot", "class", labels, classes), classes, type);
+  });
 }
 
 void read_csr(const Handle& matrix, std::vector<Index>& offsets, std::vector<Index>& columns,
               const std::function<void(std::span<const std::byte>)>& append_values) {
-  check_assigned("to_csr", matrix);
-  const scheduler::CallName call("to_csr");
-  const AsideIfLocal aside(matrix);
+  const CallScope scope("to_csr", {&matrix});
   const sparse::Tiles tiles = sparse::upright(is_sparse(matrix) ? matrix : to_sparse(matrix));
-  offsets.reserve(tiles.rows() + 1);
+  offsets.reserve(tiles.rows + 1);
   offsets.push_back(0);
   columns.reserve(tiles.entries());
   sparse::for_each_band(tiles, [&](const sparse::Band& band) {

@@ -3,10 +3,6 @@
 #include <cstdio>
 
 #include "runtime/core/refusal.hpp"
-#include "runtime/inspect/report.hpp"
-#include "runtime/inspect/trace.hpp"
-#include "runtime/interop/streams.hpp"
-#include "runtime/loops/collection.hpp"
 
 namespace spillway::detail {
 namespace {
@@ -33,27 +29,17 @@ Engine::Engine(const Options& options, runtime::Startup& startup)
       copier_(make_copier(settings_, pool_)),
       scheduler_(pool_, with_copier(settings_.memory, copier_.get())),
       cluster_(startup.join(scheduler_, pool_, settings_)),
-      collections_(std::make_unique<runtime::SharedCollections>()),
-      spare_streams_(std::make_unique<runtime::SpareStreams>(pool_.size())),
       exit_hook_([this] {
         finish_work();
-        finish_trace();
+        if (farewell_) farewell_(false);
         if (cluster_) cluster_->close();
-      }) {
-  if (options.trace && !options.trace->empty()) start_trace(*options.trace);
-}
+      }) {}
 
 Engine::~Engine() {
   for_shutdown_.emplace();
-  if (!settings_.memory.timed && !timeline_) return;
+  if (!farewell_) return;
   if (!device::process_is_exiting()) finish_work();
-  finish_trace();
-  if (!settings_.memory.timed) return;
-  try {
-    std::fputs(runtime::format_report(*this).c_str(), stderr);
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "spillway: no report: %s\n", error.what());
-  }
+  farewell_(true);
 }
 
 runtime::Blocks Engine::own_blocks(runtime::Blocks blocks) const {
@@ -87,22 +73,9 @@ runtime::BlocksPtr Engine::publish(runtime::Blocks blocks) {
   return value;
 }
 
-void Engine::start_trace(const std::filesystem::path& path) {
-  on_every_rank("starting a trace", [&] {
-    if (rank() == 0) runtime::check_trace_path(path);
-  });
-  trace_path_ = std::filesystem::absolute(path);
+void Engine::start_timeline() {
   timeline_ = std::make_unique<device::Timeline>();
   for (std::size_t i = 0; i < pool_.size(); ++i) pool_[i].trace(*timeline_);
-}
-
-void Engine::finish_trace() noexcept {
-  if (trace_path_.empty()) return;
-  try {
-    runtime::write_trace(*this, std::exchange(trace_path_, {}));
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "spillway: no trace: %s\n", error.what());
-  }
 }
 
 void Engine::finish_work() noexcept {

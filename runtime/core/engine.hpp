@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <spillway/options.hpp>
@@ -9,17 +11,12 @@
 #include "device/heap_reserve.hpp"
 #include "device/process_exit.hpp"
 #include "kernels/library.hpp"
+#include "runtime/core/extensions.hpp"
 #include "runtime/core/settings.hpp"
 #include "runtime/core/startup.hpp"
-#include "runtime/graph/node.hpp"
-#include "runtime/graph/pending.hpp"
+#include "runtime/core/types.hpp"
 #include "scheduler/ranks/cluster.hpp"
 #include "scheduler/scheduler.hpp"
-
-namespace spillway::runtime {
-class SharedCollections;
-class SpareStreams;
-}  // namespace spillway::runtime
 
 namespace spillway::detail {
 
@@ -39,9 +36,16 @@ class Engine {
   [[nodiscard]] device::Timeline* timeline() const { return timeline_.get(); }
   [[nodiscard]] kernels::Library& kernels() { return *kernels_; }
   [[nodiscard]] scheduler::Scheduler& scheduler() { return scheduler_; }
-  [[nodiscard]] runtime::PendingNodes& pending() { return pending_; }
-  [[nodiscard]] runtime::SharedCollections& collections() { return *collections_; }
-  [[nodiscard]] runtime::SpareStreams& spare_streams() { return *spare_streams_; }
+  [[nodiscard]] runtime::Extensions& extensions() { return extensions_; }
+  /// Of the values that have blocks. Those that share blocks are each counted.
+  [[nodiscard]] std::atomic<std::size_t>& stored_bytes() { return stored_bytes_; }
+
+  /// From now on, the devices' work goes to a timeline.
+  void start_timeline();
+  /// Is called once the queued work is done: as the process exits, and as the engine dies, with
+  /// `is_last` set. It must not throw.
+  using Farewell = std::function<void(bool is_last)>;
+  void before_shutdown(Farewell farewell) { farewell_ = std::move(farewell); }
 
   /// Null within one process.
   [[nodiscard]] scheduler::Cluster* cluster() const { return cluster_.get(); }
@@ -65,24 +69,21 @@ class Engine {
   [[nodiscard]] runtime::BlocksPtr publish(runtime::Blocks blocks);
 
  private:
-  void start_trace(const std::filesystem::path& path);
   void finish_work() noexcept;
-  void finish_trace() noexcept;
 
   device::ProcessMark process_;
   device::HeapReserve reserve_;
   std::optional<device::HeapReserve::Access> for_shutdown_;
   std::unique_ptr<device::Timeline> timeline_;
-  std::filesystem::path trace_path_;  ///< Empty once it has been written.
   device::ContextPool pool_;
   runtime::Settings settings_;
   std::unique_ptr<kernels::Library> kernels_;
   std::unique_ptr<device::PeerCopier> copier_;
   scheduler::Scheduler scheduler_;
   std::unique_ptr<scheduler::Cluster> cluster_;
-  runtime::PendingNodes pending_;
-  std::unique_ptr<runtime::SharedCollections> collections_;
-  std::unique_ptr<runtime::SpareStreams> spare_streams_;
+  std::atomic<std::size_t> stored_bytes_{0};
+  runtime::Extensions extensions_;
+  Farewell farewell_;
   device::ExitHook exit_hook_;
 };
 

@@ -67,6 +67,15 @@ fs::path default_cache_dir() {
 
 }  // namespace
 
+std::size_t Capacity::total() const { return devices + host + disk + lent; }
+
+void Capacity::add(const Capacity& other) {
+  constexpr std::size_t ceiling = std::size_t{1} << 60U;  // A budget may stand for "no limit".
+  for (const auto tier : {&Capacity::devices, &Capacity::host, &Capacity::disk, &Capacity::lent}) {
+    this->*tier = std::min(this->*tier + std::min(other.*tier, ceiling), ceiling);
+  }
+}
+
 Settings::Settings(const Options& options, const device::ContextPool& pool,
                    const Neighbours& neighbours)
     : block_bytes(pool.kind() == device::DeviceKind::cuda ? 128 * mib : 16 * mib),
@@ -95,6 +104,9 @@ Settings::Settings(const Options& options, const device::ContextPool& pool,
   memory.eviction = options.eviction.value_or(Eviction::planned);
   memory.timed = options.stats.value_or(false);
   smallest_device_bytes = memory.device_bytes;
+  own_capacity.add({.host = memory.host_bytes, .disk = memory.disk_bytes});
+  for (std::size_t i = 0; i < pool.size(); ++i) own_capacity.add({.devices = memory.device_bytes});
+  capacity = own_capacity;
 
   // The block size decides the order of sums, so it never follows from what happens to be free.
   if (options.block_size) {

@@ -20,10 +20,23 @@ struct Neighbours {
   std::size_t on_gpu = 1;  ///< The busiest of its own.
 };
 
+/// Totals of budgets.
+struct Capacity {
+  std::size_t devices = 0, host = 0, disk = 0, lent = 0;
+
+  [[nodiscard]] std::size_t total() const;
+  void add(const Capacity& other);
+};
+
 /// Options with every default worked out.
 struct Settings {
   /// @throws ArgumentError if the spill folder that was asked for cannot be used.
   Settings(const Options& options, const device::ContextPool& pool, const Neighbours& neighbours);
+
+  /// Whether a value costs so little to store that the planner need not think about it.
+  [[nodiscard]] bool is_small(std::size_t size_bytes) const {
+    return size_bytes <= block_bytes / 4;
+  }
 
   scheduler::MemorySettings memory;
   std::size_t block_bytes;
@@ -32,6 +45,7 @@ struct Settings {
   bool fusion;
   std::size_t ranks;
   std::size_t smallest_device_bytes = 0;  ///< Of any rank, so plans may depend on it.
+  Capacity own_capacity, capacity;        ///< Of this rank, and of all together.
   Transport transport = Transport::automatic;
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "device/environment.hpp"
 #include "device/gpus.hpp"
@@ -27,6 +28,7 @@ struct Terms {
   bool block_size_lowered;
   std::uint64_t asked_block_bytes;  ///< 0 if it was left unset.
   std::size_t block_bytes, device_bytes, lent_bytes;
+  Capacity capacity;
 };
 
 void require_same(const Terms& first, const Terms& other, std::size_t rank) {
@@ -120,7 +122,9 @@ Settings Startup::choose_settings(const Options& options, const device::ContextP
                    options.block_size.value_or(Bytes(0)).count,
                    settings.block_bytes,
                    settings.memory.device_bytes,
-                   options.lend_memory.value_or(Bytes(0)).count};
+                   options.lend_memory.value_or(Bytes(0)).count,
+                   settings.own_capacity};
+  settings.capacity = {};
   const std::vector<Message> messages = gather(Packer().put(mine).take());
   for (std::size_t rank = 0; rank < messages.size(); ++rank) {
     const auto its = Unpacker(messages[rank]).get<Terms>();
@@ -129,6 +133,10 @@ Settings Startup::choose_settings(const Options& options, const device::ContextP
     settings.block_size_lowered = settings.block_size_lowered || its.block_size_lowered;
     settings.smallest_device_bytes = std::min(settings.smallest_device_bytes, its.device_bytes);
     lent_bytes_.push_back(its.lent_bytes);
+    settings.capacity.add(its.capacity);
+    settings.capacity.add({.lent = its.lent_bytes});
+    if (std::cmp_not_equal(rank, ranks_->rank()))
+      settings.own_capacity.add({.lent = its.lent_bytes});
   }
   return settings;
 }

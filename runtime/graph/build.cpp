@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <spillway/errors.hpp>
 #include <utility>
 
@@ -40,25 +41,36 @@ Layout fitted(const Engine& engine, ElementType type, const Layout& layout) {
   return fit_layout(layout, size_of(type), engine.settings().block_bytes);
 }
 
+Index block_cells(const Engine& engine, ElementType type) {
+  return static_cast<Index>(std::bit_floor(engine.settings().block_bytes / size_of(type)));
+}
+
 Handle make_node(const EnginePtr& engine, ElementType type, const Layout& layout,
                  Expression expression) {
-  // A matrix with no cells is complete as it is, so nothing further down ever meets one.
   if (layout.cells() == 0) return make_stored(engine, type, layout, std::make_shared<Blocks>());
-  const bool costly = !is_recipe(expression.formula.kind);
-  Node::State state{std::allocate_shared<Expression>(Recycler<Expression>(), std::move(expression)),
-                    nullptr};
+  const bool is_costly = !is_cheap(expression.op->form());
+  Node::State state{
+      std::allocate_shared<Expression>(Recycler<Expression>(), std::move(expression))};
   auto node = std::allocate_shared<Node>(Recycler<Node>(), engine, type, layout, std::move(state));
-  if (Iteration* iteration = Iteration::current(); costly && iteration != nullptr) {
-    iteration->pending().add(node);
-  } else if (costly && !node->local()) {
-    engine->pending().add(node);
-  }
+  if (PendingNodes* pending = is_costly ? PendingNodes::around(*node) : nullptr) pending->add(node);
   return {std::move(node)};
+}
+
+Handle make_node(ElementType type, const Layout& layout, Expression expression) {
+  const Node& first = *expression.inputs.front().node;
+  return make_node(first.engine(), type, layout, std::move(expression));
 }
 
 Handle make_stored(const EnginePtr& engine, ElementType type, const Layout& layout,
                    BlocksPtr blocks) {
-  return {std::make_shared<Node>(engine, type, layout, Node::State{nullptr, std::move(blocks)})};
+  auto node =
+      std::make_shared<Node>(engine, type, layout, Node::State{.blocks = std::move(blocks)});
+  if (PendingNodes* pending = PendingNodes::around(*node)) pending->note_settled(*node);
+  return {std::move(node)};
+}
+
+Handle numbers_of(const Handle& matrix) {
+  return matrix.node->sparse() != nullptr ? matrix.node->state().expression->inputs[1] : matrix;
 }
 
 Handle make_transpose(Handle matrix) {

@@ -26,16 +26,19 @@ Iteration* Iteration::current() { return running; }
 Node::State Iteration::state_of(const std::shared_ptr<Node>& node) {
   if (running != nullptr) {
     const auto own = running->results_.find(node.get());
-    if (own != running->results_.end()) return {nullptr, own->second.blocks};
+    if (own != running->results_.end()) return {.blocks = own->second.blocks};
   }
   return node->state();
 }
 
-void Iteration::store(const std::shared_ptr<Node>& node, BlocksPtr blocks) {
-  if (node->frozen()) {
-    running->results_.try_emplace(node.get(), Result{node, std::move(blocks)});
-  } else {
-    node->store(std::move(blocks));
+void Iteration::settle(const std::shared_ptr<Node>& node, Node::State state) {
+  if (!node->frozen()) {
+    const bool was_pending = node->depth() > 0;
+    node->settle(std::move(state));
+    PendingNodes* pending = was_pending ? PendingNodes::around(*node) : nullptr;
+    if (pending != nullptr) pending->note_settled(*node);
+  } else if (state.is_final()) {
+    running->results_.try_emplace(node.get(), Result{node, std::move(state.blocks)});
   }
 }
 

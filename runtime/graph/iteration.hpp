@@ -39,7 +39,7 @@ class Iteration {
   /// A node's state for this thread: within an iteration, that includes its own results for nodes
   /// that are frozen.
   [[nodiscard]] static Node::State state_of(const std::shared_ptr<Node>& node);
-  static void store(const std::shared_ptr<Node>& node, BlocksPtr blocks);
+  static void settle(const std::shared_ptr<Node>& node, Node::State state);
 
  private:
   struct Result {
@@ -54,14 +54,10 @@ class Iteration {
   std::unordered_map<const Node*, Result> results_;
 };
 
-/// Keeps work on a local matrix to this rank while it lives: the others cannot take part.
-class AsideIfLocal {
+/// While it lives, work on the matrices that it is shown stays on this rank if one of them is
+/// local, since the others cannot take part.
+class LocalScope {
  public:
-  explicit AsideIfLocal(const Handle& matrix) { consider(matrix); }
-  explicit AsideIfLocal(std::initializer_list<Handle> matrices) {
-    for (const Handle& matrix : matrices) consider(matrix);
-  }
-
   void consider(const Handle& matrix) {
     if (matrix.node->local() && Iteration::current() == nullptr)
       scope_.emplace(Iteration::aside_id);

@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <numeric>
 #include <spillway/errors.hpp>
 
 #include "device/sizes.hpp"
@@ -64,6 +65,16 @@ Cuts::Cuts(Index extent) : extent_(extent), step_(round_up(extent)), phase_(0) {
 Cuts::Cuts(Index extent, Index step, Index phase)
     : extent_(extent), step_(step), phase_(phase % step) {
   if (count() <= 1) *this = Cuts(extent);
+}
+
+Cuts Cuts::of_lengths(std::vector<Index> lengths) {
+  if (lengths.size() <= 1) return Cuts(lengths.empty() ? 0 : lengths[0]);
+  Cuts cuts;
+  cuts.step_ = std::ranges::max(lengths);
+  std::partial_sum(lengths.begin(), lengths.end(), lengths.begin());
+  cuts.extent_ = lengths.back();
+  cuts.ends_ = std::make_shared<const std::vector<Index>>(std::move(lengths));
+  return cuts;
 }
 
 Cuts Cuts::refined_by(const Cuts& other) const {

@@ -2,9 +2,13 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <compare>
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <spillway/types.hpp>
+#include <vector>
 
 namespace spillway::runtime {
 
@@ -38,19 +42,33 @@ struct Rect {
 
 /// One extent, cut every `step` cells. Steps are powers of two, so that cuts of different matrices
 /// nest. A slice keeps its parent's cuts, which makes its first part `phase` cells short.
+///
+/// The columns that hold a sparse matrix's entries have irregular cuts, with a part for each tile.
+/// Those can be neither sliced, halved nor refined, and programs never see them.
 class Cuts {
  public:
   /// In one piece.
   explicit Cuts(Index extent = 0);
   Cuts(Index extent, Index step, Index phase = 0);
+  /// Irregular. No length may be 0.
+  [[nodiscard]] static Cuts of_lengths(std::vector<Index> lengths);
 
   [[nodiscard]] Index extent() const { return extent_; }
-  [[nodiscard]] Index count() const { return extent_ == 0 ? 0 : find(extent_ - 1) + 1; }
+  [[nodiscard]] Index step() const { return step_; }
+  [[nodiscard]] Index phase() const { return phase_; }
+  [[nodiscard]] Index count() const {
+    if (ends_) return std::ssize(*ends_);
+    return extent_ == 0 ? 0 : find(extent_ - 1) + 1;
+  }
   /// No part is longer than this.
   [[nodiscard]] Index longest() const { return std::min(step_, extent_); }
   /// The part that holds a position.
-  [[nodiscard]] Index find(Index position) const { return (position + phase_) / step_; }
+  [[nodiscard]] Index find(Index position) const {
+    if (ends_) return std::ranges::upper_bound(*ends_, position) - ends_->begin();
+    return (position + phase_) >> std::countr_zero(static_cast<std::uint64_t>(step_));
+  }
   [[nodiscard]] Span operator[](Index part) const {
+    if (ends_) return {part == 0 ? 0 : (*ends_)[part - 1], (*ends_)[part]};
     return Span{part * step_, (part + 1) * step_}.shifted(-phase_).overlap({0, extent_});
   }
 
@@ -60,10 +78,14 @@ class Cuts {
   /// Cuts that include these, and those of `other` too where the two nest.
   [[nodiscard]] Cuts refined_by(const Cuts& other) const;
 
-  auto operator<=>(const Cuts&) const = default;
+  bool operator==(const Cuts& other) const {
+    return extent_ == other.extent_ && step_ == other.step_ && phase_ == other.phase_ &&
+           (ends_ == other.ends_ || (ends_ && other.ends_ && *ends_ == *other.ends_));
+  }
 
  private:
   Index extent_, step_, phase_;
+  std::shared_ptr<const std::vector<Index>> ends_;  ///< Of irregular parts.
 };
 
 struct Layout {
@@ -92,7 +114,7 @@ struct Layout {
     }
   }
 
-  auto operator<=>(const Layout&) const = default;
+  bool operator==(const Layout&) const = default;
 };
 
 /// `blocks`, as the size of a table with an entry for each. A matrix that is never computed whole

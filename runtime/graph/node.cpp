@@ -12,30 +12,32 @@ Node::Node(std::shared_ptr<Engine> engine, ElementType type, runtime::Layout lay
            std::shared_ptr<const runtime::SparseLayout> sparse_layout)
     : engine_(std::move(engine)),
       type_(type),
-      layout_(layout),
-      size_bytes_(layout.cells() * kernels::size_of(type)),
+      layout_(std::move(layout)),
+      size_bytes_(layout_.cells() * kernels::size_of(type)),
+      call_(scheduler::CallName::current()),
+      label_(device::current_label()),
       iteration_(runtime::Iteration::current_id()),
+      is_final_(state.is_final()),
       state_(std::move(state)) {
   if (sparse_layout) {
     sparse_ = std::make_unique<Sparse>();
     sparse_->layout = std::move(sparse_layout);
-    size_bytes_ = 0;
-    for (const auto& block : *state_.blocks) size_bytes_ += block->size_bytes;
   }
   const auto is_local = [](const Handle& input) { return input.node->local(); };
   local_ = engine_->cluster() != nullptr &&
            (iteration_ != 0 ||
             (state_.expression && std::ranges::any_of(state_.expression->inputs, is_local)));
-  count_as_foreign_user(state_, 1);
+  account_for(state_, 1);
   refresh_bounds();
 }
 
-Node::~Node() { count_as_foreign_user(state_, -1); }
+Node::~Node() { account_for(state_, -1); }
 
-void Node::count_as_foreign_user(const State& state, int change) const {
+void Node::account_for(const State& state, int sign) const {
+  if (state.blocks) engine_->stored_bytes() += sign * size_bytes_;
   if (!state.expression || (iteration_ == 0 && !local_)) return;
   for (const Handle& input : state.expression->inputs) {
-    if (input.node->iteration_ == 0 && !input.node->local_) input.node->foreign_users_ += change;
+    if (input.node->iteration_ == 0 && !input.node->local_) input.node->foreign_users_ += sign;
   }
 }
 
@@ -50,20 +52,42 @@ Node::State Node::state() const {
   return state_;
 }
 
-void Node::store(runtime::BlocksPtr blocks) {
-  State old{nullptr, std::move(blocks)};  // Released after the lock.
+void Node::change_to(State& next) {
+  account_for(next, 1);
+  account_for(state_, -1);
+  std::swap(state_, next);
+  is_final_.store(state_.is_final(), std::memory_order_release);
+}
+
+void Node::settle(State next) {
+  State old = std::move(next);  // Released after the lock.
+  runtime::BlocksPtr unwanted;
   const std::lock_guard lock(mutex_);
-  if (state_.blocks) return;
-  std::swap(state_, old);
-  count_as_foreign_user(old, -1);
+  if (state_.is_settled() && !old.is_final()) return;
+  if (state_.blocks) unwanted = std::exchange(old.blocks, state_.blocks);
+  change_to(old);
   depth_ = 0;
-  retained_bytes_ = size_bytes();
+  retained_bytes_ = size_bytes_;
+}
+
+void Node::give_up_blocks(std::shared_ptr<const runtime::Recipe> recipe) {
+  State next{.recipe = std::move(recipe)};
+  const std::lock_guard lock(mutex_);
+  if (!state_.fallback) return;
+  next.expression = state_.expression;
+  change_to(next);
+}
+
+void Node::forget_inputs() {
+  State none;
+  const std::lock_guard lock(mutex_);
+  change_to(none);
 }
 
 void Node::refresh_bounds() {
   const std::lock_guard lock(mutex_);
-  if (!state_.expression) {
-    retained_bytes_ = size_bytes();
+  if (state_.is_settled()) {
+    retained_bytes_ = size_bytes_;
     return;
   }
   constexpr std::size_t ceiling = std::size_t{1} << 62U;  // Shared inputs are counted many times.

@@ -5,93 +5,46 @@
 #include <limits>
 #include <memory>
 #include <mutex>
-#include <spillway/detail/untyped.hpp>
 #include <vector>
 
-#include "kernels/types/elements.hpp"
-#include "runtime/graph/layout.hpp"
-#include "scheduler/block.hpp"
+#include "device/timeline.hpp"
+#include "runtime/graph/op.hpp"
 
 namespace spillway::runtime {
 
-using detail::ElementType;
-using detail::Engine;
-using detail::Handle;
-using detail::Node;
-using detail::Operation;
-using detail::Reduction;
-using kernels::size_of;
-
 struct SparseLayout;
-
-/// The blocks of a value whose tasks have been submitted, in its layout's order.
-using Blocks = std::vector<scheduler::BlockPtr>;
-using BlocksPtr = std::shared_ptr<const Blocks>;
-
-enum class Kind : std::uint8_t {
-  // Recipes: any cell is cheap to make again from the inputs.
-  constant,  ///< Every cell is `bits`.
-  iota,      ///< A column of its row numbers.
-  map,       ///< `operation`, cell by cell, with broadcasting.
-  densify,   ///< The cells of a sparse input; or if `bits` is set, 1 for each of its entries.
-  slice,     ///< The input from cell (`row`, `col`) on.
-  // The rest do real work.
-  reduce,    ///< `reduction` on `axis`. A position is i * `row` + j * `col`; `bits` is a divisor.
-  product,   ///< Of two matrices, neither a vector. With `bits` set it is short: see `is_short`.
-  solve,     ///< The transpose of the solution. `bits` is the tolerance, as a `double`.
-  assemble,  ///< Each input, broadcast over its place.
-  diagonal
-};
-
-constexpr bool is_recipe(Kind kind) { return kind <= Kind::slice; }
-
-/// Whether a kernel of its own makes any one block, which a fused kernel can then load.
-constexpr bool is_made_by_blocks(Kind kind) {
-  return kind == Kind::product || kind == Kind::densify;
-}
-
-/// What a node computes, apart from its inputs.
-struct Formula {
-  Kind kind = Kind::constant;
-  Operation operation = Operation::negate;
-  Reduction reduction = Reduction::sum;
-  Axis axis = Axis::whole;
-  std::uint64_t bits = 0;
-  Index row = 0, col = 0;
-
-  bool operator==(const Formula&) const = default;
-};
-
-/// Whether it is a product of many rows with a small matrix. Only fused kernels compute those, so
-/// their bits are the same wherever they are used.
-constexpr bool is_short(const Formula& formula) {
-  return formula.kind == Kind::product && formula.bits != 0;
-}
-
-struct Place {
-  Rect rect;
-  bool overwrites = false;  ///< It may overlap earlier places, and then wins.
-};
+// See runtime/lowering/recipe.hpp.
+class Recipe;
+class WeakRecipe;
 
 /// Transposes are flags on the inputs, not nodes.
 struct Expression {
-  Formula formula;
+  OpPtr op;
   std::vector<Handle> inputs{};
-  std::vector<Place> places{};
 };
 
 }  // namespace spillway::runtime
 
-/// A value in the graph: an expression until it is stored, and only blocks from then on, so a chain
-/// of stored values does not keep its past alive. Thread-safe.
+/// A value in the graph. It is pending until it is settled, and later plans then take it as given,
+/// so a chain of values does not keep its past alive. Thread-safe.
 class spillway::detail::Node {
  public:
   struct State {
-    std::shared_ptr<const runtime::Expression> expression;
-    runtime::BlocksPtr blocks;
+    /// While it is pending, and afterwards if the planner has left it visible.
+    std::shared_ptr<const runtime::Expression> expression{};
+    /// A settled value has blocks or, where the budgets had no room for those, a recipe.
+    runtime::BlocksPtr blocks{};
+    std::shared_ptr<const runtime::Recipe> recipe{};
+    /// Set if its blocks were stored only to save time, and could be given up again.
+    std::shared_ptr<const runtime::WeakRecipe> fallback{};
+
+    [[nodiscard]] bool is_settled() const { return blocks || recipe; }
+    /// Whether it has blocks for good, and nothing else.
+    [[nodiscard]] bool is_final() const { return blocks && !expression && !fallback; }
   };
 
-  /// What a sparse node has besides. Its `layout()` is the one that it would have if it were dense.
+  /// What a sparse node has besides. Its expression makes it dense from two columns, its pattern
+  /// and its values. The node itself is never settled, and is no other node's input.
   struct Sparse {
     std::shared_ptr<const runtime::SparseLayout> layout;
     std::mutex mutex;
@@ -111,6 +64,9 @@ class spillway::detail::Node {
   /// Null if it is dense.
   [[nodiscard]] Sparse* sparse() const { return sparse_.get(); }
   [[nodiscard]] std::size_t size_bytes() const { return size_bytes_; }
+  /// The program's call that made it, and the label at that time. Either may be null.
+  [[nodiscard]] const char* call() const { return call_; }
+  [[nodiscard]] const device::LabelText& label() const { return label_; }
 
   /// Whether the calling thread is running a `parfor` iteration that did not make this node. It
   /// must then leave the node as it is, or other iterations' bits would depend on timing.
@@ -127,41 +83,53 @@ class spillway::detail::Node {
   }
 
   [[nodiscard]] State state() const;
-  /// Does nothing if another thread has stored it first.
-  void store(runtime::BlocksPtr blocks);
+  [[nodiscard]] bool is_final() const { return is_final_.load(std::memory_order_acquire); }
+  /// If another thread has settled it first, its cells stay as they are, though `next` may make
+  /// them final.
+  void settle(State next);
+  /// Swaps its blocks for a recipe, unless they have become final.
+  void give_up_blocks(std::shared_ptr<const runtime::Recipe> recipe);
+  /// For a pending node that nobody can evaluate again, so that its inputs can die early.
+  void forget_inputs();
 
-  /// At least the length of the longest chain of expressions below it; 0 once it is stored.
+  /// At least the length of the longest chain of pending nodes below it; 0 once it is settled.
   [[nodiscard]] int depth() const { return depth_.load(std::memory_order_relaxed); }
-  /// At least the bytes of the stored values that it keeps alive: its own once it is stored.
+  /// At least the bytes of the settled values that it keeps alive: its own once it is settled.
   [[nodiscard]] std::size_t retained_bytes() const {
     return retained_bytes_.load(std::memory_order_relaxed);
   }
   /// Works both bounds out again from the inputs'.
   void refresh_bounds();
 
-  /// Notes that it has been computed without being stored, and says whether it had been before.
-  bool note_fused() { return fused_.exchange(true, std::memory_order_relaxed); }
-  [[nodiscard]] bool was_fused() const { return fused_.load(std::memory_order_relaxed); }
+  /// What computing it again and again has cost so far. At 1, keeping it would have been cheaper.
+  [[nodiscard]] float waste() const { return waste_.load(std::memory_order_relaxed); }
+  void add_waste(float more) { waste_.fetch_add(more, std::memory_order_relaxed); }
 
   /// Whether its cells are known to be whole numbers in [0, `extent`).
-  [[nodiscard]] bool names_places_below(Index extent) const { return places_below_ <= extent; }
-  void note_places_below(Index extent) { places_below_ = extent; }
+  [[nodiscard]] bool has_indices_below(Index extent) const { return indices_below_ <= extent; }
+  void note_indices_below(Index extent) { indices_below_ = extent; }
 
  private:
-  void count_as_foreign_user(const State& state, int change) const;
+  /// Adds a state's share to the counts that others keep of it, or takes it off.
+  void account_for(const State& state, int sign) const;
+  /// Under the lock. `next` gets the old state, to be released after it.
+  void change_to(State& next);
 
   std::shared_ptr<Engine> engine_;  // First, so that it outlives the blocks.
   ElementType type_;
   runtime::Layout layout_;
   std::unique_ptr<Sparse> sparse_;
   std::size_t size_bytes_;
+  const char* call_;
+  device::LabelText label_;
   std::uint64_t iteration_;
   bool local_ = false;
+  std::atomic<bool> is_final_{false};
   std::atomic<int> foreign_users_{0};
   std::atomic<int> depth_{0};
+  std::atomic<float> waste_{0};
   std::atomic<std::size_t> retained_bytes_{0};
-  std::atomic<bool> fused_{false};
-  std::atomic<Index> places_below_{std::numeric_limits<Index>::max()};
+  std::atomic<Index> indices_below_{std::numeric_limits<Index>::max()};
   mutable std::mutex mutex_;
   State state_;
 };

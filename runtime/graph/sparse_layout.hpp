@@ -22,11 +22,35 @@ struct SparseTile {
 /// How a sparse matrix is cut: into panels of columns, and each of those into aligned runs of rows.
 /// It follows from the entries and the block size, never from devices or ranks.
 ///
-/// Tile i has blocks 2i and 2i + 1 of its node: its pattern and its values. Matrices with the same
-/// pattern share those blocks.
+/// Tile i is block i of two columns: the matrix's pattern and its values.
 struct SparseLayout {
   Cuts panels = Cuts(0);
   std::vector<SparseTile> tiles;  ///< Panel by panel, from the top.
+
+  /// Calls `visit(i)` for each tile that a non-empty rectangle meets.
+  template <class Visit>
+  void for_each_tile(const Rect& rect, const Visit& visit) const {
+    const auto corner = [](const SparseTile& tile) {
+      return std::pair(tile.rect.cols.begin, tile.rect.rows.end);
+    };
+    Index col = panels[panels.find(rect.cols.begin)].begin;
+    for (auto tile = tiles.begin(); col < rect.cols.end;) {
+      tile =
+          std::ranges::upper_bound(tile, tiles.end(), std::pair(col, rect.rows.begin), {}, corner);
+      if (tile == tiles.end()) return;
+      if (tile->rect.cols.begin != col) {
+        col = tile->rect.cols.begin;
+        continue;
+      }
+      const Index next_col = tile->rect.cols.end;
+      for (; tile != tiles.end() && tile->rect.cols.begin == col &&
+             tile->rect.rows.begin < rect.rows.end;
+           ++tile) {
+        visit(tile - tiles.begin());
+      }
+      col = next_col;
+    }
+  }
 
   bool operator==(const SparseLayout&) const = default;
 };

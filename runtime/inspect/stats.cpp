@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/lowering/cache.hpp"
+
 namespace spillway::runtime {
 namespace {
 
@@ -40,6 +42,9 @@ Stats summarise(Engine& engine) {
   stats.bytes_to_disk = counters.disk.in.bytes;
   stats.bytes_from_disk = counters.disk.out.bytes;
   stats.peak_host_bytes = counters.host.allocator.peak_bytes;
+  const auto [built, replayed] = ScheduleCache::of(engine).counts();
+  stats.schedules_built = built;
+  stats.schedules_replayed = replayed;
   add_rank_traffic(stats, engine);
   return stats;
 }

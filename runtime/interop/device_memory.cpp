@@ -8,11 +8,12 @@
 #include "device/failure.hpp"
 #include "device/guest.hpp"
 #include "kernels/moves/problems.hpp"
-#include "runtime/api/checks.hpp"
 #include "runtime/core/refusal.hpp"
-#include "runtime/graph/iteration.hpp"
+#include "runtime/graph/checks.hpp"
 #include "runtime/io/host_transfer.hpp"
 #include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/assemble.hpp"
+#include "runtime/ops/call.hpp"
 #include "runtime/ops/sparse/matrix.hpp"
 
 namespace spillway {
@@ -89,12 +90,19 @@ void export_cells(const detail::DeviceLease& lease, const Handle& matrix, std::b
                   Index stride) {
   Engine& engine = *lease.engine;
   if (engine.together() != nullptr) return export_across_ranks(lease, matrix, cells, stride);
-  const Stored source(matrix);
-  for (const auto& [tile, place] : source.pieces(source.layout().whole())) {
-    const DeviceMemory held(lease.engine, lease.device, reachable(engine, tile.block));
-    const Index first = place.rect.rows.begin * stride + place.rect.cols.begin;
-    copy_rect(engine, lease.stream(), source.type(), held.data(), tile.strides,
-              cells + first * size_of(source.type()), stride, place.rect);
+  const BlocksPtr blocks = blocks_of(matrix);
+  const Node& node = *matrix.node;
+  for (Index block = 0; block < node.layout().block_count(); ++block) {
+    const DeviceMemory held(lease.engine, lease.device, reachable(engine, (*blocks)[block]));
+    Rect rect = node.layout().block(block);
+    kernels::Strides strides{0, rect.cols.size(), 1};
+    if (matrix.transposed) {
+      rect = rect.transposed();
+      strides = strides.transposed();
+    }
+    copy_rect(engine, lease.stream(), node.type(), held.data(), strides,
+              cells + (rect.rows.begin * stride + rect.cols.begin) * size_of(node.type()), stride,
+              rect);
   }
 }
 
@@ -218,16 +226,17 @@ void copy_out(const HeldMemory& from, std::span<std::byte> to) {
 }
 
 HeldMemory hold_cells(const cuda::Context& context, const Handle& matrix, bool writable) {
-  const DeviceLease& lease = lease_for(writable ? "WriteAccess" : "ReadAccess", context, matrix);
-  const AsideIfLocal aside(matrix);
+  const char* name = writable ? "WriteAccess" : "ReadAccess";
+  const DeviceLease& lease = lease_for(name, context, matrix);
+  const CallScope scope(name, {&matrix});
   const Handle dense = sparse::as_dense(matrix);
   const Layout layout = layout_of(dense);
   if (!writable && layout.block_count() == 1 && lease.engine->together() == nullptr) {
-    const auto block = reachable(*lease.engine, recut(dense, layout)->front());
+    const auto block = reachable(*lease.engine, blocks_of(recut(dense, layout))->front());
     const auto memory = device::make_process_owned<DeviceMemory>(lease.engine, lease.device, block);
     return {memory, memory->data(), block->size_bytes};
   }
-  std::ignore = blocks_of(dense);
+  evaluate(dense);
   HeldMemory copy;
   lease.engine->on_every_rank("passing a matrix to a device", [&] {
     copy = allocate(context, layout.cells(), size_of(dense.node->type()));
@@ -266,7 +275,7 @@ Handle from_device(const cuda::Context& context, ElementType type, const void* c
 void to_device(const cuda::Context& context, const Handle& matrix, void* cells, Index stride) {
   const DeviceLease& lease = lease_for("to_device", context, matrix);
   if (matrix.node->layout().cells() == 0) return;
-  const AsideIfLocal aside(matrix);
+  const CallScope scope("to_device", {&matrix});
   lease.engine->on_every_rank("passing a matrix to a device", [&] {
     check_foreign("to_device", lease.stream(), cells, cols(matrix), stride);
   });

@@ -6,10 +6,13 @@
 
 #include "device/guest.hpp"
 #include "device/parallel.hpp"
-#include "runtime/api/checks.hpp"
 #include "runtime/core/refusal.hpp"
-#include "runtime/graph/iteration.hpp"
+#include "runtime/graph/checks.hpp"
 #include "runtime/interop/streams.hpp"
+#include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/call.hpp"
+#include "runtime/ops/cellwise.hpp"
+#include "runtime/ops/rearrange.hpp"
 #include "runtime/ops/sparse/matrix.hpp"
 
 namespace spillway::detail {
@@ -21,7 +24,7 @@ namespace {
 using Callback = std::function<void(BlockContext&, RawViews)>;
 
 /// The views of one call, less their addresses.
-struct Arguments {
+struct CallbackViews {
   Index block = 0;
   std::vector<BlockView<std::byte>> views;
   std::vector<std::optional<std::size_t>> offsets;  ///< In bytes; unset for an input with no cells.
@@ -61,7 +64,7 @@ class CallbackKernel final : public device::Kernel {
  private:
   void call(device::Stream& stream, const device::Launch& job) const {
     if (failure()) return;
-    const auto& [block, shapes, offsets] = job.arguments_as<Arguments>();
+    const auto& [block, shapes, offsets] = job.arguments_as<CallbackViews>();
     std::vector<BlockView<std::byte>> views = shapes;
     views[0].data = job.outputs[0];
     for (std::size_t i = 0, input = 0; i < offsets.size(); ++i) {
@@ -133,7 +136,8 @@ BlockView<std::byte> view_of(const Rect& rect, Index stride) {
 }
 
 /// Adds an input's view to a call, by way of a copy if its rows are not contiguous.
-void add_view(Arguments& call, Blocks& blocks, const Stored& source, const Rect& rect, Step& step) {
+void add_view(CallbackViews& call, Blocks& blocks, const Input& source, const Rect& rect,
+              Step& step) {
   if (rect.empty()) {
     call.views.push_back(view_of(rect, 0));
     call.offsets.emplace_back();
@@ -148,6 +152,51 @@ void add_view(Arguments& call, Blocks& blocks, const Stored& source, const Rect&
   blocks.push_back(std::move(tile.block));
 }
 
+class MapBlocks final : public WholeOp {
+ public:
+  MapBlocks(std::shared_ptr<CallbackKernel> kernel, const MapOptions& options,
+            std::vector<bool> is_whole, Index blocks)
+      : kernel_(std::move(kernel)),
+        takes_rows_(options.cols.has_value()),
+        scratch_bytes_(options.scratch.count),
+        is_whole_(std::move(is_whole)),
+        blocks_(blocks) {}
+
+  [[nodiscard]] std::string_view name() const override { return kernel_->name(); }
+  void describe(Key& key) const override {
+    key.add(name(), takes_rows_, scratch_bytes_);
+    for (const bool whole : is_whole_) key.add(whole);
+  }
+  [[nodiscard]] Reading reading(std::size_t input) const override {
+    return {is_whole_[input] ? static_cast<double>(blocks_) : 1};
+  }
+
+  Blocks lower(Builder& builder) const override {
+    return builder.make_blocks(blocks_, [&](Index block, Step& step) {
+      const Rect rect = builder.layout().block(block);
+      CallbackViews call{block, {view_of(rect, 0)}, {}};
+      Blocks operands;
+      for (std::size_t i = 0; i < builder.input_count(); ++i) {
+        const Input source = builder.input(i);
+        const Rect its = source.layout().whole();
+        add_view(call, operands, source,
+                 is_whole_[i] ? its : Rect{rect.rows, takes_rows_ ? its.cols : rect.cols}, step);
+      }
+      BlockPtr result = step.make_block(builder.type(), rect.cells());
+      step.add(kernels::make_call(kernel_, std::move(call), scratch_bytes_), std::move(operands),
+               {result});
+      return result;
+    });
+  }
+
+ private:
+  std::shared_ptr<CallbackKernel> kernel_;
+  bool takes_rows_;
+  std::size_t scratch_bytes_;
+  std::vector<bool> is_whole_;
+  Index blocks_;
+};
+
 }  // namespace
 
 Handle map_blocks(const MapOptions& options, ElementType type, const std::vector<MapInput>& inputs,
@@ -158,39 +207,32 @@ Handle map_blocks(const MapOptions& options, ElementType type, const std::vector
   const Layout fresh =
       new_layout(options.name, *engine, type, rows(first), options.cols.value_or(cols(first)));
   if (fresh.cells() == 0) return make_constant(engine, type, fresh, 0);
-  AsideIfLocal aside(first);
-  for (const MapInput& input : inputs) aside.consider(input.matrix);
-
-  const Layout layout = result_layout(options, type, inputs);
-  std::vector<Stored> sources;
-  sources.reserve(inputs.size());
-  for (const auto& [matrix, whole] : inputs) {
-    const Handle dense = sparse::as_dense(matrix);
-    sources.emplace_back(whole ? rearrange(dense, {Cuts(rows(dense)), Cuts(cols(dense))}) : dense);
-  }
-  const auto kernel = std::make_shared<CallbackKernel>(options, callback);
-  const std::shared_ptr<void> closer(nullptr, [&](void* /*nothing*/) { kernel->close(); });
-  Blocks blocks = make_blocks(*engine, layout.block_count(), [&](Index block, Step& step) {
-    const Rect rect = layout.block(block);
-    Arguments call{block, {view_of(rect, 0)}, {}};
-    Blocks operands;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const Rect its = sources[i].layout().whole();
-      add_view(call, operands, sources[i],
-               inputs[i].whole ? its : Rect{rect.rows, options.cols ? its.cols : rect.cols}, step);
+  std::vector<const Handle*> matrices;
+  matrices.reserve(inputs.size());
+  for (const MapInput& input : inputs) matrices.push_back(&input.matrix);
+  return call("map_blocks", matrices, [&] {
+    const Layout layout = result_layout(options, type, inputs);
+    std::vector<Handle> sources;
+    std::vector<bool> is_whole;
+    for (const auto& [matrix, whole] : inputs) {
+      const Handle dense = sparse::as_dense(matrix);
+      sources.push_back(whole ? rearrange(dense, {Cuts(rows(dense)), Cuts(cols(dense))}) : dense);
+      is_whole.push_back(whole);
     }
-    BlockPtr result = step.make_block(type, rect.cells());
-    step.add(kernels::make_call(kernel, std::move(call), options.scratch.count),
-             std::move(operands), result);
+    const auto kernel = std::make_shared<CallbackKernel>(options, callback);
+    const std::shared_ptr<void> closer(nullptr, [&](void* /*nothing*/) { kernel->close(); });
+    OpPtr op = make_op<MapBlocks>(kernel, options, std::move(is_whole), layout.block_count());
+    Handle result = make_node(type, layout, {std::move(op), std::move(sources)});
+    // The callback is the caller's, and may not be called once this has returned.
+    const BlocksPtr blocks = blocks_of(result);
+    engine->on_every_rank("calling map_blocks", [&] {
+      for (const BlockPtr& block : engine->own_blocks(*blocks)) {
+        std::ignore = engine->scheduler().outcome(*block);
+      }
+      if (const std::exception_ptr failure = kernel->failure()) std::rethrow_exception(failure);
+    });
     return result;
   });
-  engine->on_every_rank("calling map_blocks", [&] {
-    for (const BlockPtr& block : engine->own_blocks(blocks)) {
-      std::ignore = engine->scheduler().outcome(*block);
-    }
-    if (const std::exception_ptr failure = kernel->failure()) std::rethrow_exception(failure);
-  });
-  return make_result(engine, type, layout, std::move(blocks));
 }
 
 }  // namespace spillway::detail

@@ -43,18 +43,18 @@ void runtime::SpareStreams::give_back(std::size_t device) {
 
 detail::DeviceLease::DeviceLease(std::shared_ptr<Engine> its_engine,
                                  std::optional<std::size_t> wanted)
-    : engine(std::move(its_engine)), device(engine->spare_streams().reserve(wanted)) {
+    : engine(std::move(its_engine)), device(runtime::SpareStreams::of(*engine).reserve(wanted)) {
   try {
     visit_ = device::host_guest(stream());
   } catch (const Error&) {
-    engine->spare_streams().give_back(device);
+    runtime::SpareStreams::of(*engine).give_back(device);
     throw;
   }
 }
 
 detail::DeviceLease::~DeviceLease() {
   visit_ = nullptr;
-  engine->spare_streams().give_back(device);
+  runtime::SpareStreams::of(*engine).give_back(device);
 }
 
 device::Stream& detail::DeviceLease::stream() const {

@@ -11,6 +11,7 @@
 
 #include "device/context.hpp"
 #include "device/stream.hpp"
+#include "runtime/core/engine.hpp"
 
 namespace spillway::runtime {
 
@@ -18,6 +19,9 @@ namespace spillway::runtime {
 class SpareStreams {
  public:
   explicit SpareStreams(std::size_t device_count) : holders_(device_count) {}
+  [[nodiscard]] static SpareStreams& of(Engine& engine) {
+    return engine.extensions().get<SpareStreams>(engine.pool().size());
+  }
 
   /// Waits for that device's, or for any. @throws ArgumentError if only this thread, or the caller
   /// of the loop that it works for, could free one.

@@ -6,11 +6,11 @@
 #include <algorithm>
 
 #include "device/parallel.hpp"
-#include "runtime/api/checks.hpp"
 #include "runtime/core/engine.hpp"
-#include "runtime/graph/iteration.hpp"
+#include "runtime/graph/checks.hpp"
 #include "runtime/io/host_cells.hpp"
 #include "runtime/lowering/evaluate.hpp"
+#include "runtime/lowering/room.hpp"
 
 namespace spillway::runtime {
 namespace {
@@ -154,7 +154,6 @@ void require_same_input(Cluster& cluster, std::string_view operation, ElementTyp
 
 void download(const Handle& matrix, const Rect& rect, void* to) {
   if (rect.empty()) return;
-  const AsideIfLocal aside(matrix);
   const BlocksPtr blocks = blocks_of(matrix);
   const Node& node = *matrix.node;
   const HostCells cells{static_cast<std::byte*>(to), matrix.transposed ? rect.transposed() : rect,
@@ -194,6 +193,7 @@ NewMatrix::NewMatrix(EnginePtr engine, ElementType type, const Layout& layout)
       type_(type),
       layout_(layout),
       blocks_(table_size(layout.block_count())) {
+  std::ignore = make_room(*engine_, layout.cells() * size_of(type));
   Cluster* cluster = engine_->together();
   for (Index block = 0; block < layout.block_count(); ++block) {
     blocks_[block] = engine_->scheduler().make_block(layout.block(block).cells() * size_of(type),

@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "runtime/core/engine.hpp"
 #include "runtime/graph/build.hpp"
 #include "scheduler/ranks/cluster.hpp"
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "runtime/api/checks.hpp"
 #include "runtime/core/engine.hpp"
+#include "runtime/graph/checks.hpp"
 #include "runtime/io/host_cells.hpp"
 #include "runtime/io/host_transfer.hpp"
 #include "runtime/lowering/evaluate.hpp"

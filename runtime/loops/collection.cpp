@@ -5,31 +5,33 @@
 #include <atomic>
 #include <spillway/errors.hpp>
 
-#include "runtime/graph/iteration.hpp"
 #include "runtime/loops/overlaps.hpp"
 #include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/call.hpp"
+#include "runtime/ops/slice.hpp"
 #include "runtime/ops/sparse/operations.hpp"
 
 namespace spillway::runtime {
 namespace {
 
-Handle with_placements(Handle matrix, const std::vector<Placement>& placements) {
-  if (detail::is_sparse(matrix)) {
-    std::vector<sparse::Change> changes;
-    for (const Placement& placement : placements) {
-      changes.push_back({placement.rect, placement.value});
-      if (placement.overwrites) matrix = sparse::set(matrix, std::exchange(changes, {}));
-    }
-    return sparse::set(matrix, changes);
+/// The part of a value that lies over `part` of the rectangle that it is broadcast over.
+Handle value_over(const Placement& placement, const Rect& part) {
+  const Handle& value = placement.value;
+  const Rect rect = View{}.broadcast_from(layout_of(value)).of(part.within(placement.rect));
+  return detail::is_sparse(value) ? sparse::slice(value, rect) : make_slice(value, rect);
+}
+
+/// Where an iteration has set a cell twice, only what shows is written.
+Handle with_placements(const Handle& matrix, const std::vector<Placement>& placements) {
+  std::vector<Rect> rects(placements.size());
+  std::ranges::transform(placements, rects.begin(), &Placement::rect);
+  std::vector<Change> changes;
+  for (const auto& [rect, source] : visible_parts(rects)) {
+    changes.push_back({rect, value_over(placements[source], rect), false});
   }
-  const Node& node = *matrix.node;
-  const Layout layout = fitted(*node.engine(), node.type(), layout_of(matrix));
-  Expression expression{{.kind = Kind::assemble}, {matrix}, {{layout.whole()}}};
-  for (const Placement& placement : placements) {
-    expression.inputs.push_back(sparse::as_dense(placement.value));
-    expression.places.push_back({placement.rect, placement.overwrites});
-  }
-  return make_node(node.engine(), node.type(), layout, std::move(expression));
+  if (detail::is_sparse(matrix)) return sparse::set(matrix, changes);
+  for (Change& change : changes) change.value = sparse::as_dense(std::move(change.value));
+  return make_set(matrix, std::move(changes));
 }
 
 }  // namespace
@@ -45,13 +47,7 @@ void order_placements(std::vector<Placement>& placements) {
     for (; last != placements.end() && last->iteration == first->iteration; ++last) {
       own.push_back(last->rect);
     }
-    if (own.size() > 1 && find_overlap(own)) {
-      for (const VisiblePart& part : visible_parts(std::exchange(own, {}))) {
-        own.push_back(part.rect);
-      }
-      for (Placement& placement : std::span(first, last)) placement.overwrites = true;
-    }
-    rects.insert(rects.end(), own.begin(), own.end());
+    for (const VisiblePart& part : visible_parts(own)) rects.push_back(part.rect);
     owners.resize(rects.size(), first->iteration);
   }
   if (const auto pair = find_overlap(rects)) {
@@ -99,10 +95,12 @@ Handle Collection::value() const {
 
 void Collection::update(const std::vector<runtime::Placement>& placements, Handle sum) {
   const std::lock_guard lock(mutex_);
-  runtime::AsideIfLocal aside(value_);
+  std::vector<const Handle*> matrices{&value_};
+  for (const runtime::Placement& placement : placements) matrices.push_back(&placement.value);
+  const runtime::CallScope scope("Collector", matrices);
   Handle next = placements.empty() ? value_ : runtime::with_placements(value_, placements);
   if (sum.node) next = binary(Operation::add, {std::move(next)}, {std::move(sum)});
-  std::ignore = runtime::blocks_of(next);
+  runtime::evaluate(next);
   value_ = std::move(next);
 }
 

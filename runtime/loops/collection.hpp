@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "device/fork.hpp"
+#include "runtime/core/engine.hpp"
 #include "runtime/graph/node.hpp"
 
 namespace spillway::runtime {
@@ -22,7 +23,6 @@ struct Placement {
   Index iteration = 0;
   Rect rect;
   Handle value;
-  bool overwrites = false;  ///< Its iteration sets some cell twice.
 };
 
 /// Puts placements in the order of their iterations.
@@ -32,6 +32,10 @@ void order_placements(std::vector<Placement>& placements);
 /// The collections that all ranks have made together, which they number alike.
 class SharedCollections {
  public:
+  [[nodiscard]] static SharedCollections& of(Engine& engine) {
+    return engine.extensions().get<SharedCollections>();
+  }
+
   [[nodiscard]] std::uint64_t add(const CollectionPtr& collection);
   [[nodiscard]] bool any_alive() const;
   /// Whether one is alive that was made after the last call of `note_loop`.

@@ -161,7 +161,9 @@ void RunningLoop::get(device::Unpacker& from) {
   const auto repeat = [&](const auto& read) {
     for (auto count = from.get<std::size_t>(); count > 0; --count) read();
   };
-  const auto collection = [&] { return engine_->collections().find(from.get<std::uint64_t>()); };
+  const auto collection = [&] {
+    return SharedCollections::of(*engine_).find(from.get<std::uint64_t>());
+  };
   repeat([&] {
     Sums& sums = received_.sums[from.get<Subtree>()];
     repeat([&] {

@@ -1,4 +1,5 @@
-// When graphs run.
+// Evaluation: capture a plan, find its schedule, and replay that. The matrices of one call belong
+// to one runtime, and may be sparse. If one is local to this rank, the caller is in a `CallScope`.
 #pragma once
 
 #include <span>
@@ -8,18 +9,20 @@
 
 namespace spillway::runtime {
 
-/// Submits the pending work of matrices of one runtime, and stores their results.
-void evaluate(std::span<const Handle* const> matrices);
+/// Submits their pending work, and stores their results for good.
+void evaluate(std::span<const Handle> matrices);
+inline void evaluate(const Handle& matrix) { evaluate({&matrix, 1}); }
 
-/// Evaluates a matrix, and returns the blocks of its node.
+/// Evaluates a matrix, and returns the blocks of its node, or of its values if it is sparse.
 BlocksPtr blocks_of(const Handle& matrix);
 
-/// Evaluates those of this thread's candidates that the program can reach without passing through
-/// another. Recipes stay recipes.
-void evaluate_reachable(PendingNodes& candidates);
+/// Submits their costly work. Cheap operations on top of that stay pending, to fuse with readers.
+void start(std::span<const Handle> matrices);
 
-/// Passes a new result on, after evaluating enough of its graph to keep that within its bounds: on
-/// its depth, and on the memory that it alone keeps alive.
-Handle bounded(Handle result);
+/// Ends their graphs: later plans take them as given. They are stored if there is room.
+void settle(std::span<const Handle> matrices);
+
+/// Settles those of this thread's candidates that the program can reach through cheap nodes alone.
+void settle_reachable(PendingNodes& candidates);
 
 }  // namespace spillway::runtime

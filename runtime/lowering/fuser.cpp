@@ -14,61 +14,74 @@ using kernels::Program;
 using kernels::Sink;
 using Follows = View::Follows;
 
-/// The width of a row reduction that a column can be fused with; 1 if there is none.
-Index reduced_width(const Plan& plan, TermId id, std::set<TermId>& seen) {
+/// The term whose rows are reduced on the way to a column, if the two can share a kernel.
+std::optional<TermId> find_reduced(const Fuser::Progress& progress, TermId id,
+                                   std::set<TermId>& seen) {
+  const Plan& plan = *progress.plan;
   const Term& term = plan.terms[id];
-  if (term.blocks || term.cols() != 1 || !seen.insert(id).second) return 1;
-  if (term.kind() == Kind::reduce) {
-    return term.is_barrier ? 1 : plan.terms[term.inputs[0].term].cols();
+  if (term.cols() != 1 || !seen.insert(id).second) return std::nullopt;
+  if (term.form == Form::reduction) {
+    const TermId rows = plan.inputs_of(id)[0].term;
+    return plan.terms[rows].cols() > 1 ? std::optional(rows) : std::nullopt;
   }
-  if (term.kind() != Kind::map) return 1;
-  for (const Edge input : term.inputs) {
-    if (input.transposed || plan.terms[input.term].layout.rows != term.layout.rows) continue;
-    if (const Index width = reduced_width(plan, input.term, seen); width > 1) return width;
+  if (term.form != Form::cells) return std::nullopt;
+  for (const Edge input : plan.inputs_of(id)) {
+    if (input.transposed || progress.is_loaded(input.term)) continue;
+    if (plan.terms[input.term].layout.rows != term.layout.rows) continue;
+    if (const auto found = find_reduced(progress, input.term, seen)) return found;
   }
-  return 1;
+  return std::nullopt;
 }
 
 /// Whether a term is a reduction that ends a kernel, as opposed to a value within one.
-bool closes(const Term& term) { return term.kind() == Kind::reduce && term.is_barrier; }
+bool closes(const Fuser::Progress& progress, TermId id) {
+  return progress.plan->terms[id].form == Form::reduction && (*progress.choices)[id].is_barrier;
+}
 
 }  // namespace
 
-Layout domain_of(const Plan& plan, TermId sink) {
-  const Term& term = plan.terms[sink];
-  const TermId cells = closes(term) ? term.inputs[0].term : sink;
-  Layout domain = plan.terms[cells].layout;
-  if (domain.cols.extent() == 1 && (!closes(term) || term.formula.axis != per_row)) {
-    std::set<TermId> seen;
-    domain.cols = Cuts(reduced_width(plan, cells, seen));
-  }
-  return domain;
+bool Fuser::Progress::is_loaded(TermId id) const {
+  const Choice& choice = (*choices)[id];
+  return is_settled[id] || choice.keep == Keep::if_room ||
+         (choice.keep == Keep::stored && choice.is_barrier);
 }
 
+Domain Fuser::Progress::domain_of(TermId sink) const {
+  const bool is_closing = closes(*this, sink);
+  const TermId cells = is_closing ? plan->inputs_of(sink)[0].term : sink;
+  if (is_closing && (plan->terms[sink].op->reducing().axis == per_row || is_loaded(cells))) {
+    return {cells, cells};
+  }
+  std::set<TermId> seen;
+  return {cells, find_reduced(*this, cells, seen).value_or(cells)};
+}
+
+Fuser::Fuser(const Progress& progress, TermId first_sink)
+    : progress_(&progress),
+      fusion_{progress.domain_of(first_sink)},
+      domain_(fusion_.domain.in(*progress.plan)) {}
+
 std::optional<TermId> Fuser::add(TermId sink) {
-  const Term& term = plan_->terms[sink];
-  const Formula& formula = term.formula;
-  const TermId cells = closes(term) ? term.inputs[0].term : sink;
-  if (is_short(formula) && !can_multiply(term, {})) return sink;
+  sink_ = sink;
+  const bool is_closing = closes(*progress_, sink);
+  const TermId cells = is_closing ? input(sink, 0).term : sink;
+  if (term(sink).form == Form::fused_blocks && !can_multiply(sink, {})) return sink;
   kernels::Output output;
-  if (closes(term)) {
-    output.reduction = formula.reduction;
-    output.sink = formula.axis == per_row   ? Sink::per_row
-                  : formula.axis == per_col ? Sink::per_col
-                                            : Sink::whole;
-    if (kernels::has_divisor(formula.reduction)) output.slot = scalar(formula.bits);
-    if (kernels::finds_position(formula.reduction)) {
-      output.slot = scalar(formula.row);
-      scalar(formula.col);
+  if (is_closing) {
+    const auto [reduction, axis] = term(sink).op->reducing();
+    output.reduction = reduction;
+    output.sink = axis == per_row ? Sink::per_row : axis == per_col ? Sink::per_col : Sink::whole;
+    if (kernels::has_divisor(reduction)) output.slot = scalar(sum_of(0, sink, 0));
+    if (kernels::finds_position(reduction)) {
+      output.slot = scalar(sum_of(0, sink, 1));
+      scalar(sum_of(0, sink, 2));
     }
   }
   output.value = visit(cells, {});
-  if (!obstacle_ && (plan_->terms[cells].cols() > 1 || output.sink == Sink::per_row)) {
+  if (!obstacle_ && (term(cells).cols() > 1 || output.sink == Sink::per_row)) {
     output.value = spread(output.value);
   }
-  if (!obstacle_ && fusion_.outputs.size() == Program::max_outputs) {
-    obstacle_ = sink;
-  }
+  if (!obstacle_ && fusion_.outputs.size() == Program::max_outputs) obstacle_ = sink;
   if (obstacle_) return obstacle_;
   fusion_.program.outputs.push_back(output);
   fusion_.outputs.push_back({sink, notes_[output.value].sources});
@@ -81,83 +94,83 @@ kernels::ValueId Fuser::visit(Edge edge, View view) {
 
 kernels::ValueId Fuser::visit(TermId id, View view) {
   if (obstacle_) return 0;
-  const Term& term = plan_->terms[id];
-  // Each use of a number gets its own, so that a kernel does not depend on which ones are equal.
-  if (!term.blocks && term.kind() == Kind::constant) {
-    return emit({.code = Code::scalar, .type = term.type, .slot = scalar(term.formula.bits)});
-  }
-  view = view.broadcast_from(term.layout);
+  view = view.broadcast_from(term(id).layout);
   for (const Computed& known : values_) {
     if (known.term == id && known.view == view) return known.value;
   }
-  const ValueId value = compute(id, view);
+  const bool is_loaded = id != sink_ && progress_->is_loaded(id);
+  const ValueId value = is_loaded ? load(id, view) : term(id).op->fuse(*this, id, view);
   if (obstacle_) return 0;
   values_.push_back({id, view, value});
-  if (const int its = height(id); its > tallest_height_) {
+  if (const int its = height(id); its > tallest_height_ && id != sink_) {
     tallest_ = id;
     tallest_height_ = its;
   }
   return value;
 }
 
-kernels::ValueId Fuser::compute(TermId id, const View& view) {
-  const Term& term = plan_->terms[id];
-  Instruction instruction{.type = term.type,
-                          .wide = view.follows(Follows::cols),
-                          .varies = view.follows(Follows::rows)};
-  if (!term.blocks && is_short(term.formula) && can_multiply(term, view)) {
-    return multiply(term, view);
-  }
-  if (term.blocks || is_made_by_blocks(term.kind())) {
-    instruction.slot = fusion_.program.input_count++;
-    fusion_.inputs.push_back({{id}, view});
-    return emit(instruction, std::uint64_t{1} << instruction.slot);
-  }
-  switch (term.kind()) {
-    case Kind::iota:
-      instruction.code = instruction.wide     ? Code::col_position
-                         : instruction.varies ? Code::row_position
-                                              : Code::scalar;
-      instruction.slot = scalar(view.row.offset);
-      return emit(instruction);
-    case Kind::slice:
-      return visit(term.inputs[0], {{view.row.follows, view.row.offset + term.formula.row},
-                                    {view.col.follows, view.col.offset + term.formula.col}});
-    case Kind::map: return map(term, view);
-    default: return reduce_row(id, view);
-  }
+kernels::ValueId Fuser::load(TermId id, const View& view) {
+  const std::uint16_t slot = fusion_.program.input_count++;
+  fusion_.loads.push_back({{id}, view});
+  return emit({.type = term(id).type,
+               .wide = view.follows(Follows::cols),
+               .varies = view.follows(Follows::rows),
+               .slot = slot},
+              std::uint64_t{1} << slot);
 }
 
-bool Fuser::can_multiply(const Term& product, const View& view) const {
+kernels::ValueId Fuser::number(TermId id) {
+  return emit({.code = Code::scalar, .type = term(id).type, .slot = scalar(sum_of(0, id, 0))});
+}
+
+kernels::ValueId Fuser::position(TermId id, const View& view) {
+  const bool wide = view.follows(Follows::cols);
+  const bool varies = view.follows(Follows::rows);
+  const Code code = wide ? Code::col_position : varies ? Code::row_position : Code::scalar;
+  return emit({.code = code,
+               .type = term(id).type,
+               .wide = wide,
+               .varies = varies,
+               .slot = scalar(view.row.offset)});
+}
+
+kernels::ValueId Fuser::shifted(TermId id, View view) {
+  const Layout whole = progress_->plan->layout_of(input(id, 0));
+  if (term(id).rows() != whole.rows.extent()) view.row.offset = sum_of(view.row.offset, id, 0);
+  if (term(id).cols() != whole.cols.extent()) view.col.offset = sum_of(view.col.offset, id, 1);
+  return visit(input(id, 0), view);
+}
+
+bool Fuser::can_multiply(TermId product, const View& view) const {
   return fusion_.inner == 0 && view.row.follows == Follows::rows &&
          view.col.follows == Follows::cols &&
-         fusion_.domain.rows.longest() <= product.layout.rows.longest();
+         domain_.rows.longest() <= term(product).layout.rows.longest();
 }
 
-kernels::ValueId Fuser::multiply(const Term& product, const View& view) {
-  using Role = Fusion::Input::Role;
+kernels::ValueId Fuser::product(TermId id, const View& view) {
+  if (!can_multiply(id, view)) return load(id, view);
+  using Role = Fusion::Load::Role;
   const std::uint16_t slot = fusion_.program.input_count;
   fusion_.program.input_count += 2;
-  fusion_.inputs.push_back({product.inputs[0], view, Role::left});
-  fusion_.inputs.push_back({product.inputs[1], view, Role::right});
-  fusion_.inner = plan_->layout_of(product.inputs[0]).cols.extent();
+  fusion_.loads.push_back({input(id, 0), view, Role::left});
+  fusion_.loads.push_back({input(id, 1), view, Role::right});
+  fusion_.inner = progress_->plan->layout_of(input(id, 0)).cols.extent();
   return emit(
-      {.code = Code::product, .type = product.type, .wide = true, .varies = true, .slot = slot},
+      {.code = Code::product, .type = term(id).type, .wide = true, .varies = true, .slot = slot},
       std::uint64_t{3} << slot);
 }
 
-kernels::ValueId Fuser::map(const Term& term, const View& view) {
+kernels::ValueId Fuser::map(TermId id, Operation operation, const View& view) {
   // The tallest operand first: whenever the kernel fills up, a large part is then complete.
-  std::array<std::size_t, 3> places{0, 1, 2};
-  const std::span operands = std::span(places).first(term.inputs.size());
+  std::array<std::size_t, 3> order{0, 1, 2};
+  const std::span operands = std::span(order).first(term(id).inputs.count);
   std::array heights{-1, -1, -1};
-  for (const std::size_t i : operands) heights.at(i) = height(term.inputs[i].term);
-  std::ranges::sort(places, {}, [&](std::size_t i) { return std::pair(-heights.at(i), i); });
-  Instruction instruction{
-      .code = Code::map, .type = term.type, .operation = term.formula.operation};
+  for (const std::size_t i : operands) heights.at(i) = height(input(id, i).term);
+  std::ranges::sort(order, {}, [&](std::size_t i) { return std::pair(-heights.at(i), i); });
+  Instruction instruction{.code = Code::map, .type = term(id).type, .operation = operation};
   std::uint64_t sources = 0;
   for (const std::size_t i : operands) {
-    const ValueId operand = instruction.operands.at(i) = visit(term.inputs[i], view);
+    const ValueId operand = instruction.operands.at(i) = visit(input(id, i), view);
     if (obstacle_) return 0;
     instruction.wide = instruction.wide || at(operand).wide;
     instruction.varies = instruction.varies || at(operand).varies;
@@ -172,22 +185,21 @@ kernels::ValueId Fuser::map(const Term& term, const View& view) {
 }
 
 kernels::ValueId Fuser::reduce_row(TermId id, const View& view) {
-  const Term& term = plan_->terms[id];
-  if (term.is_barrier || view.row != View{}.row ||
-      plan_->terms[term.inputs[0].term].layout != fusion_.domain) {
+  const TermId rows = input(id, 0).term;
+  if (view.row != View{}.row || term(rows).layout != domain_) {
     obstacle_ = id;
     return 0;
   }
-  const ValueId cells = visit(term.inputs[0], {});
+  const ValueId cells = visit(rows, {});
   if (obstacle_) return 0;
   const ValueId row = spread(cells);
-  const Reduction reduction = term.formula.reduction;
+  const Reduction reduction = term(id).op->reducing().reduction;
   return emit(
       {.code = Code::reduce_row,
-       .type = term.type,
+       .type = term(id).type,
        .varies = at(row).varies,
        .reduction = reduction,
-       .slot = kernels::has_divisor(reduction) ? scalar(term.formula.bits) : std::uint16_t{0},
+       .slot = kernels::has_divisor(reduction) ? scalar(sum_of(0, id, 0)) : std::uint16_t{0},
        .operands = {row}},
       notes_[row].sources);
 }
@@ -213,28 +225,35 @@ kernels::ValueId Fuser::emit(const Instruction& instruction, std::uint64_t sourc
   // Spreads may pass the limit, so that a term that was complete can always become an output.
   const bool too_long =
       instructions.size() > Program::max_instructions && instruction.code != Code::spread;
-  if (!obstacle_ && (too_long || fusion_.inputs.size() > Program::max_inputs)) {
-    obstacle_ = tallest_;
-  }
+  if (!obstacle_ && (too_long || fusion_.loads.size() > Program::max_inputs)) obstacle_ = tallest_;
   return static_cast<ValueId>(instructions.size() - 1);
 }
 
-std::uint16_t Fuser::scalar(std::uint64_t bits) {
-  fusion_.scalars.push_back(bits);
+Index Fuser::sum_of(Index earlier, TermId id, std::uint32_t parameter) {
+  std::vector<Fusion::Number>& numbers = fusion_.numbers;
+  const Fusion::Number sum{earlier, id, parameter};
+  const Index position = std::find(numbers.begin() + 1, numbers.end(), sum) - numbers.begin();
+  if (position == std::ssize(numbers)) numbers.push_back(sum);
+  return position;
+}
+
+std::uint16_t Fuser::scalar(Index number) {
+  fusion_.scalars.push_back(number);
   return fusion_.program.scalar_count++;
 }
 
 /// The longest chain of operations that computing a term takes here. Slices are none.
 int Fuser::height(TermId id) {
-  const Term& term = plan_->terms[id];
-  if (term.blocks || term.inputs.empty() || is_made_by_blocks(term.kind())) return 0;
-  const auto place = [&] { return std::ranges::lower_bound(heights_, std::pair(id, 0)); };
-  if (const auto known = place(); known != heights_.end() && known->first == id) {
+  const Form form = term(id).form;
+  const bool is_computed = form == Form::cells || form == Form::view || form == Form::reduction;
+  if (!is_computed || term(id).inputs.count == 0 || progress_->is_loaded(id)) return 0;
+  const auto entry = [&] { return std::ranges::lower_bound(heights_, std::pair(id, 0)); };
+  if (const auto known = entry(); known != heights_.end() && known->first == id) {
     return known->second;
   }
   int below = 0;
-  for (const Edge input : term.inputs) below = std::max(below, height(input.term));
-  return heights_.emplace(place(), id, below + (term.kind() == Kind::slice ? 0 : 1))->second;
+  for (const Edge edge : progress_->plan->inputs_of(id)) below = std::max(below, height(edge.term));
+  return heights_.emplace(entry(), id, below + (form == Form::view ? 0 : 1))->second;
 }
 
 }  // namespace spillway::runtime

@@ -3,78 +3,83 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/fused/program.hpp"
-#include "runtime/lowering/view.hpp"
-#include "runtime/plan/plan.hpp"
+#include "runtime/lowering/fusion.hpp"
+#include "runtime/plan/choices.hpp"
 
 namespace spillway::runtime {
 
-/// A kernel's program, and the terms that its inputs and outputs stand for.
-struct Fusion {
-  struct Input {
-    Edge edge;
-    View view;
-    /// Of a product's operand: its columns, or its rows, are all of the inner extent.
-    enum class Role : std::uint8_t { cells, left, right } role = Role::cells;
-  };
-  struct Output {
-    TermId term;
-    std::uint64_t sources;  ///< Bit i: it is computed from input i.
-  };
-
-  Layout domain;
-  kernels::Program program{};
-  std::vector<std::uint64_t> scalars{};
-  std::vector<Input> inputs{};
-  std::vector<Output> outputs{};
-  Index inner = 0;  ///< Of its product, if it has one.
-};
-
-/// The cells that a kernel for `sink` runs over. For a column that comes from row reductions, those
-/// are the rows that are reduced.
-Layout domain_of(const Plan& plan, TermId sink);
-
-/// Builds one fused program from the terms that have no blocks yet.
+/// Builds one fused program. Its views' offsets are positions in `Fusion::numbers`.
 class Fuser {
  public:
-  Fuser(const Plan& plan, const Layout& domain) : plan_(&plan), fusion_{domain} {}
+  using ValueId = kernels::ValueId;
 
-  /// Adds a term as an output. If it cannot, this is spoiled, and it names a term to store first:
+  /// What the schedule has come to so far.
+  struct Progress {
+    const Plan* plan;
+    const Choices* choices;
+    std::vector<bool> is_settled;
+
+    /// Whether a kernel must load a term, even if it could compute it.
+    [[nodiscard]] bool is_loaded(TermId id) const;
+    /// For a column that comes from row reductions, that is the rows that are reduced.
+    [[nodiscard]] Domain domain_of(TermId sink) const;
+  };
+
+  Fuser(const Progress& progress, TermId first_sink);
+
+  /// Adds a term as an output. If it cannot, this is spoiled, and it names a term to keep apart:
   /// one that has no place in this domain, or the largest part that did fit in a kernel.
   [[nodiscard]] std::optional<TermId> add(TermId sink);
 
   [[nodiscard]] const Fusion& fusion() const { return fusion_; }
 
- private:
-  using ValueId = kernels::ValueId;
+  // What `Op::fuse` can emit for its term.
 
+  /// Its cells, from a block.
+  ValueId load(TermId id, const View& view);
+  /// Its first parameter.
+  ValueId number(TermId id);
+  /// Its row numbers.
+  ValueId position(TermId id, const View& view);
+  /// Its input's cells from a row and a column on, which are its parameters.
+  ValueId shifted(TermId id, View view);
+  ValueId map(TermId id, Operation operation, const View& view);
+  ValueId reduce_row(TermId id, const View& view);
+  /// The product of its inputs if the kernel can hold it, and else a load.
+  ValueId product(TermId id, const View& view);
+
+ private:
   struct Computed {
     TermId term;
     View view;
     ValueId value;
   };
   struct Notes {
-    std::uint64_t sources;  ///< Bit i: it is computed from input i.
+    std::uint64_t sources;  ///< Bit i: it is computed from load i.
     std::optional<ValueId> spread{};
   };
 
-  ValueId visit(TermId id, View view);
-  ValueId visit(Edge edge, View view);
-  ValueId compute(TermId id, const View& view);
-  [[nodiscard]] bool can_multiply(const Term& product, const View& view) const;
-  ValueId multiply(const Term& product, const View& view);
-  ValueId map(const Term& term, const View& view);
-  ValueId reduce_row(TermId id, const View& view);
-  ValueId spread(ValueId value);
-  ValueId emit(const kernels::Instruction& instruction, std::uint64_t sources = 0);
-  std::uint16_t scalar(std::uint64_t bits);
-  [[nodiscard]] int height(TermId id);
+  [[nodiscard]] const Term& term(TermId id) const { return progress_->plan->terms[id]; }
+  [[nodiscard]] Edge input(TermId id, std::size_t i) const {
+    return progress_->plan->inputs_of(id)[i];
+  }
   [[nodiscard]] const kernels::Instruction& at(ValueId value) const {
     return fusion_.program.instructions[value];
   }
 
-  const Plan* plan_;
+  ValueId visit(TermId id, View view);
+  ValueId visit(Edge edge, View view);
+  [[nodiscard]] bool can_multiply(TermId product, const View& view) const;
+  ValueId spread(ValueId value);
+  ValueId emit(const kernels::Instruction& instruction, std::uint64_t sources = 0);
+  Index sum_of(Index earlier, TermId id, std::uint32_t parameter);
+  std::uint16_t scalar(Index number);
+  [[nodiscard]] int height(TermId id);
+
+  const Progress* progress_;
   Fusion fusion_;
+  Layout domain_;
+  TermId sink_ = 0;
   std::vector<Computed> values_;                 ///< About as few as a program's instructions.
   std::vector<Notes> notes_;                     ///< For each instruction.
   std::vector<std::pair<TermId, int>> heights_;  ///< Sorted. They mostly come in that order.

@@ -6,15 +6,15 @@
 #include <vector>
 
 #include "device/sizes.hpp"
-#include "kernels/moves/problems.hpp"
-#include "kernels/product/problems.hpp"
+#include "kernels/strides.hpp"
 #include "runtime/core/engine.hpp"
-#include "runtime/plan/plan.hpp"
+#include "runtime/graph/layout.hpp"
 #include "scheduler/task.hpp"
 
 namespace spillway::runtime {
 
-using scheduler::BlockPtr;
+/// A gather or a merge reads at most this many blocks' worth at once, so it fits any device.
+constexpr std::size_t most_input_blocks = 2;
 
 /// A rectangle of cells within a block.
 struct Tile {
@@ -27,19 +27,21 @@ struct Tile {
     const Index width = whole.cols.size();
     return {std::move(block), {local.rows.begin * width + local.cols.begin, width, 1}};
   }
+  [[nodiscard]] Tile transposed() const { return {block, strides.transposed()}; }
 };
 
-/// A tile, and where it goes in a new block.
+/// A tile, and where it goes in a matrix.
 struct Piece {
   Tile tile;
-  Place place;
+  Rect rect;
+  bool overwrites = false;  ///< It may overlap earlier pieces, and then wins.
 };
 
-/// Writes the tasks for one shard of an operation.
+/// Writes the tasks for one shard of a sweep.
 class Step {
  public:
-  /// Shard `index` of `count`. An operation in one piece is no shard, and runs where its thread's
-  /// other small work does.
+  /// Shard `index` of `count`. A sweep in one piece is no shard, and runs where its thread's other
+  /// small work does.
   Step(Engine& engine, scheduler::TaskList& tasks, Index index, Index count)
       : engine_(&engine), tasks_(&tasks) {
     if (count > 1) shard_ = index;
@@ -50,38 +52,40 @@ class Step {
   }
 
   [[nodiscard]] Engine& engine() const { return *engine_; }
+  [[nodiscard]] kernels::Library& kernels() const { return engine_->kernels(); }
+
+  [[nodiscard]] bool is_shard() const { return shard_.has_value(); }
 
   void alternate_streams() { alternates_streams_ = true; }
   /// Its tasks run where the shard's number says, wherever their inputs are.
   void stay() { follows_inputs_ = false; }
-  /// Becomes shard `index` of `count`, and stays there.
-  void move_to(Index index, Index count) {
-    shard_ = count > 1 ? std::optional<std::size_t>(index) : std::nullopt;
-    stay();
+  /// A step that adds to the same tasks, as shard `index` of `count`, and stays there.
+  [[nodiscard]] Step at(Index index, Index count) const {
+    Step other(*engine_, *tasks_, index, count);
+    other.stay();
+    return other;
   }
 
   [[nodiscard]] BlockPtr make_block(ElementType type, Index cells) const {
     return engine_->scheduler().make_block(cells * size_of(type), shard_.has_value());
   }
 
-  scheduler::Task& add(device::Call call, std::vector<BlockPtr> inputs, BlockPtr output = nullptr);
-  scheduler::Task& add_with(device::Call call, std::vector<BlockPtr> inputs,
-                            const std::vector<BlockPtr>& outputs);
+  scheduler::Task& add(device::Call call, Blocks inputs, const Blocks& outputs);
   /// Adds a task that updates `total` in place, or makes it if it is null.
   scheduler::Task& add_into(BlockPtr& total, ElementType type, Index cells, device::Call call,
-                            std::vector<BlockPtr> inputs);
-
+                            Blocks inputs);
   /// The same for the product of two tiles, which fills `rect`. See `ProductProblem` for `alone`.
   scheduler::Task& add_product(BlockPtr& total, ElementType type, const Rect& rect, Index inner,
                                Tile left, Tile right, bool alone = false);
 
-  /// A dense block of `rect`'s size that `pieces` fill. Their places are within `rect`.
+  /// A row-major block that holds `rect`, which `pieces` fill. If one is that already it is shared,
+  /// and if others lie on top of it they are written in place, unless something else needs it.
   [[nodiscard]] BlockPtr gather(ElementType type, const Rect& rect, std::vector<Piece> pieces);
 
-  /// What this step has already made of a term, so that it is made once.
-  [[nodiscard]] const Tile* recall(TermId term, const Rect& rect) const;
-  void remember(TermId term, const Rect& rect, const Tile& tile) {
-    made_.emplace(std::pair(term, rect), tile);
+  /// What this step has already made of a value, so that it is made once.
+  [[nodiscard]] const Tile* recall(const void* value, const Rect& rect) const;
+  const Tile& remember(const void* value, const Rect& rect, Tile tile) {
+    return made_.emplace(std::pair(value, rect), std::move(tile)).first->second;
   }
 
  private:
@@ -90,28 +94,7 @@ class Step {
   std::optional<std::size_t> shard_;
   bool alternates_streams_ = false;
   bool follows_inputs_ = true;
-  std::map<std::pair<TermId, Rect>, Tile> made_;
-};
-
-/// Merges partial results as they come, in a tree that their number and size alone fix.
-class MergeTree {
- public:
-  /// `problem.finish` is ignored: the last merge finishes, with cells of `result_type`.
-  MergeTree(const kernels::MergeProblem& problem, ElementType result_type, Index part_count)
-      : problem_(problem), result_type_(result_type), parts_left_(part_count) {}
-
-  /// Takes the next part. After the last, returns the result.
-  [[nodiscard]] BlockPtr add(Step& step, BlockPtr part);
-
- private:
-  void push(Step& step, std::size_t level, BlockPtr part);
-  BlockPtr merge(Step& step, std::size_t level, bool finish);
-
-  kernels::MergeProblem problem_;
-  ElementType result_type_;
-  Index parts_left_;
-  std::size_t inner_merges_ = 0;
-  std::vector<std::vector<BlockPtr>> levels_;
+  std::map<std::pair<const void*, Rect>, Tile> made_;
 };
 
 }  // namespace spillway::runtime

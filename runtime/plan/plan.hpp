@@ -1,19 +1,14 @@
-// One evaluation's private copy of the graph that it needs. The passes annotate it, and lowering
-// turns it into tasks, with no locks.
+// One evaluation's private copy of the graph that it needs. It is worked on with no locks.
 #pragma once
 
 #include <cstdint>
 #include <memory>
-#include <memory_resource>
 #include <span>
 #include <vector>
 
-#include "runtime/core/settings.hpp"
 #include "runtime/graph/node.hpp"
 
 namespace spillway::runtime {
-
-using TermId = std::uint32_t;
 
 struct Edge {
   TermId term = 0;
@@ -22,72 +17,93 @@ struct Edge {
   bool operator==(const Edge&) const = default;
 };
 
-/// Whether and when a term's value is stored.
-enum class Keep : std::uint8_t {
-  no,         ///< It is computed within its users.
-  in_round,   ///< In round `level`, where it can share a pass with others.
-  on_demand,  ///< A large temporary: just before its first user, so that few exist at once.
-  as_cache    ///< In its round, although nothing requires it: the program keeps using it.
+/// A run of one of a plan's lists.
+struct Extent {
+  std::uint32_t first = 0, count = 0;
+
+  template <class T>
+  [[nodiscard]] std::span<const T> of(const std::vector<T>& list) const {
+    return {list.data() + first, count};
+  }
+};
+
+/// What an evaluation is asked to do with a term.
+enum class Goal : std::uint8_t {
+  none,
+  settle,  ///< Later plans are to take it as given, whether or not there is room to store it.
+  store
 };
 
 /// One node, or several that compute the same thing.
 struct Term {
-  Formula formula;
+  OpPtr op{};  ///< Null for a leaf, which was settled already.
+  Form form = Form::whole;
   ElementType type = ElementType::float64;
-  Layout layout;
-  std::pmr::vector<Edge> inputs{};
-  std::vector<Place> places{};
-  /// Set if it was stored already, and once lowering has stored it.
+  Layout layout{Cuts(), Cuts()};
+  Extent inputs{}, structure{}, parameters{};
+  std::uint32_t origin = 0;  ///< Its latest in `Plan::origins`.
+  /// A leaf has one of these, and another term gets one when it is settled.
   BlocksPtr blocks{};
-  std::shared_ptr<const SparseLayout> sparse{};
-  std::pmr::vector<std::weak_ptr<Node>> origins{};
+  std::shared_ptr<const Recipe> recipe{};
 
-  bool is_leaf = false;  ///< It was stored already.
-  bool is_root = false;  ///< It was asked for.
-  bool is_held = false;  ///< Something outside the plan refers to it, and it is not frozen.
+  Goal goal = Goal::none;
+  bool is_held = false;     ///< Something outside the plan refers to it, and it is not frozen.
+  bool is_frozen = false;   ///< See `Node::frozen`.
+  bool is_overdue = false;  ///< Computing it again has cost more than keeping it would have.
 
-  Keep keep = Keep::no;
-  /// No user can be fused with it: they come in a later round.
-  bool is_barrier = false;
-  int level = 0;
-
-  [[nodiscard]] Kind kind() const { return formula.kind; }
+  [[nodiscard]] bool is_leaf() const { return !op; }
   [[nodiscard]] Index rows() const { return layout.rows.extent(); }
   [[nodiscard]] Index cols() const { return layout.cols.extent(); }
   [[nodiscard]] std::size_t size_bytes() const { return layout.cells() * size_of(type); }
 };
 
 struct Plan {
-  Plan() = default;
-  Plan(const Plan&) = delete;
-  Plan(Plan&&) = default;
-  Plan& operator=(const Plan&) = delete;
-  Plan& operator=(Plan&&) = delete;  // It would free the arena before the old terms.
-  ~Plan() = default;
+  /// A node that a term stands for.
+  struct Origin {
+    std::weak_ptr<Node> node;
+    std::uint32_t earlier;  ///< Another of the same term, or its own position if there is none.
+  };
 
-  /// Holds the terms' short lists. First, so that it outlives them.
-  std::unique_ptr<std::pmr::memory_resource> arena =
-      std::make_unique<std::pmr::monotonic_buffer_resource>();
   std::vector<Term> terms;    ///< Inputs come before their users.
   std::vector<TermId> roots;  ///< One for each handle that was captured.
-  bool is_rehearsal = false;  ///< Its tasks will not run, so no node may learn of it.
+  std::vector<Edge> edges;
+  Key::Words structure, parameters;  ///< What the terms' operations say of themselves.
+  std::vector<Origin> origins;
 
+  [[nodiscard]] std::span<const Edge> inputs_of(TermId id) const {
+    return terms[id].inputs.of(edges);
+  }
   [[nodiscard]] Layout layout_of(Edge edge) const {
     const Layout& layout = terms[edge.term].layout;
     return edge.transposed ? layout.transposed() : layout;
   }
+
+  /// Calls `visit(node)` for each of a term's nodes that is still alive.
+  template <class Visit>
+  void for_each_node(TermId id, const Visit& visit) const {
+    for (std::uint32_t i = terms[id].origin;; i = origins[i].earlier) {
+      if (const std::shared_ptr<Node> node = origins[i].node.lock()) visit(node);
+      if (origins[i].earlier == i) return;
+    }
+  }
 };
 
-/// Copies the pending graph below `handles`, sharing common parts. No term is marked as a root yet.
-Plan capture(std::span<const Handle* const> handles);
+// capture.cpp
 
-/// Marks as roots the costly terms that something outside the plan can reach through recipes alone.
-void mark_exposed_roots(Plan& plan);
+/// Copies the pending graph below dense `handles`, sharing common parts. No term has a goal yet.
+Plan capture(std::span<const Handle> handles);
 
-/// Finds the barriers, and each term's earliest round.
-void assign_levels(Plan& plan, const Settings& settings);
+/// Asks for each costly term that the roots reach through cheap ones alone to be settled. With
+/// `from_held`, it starts from whatever the program holds instead.
+void settle_exposed(Plan& plan, bool from_held);
 
-/// Decides what is stored and what is fused away, from the program and the shapes alone.
-void choose_kept_terms(Plan& plan, const Settings& settings);
+// key.cpp
+
+/// All that a schedule depends on. Plans with one key differ only in their leaves' blocks, their
+/// parameters and where their slices are cut.
+Key::Words key_of(const Plan& plan);
+
+/// A hash of the key, the parameters and the leaves, which is the same on ranks that agree.
+std::uint64_t fingerprint_of(const Plan& plan, const Key::Words& key);
 
 }  // namespace spillway::runtime

@@ -1,7 +1,9 @@
 // Seeing what a program does: its plan beforehand, and its own names in a trace.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
+#include <functional>
 #include <iosfwd>
 #include <memory>
 #include <spillway/matrix.hpp>
@@ -11,11 +13,13 @@
 namespace spillway {
 namespace detail {
 SPILLWAY_API void explain(const Handle& matrix, std::ostream* to);
+SPILLWAY_API void explain(const std::function<Handle()>& make, std::ostream* to);
 }  // namespace detail
 
-/// Names the work that this thread starts while it lives, in traces and NVTX ranges. An expression
-/// starts when it is evaluated. Labels nest, and `parfor` bodies inherit their caller's. It is
-/// for a local variable: labels must end on their own thread, the latest first.
+/// Names the work that this thread starts while it lives, in traces and NVTX ranges, and the
+/// matrices that it makes, in `explain`. An expression starts when it is evaluated. Labels nest,
+/// and `parfor` bodies inherit their caller's. It is for a local variable: labels must end on their
+/// own thread, the latest first.
 class SPILLWAY_API Label {
  public:
   Label(const Runtime& runtime, std::string_view text);
@@ -30,8 +34,9 @@ class SPILLWAY_API Label {
   std::unique_ptr<State> state_;
 };
 
-/// Prints how a matrix would be evaluated now: its blocks, the kernels and the bytes to be moved.
-/// It runs nothing and changes no later result. One rank may call it alone.
+/// Prints how a matrix would be evaluated now: its operands and operations, what is stored and why,
+/// the kernels, and the bytes to be moved. It runs nothing and changes no later result. One rank
+/// may call it alone.
 template <class T>
 void explain(const Matrix<T>& matrix, std::ostream& to) {
   detail::explain(detail::Access::peek(matrix), &to);
@@ -41,6 +46,19 @@ void explain(const Matrix<T>& matrix, std::ostream& to) {
 template <class T>
 void explain(const Matrix<T>& matrix) {
   detail::explain(detail::Access::peek(matrix), nullptr);
+}
+
+/// The same for the matrix that `make` returns. Operations that would start at their call, such as
+/// `sort`, do not while it runs, and so show in full. Those that wait for counts or indices still
+/// do.
+template <std::invocable Make>
+void explain(const Make& make, std::ostream& to) {
+  detail::explain([&] { return detail::Access::peek(make()); }, &to);
+}
+
+template <std::invocable Make>
+void explain(const Make& make) {
+  detail::explain([&] { return detail::Access::peek(make()); }, nullptr);
 }
 
 }  // namespace spillway

@@ -9,7 +9,8 @@
 
 #include "runtime/io/checkpoint/agreement.hpp"
 #include "runtime/io/checkpoint/operations.hpp"
-#include "runtime/ops/sparse/host.hpp"
+#include "runtime/io/sparse_transfer.hpp"
+#include "runtime/ops/sparse/collect.hpp"
 #include "scheduler/loop.hpp"
 
 namespace spillway::runtime::checkpoint {
@@ -38,11 +39,12 @@ class Load {
         reader_(&reader),
         saved_(&saved),
         pattern_(&reader.contents().patterns[saved.pattern.value()]),
+        layout_(std::make_shared<const SparseLayout>(pattern_->layout)),
         count_(std::ssize(pattern_->layout.tiles)) {}
 
   /// The pattern's block for each tile.
   Blocks load_patterns() {
-    Blocks patterns(count_);
+    Blocks patterns;
     in_waves(*engine_, count_, [&](Span wave) {
       Blocks keys = fill_blocks(wave, pattern_->positions, [&](Index i, scheduler::Block& block) {
         std::vector<Index> positions;
@@ -51,33 +53,29 @@ class Load {
           std::memcpy(bytes.data(), positions.data() + offset / sizeof(Index), bytes.size());
         });
       });
-      sweep(*engine_, wave, count_, [&](Index i, Step& step) {
-        step.stay();
-        const auto shape = tile(i).shape();
-        patterns[i] = step.make_block(ElementType::float32, shape.pattern_words());
-        sparse::add_task(step, saved_->type, kernels::sparse::FillPattern{shape, 0, shape.box.cols},
-                         {std::move(keys[i - wave.begin])}, {patterns[i]});
-      });
+      std::vector<Index> counts;
+      for (Index i = wave.begin; i < wave.end; ++i) counts.push_back(tile(i).count);
+      Handle positions =
+          make_stored(engine_, ElementType::int64, {Cuts::of_lengths(std::move(counts)), Cuts(1)},
+                      std::make_shared<const Blocks>(std::move(keys)));
+      const BlocksPtr made = sparse::patterns_from_positions(std::move(positions), layout_, wave);
+      patterns.insert(patterns.end(), made->begin(), made->end());
     });
     return patterns;
   }
 
-  Handle with_values(const Blocks& patterns) {
-    const Blocks values =
-        fill_blocks({0, count_}, saved_->cells, [&](Index i, scheduler::Block& block) {
-          write(i, block, [&](std::size_t offset, std::span<std::byte> bytes) {
-            reader_->read(*saved_, saved_->cells[i], offset, bytes);
-          });
-        });
-    Blocks blocks;
-    for (Index i = 0; i < count_; ++i) blocks.insert(blocks.end(), {patterns[i], values[i]});
-    return sparse::make_sparse(engine_, saved_->type, pattern_->rows, cols(),
-                               std::make_shared<const SparseLayout>(pattern_->layout),
-                               engine_->publish(std::move(blocks)));
+  Handle with_values(BlocksPtr patterns) {
+    Blocks values = fill_blocks({0, count_}, saved_->cells, [&](Index i, scheduler::Block& block) {
+      write(i, block, [&](std::size_t offset, std::span<std::byte> bytes) {
+        reader_->read(*saved_, saved_->cells[i], offset, bytes);
+      });
+    });
+    return sparse::make_sparse(engine_, saved_->type, pattern_->rows, layout_, std::move(patterns),
+                               engine_->publish(std::move(values)));
   }
 
   Handle recut() {
-    sparse::LocalEntries entries({engine_, saved_->type, pattern_->rows, cols()});
+    sparse::LocalEntries entries(engine_, {saved_->type, pattern_->rows, cols()});
     agree(*engine_, loading, [&](device::Packer& /*nothing*/) {
       const Index ranks = cluster_ != nullptr ? cluster_->size() : 1;
       for (Index i = cluster_ != nullptr ? cluster_->rank() : 0; i < count_; i += ranks) {
@@ -161,6 +159,7 @@ class Load {
   const Reader* reader_;
   const SavedMatrix* saved_;
   const SavedPattern* pattern_;
+  sparse::LayoutPtr layout_;
   Index count_;
 };
 
@@ -185,12 +184,12 @@ Handle load_sparse(const EnginePtr& engine, const Reader& reader, const SavedMat
   Load load(engine, reader, saved);
   if (!suits(*engine, contents.patterns[number])) return load.recut();
   if (std::ranges::count(contents.matrices, saved.pattern, &SavedMatrix::pattern) == 1) {
-    return load.with_values(load.load_patterns());
+    return load.with_values(engine->publish(load.load_patterns()));
   }
   const bool alone = engine->cluster() != nullptr && scheduler::Alone::now();
   BlocksPtr patterns = shared.find(number, alone);
   if (!patterns) patterns = shared.add(number, alone, engine->publish(load.load_patterns()));
-  return load.with_values(*patterns);
+  return load.with_values(patterns);
 }
 
 }  // namespace spillway::runtime::checkpoint

@@ -11,12 +11,12 @@
 #include <spillway/errors.hpp>
 
 #include "kernels/sparse/pattern.hpp"
-#include "runtime/graph/iteration.hpp"
 #include "runtime/io/checkpoint/agreement.hpp"
 #include "runtime/io/checkpoint/operations.hpp"
 #include "runtime/io/files/parallel.hpp"
 #include "runtime/io/files/write/replacement.hpp"
 #include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/call.hpp"
 #include "runtime/ops/sparse/matrix.hpp"
 
 namespace spillway::runtime::checkpoint {
@@ -90,10 +90,9 @@ class Save {
     saved.pattern = known - patterns_.begin();
     if (known == patterns_.end()) {
       patterns_.push_back(tiles);
-      contents_.patterns.push_back({tiles.rows(), *tiles.layout});
+      contents_.patterns.push_back({tiles.rows, *tiles.layout});
     }
-    Blocks& values = cells_.emplace_back();
-    for (Index tile = 0; tile < tiles.count(); ++tile) values.push_back(tiles.values(tile));
+    cells_.push_back(*blocks_of(matrix));
   }
 
   /// Ranks that disagreed would write a file that passes every check and holds a mixture.
@@ -131,7 +130,7 @@ class Save {
     for (std::size_t i = 0; i < patterns_.size(); ++i) {
       const sparse::Tiles& tiles = patterns_[i];
       for (Index tile = 0; tile < tiles.count(); ++tile) {
-        if_own(tiles.pattern(tile), contents_.patterns[i].positions[tile],
+        if_own((*blocks_of(tiles.pattern))[tile], contents_.patterns[i].positions[tile],
                [&](auto& block, auto& piece) { write_positions(file, tiles[tile], block, piece); });
       }
     }
@@ -195,13 +194,10 @@ class Save {
 }  // namespace
 
 void save(const fs::path& path, std::span<const Named> matrices) {
-  AsideIfLocal aside(*matrices[0].matrix);
-  std::vector<const Handle*> dense;
-  for (const auto& [name, matrix] : matrices) {
-    aside.consider(*matrix);
-    if (!sparse::is_sparse(*matrix)) dense.push_back(matrix);
-  }
-  evaluate(dense);
+  std::vector<Handle> all;
+  for (const auto& [name, matrix] : matrices) all.push_back(*matrix);
+  const CallScope scope("save", addresses_of(all));
+  evaluate(all);
   Save(matrices).run(path);
 }
 

@@ -1,9 +1,11 @@
 // Between layouts whose blocks are each one stretch of the row-major order, reshaping is cutting
 // and joining stretches. A block that stays whole is shared.
+#include "runtime/ops/array/reshape.hpp"
+
 #include <bit>
 
-#include "runtime/lowering/evaluate.hpp"
-#include "runtime/ops/array/operations.hpp"
+#include "runtime/ops/cellwise.hpp"
+#include "runtime/ops/rearrange.hpp"
 
 namespace spillway::runtime::array {
 namespace {
@@ -27,33 +29,51 @@ Index block_at(const Layout& flat, Index cell) {
   return flat.find({{row, row + 1}, {col, col + 1}});
 }
 
-}  // namespace
+class Reshape final : public WholeOp {
+ public:
+  explicit Reshape(double passes) : passes_(passes) {}
 
-Handle reshape(const Handle& matrix, Index rows, Index cols) {
-  if (rows == detail::rows(matrix) && cols == detail::cols(matrix)) return matrix;
-  const EnginePtr engine = matrix.node->engine();
-  const ElementType type = matrix.node->type();
-  const Layout wanted = new_layout("reshape", *engine, type, rows, cols);
-  if (wanted.cells() == 0) return make_constant(engine, type, wanted, 0);
-  if (rows == detail::cols(matrix) && (rows == 1 || cols == 1)) return make_transpose(matrix);
+  [[nodiscard]] std::string_view name() const override { return "reshape"; }
+  void describe(Key& /*key*/) const override {}
+  [[nodiscard]] Reading reading(std::size_t /*input*/) const override { return {passes_}; }
 
-  const Layout from = flat_layout(*engine, type, layout_of(matrix));
-  const Layout to = flat_layout(*engine, type, wanted);
-  Blocks joined;
-  {
-    const BlocksPtr blocks = blocks_of(rearrange(matrix, from));
-    joined = make_blocks(*engine, to.block_count(), [&](Index block, Step& step) {
-      const Span stretch = stretch_of(to, block);
+  Blocks lower(Builder& builder) const override {
+    const Input source = builder.input(0);
+    const Layout& from = source.layout();
+    return builder.make_blocks(builder.layout().block_count(), [&](Index block, Step& step) {
+      const Span stretch = stretch_of(builder.layout(), block);
       std::vector<Piece> pieces;
       for (Index i = block_at(from, stretch.begin); i <= block_at(from, stretch.end - 1); ++i) {
         const Rect whole{{0, 1}, stretch_of(from, i)};
         const Rect part = whole.overlap({{0, 1}, stretch});
-        pieces.push_back({Tile::of((*blocks)[i], whole, part), {part}});
+        pieces.push_back({Tile::of(source.block(i, step), whole, part), part});
       }
-      return step.gather(type, {{0, 1}, stretch}, std::move(pieces));
+      return step.gather(source.type(), {{0, 1}, stretch}, std::move(pieces));
     });
   }
-  return rearrange(make_result(engine, type, to, std::move(joined)), wanted);
+
+ private:
+  double passes_;
+};
+
+}  // namespace
+
+Handle reshape(Handle matrix, Index row_count, Index col_count) {
+  if (row_count == rows(matrix) && col_count == cols(matrix)) return matrix;
+  const EnginePtr engine = matrix.node->engine();
+  const ElementType type = matrix.node->type();
+  const Layout wanted = new_layout("reshape", *engine, type, row_count, col_count);
+  if (wanted.cells() == 0) return make_constant(engine, type, wanted, 0);
+  if (row_count == cols(matrix) && (row_count == 1 || col_count == 1)) {
+    return make_transpose(std::move(matrix));
+  }
+  const Layout from = flat_layout(*engine, type, layout_of(matrix));
+  const Layout to = flat_layout(*engine, type, wanted);
+  // Each block of the result reads all of each block that it meets.
+  const double passes = 1 + share_of(to.block_count() - 1, from.block_count());
+  return rearrange(
+      make_node(type, to, {make_op<Reshape>(passes), {rearrange(std::move(matrix), from)}}),
+      wanted);
 }
 
 }  // namespace spillway::runtime::array

@@ -1,16 +1,11 @@
 // The Cholesky factor, a column of tiles at a time, and the test of its condition.
-#include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/cellwise.hpp"
+#include "runtime/ops/diagonal.hpp"
 #include "runtime/ops/linalg/triangles.hpp"
+#include "runtime/ops/reduce.hpp"
 
 namespace spillway::runtime::linalg {
 namespace {
-
-Tile transposed(Tile tile) { return {std::move(tile.block), tile.strides.transposed()}; }
-
-Handle apply_to(Operation operation, Handle matrix) {
-  const ElementType type = matrix.node->type();
-  return make_map(operation, type, {std::move(matrix)});
-}
 
 /// 1 where a cell's row compares with its column as `comparison` says, in a square like `matrix`.
 Handle triangle_mask(const Handle& matrix, Operation comparison) {
@@ -22,13 +17,13 @@ Handle triangle_mask(const Handle& matrix, Operation comparison) {
 Handle make_probe(const EnginePtr& engine, ElementType type, Index n) {
   const Handle place = make_cast(
       apply(Operation::add, make_iota(engine, n), index_number(engine, 1)), ElementType::float64);
-  return make_cast(apply_to(Operation::sin, apply(Operation::multiply, place, place)), type);
+  return make_cast(apply(Operation::sin, apply(Operation::multiply, place, place)), type);
 }
 
 /// The sum of each row's sizes in the symmetric matrix, when its diagonal is scaled to 1.
 Handle scaled_sums(const Handle& matrix, const Handle& roots) {
   const Handle scales = apply(Operation::divide, number_like(roots, 1), roots);
-  Handle sizes = apply(Operation::multiply, apply_to(Operation::abs, matrix), scales);
+  Handle sizes = apply(Operation::multiply, apply(Operation::abs, matrix), scales);
   sizes = apply(Operation::multiply, std::move(sizes), make_transpose(scales));
   sizes = choose(layout_of(matrix), triangle_mask(matrix, Operation::greater), std::move(sizes),
                  number_like(roots, 0));
@@ -37,110 +32,124 @@ Handle scaled_sums(const Handle& matrix, const Handle& roots) {
   return apply(Operation::add, std::move(sums), number_like(roots, 1));
 }
 
-/// A 1 x 1 value of 1, which fails if `factor` has, or if `matrix` is too near singular.
-Handle witness_of_condition(const Handle& matrix, const Handle& factor, double tolerance) {
-  const EnginePtr& engine = matrix.node->engine();
-  const ElementType type = matrix.node->type();
-  const Index n = detail::rows(matrix);
-  const Handle roots = apply_to(Operation::sqrt, make_diag(matrix));
-  const Stored stored_roots(roots);
-  const Stored sums(scaled_sums(matrix, roots));
-  const Handle upper = make_transpose(factor);
-  Handle v = substitute({}, upper, make_probe(engine, type, n), Triangle::upper);
-  v = apply(Operation::multiply, apply(Operation::multiply, std::move(v), roots), roots);
-  const Handle w = substitute({}, factor, v, Triangle::lower);
-  const std::array parts{sums, Stored(substitute({}, upper, w, Triangle::upper)), Stored(w),
-                         stored_roots};
-  const auto judge = [&](Index /*only*/, Step& step) {
-    Blocks inputs;
-    for (const Stored& part : parts) inputs.push_back(part.block(part.layout().whole(), step));
-    BlockPtr one = step.make_block(type, 1);
-    const Problem problem{.routine = Routine::condition,
-                          .type = type,
-                          .rows = static_cast<int>(n),
-                          .tolerance = tolerance,
-                          .operation = "cholesky"};
-    step.add(engine->kernels().call(problem), std::move(inputs), one);
-    return one;
-  };
-  return make_result(engine, type, {Cuts(1), Cuts(1)}, make_blocks(*engine, 1, judge));
-}
-
-class Cholesky {
+/// The cell 1, or a failure. Its inputs are those of `Routine::condition`.
+class JudgeCondition final : public WholeOp {
  public:
-  Cholesky(const Handle& matrix, double tolerance)
-      : engine_(matrix.node->engine()),
-        type_(matrix.node->type()),
-        tolerance_(tolerance),
-        cuts_(diagonal_cuts(*engine_, type_, detail::rows(matrix))),
-        layout_{cuts_, cuts_},
-        tiles_(table_size(layout_.block_count())) {
-    const Stored source(matrix);
-    for (Index j = 0; j < cuts_.count(); ++j) factor_column(source, j);
-  }
+  explicit JudgeCondition(double tolerance) : tolerance_(tolerance) {}
 
-  [[nodiscard]] Handle finish(const Handle& matrix) {
-    Handle tiles = make_result(engine_, type_, layout_, std::move(tiles_));
-    if (cuts_.count() == 1) return tiles;
-    const Index n = cuts_.extent();
-    Handle witness = tolerance_ > 0 ? witness_of_condition(matrix, tiles, tolerance_)
-                                    : witness_of(tiles, {{n - 1, n}, {n - 1, n}});
-    Handle is_lower = triangle_mask(tiles, Operation::greater_equal);
-    return choose(layout_, apply(Operation::multiply, std::move(is_lower), std::move(witness)),
-                  tiles, number_like(tiles, 0));
+  [[nodiscard]] std::string_view name() const override { return "judge the condition"; }
+  void describe(Key& key) const override { key.add(tolerance_); }
+
+  Blocks lower(Builder& builder) const override {
+    return builder.make_result([&](const Rect& /*cell*/, Step& step) {
+      const Rect column = builder.input(0).layout().whole();
+      Blocks inputs;
+      for (std::size_t i = 0; i < builder.input_count(); ++i) {
+        inputs.push_back(builder.input(i).block(column, step));
+      }
+      BlockPtr one = step.make_block(builder.type(), 1);
+      const Problem problem{.routine = Routine::condition,
+                            .type = builder.type(),
+                            .rows = static_cast<int>(column.rows.size()),
+                            .tolerance = tolerance_,
+                            .operation = "cholesky"};
+      step.add(step.kernels().call(problem), std::move(inputs), {one});
+      return one;
+    });
   }
 
  private:
-  [[nodiscard]] Tile tile(Index i, Index j) const { return tile_of(tiles_, layout_, i, j); }
+  double tolerance_;
+};
 
-  void factor_column(const Stored& source, Index j) {
-    const Index count = cuts_.count();
+/// A 1 x 1 value of 1, which fails if `factor` has, or if `matrix` is too near singular.
+Handle witness_of_condition(const Handle& matrix, const Handle& factor, double tolerance) {
+  const ElementType type = matrix.node->type();
+  const Handle roots = apply(Operation::sqrt, make_diag(matrix));
+  const Handle upper = make_transpose(factor);
+  Handle v =
+      substitute({}, upper, make_probe(matrix.node->engine(), type, rows(matrix)), Triangle::upper);
+  v = apply(Operation::multiply, apply(Operation::multiply, std::move(v), roots), roots);
+  const Handle w = substitute({}, factor, v, Triangle::lower);
+  return make_node(
+      type, {Cuts(1), Cuts(1)},
+      {make_op<JudgeCondition>(tolerance),
+       {scaled_sums(matrix, roots), substitute({}, upper, w, Triangle::upper), w, roots}});
+}
+
+/// The tiles of the lower factor. Those above the diagonal are their mirror images, which have the
+/// right size.
+class Cholesky final : public WholeOp {
+ public:
+  /// `tolerance` counts only for a single tile.
+  explicit Cholesky(double tolerance) : tolerance_(tolerance) {}
+
+  [[nodiscard]] std::string_view name() const override { return "cholesky"; }
+  void describe(Key& key) const override { key.add(tolerance_); }
+
+  Blocks lower(Builder& builder) const override {
+    Blocks tiles(table_size(builder.layout().block_count()));
+    for (Index j = 0; j < builder.layout().cols.count(); ++j) factor_column(builder, tiles, j);
+    return tiles;
+  }
+
+ private:
+  void factor_column(Builder& builder, Blocks& tiles, Index j) const {
+    const Cuts& cuts = builder.layout().rows;
+    const ElementType type = builder.type();
+    const Index count = cuts.count();
+    const auto tile = [&](Index row, Index col) {
+      return tile_of(tiles, builder.layout(), row, col);
+    };
     Blocks sums(count);
     // Before the diagonal tile is factored, so that other devices need not wait for it to start.
-    sweep(*engine_, {j, count}, count, [&](Index i, Step& step) {
+    builder.sweep({j, count}, count, [&](Index i, Step& step) {
       step.stay();
       for (Index k = 0; k < j; ++k) {
-        step.add_product(sums[i], type_, {cuts_[i], cuts_[j]}, cuts_[k].size(), tile(i, k),
-                         transposed(tile(j, k)));
+        step.add_product(sums[i], type, {cuts[i], cuts[j]}, cuts[k].size(), tile(i, k),
+                         tile(j, k).transposed());
       }
     });
     const auto finish_tile = [&](Index i, Step& step) {
       step.stay();
-      const Rect rect{cuts_[i], cuts_[j]};
-      const Tile cells = source.tile(rect, step);
+      const Rect rect{cuts[i], cuts[j]};
+      const Tile cells = builder.input(0).tile(rect, step);
       Problem problem =
-          problem_for(i == j ? Routine::cholesky : Routine::triangular, type_, rect, cells);
+          problem_for(i == j ? Routine::cholesky : Routine::triangular, type, rect, cells);
       Blocks inputs{cells.block};
       if (i == j) {
         problem.operation = "cholesky";
         problem.first_place = rect.rows.begin;
         if (count == 1) problem.tolerance = tolerance_;
       } else {
-        const Tile pivot = transposed(tile(j, j));
+        const Tile pivot = tile(j, j).transposed();
         problem.triangle = pivot.strides;
         problem.upper = problem.on_right = true;
         inputs.push_back(pivot.block);
       }
-      // The mirror image has the right size for the upper half, which `finish` masks.
-      tiles_[j * count + i] = tiles_[i * count + j] =
+      tiles[j * count + i] = tiles[i * count + j] =
           add_step(step, problem, std::move(inputs), std::move(sums[i]));
     };
-    sweep(*engine_, {j, j + 1}, count, finish_tile);
-    sweep(*engine_, {j + 1, count}, count, finish_tile);
+    builder.sweep({j, j + 1}, count, finish_tile);
+    builder.sweep({j + 1, count}, count, finish_tile);
   }
 
-  EnginePtr engine_;
-  ElementType type_;
   double tolerance_;
-  Cuts cuts_;
-  Layout layout_;
-  Blocks tiles_;
 };
 
 }  // namespace
 
 Handle cholesky(const Handle& matrix, double tolerance) {
-  return Cholesky(matrix, tolerance).finish(matrix);
+  const ElementType type = matrix.node->type();
+  const Index n = rows(matrix);
+  const Cuts cuts = diagonal_cuts(*matrix.node->engine(), type, n);
+  Handle tiles = make_node(type, {cuts, cuts}, {make_op<Cholesky>(tolerance), {matrix}});
+  if (cuts.count() == 1) return tiles;
+  Handle witness = tolerance > 0 ? witness_of_condition(matrix, tiles, tolerance)
+                                 : witness_of(tiles, {{n - 1, n}, {n - 1, n}});
+  Handle is_lower = triangle_mask(tiles, Operation::greater_equal);
+  return choose({cuts, cuts}, apply(Operation::multiply, std::move(is_lower), std::move(witness)),
+                tiles, number_like(tiles, 0));
 }
 
 }  // namespace spillway::runtime::linalg

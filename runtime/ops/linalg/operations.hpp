@@ -1,5 +1,4 @@
-// Factorisations of dense matrices that have cells. They evaluate their operands and queue their
-// own tasks. Arguments have been checked. `operation` names the user's call in errors.
+// Factorisations of dense matrices that have cells. `operation` names the user's call in errors.
 #pragma once
 
 #include <array>
@@ -7,12 +6,16 @@
 #include <string_view>
 
 #include "kernels/factor/problems.hpp"
-#include "runtime/ops/direct.hpp"
+#include "runtime/lowering/forms.hpp"
 
 namespace spillway::runtime::linalg {
 
 using kernels::factor::Problem;
 using kernels::factor::Routine;
+
+// solve.cpp
+/// The operands may be empty. @throws ShapeError unless they fit together, and one device.
+Handle solve(Handle a, Handle b, double tolerance);
 
 // cholesky.cpp
 Handle cholesky(const Handle& matrix, double tolerance);

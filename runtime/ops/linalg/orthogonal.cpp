@@ -1,37 +1,62 @@
 // What is built on the QR tree, and the routines that one device runs on a whole square.
+#include "runtime/ops/assemble.hpp"
+#include "runtime/ops/cellwise.hpp"
 #include "runtime/ops/linalg/qr_tree.hpp"
+#include "runtime/ops/product.hpp"
+#include "runtime/ops/reduce.hpp"
+#include "runtime/ops/slice.hpp"
+#include "runtime/ops/tuple.hpp"
 
 namespace spillway::runtime::linalg {
 namespace {
-
-using detail::cols;
-using detail::rows;
 
 Handle columns(const Handle& matrix, Index height, Span span) {
   return make_slice(matrix, {{0, height}, span});
 }
 
-/// Runs a routine on a square matrix. Its results are each `n` rows of the given width.
+/// A routine on a square matrix. Its results each have as many rows, and the given widths.
+class OnOneDevice final : public WholeOp {
+ public:
+  OnOneDevice(Routine routine, std::string_view operation, std::vector<Index> widths)
+      : routine_(routine), operation_(operation), widths_(std::move(widths)) {}
+
+  [[nodiscard]] std::string_view name() const override { return operation_; }
+  void describe(Key& key) const override { key.add(routine_); }
+
+  Blocks lower(Builder& builder) const override {
+    const Input square = builder.input(0);
+    const Rect whole = square.layout().whole();
+    Blocks outputs;
+    builder.sweep(1, [&](Index /*only*/, Step& step) {
+      step.stay();
+      Tile tile = square.tile(whole, step);
+      Problem problem = problem_for(routine_, square.type(), whole, tile);
+      problem.operation = operation_;
+      for (const Index width : widths_) {
+        outputs.push_back(step.make_block(square.type(), whole.rows.size() * width));
+      }
+      step.add(step.kernels().call(problem), {std::move(tile.block)}, outputs);
+    });
+    return outputs;
+  }
+
+ private:
+  Routine routine_;
+  std::string_view operation_;
+  std::vector<Index> widths_;
+};
+
 template <std::size_t Count>
 std::array<Handle, Count> on_one_device(Routine routine, std::string_view operation,
                                         const Handle& square, std::array<Index, Count> widths) {
-  const EnginePtr engine = square.node->engine();
-  const ElementType type = square.node->type();
-  const Stored source(square);
-  const Rect whole = source.layout().whole();
-  Blocks outputs;
-  sweep(*engine, {0, 1}, 1, [&](Index /*only*/, Step& step) {
-    step.stay();
-    Tile tile = source.tile(whole, step);
-    Problem problem = problem_for(routine, type, whole, tile);
-    problem.operation = operation;
-    for (const Index width : widths) outputs.push_back(step.make_block(type, rows(square) * width));
-    step.add_with(engine->kernels().call(problem), {std::move(tile.block)}, outputs);
-  });
-  std::array<Handle, Count> results;
-  for (std::size_t i = 0; i < Count; ++i) {
-    results.at(i) = whole_result(engine, type, rows(square), widths.at(i), std::move(outputs[i]));
+  std::vector<Result> shapes;
+  shapes.reserve(Count);
+  for (const Index width : widths) {
+    shapes.push_back({square.node->type(), {Cuts(rows(square)), Cuts(width)}});
   }
+  OpPtr op = make_op<OnOneDevice>(routine, operation, std::vector(widths.begin(), widths.end()));
+  std::array<Handle, Count> results;
+  std::ranges::transform(make_results({std::move(op), {square}}, shapes), results.begin(), fit);
   return results;
 }
 

@@ -7,6 +7,9 @@
 
 namespace spillway::runtime::linalg {
 
+/// The matrix, cut if its blocks are larger than a block may be.
+Handle fit(Handle matrix);
+
 /// QR of a tall matrix. Each panel of rows is factored where it lives, and their triangles,
 /// stacked, are a shorter matrix to factor in turn. The tree follows from the shapes alone.
 class QrTree {
@@ -15,24 +18,18 @@ class QrTree {
   /// the test of independence. Only the last task gives a verdict.
   QrTree(const std::vector<Handle>& parts, const Problem& request);
 
-  [[nodiscard]] Handle r() const { return rest_ ? rest_->r() : r_; }
+  [[nodiscard]] Handle r() const { return rest_ ? rest_->r() : fit(r_); }
   /// Q, or its product with a square `right` if that holds anything.
   [[nodiscard]] Handle q(const Handle& right = {}) const;
 
  private:
-  EnginePtr engine_;
-  ElementType type_;
-  Index cols_ = 0;
   Cuts q_rows_;  ///< The panels, or runs of them where they were shortened.
   Cuts panels_;
-  Blocks q_;                 ///< By panel.
-  std::vector<Span> bands_;  ///< Each panel's rows among the stacked triangles.
-  Handle r_;
+  Handle r_;  ///< The panels' triangles, stacked.
+  /// Of a single panel, its Q. Else a column with each panel's Q, which differ in width, as a
+  /// block.
+  Handle q_;
   std::unique_ptr<QrTree> rest_;
 };
-
-/// A result of one block, cut if that is larger than a block may be.
-Handle whole_result(const EnginePtr& engine, ElementType type, Index rows, Index cols,
-                    BlockPtr block);
 
 }  // namespace spillway::runtime::linalg

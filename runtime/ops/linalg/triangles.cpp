@@ -2,9 +2,66 @@
 
 #include <bit>
 
-#include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/cellwise.hpp"
+#include "runtime/ops/reduce.hpp"
+#include "runtime/ops/slice.hpp"
 
 namespace spillway::runtime::linalg {
+namespace {
+
+/// Its inputs are a triangle and the right-hand sides.
+class Substitute final : public WholeOp {
+ public:
+  Substitute(std::string_view operation, bool upper, Index bands)
+      : operation_(operation), upper_(upper), bands_(bands) {}
+
+  [[nodiscard]] std::string_view name() const override { return "solve_triangular"; }
+  void describe(Key& key) const override { key.add(operation_, upper_); }
+  [[nodiscard]] Reading reading(std::size_t input) const override {
+    return {input == 0 ? static_cast<double>(bands_) : 1};
+  }
+
+  Blocks lower(Builder& builder) const override {
+    const Layout& layout = builder.layout();
+    const Cuts& cuts = layout.rows;
+    const ElementType type = builder.type();
+    const Index count = layout.block_count();
+    const Input terms = builder.input(0);
+    const Input sides = builder.input(1);
+    Blocks solved(table_size(count));
+    Blocks sums(solved.size());
+    for (Index turn = 0; turn < cuts.count(); ++turn) {
+      const Index k = upper_ ? cuts.count() - 1 - turn : turn;
+      builder.sweep({k * bands_, (k + 1) * bands_}, count, [&](Index block, Step& step) {
+        step.stay();
+        const Tile side = sides.tile(layout.block(block), step);
+        const Tile pivot = terms.tile({cuts[k], cuts[k]}, step);
+        Problem problem = problem_for(Routine::triangular, type, layout.block(block), side);
+        problem.triangle = pivot.strides;
+        problem.upper = upper_;
+        problem.operation = operation_;
+        problem.first_place = cuts[k].begin;
+        solved[block] = add_step(step, problem, {side.block, pivot.block}, std::move(sums[block]));
+      });
+      const Span later = upper_ ? Span{0, k * bands_} : Span{(k + 1) * bands_, count};
+      builder.sweep(later, count, [&](Index block, Step& step) {
+        step.stay();
+        const Rect rect = layout.block(block);
+        step.add_product(sums[block], type, rect, cuts[k].size(),
+                         terms.tile({rect.rows, cuts[k]}, step),
+                         tile_of(solved, layout, k, block % bands_));
+      });
+    }
+    return solved;
+  }
+
+ private:
+  std::string_view operation_;
+  bool upper_;
+  Index bands_;  ///< Of the right-hand sides' columns.
+};
+
+}  // namespace
 
 // Tiles of half the side give a matrix of middling size enough of them to spread.
 Cuts diagonal_cuts(const Engine& engine, ElementType type, Index n) {
@@ -21,22 +78,19 @@ BlockPtr add_step(Step& step, Problem problem, Blocks inputs, BlockPtr sum) {
   problem.subtracts = sum != nullptr;
   if (sum) inputs.push_back(std::move(sum));
   BlockPtr result = step.make_block(problem.type, Index{problem.rows} * problem.cols);
-  step.add(step.engine().kernels().call(problem), std::move(inputs), result);
+  step.add(step.kernels().call(problem), std::move(inputs), {result});
   return result;
 }
 
 Handle witness_of(const Handle& matrix, const Rect& part) {
-  Handle witness = make_reduce(Reduction::sum, make_slice(matrix, part), Axis::whole);
-  std::ignore = blocks_of(witness);
-  return witness;
+  return make_reduce(Reduction::sum, make_slice(matrix, part), Axis::whole);
 }
 
 Handle choose(const Layout& layout, Handle condition, Handle if_true, Handle if_false) {
-  const EnginePtr engine = condition.node->engine();
   const ElementType type = condition.node->type();
-  return make_node(engine, type, layout,
-                   {{.kind = Kind::map, .operation = Operation::where},
-                    {std::move(condition), std::move(if_true), std::move(if_false)}});
+  return make_node(
+      type, layout,
+      {Map::of(Operation::where), {std::move(condition), std::move(if_true), std::move(if_false)}});
 }
 
 Handle substitute(std::string_view operation, const Handle& triangle, const Handle& b,
@@ -46,36 +100,9 @@ Handle substitute(std::string_view operation, const Handle& triangle, const Hand
   const Cuts cuts = diagonal_cuts(*engine, type, detail::rows(b));
   const auto width = std::bit_floor<std::uint64_t>(block_cells(*engine, type) / cuts.longest());
   const Layout layout{cuts, {detail::cols(b), static_cast<Index>(width)}};
-  const Index across = layout.cols.count();
-  const Index count = layout.block_count();
-  const bool upper = half == Triangle::upper;
-  const Stored terms(triangle);
-  const Stored sides(b);
-  Blocks solved(count);
-  Blocks sums(count);
-  for (Index turn = 0; turn < cuts.count(); ++turn) {
-    const Index k = upper ? cuts.count() - 1 - turn : turn;
-    sweep(*engine, {k * across, (k + 1) * across}, count, [&](Index block, Step& step) {
-      step.stay();
-      const Tile side = sides.tile(layout.block(block), step);
-      const Tile pivot = terms.tile({cuts[k], cuts[k]}, step);
-      Problem problem = problem_for(Routine::triangular, type, layout.block(block), side);
-      problem.triangle = pivot.strides;
-      problem.upper = upper;
-      problem.operation = operation;
-      problem.first_place = cuts[k].begin;
-      solved[block] = add_step(step, problem, {side.block, pivot.block}, std::move(sums[block]));
-    });
-    const Span later = upper ? Span{0, k * across} : Span{(k + 1) * across, count};
-    sweep(*engine, later, count, [&](Index block, Step& step) {
-      step.stay();
-      const Rect rect = layout.block(block);
-      step.add_product(sums[block], type, rect, cuts[k].size(),
-                       terms.tile({rect.rows, cuts[k]}, step),
-                       tile_of(solved, layout, k, block % across));
-    });
-  }
-  return make_result(engine, type, layout, std::move(solved));
+  return make_node(type, layout,
+                   {make_op<Substitute>(operation, half == Triangle::upper, layout.cols.count()),
+                    {triangle, b}});
 }
 
 Handle solve_triangular(std::string_view operation, const Handle& triangle, const Handle& b,

@@ -2,10 +2,16 @@
 
 #include <algorithm>
 
-#include "runtime/lowering/evaluate.hpp"
+#include "runtime/lowering/forms.hpp"
+#include "runtime/ops/assemble.hpp"
+#include "runtime/ops/tuple.hpp"
 
 namespace spillway::runtime::layers {
 namespace {
+
+using kernels::nn::Convolution;
+using kernels::nn::Lstm;
+using kernels::nn::Pooling;
 
 constexpr Index spread_panels = 8;
 /// Each panel repeats the work on the weights, so none is cut below this fraction of a block.
@@ -14,8 +20,8 @@ constexpr Index panels_per_block = 4;
 constexpr Index most_cells = Index{1} << 30U;
 constexpr Index most_rows = Index{1} << 15U;
 
-Cuts choose_cuts(const std::vector<Panels::Operand>& operands, Index widest, Index block) {
-  Cuts cuts(detail::rows(operands[0].matrix));
+Cuts choose_cuts(const std::vector<LayerOperand>& operands, Index widest, Index block) {
+  Cuts cuts(rows(operands[0].matrix));
   for (const auto& [matrix, batched] : operands) {
     const Layout layout = layout_of(matrix);
     if (batched && layout.cols.count() == 1) cuts = cuts.refined_by(layout.rows);
@@ -30,73 +36,135 @@ Cuts choose_cuts(const std::vector<Panels::Operand>& operands, Index widest, Ind
   return cuts;
 }
 
+void add_settings(Key& key, const kernels::nn::Windows& windows) {
+  key.add(windows.channels);
+  for (const auto& [input, window, stride, padding, output] : {windows.down, windows.across}) {
+    key.add(input, window, stride, padding, output);
+  }
+}
+void add_settings(Key& key, const Convolution& problem) {
+  key.add(problem.filters);
+  add_settings(key, problem.windows);
+}
+void add_settings(Key& key, const Pooling& problem) { add_settings(key, problem.windows); }
+void add_settings(Key& key, const Lstm& problem) {
+  key.add(problem.steps, problem.inputs, problem.hidden);
+}
+
+int& examples_of(Lstm& problem) { return problem.sequences; }
+template <class Windowed>
+int& examples_of(Windowed& problem) {
+  return problem.windows.images;
+}
+
+class Layer final : public WholeOp {
+ public:
+  Layer(const LayerProblem& problem, std::vector<bool> is_batched, Cuts panels, LayerShape shape)
+      : problem_(problem),
+        is_batched_(std::move(is_batched)),
+        panels_(std::move(panels)),
+        shape_(std::move(shape)) {}
+
+  [[nodiscard]] std::string_view name() const override {
+    return std::visit([](const auto& its) { return its.kernel_names.at(its.kernel_index()); },
+                      problem_);
+  }
+  void describe(Key& key) const override {
+    key.add(name());
+    std::visit([&](const auto& its) { add_settings(key, its); }, problem_);
+  }
+  // The backward pass reads what the forward pass did.
+  [[nodiscard]] Reading reading(std::size_t input) const override {
+    return {is_batched_[input] ? 1 : static_cast<double>(panels_.count()), true};
+  }
+
+  Blocks lower(Builder& builder) const override {
+    const ElementType type = builder.input(0).type();
+    std::vector<Blocks> made(shape_.widths.size(), Blocks(table_size(panels_.count())));
+    const auto add_task = [&](Index panel, Step& step) {
+      const Span examples = panels_[panel];
+      step.alternate_streams();
+      Blocks inputs;
+      for (std::size_t i = 0; i < builder.input_count(); ++i) {
+        const Input input = builder.input(i);
+        const Rect whole = input.layout().whole();
+        inputs.push_back(input.block({is_batched_[i] ? examples : whole.rows, whole.cols}, step));
+      }
+      Blocks outputs;
+      for (std::size_t i = 0; i < made.size(); ++i) {
+        outputs.push_back(made[i][panel] =
+                              step.make_block(type, examples.size() * shape_.widths[i]));
+      }
+      if (shape_.summed_cells > 0) outputs.push_back(step.make_block(type, shape_.summed_cells));
+      const auto call = [&](auto its) {
+        examples_of(its) = static_cast<int>(examples.size());
+        return step.kernels().call(its);
+      };
+      step.add(std::visit(call, problem_), std::move(inputs), outputs);
+      return outputs.back();
+    };
+    if (shape_.summed_cells > 0) {
+      BlockPtr sum = builder.sum_blocks(type, shape_.summed_cells, panels_.count(), add_task);
+      made.push_back({std::move(sum)});
+    } else {
+      builder.sweep(panels_.count(), add_task);
+    }
+    return concatenate(std::move(made));
+  }
+
+ private:
+  LayerProblem problem_;
+  std::vector<bool> is_batched_;
+  Cuts panels_;
+  LayerShape shape_;
+};
+
+class Unpack final : public BlockOp {
+ public:
+  explicit Unpack(Index offset) : offset_(offset) {}
+
+  [[nodiscard]] std::string_view name() const override { return "unpack"; }
+  void describe(Key& key) const override { key.add(offset_); }
+
+  Tile make(const Operands& operands, const Rect& rect, Step& step) const override {
+    Tile tile = Tile::of(operands.input(0).block(0, step), operands.layout().whole(), rect);
+    tile.strides.offset += offset_;
+    return tile;
+  }
+
+ private:
+  Index offset_;
+};
+
 }  // namespace
 
-Panels::Panels(const Entry& entry, const std::vector<Operand>& operands, Index widest)
-    : engine_(entry.engine()),
-      type_(entry.type()),
-      cuts_(choose_cuts(operands, widest, block_cells(*engine_, type_))) {
-  std::vector<const Handle*> matrices;
-  matrices.reserve(operands.size());
-  for (const Operand& operand : operands) matrices.push_back(&operand.matrix);
-  evaluate(matrices);
-  for (const Operand& operand : operands) {
-    if (operand.batched) {
-      inputs_.emplace_back([stored = Stored(operand.matrix)](Span rows, Step& step) {
-        return stored.block({rows, stored.layout().whole().cols}, step);
-      });
-    } else {
-      inputs_.emplace_back(
-          [block = whole_block(operand.matrix)](Span /*rows*/, Step& /*step*/) { return block; });
-    }
+std::vector<Handle> run_layer(const LayerProblem& problem, std::vector<LayerOperand> operands,
+                              const LayerShape& shape) {
+  const Node& first = *operands[0].matrix.node;
+  const ElementType type = first.type();
+  const Cuts panels = choose_cuts(operands, shape.widest, block_cells(*first.engine(), type));
+  std::vector<Handle> inputs;
+  std::vector<bool> is_batched;
+  for (auto& [matrix, batched] : operands) {
+    inputs.push_back(batched ? std::move(matrix) : in_one_block(std::move(matrix)));
+    is_batched.push_back(batched);
   }
+  std::vector<Result> results;
+  for (const Index width : shape.widths) results.push_back({type, {panels, Cuts(width)}});
+  if (shape.summed_cells > 0) results.push_back({type, {Cuts(1), Cuts(shape.summed_cells)}});
+  return make_results(
+      {make_op<Layer>(problem, std::move(is_batched), panels, shape), std::move(inputs)}, results);
 }
 
-Panels::Results Panels::run(const CallFor& call_for, const std::vector<Index>& widths,
-                            Index summed_cells) const {
-  const Index count = cuts_.count();
-  std::vector<Blocks> made(widths.size(), Blocks(count));
-  const auto add_task = [&](Index panel, Step& step) {
-    const Span rows = cuts_[panel];
-    step.alternate_streams();
-    Blocks inputs;
-    for (const auto& input : inputs_) inputs.push_back(input(rows, step));
-    scheduler::Task& task = step.add(call_for(static_cast<int>(rows.size())), std::move(inputs));
-    for (std::size_t i = 0; i < widths.size(); ++i) {
-      made[i][panel] = step.make_block(type_, rows.size() * widths[i]);
-      task.outputs.push_back({made[i][panel]});
-    }
-    if (summed_cells > 0) task.outputs.push_back({step.make_block(type_, summed_cells)});
-    return task.outputs.back().block;
-  };
-
-  Results results;
-  if (summed_cells > 0) {
-    results.sum = sum_blocks(*engine_, type_, summed_cells, count, add_task);
-  } else {
-    sweep(*engine_, {0, count}, count, add_task);
-  }
-  for (std::size_t i = 0; i < widths.size(); ++i) {
-    results.batched.push_back(
-        make_result(engine_, type_, {cuts_, Cuts(widths[i])}, std::move(made[i])));
-  }
-  return results;
+Handle unpack(const Handle& sum, Index offset, Index row_count, Index col_count) {
+  const ElementType type = sum.node->type();
+  return make_node(type, new_layout("unpack", *sum.node->engine(), type, row_count, col_count),
+                   {make_op<Unpack>(offset), {sum}});
 }
 
-BlockPtr whole_block(const Handle& matrix) {
-  return recut(matrix, {Cuts(detail::rows(matrix)), Cuts(detail::cols(matrix))})->front();
-}
-
-Handle unpack(const Entry& entry, const BlockPtr& block, Index offset, Index rows, Index cols) {
-  Engine& engine = *entry.engine();
-  const Layout layout = new_layout(entry.name(), engine, entry.type(), rows, cols);
-  Blocks blocks = make_blocks(engine, layout.block_count(), [&](Index index, Step& step) {
-    const Rect rect = layout.block(index);
-    Tile tile = Tile::of(block, layout.whole(), rect);
-    tile.strides.offset += offset;
-    return step.gather(entry.type(), rect, {{std::move(tile), {rect}}});
-  });
-  return make_result(entry.engine(), entry.type(), layout, std::move(blocks));
+Handle in_one_block(Handle matrix) {
+  const Layout whole{Cuts(rows(matrix)), Cuts(cols(matrix))};
+  return recut(std::move(matrix), whole);
 }
 
 }  // namespace spillway::runtime::layers

@@ -1,49 +1,39 @@
+// Layers whose kernels take whole examples: a task for each panel of full-width rows of a batch.
 #pragma once
 
-#include <functional>
+#include <variant>
 #include <vector>
 
-#include "runtime/ops/nn/operands.hpp"
+#include "kernels/nn/problems.hpp"
+#include "runtime/graph/build.hpp"
 
 namespace spillway::runtime::layers {
 
-/// A batch cut into full-width panels of rows, with a task for each.
-class Panels {
- public:
-  /// The kernel for a panel of so many rows.
-  using CallFor = std::function<device::Call(int rows)>;
+/// Its number of examples is set for each panel.
+using LayerProblem =
+    std::variant<kernels::nn::Convolution, kernels::nn::Pooling, kernels::nn::Lstm>;
 
-  struct Operand {
-    Handle matrix;
-    bool batched = true;
-  };
-
-  struct Results {
-    std::vector<Handle> batched;
-    BlockPtr sum{};
-  };
-
-  /// Evaluates the operands, which are the tasks' inputs in that order. Each task gets its own rows
-  /// of the `batched` ones, and the others whole. The first is batched, and has rows. `widest` is
-  /// the most cells that an example has in any operand or result.
-  Panels(const Entry& entry, const std::vector<Operand>& operands, Index widest);
-
-  /// Queues the tasks. Their outputs are their rows of a result of each of `widths`, and then, if
-  /// `summed_cells` is not 0, their term of a sum.
-  [[nodiscard]] Results run(const CallFor& call_for, const std::vector<Index>& widths,
-                            Index summed_cells = 0) const;
-
- private:
-  EnginePtr engine_;
-  ElementType type_;
-  Cuts cuts_;
-  std::vector<std::function<BlockPtr(Span, Step&)>> inputs_;
+/// Each task gets its own rows of an operand that is `batched`, and the others whole.
+struct LayerOperand {
+  Handle matrix;
+  bool batched = true;
 };
 
-/// All of a matrix that has cells, in one row-major block.
-BlockPtr whole_block(const Handle& matrix);
+struct LayerShape {
+  Index widest = 0;           ///< The most cells that an example has in any operand or result.
+  std::vector<Index> widths;  ///< Of the results that have a row for each example.
+  Index summed_cells = 0;     ///< Of one more, to which each panel adds a term; 0 if there is none.
+};
 
-/// The matrix whose row-major cells lie in `block` from `offset` on.
-Handle unpack(const Entry& entry, const BlockPtr& block, Index offset, Index rows, Index cols);
+/// The operands are dense, and are the kernel's inputs in that order. The first is batched, and has
+/// rows. A sum comes last among the results, as a row in one block.
+std::vector<Handle> run_layer(const LayerProblem& problem, std::vector<LayerOperand> operands,
+                              const LayerShape& shape);
+
+/// The matrix whose row-major cells lie in such a row from `offset` on.
+Handle unpack(const Handle& sum, Index offset, Index row_count, Index col_count);
+
+/// A matrix that has cells, as one row-major block.
+Handle in_one_block(Handle matrix);
 
 }  // namespace spillway::runtime::layers

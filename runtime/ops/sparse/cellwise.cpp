@@ -8,8 +8,9 @@
 #include "kernels/types/dispatch.hpp"
 #include "kernels/types/functions.hpp"
 #include "runtime/graph/iteration.hpp"
+#include "runtime/ops/cellwise.hpp"
+#include "runtime/ops/sparse/collect.hpp"
 #include "runtime/ops/sparse/operations.hpp"
-#include "runtime/ops/sparse/runs.hpp"
 
 namespace spillway::runtime::sparse {
 namespace {
@@ -20,11 +21,9 @@ std::optional<double> background_of(const Handle& operand, const Rect& whole) {
     return layout_of(operand).whole() == whole ? std::optional(0.0) : std::nullopt;
   }
   const auto expression = Iteration::state_of(operand.node).expression;
-  if (operand.node->layout().cells() != 1 || !expression ||
-      expression->formula.kind != Kind::constant) {
-    return std::nullopt;
-  }
-  const std::uint64_t bits = expression->formula.bits;
+  const auto* constant = op_as<Constant>(expression);
+  if (operand.node->layout().cells() != 1 || constant == nullptr) return std::nullopt;
+  const std::uint64_t bits = constant->bits;
   return kernels::with_type(operand.node->type(), [&]<class T>(T) {
     return static_cast<double>(kernels::from_bits<T>(bits));
   });
@@ -58,21 +57,21 @@ bool same_pattern(const Handle& a, const Handle& b) {
 }
 
 Handle sample_at(const Handle& dense, const Handle& pattern) {
-  const Handle result =
+  const Tiles result =
       sample(pattern.transposed ? make_transpose(dense) : dense, Tiles(pattern.node));
-  return {result.node, pattern.transposed};
+  return {result.matrix().node, pattern.transposed};
 }
 
 Handle union_of(const Handle& a, const Handle& b) {
   if (same_pattern(a, b)) return a;
   const Tiles first(a.node);
-  Runs runs{a.node->engine(), a.node->type(), first.rows(), first.cols()};
-  runs.add(first, {.rect = a.node->layout().whole()});
   // Only its keys matter, but the values that go with them must be of one type.
-  const Handle alike = sample_at(make_cast(as_dense(b), runs.type), b);
-  runs.add(Tiles(alike.node),
-           {.rect = b.node->layout().whole(), .transposed = a.transposed != b.transposed});
-  return {runs.assemble().node, a.transposed};
+  const Handle alike{converted(Tiles(b.node), first.type()).matrix().node,
+                     a.transposed != b.transposed};
+  return {collect({first.type(), first.rows, first.cols},
+                  {Source::all_of({a.node}), Source::all_of(alike)})
+              .node,
+          a.transposed};
 }
 
 /// In a product, and in a quotient's numerator, unstored zeros stay zero whatever they meet.
@@ -89,7 +88,8 @@ Handle annihilate(Handle result, std::vector<Handle> factors) {
   bool masked = false;
   for (const Handle& factor : factors) {
     if (pattern != nullptr && same_pattern(factor, *pattern)) continue;
-    result = make_where(marks_of(factor), result, number_like(result, 0));
+    result = make_where({Tiles(factor.node).dense(true).node, factor.transposed}, result,
+                        number_like(result, 0));
     masked = true;
   }
   if (pattern == nullptr) return result;

@@ -7,11 +7,13 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
-#include <map>
 #include <spillway/detail/operands.hpp>
 
+#include "kernels/fused/program.hpp"
 #include "kernels/types/dispatch.hpp"
 #include "runtime/lowering/evaluate.hpp"
+#include "runtime/lowering/merge_tree.hpp"
+#include "runtime/ops/cellwise.hpp"
 #include "runtime/ops/sparse/operations.hpp"
 
 namespace spillway::runtime::sparse {
@@ -30,8 +32,8 @@ std::uint64_t identity_of(Reduction reduction, ElementType type) {
 
 /// The result's cuts. A tile's rows lie within one block, and are that block if all are as high.
 Layout result_layout(const Tiles& tiles, ElementType type, Index width) {
-  const Index side = longest_side(*tiles.node->engine());
-  Index height = tiles.rows() / std::max<Index>(tiles.count(), 8);
+  const Index side = longest_side(*tiles.engine());
+  Index height = tiles.rows / std::max<Index>(tiles.count(), 8);
   Index chunks = 1;
   for (const SparseTile& tile : tiles.layout->tiles) {
     height = std::max(height, tile.rect.rows.size());
@@ -42,182 +44,232 @@ Layout result_layout(const Tiles& tiles, ElementType type, Index width) {
   const Index block_cells = side * static_cast<Index>(sizeof(Index) / size_of(type));
   // The second bound keeps a task's scratch within two blocks.
   const Index lot = std::max<Index>(std::min(block_cells / longest, side / chunks), 1);
-  return {{tiles.rows(), height}, {width, static_cast<Index>(std::bit_floor<std::uint64_t>(lot))}};
+  return {{tiles.rows, height}, {width, static_cast<Index>(std::bit_floor<std::uint64_t>(lot))}};
 }
 
 /// A sum of `float` that several panels share is rounded only when all have been added.
 ElementType type_of_sums(const Tiles& tiles) {
   const bool has_one_panel =
       tiles.count() == 0 || tiles[0].rect.cols == tiles[tiles.count() - 1].rect.cols;
-  return has_one_panel ? tiles.node->type() : kernels::running_type(tiles.node->type());
+  return has_one_panel ? tiles.type() : kernels::running_type(tiles.type());
 }
 
-class Fold {
- public:
-  /// The result has `type`, which is that of the tiles or their running type.
-  Fold(const Tiles& tiles, Reduction reduction, ElementType type, Handle dense = {})
-      : tiles_(&tiles),
-        engine_(tiles.node->engine()),
-        type_(type),
-        reduction_(reduction),
-        totals_(kernels::is_scaled(reduction, type) ? Totals::scaled
-                : type == tiles.node->type()        ? Totals::cells
-                                                    : Totals::doubles),
-        dense_(std::move(dense)),
-        layout_(result_layout(tiles, type, dense_.node ? detail::cols(dense_) : 1)) {}
+/// How each tile of a matrix is folded.
+struct Folding {
+  LayoutPtr layout;
+  ElementType tile_type;
+  ElementType type;  ///< Of the result: that of the tiles, or their running type.
+  Reduction reduction;
+  bool selects;  ///< Each row has a single entry.
 
-  /// `selects` promises that each row has a single entry.
-  Handle run(bool selects = false) {
-    selects_ = selects;
-    if (tiles_->count() == 0 || layout_.cells() == 0) {
-      return make_constant(engine_, type_, layout_, identity(type_));
+  [[nodiscard]] const SparseTile& tile(Index i) const { return layout->tiles[i]; }
+  [[nodiscard]] bool is_thin(Index i) const { return selects || tile(i).shape().is_thin(); }
+  [[nodiscard]] Totals totals() const {
+    if (kernels::is_scaled(reduction, type)) return Totals::scaled;
+    return type == tile_type ? Totals::cells : Totals::doubles;
+  }
+  /// A selected cell is a sum of one term, and -0 is the number whose addition changes no other.
+  [[nodiscard]] std::uint64_t identity(ElementType of) const {
+    return selects ? bits_of(of, -0.0) : identity_of(reduction, of);
+  }
+};
+
+/// Folds some tiles. Its inputs are the pattern, the values, the identity, which fills the rows
+/// that those tiles lack, and perhaps a dense matrix that is cut as the panels and the result's
+/// columns.
+class Fold final : public WholeOp {
+ public:
+  /// Solid tiles are of one panel, from the top. Loose ones come by band of the result.
+  Fold(Folding folding, std::vector<Index> tiles, bool is_loose, const Layout& result)
+      : folding_(std::move(folding)), tiles_(std::move(tiles)), is_loose_(is_loose) {
+    const auto count = std::ssize(tiles_);
+    values_passes_ =
+        share_of(count * (is_loose ? result.cols.count() : 1), std::ssize(folding_.layout->tiles));
+    dense_passes_ = share_of(count, folding_.layout->panels.count());
+  }
+
+  [[nodiscard]] std::string_view name() const override { return "fold sparse rows"; }
+  void describe(Key& key) const override {
+    key.add(folding_.reduction, folding_.selects, is_loose_, tiles_.front(), tiles_.size());
+  }
+  [[nodiscard]] Reading reading(std::size_t input) const override {
+    return {input == dense_input ? dense_passes_ : values_passes_, input == 1};
+  }
+
+  Blocks lower(Builder& builder) const override {
+    std::vector<Piece> pieces = is_loose_ ? fold_loose(builder) : fold_solid(builder);
+    const Rect whole = builder.layout().whole();
+    std::vector<Span> gaps;
+    Index row = 0;
+    for (const Piece& piece : pieces) {
+      if (piece.rect.rows.begin > row) gaps.push_back({row, piece.rect.rows.begin});
+      row = piece.rect.rows.end;
     }
-    std::map<Index, std::vector<Index>> panels;
-    for (Index tile = 0; tile < tiles_->count(); ++tile) panels[panel_of(tile)].push_back(tile);
-    if (dense_.node) cut_dense(panels);
-    std::map<Index, std::vector<Index>> loose;  // By band of the result.
-    for (const auto& [panel, members] : panels) {
-      Index filled_rows = 0;
-      for (const Index tile : members) filled_rows += is_thin(tile) ? 0 : rows_of(tile).size();
-      std::vector<Index> solid;
-      for (const Index tile : members) {
-        const bool is_loose =
-            totals_ == Totals::scaled || is_thin(tile) || 4 * filled_rows < tiles_->rows();
-        (is_loose ? loose[layout_.rows.find(rows_of(tile).begin)] : solid).push_back(tile);
-      }
-      if (!solid.empty()) add(fold_solid(solid));
+    if (row < whole.rows.end) gaps.push_back({row, whole.rows.end});
+    if (!gaps.empty()) {
+      const Blocks identity = builder.make_blocks(
+          1, [&](Index /*only*/, Step& step) { return builder.input(2).block(0, step); });
+      for (const Span gap : gaps) pieces.push_back({{identity[0], {0, 0, 0}}, {gap, whole.cols}});
     }
-    if (!loose.empty()) add(fold_loose({loose.begin(), loose.end()}));
-    return std::move(total_);
+    return builder.join(builder.type(), builder.layout(), std::move(pieces));
   }
 
  private:
-  [[nodiscard]] Span rows_of(Index tile) const { return (*tiles_)[tile].rect.rows; }
-  [[nodiscard]] Index panel_of(Index tile) const {
-    return tiles_->layout->panels.find((*tiles_)[tile].rect.cols.begin);
+  static constexpr std::size_t dense_input = 3;
+
+  [[nodiscard]] problems::FoldRows problem_of(const Operands& operands, Index tile,
+                                              Span lot) const {
+    return {folding_.tile(tile).shape(),
+            folding_.reduction,
+            folding_.identity(kernels::running_type(folding_.type)),
+            lot.size(),
+            operands.input_count() > dense_input,
+            folding_.totals()};
   }
 
-  [[nodiscard]] bool is_thin(Index tile) const {
-    return selects_ || (*tiles_)[tile].shape().is_thin();
-  }
-
-  /// A selected cell is a sum of one term, and -0 is the number whose addition changes no other.
-  [[nodiscard]] std::uint64_t identity(ElementType type) const {
-    return selects_ ? bits_of(type, -0.0) : identity_of(reduction_, type);
+  Blocks inputs_of(const Operands& operands, Index tile, Span lot, Step& step) const {
+    Blocks inputs{operands.input(0).block(tile, step), operands.input(1).block(tile, step)};
+    if (operands.input_count() > dense_input) {
+      inputs.push_back(
+          operands.input(dense_input).block({folding_.tile(tile).rect.cols, lot}, step));
+    }
+    return inputs;
   }
 
   /// As `Step::add_into`, for a block of so many totals.
   template <class Problem>
-  void fold_into(BlockPtr& block, Index totals, Step& step, Problem problem, Blocks inputs) const {
-    step.add_into(block, type_, totals_ == Totals::scaled ? 2 * totals : totals,
-                  engine_->kernels().call(tiles_->node->type(), std::move(problem)),
-                  std::move(inputs));
+  void fold_into(BlockPtr& block, Index totals, Step& step, const Problem& problem,
+                 Blocks inputs) const {
+    step.add_into(block, folding_.type, folding_.totals() == Totals::scaled ? 2 * totals : totals,
+                  step.kernels().call(folding_.tile_type, problem), std::move(inputs));
   }
 
-  void cut_dense(const std::map<Index, std::vector<Index>>& used) {
-    const Cuts& panels = tiles_->layout->panels;
-    const Index lots = layout_.cols.count();
-    const BlocksPtr all =
-        std::ssize(used) == panels.count() ? recut(dense_, {panels, layout_.cols}) : nullptr;
-    for (const auto& [panel, members] : used) {
-      const Span rows = panels[panel];
-      parts_[panel] = all ? Blocks(all->begin() + panel * lots, all->begin() + (panel + 1) * lots)
-                          : *recut(make_slice(dense_, {rows, layout_.whole().cols}),
-                                   {Cuts(rows.size()), layout_.cols});
-    }
-  }
-
-  [[nodiscard]] problems::FoldRows problem_of(Index tile, Index lot) const {
-    return {(*tiles_)[tile].shape(),  reduction_,      identity(kernels::running_type(type_)),
-            layout_.cols[lot].size(), !parts_.empty(), totals_};
-  }
-
-  [[nodiscard]] Blocks inputs_of(Index tile, Index lot) const {
-    if (parts_.empty()) return {tiles_->pattern(tile), tiles_->values(tile)};
-    return {tiles_->pattern(tile), tiles_->values(tile), parts_.at(panel_of(tile))[lot]};
-  }
-
-  [[nodiscard]] BlockPtr share_of(Index tile, Index lot, Step step) const {
-    step.move_to(tile, tiles_->count());
+  /// `step` is the tile's own.
+  BlockPtr fold_tile(const Operands& operands, Index tile, Span lot, Step& step) const {
     BlockPtr share;
-    fold_into(share, rows_of(tile).size() * layout_.cols[lot].size(), step, problem_of(tile, lot),
-              inputs_of(tile, lot));
+    fold_into(share, folding_.tile(tile).rect.rows.size() * lot.size(), step,
+              problem_of(operands, tile, lot), inputs_of(operands, tile, lot, step));
     return share;
   }
 
-  /// `make` gives a block for each of the result's lots of columns, in each of `count` runs of
-  /// rows.
-  [[nodiscard]] std::vector<Patch> make_patches(
-      Index count, const std::function<Patch(Index, Index, Step&)>& make) const {
-    const Index lots = layout_.cols.count();
-    std::vector<Patch> patches(count * lots);
-    sweep(*engine_, {0, count}, count, [&](Index i, Step& step) {
-      for (Index lot = 0; lot < lots; ++lot) patches[i * lots + lot] = make(i, lot, step);
-    });
-    return patches;
-  }
-
-  [[nodiscard]] std::vector<Patch> fold_solid(const std::vector<Index>& solid) const {
-    return make_patches(std::ssize(solid), [&](Index i, Index lot, Step& step) {
-      return Patch{{rows_of(solid[i]), layout_.cols[lot]}, share_of(solid[i], lot, step)};
-    });
-  }
-
-  [[nodiscard]] std::vector<Patch> fold_loose(
-      const std::vector<std::pair<Index, std::vector<Index>>>& bands) const {
-    return make_patches(std::ssize(bands), [&](Index i, Index lot, Step& step) {
-      step.move_to(bands[i].first, layout_.rows.count());
-      Patch patch{{layout_.rows[bands[i].first], layout_.cols[lot]}};
-      for (const Index tile : bands[i].second) {
-        const problems::FoldInto problem{problem_of(tile, lot), !is_thin(tile),
-                                         rows_of(tile).begin - patch.rect.rows.begin,
-                                         patch.block ? 0 : patch.rect.rows.size()};
-        fold_into(patch.block, patch.rect.cells(), step, problem,
-                  is_thin(tile) ? inputs_of(tile, lot) : Blocks{share_of(tile, lot, step)});
+  std::vector<Piece> fold_solid(Builder& builder) const {
+    const Cuts& lots = builder.layout().cols;
+    std::vector<Piece> pieces(tiles_.size() * lots.count());
+    builder.sweep(std::ssize(tiles_), [&](Index i, Step& step) {
+      Step own = step.at(tiles_[i], std::ssize(folding_.layout->tiles));
+      for (Index lot = 0; lot < lots.count(); ++lot) {
+        const Rect rect{folding_.tile(tiles_[i]).rect.rows, lots[lot]};
+        pieces[i * lots.count() + lot] = {
+            Tile::of(fold_tile(builder, tiles_[i], lots[lot], own), rect, rect), rect};
       }
-      if (totals_ == Totals::scaled) {
-        MergeTree finish({{reduction_, type_}, patch.rect.cells()}, type_, 1);
-        patch.block = finish.add(step, std::move(patch.block));
-      }
-      return patch;
     });
+    return pieces;
   }
 
-  /// Combines the total with patches, which come from the top and have the identity between them.
-  void add(std::vector<Patch> patches) {
-    Expression expression{{.kind = Kind::assemble}};
-    Index row = 0;
-    const auto fill_to = [&](Index end) {
-      if (end <= row) return;
-      expression.inputs.push_back(make_number(engine_, type_, identity(type_)));
-      expression.places.push_back({{{row, end}, layout_.whole().cols}});
-    };
-    for (Patch& patch : patches) {
-      fill_to(patch.rect.rows.begin);
-      row = patch.rect.rows.end;
-      const Layout whole{Cuts(patch.rect.rows.size()), Cuts(patch.rect.cols.size())};
-      expression.inputs.push_back(make_stored(
-          engine_, type_, whole, std::make_shared<const Blocks>(Blocks{std::move(patch.block)})));
-      expression.places.push_back({patch.rect});
+  std::vector<Piece> fold_loose(Builder& builder) const {
+    const Layout& layout = builder.layout();
+    std::vector<std::pair<Index, std::vector<Index>>> bands;
+    for (const Index tile : tiles_) {
+      const Index band = layout.rows.find(folding_.tile(tile).rect.rows.begin);
+      if (bands.empty() || bands.back().first != band) bands.emplace_back().first = band;
+      bands.back().second.push_back(tile);
     }
-    fill_to(tiles_->rows());
-    Handle part = make_node(engine_, type_, layout_, std::move(expression));
-    std::ignore = blocks_of(part);
-    if (total_.node) part = apply(operation_of(reduction_), std::move(total_), std::move(part));
-    total_ = bounded(std::move(part));
+    const Index lots = layout.cols.count();
+    std::vector<Piece> pieces(bands.size() * lots);
+    builder.sweep(std::ssize(bands), [&](Index i, Step& step) {
+      Step own = step.at(bands[i].first, layout.rows.count());
+      for (Index lot = 0; lot < lots; ++lot) {
+        const Rect rect{layout.rows[bands[i].first], layout.cols[lot]};
+        pieces[i * lots + lot] = {
+            Tile::of(fold_band(builder, bands[i].second, rect, own), rect, rect), rect};
+      }
+    });
+    return pieces;
   }
 
-  const Tiles* tiles_;
-  EnginePtr engine_;
-  ElementType type_;
-  Reduction reduction_;
-  Totals totals_;
-  Handle dense_;
-  Layout layout_;
-  bool selects_ = false;
-  std::map<Index, Blocks> parts_;  ///< Of the dense operand: by panel, and by lot of columns.
-  Handle total_;
+  BlockPtr fold_band(const Operands& operands, const std::vector<Index>& tiles, const Rect& rect,
+                     Step& step) const {
+    BlockPtr totals;
+    for (const Index tile : tiles) {
+      const bool is_thin = folding_.is_thin(tile);
+      const problems::FoldInto problem{problem_of(operands, tile, rect.cols), !is_thin,
+                                       folding_.tile(tile).rect.rows.begin - rect.rows.begin,
+                                       totals ? 0 : rect.rows.size()};
+      Step its = step.at(tile, std::ssize(folding_.layout->tiles));
+      fold_into(totals, rect.cells(), step, problem,
+                is_thin ? inputs_of(operands, tile, rect.cols, step)
+                        : Blocks{fold_tile(operands, tile, rect.cols, its)});
+    }
+    if (folding_.totals() != Totals::scaled) return totals;
+    MergeTree finish({{folding_.reduction, folding_.type}, rect.cells()}, folding_.type, 1,
+                     totals->size_bytes, step.engine());
+    return finish.add(step, {std::move(totals)});
+  }
+
+  Folding folding_;
+  std::vector<Index> tiles_;
+  bool is_loose_;
+  double values_passes_, dense_passes_;
 };
+
+/// The tiles of each well-filled panel, and last all the others, by band of the result.
+std::vector<std::vector<Index>> group_tiles(const Folding& folding, const Layout& result) {
+  std::vector<std::vector<Index>> groups;
+  std::vector<Index> loose;
+  const Index count = std::ssize(folding.layout->tiles);
+  for (Span panel; panel.end < count;) {
+    Index filled_rows = 0;
+    for (panel.begin = panel.end; panel.end < count && folding.tile(panel.end).rect.cols ==
+                                                           folding.tile(panel.begin).rect.cols;
+         ++panel.end) {
+      if (!folding.is_thin(panel.end)) filled_rows += folding.tile(panel.end).rect.rows.size();
+    }
+    const bool is_solid =
+        folding.totals() != Totals::scaled && 4 * filled_rows >= result.rows.extent();
+    if (is_solid) groups.emplace_back();
+    for (Index tile = panel.begin; tile < panel.end; ++tile) {
+      (is_solid && !folding.is_thin(tile) ? groups.back() : loose).push_back(tile);
+    }
+  }
+  std::ranges::stable_sort(
+      loose, {}, [&](Index tile) { return result.rows.find(folding.tile(tile).rect.rows.begin); });
+  groups.push_back(std::move(loose));
+  return groups;
+}
+
+/// `dense` may hold nothing.
+Handle fold_all(const Tiles& tiles, Reduction reduction, ElementType type, const Handle& dense = {},
+                bool selects = false) {
+  const EnginePtr& engine = tiles.engine();
+  const Folding folding{tiles.layout, tiles.type(), type, reduction, selects};
+  const Layout layout = result_layout(tiles, type, dense.node ? cols(dense) : 1);
+  if (tiles.count() == 0 || layout.cells() == 0) {
+    return make_constant(engine, type, layout, folding.identity(type));
+  }
+  std::vector<Handle> inputs{tiles.pattern, tiles.values,
+                             make_number(engine, type, folding.identity(type))};
+  if (dense.node) inputs.push_back(recut(dense, {tiles.layout->panels, layout.cols}));
+  // Few shares exist at once, and no more than one kernel can add.
+  const std::size_t allowance = 4 * engine->settings().block_bytes;
+  const auto most_pending = std::min<std::size_t>(4 + allowance / (layout.cells() * size_of(type)),
+                                                  kernels::Program::max_inputs - 2);
+  std::vector<std::vector<Index>> groups = group_tiles(folding, layout);
+  Handle total;
+  std::size_t pending = 0;
+  for (std::vector<Index>& group : groups) {
+    if (group.empty()) continue;
+    if (pending++ == most_pending) {
+      evaluate(total);
+      pending = 1;
+    }
+    const bool is_loose = &group == &groups.back();
+    Handle share = make_node(type, layout,
+                             {make_op<Fold>(folding, std::move(group), is_loose, layout), inputs});
+    total = total.node ? apply(operation_of(reduction), std::move(total), std::move(share))
+                       : std::move(share);
+  }
+  return total;
+}
 
 }  // namespace
 
@@ -232,18 +284,18 @@ Operation operation_of(Reduction reduction) {
 
 Handle fold_rows(const Tiles& tiles, Reduction reduction, ElementType type) {
   if (kernels::is_scaled(reduction, type)) {
-    return make_cast(Fold(widened(tiles), reduction, ElementType::float64).run(), type);
+    return make_cast(fold_all(widened(tiles), reduction, ElementType::float64), type);
   }
-  const bool rounds = reduction == Reduction::sum && type == tiles.node->type();
-  return make_cast(Fold(tiles, reduction, rounds ? type_of_sums(tiles) : type).run(), type);
+  const bool rounds = reduction == Reduction::sum && type == tiles.type();
+  return make_cast(fold_all(tiles, reduction, rounds ? type_of_sums(tiles) : type), type);
 }
 
 Handle multiply(const Tiles& left, const Handle& right) {
-  return make_cast(Fold(left, Reduction::sum, type_of_sums(left), right).run(), left.node->type());
+  return make_cast(fold_all(left, Reduction::sum, type_of_sums(left), right), left.type());
 }
 
 Handle select_rows(const Tiles& choices, const Handle& dense) {
-  return Fold(choices, Reduction::sum, dense.node->type(), dense).run(true);
+  return fold_all(choices, Reduction::sum, dense.node->type(), dense, true);
 }
 
 }  // namespace spillway::runtime::sparse

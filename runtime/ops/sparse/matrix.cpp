@@ -2,56 +2,93 @@
 
 #include <utility>
 
+#include "runtime/ops/sparse/window.hpp"
+
 namespace spillway::runtime::sparse {
 namespace {
 
-Handle densified(Handle matrix, bool marks) {
-  const Node& node = *matrix.node;
-  Handle dense = make_node(node.engine(), node.type(), node.layout(),
-                           {{.kind = Kind::densify, .bits = marks ? 1U : 0U}, {{matrix.node}}});
-  dense.transposed = matrix.transposed;
-  return dense;
+template <class LengthOf>
+Layout column_of(const SparseLayout& layout, const LengthOf& length_of) {
+  std::vector<Index> lengths(layout.tiles.size());
+  std::ranges::transform(layout.tiles, lengths.begin(), length_of);
+  return {Cuts::of_lengths(std::move(lengths)), Cuts(1)};
+}
+
+Handle sparse_node(Index row_count, const LayoutPtr& layout, Handle pattern, Handle values) {
+  const EnginePtr engine = values.node->engine();
+  const ElementType type = values.node->type();
+  const Layout cuts = new_layout("sparse", *engine, type, row_count, layout->panels.extent());
+  Node::State state{std::make_shared<Expression>(
+      Expression{make_op<Densify>(layout, false, cuts), {std::move(pattern), std::move(values)}})};
+  return {std::make_shared<Node>(engine, type, cuts, std::move(state), layout)};
 }
 
 }  // namespace
 
-Tiles::Tiles(std::shared_ptr<Node> sparse_node)
-    : node(std::move(sparse_node)), layout(node->sparse()->layout), blocks(node->state().blocks) {}
+Densify::Densify(LayoutPtr tiles, bool only_marks, const Layout& result)
+    : layout(std::move(tiles)),
+      marks(only_marks),
+      passes_(std::max(1.0, share_of(result.block_count(), std::ssize(layout->tiles)))) {}
 
-Index Tiles::entries() const {
-  Index total = 0;
-  for (const SparseTile& tile : layout->tiles) total += tile.count;
-  return total;
+Tile Densify::make(const Operands& operands, const Rect& rect, Step& step) const {
+  BlockPtr filled;
+  const auto scatter = [&](const problems::Window& window, Blocks inputs) {
+    const problems::Scatter problem{window, !filled, marks};
+    step.add_into(filled, operands.type(), rect.cells(),
+                  step.kernels().call(operands.type(), problem), std::move(inputs));
+  };
+  layout->for_each_tile(rect, [&](Index tile) {
+    scatter(window_of(layout->tiles[tile], {}, rect).value(),
+            {operands.input(0).block(tile, step), operands.input(1).block(tile, step)});
+  });
+  if (!filled) scatter({.box = box_of(rect)}, {});
+  return Tile::of(std::move(filled), rect, rect);
 }
+
+Tiles::Tiles(const Node& node, const Expression& densify)
+    : rows(node.layout().rows.extent()),
+      cols(node.layout().cols.extent()),
+      layout(dynamic_cast<const Densify&>(*densify.op).layout),
+      pattern(densify.inputs[0]),
+      values(densify.inputs[1]) {}
 
 bool Tiles::shares_pattern_with(const Tiles& other) const {
-  if (node->layout().whole() != other.node->layout().whole() || *layout != *other.layout) {
-    return false;
-  }
-  for (Index tile = 0; tile < count(); ++tile) {
-    if (pattern(tile) != other.pattern(tile)) return false;
-  }
-  return true;
+  if (whole() != other.whole()) return false;
+  return pattern.node == other.pattern.node ||
+         (*layout == *other.layout &&
+          *pattern.node->state().blocks == *other.pattern.node->state().blocks);
 }
 
-Handle Tiles::with_values(ElementType type, const Blocks& new_values) const {
-  Blocks all = *blocks;
-  for (Index tile = 0; tile < count(); ++tile) all[2 * tile + 1] = new_values[tile];
-  return make_sparse(node->engine(), type, rows(), cols(), layout,
-                     node->engine()->publish(std::move(all)));
+Tiles Tiles::with_values(Handle others) const {
+  Tiles changed = *this;
+  changed.values = std::move(others);
+  return changed;
 }
 
-Handle make_sparse(const EnginePtr& engine, ElementType type, Index rows, Index cols,
-                   std::shared_ptr<const SparseLayout> layout, BlocksPtr blocks) {
-  return {std::make_shared<Node>(engine, type, new_layout("sparse", *engine, type, rows, cols),
-                                 Node::State{nullptr, std::move(blocks)}, std::move(layout))};
+Handle Tiles::matrix() const { return sparse_node(rows, layout, pattern, values); }
+
+Handle Tiles::dense(bool marks) const {
+  const Layout cuts = new_layout("sparse", *engine(), type(), rows, cols);
+  return make_node(type(), cuts, {make_op<Densify>(layout, marks, cuts), {pattern, values}});
+}
+
+Layout pattern_layout(const SparseLayout& layout) {
+  return column_of(layout, [](const SparseTile& tile) { return tile.shape().pattern_words(); });
+}
+
+Layout values_layout(const SparseLayout& layout) { return column_of(layout, &SparseTile::count); }
+
+Handle make_sparse(const EnginePtr& engine, ElementType type, Index row_count, LayoutPtr layout,
+                   BlocksPtr pattern, BlocksPtr values) {
+  return sparse_node(row_count, layout,
+                     make_stored(engine, pattern_type, pattern_layout(*layout), std::move(pattern)),
+                     make_stored(engine, type, values_layout(*layout), std::move(values)));
 }
 
 Handle as_dense(Handle matrix) {
-  return is_sparse(matrix) ? densified(std::move(matrix), false) : std::move(matrix);
+  if (!is_sparse(matrix)) return matrix;
+  return {Tiles(matrix.node).dense().node, matrix.transposed};
 }
-
-Handle marks_of(Handle matrix) { return densified(std::move(matrix), true); }
 
 Index longest_side(const Engine& engine) { return block_cells(engine, ElementType::int64); }
 

@@ -1,66 +1,80 @@
-// Sparse matrices are always stored. Where an operation decides a pattern, it waits for the counts,
-// so that every later task has a known size. Dense work on one goes through `as_dense`.
+// A sparse matrix is two dense columns with a block for each tile: a pattern, which is always
+// stored, and values, which may be pending like any other matrix. So cell-wise work on the values
+// is fused by the same means. Dense work on a sparse matrix goes through `as_dense`.
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <span>
-#include <vector>
 
 #include "runtime/graph/sparse_layout.hpp"
-#include "runtime/ops/direct.hpp"
+#include "runtime/lowering/forms.hpp"
 
 namespace spillway::runtime::sparse {
 
 namespace problems = kernels::sparse;
 
 using detail::is_sparse;
+using LayoutPtr = std::shared_ptr<const SparseLayout>;
 
-/// A sparse node, as it is stored.
-struct Tiles {
-  explicit Tiles(std::shared_ptr<Node> sparse_node);
+/// A pattern's blocks hold 32-bit numbers, which only the sparse kernels read.
+constexpr ElementType pattern_type = ElementType::float32;
 
-  [[nodiscard]] Index count() const { return std::ssize(layout->tiles); }
-  [[nodiscard]] Index entries() const;
-  [[nodiscard]] const SparseTile& operator[](Index tile) const { return layout->tiles[tile]; }
-  [[nodiscard]] const BlockPtr& pattern(Index tile) const { return (*blocks)[2 * tile]; }
-  [[nodiscard]] const BlockPtr& values(Index tile) const { return (*blocks)[2 * tile + 1]; }
-  [[nodiscard]] Index rows() const { return node->layout().rows.extent(); }
-  [[nodiscard]] Index cols() const { return node->layout().cols.extent(); }
-  [[nodiscard]] bool shares_pattern_with(const Tiles& other) const;
+/// The cells of a pattern and its values; or with `marks`, 1 for each entry.
+class Densify final : public BlockOp {
+ public:
+  Densify(LayoutPtr tiles, bool only_marks, const Layout& result);
 
-  /// The same pattern with other values, a block for each tile.
-  [[nodiscard]] Handle with_values(ElementType type, const Blocks& new_values) const;
+  [[nodiscard]] std::string_view name() const override { return marks ? "marks" : "to_dense"; }
+  void describe(Key& key) const override { key.add(marks); }
+  [[nodiscard]] Form form() const override { return Form::expansion; }
+  [[nodiscard]] Reading reading(std::size_t /*input*/) const override { return {passes_}; }
+  [[nodiscard]] Tile make(const Operands& operands, const Rect& rect, Step& step) const override;
 
-  std::shared_ptr<Node> node;
-  std::shared_ptr<const SparseLayout> layout;
-  BlocksPtr blocks;
+  const LayoutPtr layout;
+  const bool marks;
+
+ private:
+  double passes_;
 };
 
-Handle make_sparse(const EnginePtr& engine, ElementType type, Index rows, Index cols,
-                   std::shared_ptr<const SparseLayout> layout, BlocksPtr blocks);
+/// The parts of a sparse matrix, the way up that it is stored.
+struct Tiles {
+  /// Of a sparse node, or of a dense one whose operation is `Densify`.
+  Tiles(const Node& node, const Expression& densify);
+  explicit Tiles(const std::shared_ptr<Node>& sparse)
+      : Tiles(*sparse, *sparse->state().expression) {}
 
-/// A dense matrix as it is. A sparse one becomes a recipe that is made a block at a time.
+  [[nodiscard]] const EnginePtr& engine() const { return values.node->engine(); }
+  [[nodiscard]] ElementType type() const { return values.node->type(); }
+  [[nodiscard]] Index count() const { return std::ssize(layout->tiles); }
+  [[nodiscard]] Index entries() const { return values.node->layout().cells(); }
+  [[nodiscard]] const SparseTile& operator[](Index tile) const { return layout->tiles[tile]; }
+  [[nodiscard]] Rect whole() const { return {{0, rows}, {0, cols}}; }
+  [[nodiscard]] bool shares_pattern_with(const Tiles& other) const;
+
+  /// The same pattern with other values, which are cut as these are.
+  [[nodiscard]] Tiles with_values(Handle others) const;
+  /// A new sparse node.
+  [[nodiscard]] Handle matrix() const;
+  /// A new dense node, which is made a block at a time wherever it is used.
+  [[nodiscard]] Handle dense(bool marks = false) const;
+
+  Index rows, cols;
+  LayoutPtr layout;
+  Handle pattern, values;
+};
+
+/// The cuts of the two columns.
+Layout pattern_layout(const SparseLayout& layout);
+Layout values_layout(const SparseLayout& layout);
+
+/// A sparse node from stored blocks.
+Handle make_sparse(const EnginePtr& engine, ElementType type, Index row_count, LayoutPtr layout,
+                   BlocksPtr pattern, BlocksPtr values);
+
+/// A dense matrix as it is, and `Tiles::dense` of a sparse one.
 Handle as_dense(Handle matrix);
-/// Dense likewise: 1 where a sparse matrix has an entry, else 0.
-Handle marks_of(Handle matrix);
 
 /// The most rows or columns of a tile, so that its part of a vector fits a block.
 Index longest_side(const Engine& engine);
-
-template <class Problem>
-scheduler::Task& add_task(Step& step, ElementType type, Problem problem, Blocks inputs,
-                          const Blocks& outputs) {
-  return step.add_with(step.engine().kernels().call(type, std::move(problem)), std::move(inputs),
-                       outputs);
-}
-
-/// As `Step::add_into`.
-template <class Problem>
-void continue_into(BlockPtr& total, Index cells, Step& step, ElementType type, Problem problem,
-                   Blocks inputs) {
-  step.add_into(total, type, cells, step.engine().kernels().call(type, std::move(problem)),
-                std::move(inputs));
-}
 
 }  // namespace spillway::runtime::sparse

@@ -2,6 +2,7 @@
 // extents must still fit together. Operands may be dense unless a comment says otherwise.
 #pragma once
 
+#include "runtime/ops/assemble.hpp"
 #include "runtime/ops/sparse/matrix.hpp"
 
 namespace spillway::runtime::sparse {
@@ -15,25 +16,23 @@ Handle sparsify(const Handle& matrix);
 Handle slice(const Handle& matrix, const Rect& rect);
 /// Of a sparse matrix.
 Handle reshape(const Handle& matrix, Index row_count, Index col_count);
-struct Change {
-  Rect rect;
-  Handle value;  ///< Fits `rect`.
-};
-/// `matrix` is sparse. No two changes share a cell.
+/// `matrix` is sparse. No two changes share a cell, and their values may be sparse.
 Handle set(const Handle& matrix, const std::vector<Change>& changes);
 Handle stack(const std::vector<Handle>& parts, bool vertically);
 /// Of a sparse matrix.
 Handle diag(const Handle& matrix);
 /// From three vectors. @throws ArgumentError, naming the position, for a cell out of range.
-Handle from_coo(std::string_view operation, Index rows, Index cols, const Handle& row,
+Handle from_coo(std::string_view operation, Index row_count, Index col_count, const Handle& row,
                 const Handle& col, const Handle& value);
-/// `labels` is a checked column. `side` is as in `Runs`.
+/// `labels` is a checked column. `side` is as in `Target`.
 Handle one_hot(const Handle& labels, Index classes, ElementType type, Index side = 0);
+/// Waits for it.
+Index count_nonzero(const Handle& matrix);
 
 // sample.cpp
-/// A dense matrix's cells at the entries of `tiles`, with their pattern. Cell-wise work and
-/// products that are still pending are computed for those cells alone.
-Handle sample(const Handle& dense, const Tiles& tiles);
+/// A dense matrix's cells at the entries of `tiles`, with their pattern. Cell-wise work that is
+/// pending, and products that are larger than their operands, are computed for those cells alone.
+Tiles sample(const Handle& dense, const Tiles& tiles);
 /// The same entries as `type`.
 Tiles converted(const Tiles& tiles, ElementType type);
 /// In the running type.
@@ -61,7 +60,7 @@ Handle reduce(Reduction reduction, const Handle& matrix, Axis axis, Index ddof);
 // products.cpp
 Handle matmul(const Handle& left, const Handle& right);
 /// The vectors of these two are checked columns.
-Handle take_rows(const Handle& matrix, const Handle& rows);
+Handle take_rows(const Handle& matrix, const Handle& indices);
 Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count);
 
 }  // namespace spillway::runtime::sparse

@@ -2,15 +2,13 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/cellwise.hpp"
+#include "runtime/ops/product.hpp"
 #include "runtime/ops/sparse/operations.hpp"
 #include "runtime/ops/sparse/runs.hpp"
 
 namespace spillway::runtime::sparse {
 namespace {
-
-using detail::cols;
-using detail::rows;
 
 // From these shares of the dense product's multiplications on, a BLAS does it all sooner.
 constexpr double dense_by_dense_share = 1.0 / 8;
@@ -24,91 +22,104 @@ double density_of(const Handle& matrix) {
 
 /// A BLAS would multiply an infinite cell by the other operand's unstored zeros.
 bool is_finite(const Handle& matrix) {
-  const Handle cells = as_dense({matrix.node});
-  const Handle zeros = apply(Operation::multiply, cells, number_like(cells, 0));
-  return detail::count_nonzero(is_sparse(matrix) ? sample(zeros, Tiles(matrix.node)) : zeros) == 0;
+  const Handle numbers{numbers_of(matrix).node};
+  return sparse::count_nonzero(apply(Operation::multiply, numbers, number_like(numbers, 0))) == 0;
 }
 
-/// Two tiles whose entries may meet.
-struct Pair {
-  Index left, right;
-  BlockPtr ends{};
-};
-
 /// Lists every product of two entries, a run at a time, and adds up each run before the next wave.
-class Expansion {
+/// Its inputs are the pattern and the values of each operand.
+class Expansion final : public PatternOp {
  public:
-  Expansion(Tiles left, Tiles right)
-      : left_(std::move(left)),
-        right_(std::move(right)),
-        runs_{left_.node->engine(), left_.node->type(), left_.rows(), right_.cols()} {}
+  [[nodiscard]] static Handle of(const Tiles& left, const Tiles& right) {
+    return assemble(left.engine(), std::make_shared<Expansion>(left, right),
+                    {left.pattern, left.values, right.pattern, right.values});
+  }
 
-  Handle run() {
-    std::vector<Pair> pairs;
-    for (Index i = 0; i < left_.count(); ++i) {
-      for (Index j = 0; j < right_.count(); ++j) {
-        if (left_[i].rect.cols.overlap(right_[j].rect.rows).size() > 0) pairs.push_back({i, j});
-      }
+  Expansion(const Tiles& left, const Tiles& right)
+      : PatternOp({left.type(), left.rows, right.cols}), left_(left.layout), right_(right.layout) {
+    for (Index i = 0; i < left.count() && right.cols > 0; ++i) {
+      right_->for_each_tile({left[i].rect.cols, {0, right.cols}},
+                            [&](Index j) { pairs_.push_back({i, j}); });
     }
-    in_waves(*runs_.engine, std::ssize(pairs),
-             [&](Span wave) { expand({pairs.begin() + wave.begin, pairs.begin() + wave.end}); });
-    return runs_.assemble();
+  }
+
+  [[nodiscard]] std::string_view name() const override { return "sparse matmul"; }
+  [[nodiscard]] Reading reading(std::size_t input) const override {
+    // A pair's products mostly take several runs.
+    return {3 * share_of(std::ssize(pairs_), std::ssize((input < 2 ? left_ : right_)->tiles))};
   }
 
  private:
-  void expand(std::vector<Pair> pairs) {
-    Engine& engine = *runs_.engine;
-    Blocks totals(pairs.size());
-    sweep(engine, {0, std::ssize(pairs)}, std::ssize(pairs), [&](Index i, Step& step) {
-      auto& [a, b, ends] = pairs[i];
-      ends = step.make_block(ElementType::int64, left_[a].count);
-      totals[i] = step.make_block(ElementType::int64, 1);
-      add_task(step, runs_.type, problems::CountProducts{left_[a].shape(), right_[b].shape()},
-               {left_.pattern(a), right_.pattern(b)}, {ends, totals[i]});
+  /// Two tiles whose entries may meet.
+  struct Pair {
+    Index left, right;
+    BlockPtr ends{};
+  };
+
+  std::vector<Run> list(Builder& builder) const override {
+    std::vector<Run> runs;
+    in_waves(builder.engine(), std::ssize(pairs_), [&](Span wave) {
+      expand(builder, {pairs_.begin() + wave.begin, pairs_.begin() + wave.end}, runs);
     });
+    return runs;
+  }
+
+  void expand(Builder& builder, std::vector<Pair> pairs, std::vector<Run>& runs) const {
+    const auto counts =
+        builder.read_numbers(builder.make_blocks(std::ssize(pairs), [&](Index i, Step& step) {
+          auto& [a, b, ends] = pairs[i];
+          ends = step.make_block(ElementType::int64, left_->tiles[a].count);
+          BlockPtr total = step.make_block(ElementType::int64, 1);
+          const problems::CountProducts problem{left_->tiles[a].shape(), right_->tiles[b].shape()};
+          step.add(step.kernels().call(target.type, problem),
+                   {builder.input(0).block(a, step), builder.input(2).block(b, step)},
+                   {ends, total});
+          return total;
+        }));
+    const Index capacity = run_capacity(builder.engine());
     std::vector<std::pair<const Pair*, Span>> lots;
-    const auto counts = read_numbers(engine, totals);
     for (std::size_t i = 0; i < pairs.size(); ++i) {
-      for (Index first = 0; first < counts[i][0]; first += runs_.capacity()) {
-        lots.emplace_back(&pairs[i], Span{first, std::min(counts[i][0], first + runs_.capacity())});
+      for (Index first = 0; first < counts[i][0]; first += capacity) {
+        lots.emplace_back(&pairs[i], Span{first, std::min(counts[i][0], first + capacity)});
       }
     }
-    in_waves(engine, std::ssize(lots), [&](Span wave) {
+    in_waves(builder.engine(), std::ssize(lots), [&](Span wave) {
       std::vector<Run> listed(wave.size());
-      sweep(engine, wave, std::ssize(lots), [&](Index lot, Step& step) {
-        listed[lot - wave.begin] = list(step, *lots[lot].first, lots[lot].second);
+      builder.sweep(wave, std::ssize(lots), [&](Index lot, Step& step) {
+        listed[lot - wave.begin] = list_lot(builder, *lots[lot].first, lots[lot].second, step);
       });
-      runs_.add_combined(std::move(listed));
+      add_combined(builder, std::move(listed), runs);
     });
   }
 
-  Run list(Step& step, const Pair& pair, Span products) const {
+  Run list_lot(const Operands& operands, const Pair& pair, Span products, Step& step) const {
     const auto& [a, b, ends] = pair;
-    Run run = new_run(step, runs_.type, products.size());
-    add_task(step, runs_.type,
-             problems::ListProducts{left_[a].shape(), right_[b].shape(), products.begin, run.count,
-                                    runs_.cols},
-             {left_.pattern(a), left_.values(a), right_.pattern(b), right_.values(b), ends},
+    Run run = new_run(step, target.type, products.size());
+    const problems::ListProducts problem{left_->tiles[a].shape(), right_->tiles[b].shape(),
+                                         products.begin, run.count, target.cols};
+    step.add(step.kernels().call(target.type, problem),
+             {operands.input(0).block(a, step), operands.input(1).block(a, step),
+              operands.input(2).block(b, step), operands.input(3).block(b, step), ends},
              {run.keys, run.values});
-    const problems::SortRun order{.count = run.count, .limit = runs_.rows * runs_.cols};
-    return sorted(step, runs_.type, std::move(run), order);
+    const problems::SortRun order{.count = run.count, .limit = target.rows * target.cols};
+    return sorted(step, target.type, std::move(run), order);
   }
 
-  Tiles left_, right_;
-  Runs runs_;
+  LayoutPtr left_, right_;
+  std::vector<Pair> pairs_;
 };
 
 /// Its runs are added up apart, so they must not be rounded to `float` in between.
 Handle sum_products(const Tiles& left, const Tiles& right) {
-  const Tiles sums(Expansion(widened(left), widened(right)).run().node);
-  return {converted(sums, left.node->type()).node};
+  const Tiles sums(Expansion::of(widened(left), widened(right)).node);
+  return converted(sums, left.type()).matrix();
 }
 
 /// In `double`, as the other methods are: the density of an operand must not decide the accuracy.
 Handle multiply_by_blas(const Handle& left, const Handle& right) {
   const auto operand = [](const Handle& matrix) {
     if (!is_sparse(matrix)) return make_cast(matrix, ElementType::float64);
-    return as_dense({widened(Tiles(matrix.node)).node, matrix.transposed});
+    return Handle{widened(Tiles(matrix.node)).dense().node, matrix.transposed};
   };
   return make_cast(make_product(operand(left), operand(right)), left.node->type());
 }
@@ -136,15 +147,14 @@ Handle matmul(const Handle& left, const Handle& right) {
   return on_left ? result : make_transpose(std::move(result));
 }
 
-Handle take_rows(const Handle& matrix, const Handle& rows) {
+Handle take_rows(const Handle& matrix, const Handle& indices) {
   const Engine& engine = *matrix.node->engine();
   // With a panel for each band of a dense matrix's blocks, only those that are named are touched.
   const auto band =
       static_cast<Index>(std::bit_ceil<std::uint64_t>(layout_of(matrix).rows.longest()));
   const Index side = is_sparse(matrix) ? 0 : std::min(band, longest_side(engine));
-  const Tiles choices(one_hot(rows, detail::rows(matrix), matrix.node->type(), side).node);
-  return is_sparse(matrix) ? Expansion(choices, upright(matrix)).run()
-                           : select_rows(choices, matrix);
+  const Tiles choices(one_hot(indices, rows(matrix), matrix.node->type(), side).node);
+  return is_sparse(matrix) ? Expansion::of(choices, upright(matrix)) : select_rows(choices, matrix);
 }
 
 Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count) {

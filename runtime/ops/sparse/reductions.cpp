@@ -2,7 +2,9 @@
 #include <algorithm>
 #include <limits>
 
-#include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/cellwise.hpp"
+#include "runtime/ops/reduce.hpp"
+#include "runtime/ops/slice.hpp"
 #include "runtime/ops/sparse/operations.hpp"
 
 namespace spillway::runtime::sparse {
@@ -14,9 +16,9 @@ class Reducer {
   Reducer(const Tiles& tiles, bool whole)
       : tiles_(&tiles),
         whole_(whole),
-        cells_(as_dense({tiles.node})),
+        cells_(tiles.dense()),
         zero_(number_like(cells_, 0)),
-        length_(tiles.cols() * (whole ? tiles.rows() : 1)) {}
+        length_(tiles.cols * (whole ? tiles.rows : 1)) {}
 
   [[nodiscard]] Handle reduce(Reduction reduction, Index ddof) const {
     if (reduction == Reduction::sum) return fold(reduction, cells_);
@@ -36,23 +38,10 @@ class Reducer {
 
   /// Of a dense expression, at the stored entries. The result has its type, or the running one.
   [[nodiscard]] Handle fold(Reduction reduction, const Handle& dense, ElementType type) const {
-    const Tiles tiles(sample(dense, *tiles_).node);
+    const Tiles tiles = sample(dense, *tiles_);
     if (!whole_) return fold_rows(tiles, reduction, type);
     if (tiles.count() == 0) return make_number(dense.node->engine(), type, 0);
-    std::vector<Handle> parts(tiles.count());
-    for (Index i = 0; i < tiles.count(); ++i) {
-      parts[i] =
-          make_stored(dense.node->engine(), dense.node->type(), {Cuts(tiles[i].count), Cuts(1)},
-                      std::make_shared<const Blocks>(Blocks{tiles.values(i)}));
-      // One tile's product could leave the range, so those are not taken apart.
-      if (kernels::is_scaled(reduction, type)) continue;
-      parts[i] = make_reduce(reduction, make_cast(std::move(parts[i]), kernels::running_type(type)),
-                             Axis::whole);
-    }
-    Handle total = make_reduce(reduction, make_stack(std::move(parts), true), Axis::whole);
-    total = make_cast(std::move(total), type);
-    std::ignore = blocks_of(total);  // Other ranks' `parfor` bodies could not reach those columns.
-    return total;
+    return make_reduce(reduction, make_cast(tiles.values, type), Axis::whole);
   }
 
   [[nodiscard]] Handle fold(Reduction reduction, const Handle& dense) const {
@@ -60,7 +49,7 @@ class Reducer {
   }
 
   [[nodiscard]] Handle count_unstored() const {
-    const EnginePtr& engine = tiles_->node->engine();
+    const EnginePtr& engine = tiles_->engine();
     if (whole_) return index_number(engine, length_ - tiles_->entries());
     return apply(Operation::subtract, index_number(engine, length_),
                  fold(Reduction::sum, index_number(engine, 1)));
@@ -78,9 +67,8 @@ class Reducer {
   [[nodiscard]] Handle variance(const Handle& unstored, Index ddof) const {
     const auto squared = [](const Handle& x) { return apply(Operation::multiply, x, x); };
     const Handle pivot = make_where(unstored, zero_, fold(Reduction::max, cells_));
-    const Tiles shifted(
-        sample(apply(Operation::subtract, make_cast(cells_, wide), make_cast(pivot, wide)), *tiles_)
-            .node);
+    const Tiles shifted = sample(
+        apply(Operation::subtract, make_cast(cells_, wide), make_cast(pivot, wide)), *tiles_);
     const Reducer doubles(shifted, whole_);
     const Handle mean = doubles.reduce(Reduction::mean, 0);
     const Handle stored =
@@ -97,30 +85,30 @@ class Reducer {
 
 /// The first extreme of a row is in its first column, is stored, or follows a cell that is stored.
 Handle find_in_rows(Reduction reduction, const Tiles& tiles, bool whole) {
-  const EnginePtr& engine = tiles.node->engine();
+  const EnginePtr& engine = tiles.engine();
   const Reduction extreme = reduction == Reduction::argmin ? Reduction::min : Reduction::max;
   const Handle bests = Reducer(tiles, false).reduce(extreme, 0);
-  const auto if_best = [](const Handle& cells, const Handle& best, Handle place, Handle otherwise) {
+  const auto if_best = [](const Handle& cells, const Handle& best, Handle position,
+                          Handle otherwise) {
     const Handle is_nan = apply(Operation::not_equal, cells, cells);
     return make_where(apply(Operation::maximum, apply(Operation::equal, cells, best), is_nan),
-                      std::move(place), std::move(otherwise));
+                      std::move(position), std::move(otherwise));
   };
   const Handle nowhere = index_number(engine, std::numeric_limits<Index>::max());
-  const Handle cells = as_dense({tiles.node});
+  const Handle cells = tiles.dense();
   // Its last column lies outside the matrix and reads as 0, but loses to any true position.
   const Handle following = make_node(engine, cells.node->type(), cells.node->layout(),
-                                     {{.kind = Kind::slice, .col = 1}, {cells}});
-  const Handle col = make_transpose(make_iota(engine, tiles.cols()));
+                                     {make_op<Slice>(0, 1, 1), {cells}});
+  const Handle col = make_transpose(make_iota(engine, tiles.cols));
   const Handle next_col = apply(Operation::add, col, index_number(engine, 1));
-  const Handle places = if_best(cells, bests, col, if_best(following, bests, next_col, nowhere));
+  const Handle positions = if_best(cells, bests, col, if_best(following, bests, next_col, nowhere));
   // A dense slice would keep the cuts of square tiles, and so have very many small blocks.
-  const Handle first_col = as_dense(sparse::slice({tiles.node}, {{0, tiles.rows()}, {0, 1}}));
-  Handle found =
-      if_best(first_col, bests, index_number(engine, 0),
-              fold_rows(Tiles(sample(places, tiles).node), Reduction::min, ElementType::int64));
+  const Handle first_col = as_dense(sparse::slice(tiles.matrix(), {{0, tiles.rows}, {0, 1}}));
+  Handle found = if_best(first_col, bests, index_number(engine, 0),
+                         fold_rows(sample(positions, tiles), Reduction::min, ElementType::int64));
   if (!whole) return found;
-  const Handle starts = apply(Operation::multiply, make_iota(engine, tiles.rows()),
-                              index_number(engine, tiles.cols()));
+  const Handle starts =
+      apply(Operation::multiply, make_iota(engine, tiles.rows), index_number(engine, tiles.cols));
   const Handle best = make_reduce(extreme, bests, Axis::whole);
   return make_reduce(Reduction::min,
                      if_best(bests, best, apply(Operation::add, starts, found), nowhere),

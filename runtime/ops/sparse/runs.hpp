@@ -13,34 +13,45 @@ struct Run {
   Index count = 0;
 };
 
-/// The entries of a matrix to be. Duplicates add up in their order here, however it is cut into
-/// runs.
-struct Runs {
-  /// The most entries that a run should have.
-  [[nodiscard]] Index capacity() const { return longest_side(*engine) / 4 * 3; }
+/// The most entries that a run should have.
+inline Index run_capacity(const Engine& engine) { return longest_side(engine) / 4 * 3; }
 
-  /// Where the entries of another matrix go.
-  struct Move {
-    Rect rect;           ///< Of that matrix, as it is stored.
-    bool inside = true;  ///< Takes those inside `rect`, else those outside.
-    bool transposed = false;
-    Index row = 0, col = 0;  ///< Added after the transpose.
-    bool drops_zeros = false;
-  };
-  void add(const Tiles& tiles, const Move& move);
-
-  /// Adds what is left of some runs once each has had its duplicates added up. Their equal keys
-  /// must be neighbours. It waits for the counts.
-  void add_combined(std::vector<Run> fresh);
-
-  /// Empties it, and waits for the counts.
-  [[nodiscard]] Handle assemble();
-
-  EnginePtr engine;
+/// A matrix to be.
+struct Target {
   ElementType type;
   Index rows, cols;
   Index side = 0;  ///< If set, a power of two that bounds a tile's rows and columns further.
-  std::vector<Run> runs{};
+};
+
+/// An operation that makes a new pattern. How large that is depends on the data, so `assemble`
+/// evaluates it at its call.
+class PatternOp : public WholeOp {
+ public:
+  explicit PatternOp(const Target& result) : target(result) {}
+
+  /// Waits for the counts, and returns the sparse matrix.
+  [[nodiscard]] static Handle assemble(const EnginePtr& engine,
+                                       const std::shared_ptr<const PatternOp>& op,
+                                       std::vector<Handle> inputs);
+
+  /// The blocks of the pattern, and then those of the values.
+  [[nodiscard]] Blocks lower(Builder& builder) const final;
+  void describe(Key& key) const override {
+    key.add(target.type, target.rows, target.cols, target.side);
+  }
+
+  const Target target;
+
+ protected:
+  /// Duplicates add up in their order here, however it is cut into runs.
+  [[nodiscard]] virtual std::vector<Run> list(Builder& builder) const = 0;
+
+  /// Adds what is left of some runs once each has had its duplicates added up. Their equal keys
+  /// must be neighbours. It waits for the counts.
+  void add_combined(Builder& builder, std::vector<Run> fresh, std::vector<Run>& runs) const;
+
+ private:
+  std::shared_ptr<SparseLayout> found_ = std::make_shared<SparseLayout>();  ///< By `lower`.
 };
 
 Run new_run(Step& step, ElementType type, Index count);
@@ -52,5 +63,8 @@ std::pair<Run, BlockPtr> combined(Step& step, ElementType type, Run run, Index l
 /// Some cells of a column.
 Piece piece_of(BlockPtr column, Span from, Index to = 0);
 BlockPtr part_of(Step& step, ElementType type, BlockPtr column, Span span);
+
+/// A pattern's block, from its tile's sorted and distinct keys.
+BlockPtr fill_pattern(Step& step, const problems::FillPattern& problem, BlockPtr keys);
 
 }  // namespace spillway::runtime::sparse

@@ -10,49 +10,50 @@
   ROW(float64, double, "double", float64) \
   ROW(int64,   long,   "Index",  int64)
 
-/// Each row: its name, its number of operands, and the cells that it takes. Then whether it gives 0
-/// when `a` or `b` is an unstored zero, so that a result may stay sparse; products, quotients and
-/// `where` have rules of their own. Last, its value for cells `a`, `b` and `c` of the type `T`.
-#define SPILLWAY_FUNCTIONS(ROW)                                                                  \
-  ROW(negate,        1, all,   true,                       -wrapping(a))                         \
-  ROW(abs,           1, all,   true,                       magnitude(a))                         \
-  ROW(sign,          1, all,   true,                       is_nan(a) ? a : T((a > 0) - (a < 0))) \
-  ROW(round,         1, real,  true,                       rint(a))                              \
-  ROW(floor,         1, real,  true,                       floor(a))                             \
-  ROW(ceil,          1, real,  true,                       ceil(a))                              \
-  ROW(sqrt,          1, real,  true,                       sqrt(a))                              \
-  ROW(exp,           1, real,  false,                      exp(a))                               \
-  ROW(expm1,         1, real,  true,                       expm1(a))                             \
-  ROW(log,           1, real,  false,                      log(a))                               \
-  ROW(log1p,         1, real,  true,                       log1p(a))                             \
-  ROW(sin,           1, real,  true,                       sin(a))                               \
-  ROW(cos,           1, real,  false,                      cos(a))                               \
-  ROW(tan,           1, real,  true,                       tan(a))                               \
-  ROW(asin,          1, real,  true,                       asin(a))                              \
-  ROW(acos,          1, real,  false,                      acos(a))                              \
-  ROW(atan,          1, real,  true,                       atan(a))                              \
-  ROW(sinh,          1, real,  true,                       sinh(a))                              \
-  ROW(cosh,          1, real,  false,                      cosh(a))                              \
-  ROW(tanh,          1, real,  true,                       tanh(a))                              \
-  ROW(sigmoid,       1, real,  false,                      logistic(a))                          \
-  ROW(is_nan,        1, real,  true,                       is_nan(a))                            \
-  ROW(add,           2, all,   a == b,                     wrapping(a) + wrapping(b))            \
-  ROW(subtract,      2, all,   a == b,                     wrapping(a) - wrapping(b))            \
-  ROW(multiply,      2, all,   false,                      wrapping(a) * wrapping(b))            \
-  ROW(divide,        2, real,  false,                      a / b)                                \
-  ROW(pow,           2, real,  a == 0 && b > 0,            pow(a, b))                            \
-  ROW(mod,           2, all,   a == 0 && (b > 0 || b < 0), floored_remainder(a, b))              \
-  ROW(floor_div,     2, all,   a == 0 && (b > 0 || b < 0), floored_quotient(a, b))               \
-  ROW(minimum,       2, all,   a >= 0 && b >= 0,           a < b || is_nan(a) ? a : b)           \
-  ROW(maximum,       2, all,   a <= 0 && b <= 0,           a > b || is_nan(a) ? a : b)           \
-  ROW(less,          2, all,   !(a < b),                   a < b)                                \
-  ROW(less_equal,    2, all,   !(a <= b),                  a <= b)                               \
-  ROW(greater,       2, all,   !(a > b),                   a > b)                                \
-  ROW(greater_equal, 2, all,   !(a >= b),                  a >= b)                               \
-  ROW(equal,         2, all,   a != b,                     a == b)                               \
-  ROW(not_equal,     2, all,   a == b,                     a != b)                               \
-  ROW(where,         3, all,   false,                      a != 0 ? b : c)                       \
-  ROW(below,         3, whole, false,                      part_of_whole(a, b, c))
+/// Each row: its name, its number of operands, the cells that it takes, and whether it costs more
+/// than loading them. Then whether it gives 0 when `a` or `b` is an unstored zero, so that a result
+/// may stay sparse; products, quotients and `where` have rules of their own. Last, its value for
+/// cells `a`, `b` and `c` of the type `T`.
+#define SPILLWAY_FUNCTIONS(ROW)                                                                         \
+  ROW(negate,        1, all,   cheap, true,                       -wrapping(a))                         \
+  ROW(abs,           1, all,   cheap, true,                       magnitude(a))                         \
+  ROW(sign,          1, all,   cheap, true,                       is_nan(a) ? a : T((a > 0) - (a < 0))) \
+  ROW(round,         1, real,  cheap, true,                       rint(a))                              \
+  ROW(floor,         1, real,  cheap, true,                       floor(a))                             \
+  ROW(ceil,          1, real,  cheap, true,                       ceil(a))                              \
+  ROW(sqrt,          1, real,  cheap, true,                       sqrt(a))                              \
+  ROW(exp,           1, real,  dear,  false,                      exp(a))                               \
+  ROW(expm1,         1, real,  dear,  true,                       expm1(a))                             \
+  ROW(log,           1, real,  dear,  false,                      log(a))                               \
+  ROW(log1p,         1, real,  dear,  true,                       log1p(a))                             \
+  ROW(sin,           1, real,  dear,  true,                       sin(a))                               \
+  ROW(cos,           1, real,  dear,  false,                      cos(a))                               \
+  ROW(tan,           1, real,  dear,  true,                       tan(a))                               \
+  ROW(asin,          1, real,  dear,  true,                       asin(a))                              \
+  ROW(acos,          1, real,  dear,  false,                      acos(a))                              \
+  ROW(atan,          1, real,  dear,  true,                       atan(a))                              \
+  ROW(sinh,          1, real,  dear,  true,                       sinh(a))                              \
+  ROW(cosh,          1, real,  dear,  false,                      cosh(a))                              \
+  ROW(tanh,          1, real,  dear,  true,                       tanh(a))                              \
+  ROW(sigmoid,       1, real,  dear,  false,                      logistic(a))                          \
+  ROW(is_nan,        1, real,  cheap, true,                       is_nan(a))                            \
+  ROW(add,           2, all,   cheap, a == b,                     wrapping(a) + wrapping(b))            \
+  ROW(subtract,      2, all,   cheap, a == b,                     wrapping(a) - wrapping(b))            \
+  ROW(multiply,      2, all,   cheap, false,                      wrapping(a) * wrapping(b))            \
+  ROW(divide,        2, real,  cheap, false,                      a / b)                                \
+  ROW(pow,           2, real,  dear,  a == 0 && b > 0,            pow(a, b))                            \
+  ROW(mod,           2, all,   dear,  a == 0 && (b > 0 || b < 0), floored_remainder(a, b))              \
+  ROW(floor_div,     2, all,   dear,  a == 0 && (b > 0 || b < 0), floored_quotient(a, b))               \
+  ROW(minimum,       2, all,   cheap, a >= 0 && b >= 0,           a < b || is_nan(a) ? a : b)           \
+  ROW(maximum,       2, all,   cheap, a <= 0 && b <= 0,           a > b || is_nan(a) ? a : b)           \
+  ROW(less,          2, all,   cheap, !(a < b),                   a < b)                                \
+  ROW(less_equal,    2, all,   cheap, !(a <= b),                  a <= b)                               \
+  ROW(greater,       2, all,   cheap, !(a > b),                   a > b)                                \
+  ROW(greater_equal, 2, all,   cheap, !(a >= b),                  a >= b)                               \
+  ROW(equal,         2, all,   cheap, a != b,                     a == b)                               \
+  ROW(not_equal,     2, all,   cheap, a == b,                     a != b)                               \
+  ROW(where,         3, all,   cheap, false,                      a != 0 ? b : c)                       \
+  ROW(below,         3, whole, dear,  false,                      part_of_whole(a, b, c))
 
 namespace spillway::detail {
 

@@ -1,0 +1,186 @@
+#include "runtime/lowering/binding.hpp"
+
+#include <array>
+#include <memory_resource>
+
+#include "runtime/lowering/operands.hpp"
+#include "runtime/lowering/recipe.hpp"
+
+namespace spillway::runtime {
+
+using kernels::Sink;
+
+BoundKernel::BoundKernel(const FusedKernel& fused, const Plan& plan)
+    : kernel(&fused), domain(fused.fusion.domain.in(plan)) {
+  std::array<std::byte, 1024> buffer;  // NOLINT(*-member-init): the arena's
+  std::pmr::monotonic_buffer_resource arena(buffer.data(), buffer.size());
+  std::pmr::vector<std::uint64_t> numbers(fusion().numbers.size(), &arena);
+  for (std::size_t i = 1; i < numbers.size(); ++i) {
+    const auto [earlier, term, parameter] = fusion().numbers[i];
+    numbers[i] = numbers[earlier] + plan.terms[term].parameters.of(plan.parameters)[parameter];
+  }
+  views.reserve(fusion().loads.size());
+  for (const Fusion::Load& load : fusion().loads) {
+    View& view = views.emplace_back(load.view);
+    view.row.offset = static_cast<Index>(numbers[view.row.offset]);
+    view.col.offset = static_cast<Index>(numbers[view.col.offset]);
+  }
+  if (fusion().scalars.empty()) {
+    static const auto* const none = new std::vector<std::uint64_t>;
+    scalars = {std::shared_ptr<void>(), none};
+    return;
+  }
+  std::vector<std::uint64_t> values(fusion().scalars.size());
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = numbers[fusion().scalars[i]];
+  scalars = std::make_shared<const std::vector<std::uint64_t>>(std::move(values));
+}
+
+Rect BoundKernel::rect_of(std::size_t load, const Rect& rect) const {
+  using Role = Fusion::Load::Role;
+  Rect needed = views[load].of(rect);
+  const Role role = fusion().loads[load].role;
+  if (role != Role::cells) (role == Role::left ? needed.cols : needed.rows) = {0, fusion().inner};
+  return needed;
+}
+
+device::Call BoundKernel::call(const Rect& rect, std::vector<kernels::Strides> strides) const {
+  for (std::size_t i = 0; i < strides.size(); ++i) {
+    if (fusion().loads[i].role == Fusion::Load::Role::cells) strides[i] = views[i].along_domain(strides[i]);
+  }
+  kernels::RegionProblem problem{static_cast<int>(rect.rows.size()),
+                                 static_cast<int>(rect.cols.size()), rect.rows.begin,
+                                 rect.cols.begin, std::move(strides)};
+  problem.inner = static_cast<int>(fusion().inner);
+  problem.alone = domain.block_count() == 1;
+  for (std::size_t i = 0; i < fusion().outputs.size(); ++i) {
+    if (parts_per_result(i) == 1) problem.finished |= 1U << i;
+  }
+  return kernel->region->call(std::move(problem));
+}
+
+Index BoundKernel::parts_per_result(std::size_t output) const {
+  switch (fusion().program.outputs[output].sink) {
+    case Sink::whole: return domain.block_count();
+    case Sink::per_row: return domain.cols.count();
+    case Sink::per_col: return domain.rows.count();
+    default: return 1;
+  }
+}
+
+Index BoundKernel::result_block(std::size_t output, Index block) const {
+  switch (fusion().program.outputs[output].sink) {
+    case Sink::whole: return 0;
+    case Sink::per_row: return block / domain.cols.count();
+    case Sink::per_col: return block % domain.cols.count();
+    default: return block;
+  }
+}
+
+std::size_t BoundKernel::output_bytes(std::size_t output, const Rect& rect) const {
+  const kernels::Program& program = fusion().program;
+  const kernels::Output& closing = program.outputs[output];
+  const kernels::Instruction& value = program.instructions[closing.value];
+  if (closing.sink == Sink::store) {
+    return (value.wide ? rect.cells() : rect.rows.size()) * size_of(value.type);
+  }
+  const Index cells = closing.sink == Sink::per_row   ? rect.rows.size()
+                      : closing.sink == Sink::per_col ? rect.cols.size()
+                                                      : 1;
+  return cells * (parts_per_result(output) == 1
+                      ? size_of(kernels::result_type(closing.reduction, value.type))
+                      : kernels::state_bytes(program.part_kind(closing)));
+}
+
+Binding::Binding(Engine& engine, Plan plan, std::shared_ptr<const Schedule> schedule)
+    : engine_(&engine), schedule_(std::move(schedule)), plan_(std::move(plan)) {
+  kernels_.reserve(schedule_->kernels.size());
+  for (const FusedKernel& kernel : schedule_->kernels) kernels_.emplace_back(kernel, plan_);
+}
+
+Tile Binding::pull(Edge edge, const Rect& rect, Step& step) const {
+  if (edge.transposed) {
+    Tile tile = pull({edge.term}, rect.transposed(), step);
+    tile.strides = tile.strides.transposed();
+    return tile;
+  }
+  const Term& source = term(edge.term);
+  if (source.form == Form::view && !source.blocks && !source.recipe) {
+    return make(edge.term, rect, step);
+  }
+  const Index first = source.layout.find(rect);
+  if (source.layout.block(first).overlap(rect) == rect) {
+    return pull_within_block(edge.term, first, rect, step);
+  }
+  if (const Tile* known = step.recall(&source, rect)) return *known;
+  std::vector<Piece> pieces;
+  source.layout.for_each_part(rect, [&](Index block, const Rect& part) {
+    pieces.push_back({pull_within_block(edge.term, block, part, step), part});
+  });
+  return step.remember(&source, rect,
+                       Tile::of(step.gather(source.type, rect, std::move(pieces)), rect, rect));
+}
+
+Tile Binding::pull_within_block(TermId id, Index block, const Rect& rect, Step& step) const {
+  const Term& source = term(id);
+  if (source.blocks) return Tile::of((*source.blocks)[block], source.layout.block(block), rect);
+  // All of the block, so that its readers see just what they would if it were stored.
+  if (source.recipe) {
+    return Tile::of(source.recipe->make_block(block, step), source.layout.block(block), rect);
+  }
+  if (const Tile* known = step.recall(&source, rect)) return *known;
+  return step.remember(&source, rect, make(id, rect, step));
+}
+
+Tile Binding::make(TermId id, const Rect& rect, Step& step) const {
+  const int index = schedule_->kernel_of[id];
+  if (index == Schedule::no_kernel) return term(id).op->make({*this, id}, rect, step);
+  const BoundKernel& own = kernels_[index];
+  if (!own.fusion().program.reduces_rows()) {
+    return Tile::of(add_task(own, rect, step)[0], rect, rect);
+  }
+  const Rect whole_rows{rect.rows, own.domain.whole().cols};
+  return Tile::of(add_task(own, whole_rows, step)[0], {rect.rows, {0, term(id).cols()}}, rect);
+}
+
+Blocks Binding::add_task(const BoundKernel& kernel, const Rect& rect, Step& step) const {
+  const Fusion& fusion = kernel.fusion();
+  Blocks inputs(fusion.loads.size());
+  std::vector<kernels::Strides> strides(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    Tile tile = pull(fusion.loads[i].edge, kernel.rect_of(i, rect), step);
+    inputs[i] = std::move(tile.block);
+    strides[i] = tile.strides;
+  }
+  Blocks outputs(fusion.outputs.size());
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const std::size_t size_bytes = kernel.output_bytes(i, rect);
+    outputs[i] = engine_->scheduler().make_block(
+        size_bytes, step.is_shard() && kernel.parts_per_result(i) == 1);
+  }
+  scheduler::Task& task =
+      step.add(kernel.call(rect, std::move(strides)), std::move(inputs), outputs);
+  task.call.parameters = kernel.scalars;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    task.outputs[i].sources = fusion.outputs[i].sources;
+  }
+  return outputs;
+}
+
+Binding Binding::narrowed_to(TermId id) const {
+  Binding narrow = *this;
+  narrow.plan_.origins = {};
+  std::vector<bool> is_needed(plan_.terms.size());
+  is_needed[id] = true;
+  for (auto other = static_cast<TermId>(is_needed.size()); other-- > 0;) {
+    Term& its = narrow.term(other);
+    if (!is_needed[other]) {
+      its = {};
+    } else if (!its.blocks && !its.recipe) {
+      schedule_->for_each_source(plan_, schedule_->kernel_of[other], other,
+                                 [&](TermId source) { is_needed[source] = true; });
+    }
+  }
+  return narrow;
+}
+
+}  // namespace spillway::runtime

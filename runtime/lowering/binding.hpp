@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "kernels/fused/problems.hpp"
+#include "runtime/lowering/schedule.hpp"
+#include "runtime/lowering/step.hpp"
+
+namespace spillway::runtime {
+
+/// A fused kernel with one plan's cuts, offsets and scalars.
+struct BoundKernel {
+  BoundKernel(const FusedKernel& fused, const Plan& plan);
+
+  [[nodiscard]] const Fusion& fusion() const { return kernel->fusion; }
+  /// The cells of a load's edge that a rectangle of the domain needs.
+  [[nodiscard]] Rect rect_of(std::size_t load, const Rect& rect) const;
+  /// The call for a rectangle, less its parameters. `strides` are those of each load's edge.
+  [[nodiscard]] device::Call call(const Rect& rect, std::vector<kernels::Strides> strides) const;
+
+  /// How many blocks of the domain contribute to each block of an output.
+  [[nodiscard]] Index parts_per_result(std::size_t output) const;
+  /// The block of an output that a block of the domain contributes to.
+  [[nodiscard]] Index result_block(std::size_t output, Index block) const;
+  /// Of the result, or the partial result, of a rectangle.
+  [[nodiscard]] std::size_t output_bytes(std::size_t output, const Rect& rect) const;
+
+  const FusedKernel* kernel;
+  Layout domain;
+  std::vector<View> views;  ///< For each load.
+  std::shared_ptr<const std::vector<std::uint64_t>> scalars;
+};
+
+/// A plan with its schedule, from which any rectangle of any term can be pulled: as a view of a
+/// stored block, or else by tasks that make it. So what is not stored never exists whole. Pulling
+/// is thread-safe.
+class Binding {
+ public:
+  Binding(Engine& engine, Plan plan, std::shared_ptr<const Schedule> schedule);
+
+  [[nodiscard]] Engine& engine() const { return *engine_; }
+  [[nodiscard]] const Schedule& schedule() const { return *schedule_; }
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] Term& term(TermId id) { return plan_.terms[id]; }
+  [[nodiscard]] const Term& term(TermId id) const { return plan_.terms[id]; }
+  [[nodiscard]] const BoundKernel& kernel(int index) const { return kernels_[index]; }
+
+  [[nodiscard]] Tile pull(Edge edge, const Rect& rect, Step& step) const;
+  /// Computes a rectangle, within one block, of a term that is not settled.
+  [[nodiscard]] Tile make(TermId id, const Rect& rect, Step& step) const;
+  /// Adds a kernel's task for a rectangle of its domain, and returns the outputs.
+  Blocks add_task(const BoundKernel& kernel, const Rect& rect, Step& step) const;
+
+  /// A copy that keeps alive only what making a term needs.
+  [[nodiscard]] Binding narrowed_to(TermId id) const;
+
+ private:
+  [[nodiscard]] Tile pull_within_block(TermId id, Index block, const Rect& rect, Step& step) const;
+
+  Engine* engine_;
+  std::shared_ptr<const Schedule> schedule_;
+  Plan plan_;
+  std::vector<BoundKernel> kernels_;
+};
+
+}  // namespace spillway::runtime

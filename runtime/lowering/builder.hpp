@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "runtime/lowering/operands.hpp"
+
+namespace spillway::runtime {
+
+/// Queues the sweeps of one operation. A sweep is a number of shards that do not depend on each
+/// other, and a function that writes each one's tasks, from any thread. A shard's tasks run where
+/// their largest input lives, or else on the rank and the device that the shard's number gives.
+class Builder : public Operands {
+ public:
+  /// The evaluation that it works for.
+  class Owner {
+   public:
+    /// Runs a function that may wait for queued tasks.
+    virtual void wait_in(const std::function<void()>& waiting) = 0;
+    virtual void release_inputs() = 0;
+
+   protected:
+    Owner() = default;
+    Owner(const Owner&) = default;
+    Owner& operator=(const Owner&) = default;
+    ~Owner() = default;
+  };
+
+  Builder(const Binding& binding, TermId id, Owner& owner)
+      : Operands(binding, id), owner_(&owner) {}
+
+  /// Queues shards `some` of `count`.
+  void sweep(Span some, Index count, const std::function<void(Index, Step&)>& build);
+  void sweep(Index count, const std::function<void(Index, Step&)>& build) {
+    sweep({0, count}, count, build);
+  }
+  /// Returns the block that each shard makes.
+  Blocks make_blocks(Index count, const std::function<BlockPtr(Index, Step&)>& make);
+  /// A shard for each block of the result.
+  Blocks make_result(const std::function<BlockPtr(const Rect&, Step&)>& make);
+  /// The sum of the `count` blocks that `make` gives, each of `cells`, in an order that those fix.
+  /// It is shard `shard` of `shards`.
+  BlockPtr sum_blocks(ElementType type, Index cells, Index count,
+                      const std::function<BlockPtr(Index, Step&)>& make, Index shard = 0,
+                      Index shards = 1);
+  /// The blocks of a matrix that `pieces` fill. Those that fit `layout` as they are, are shared.
+  Blocks join(ElementType type, const Layout& layout, std::vector<Piece> pieces);
+
+  // For an operation whose size depends on the data, and which is evaluated at its call.
+
+  /// Waits for blocks of `Index`, and gives their cells to every rank.
+  std::vector<std::vector<Index>> read_numbers(const Blocks& blocks);
+  /// It will pull nothing more, so its inputs may die.
+  void release_inputs() { owner_->release_inputs(); }
+
+ private:
+  Owner* owner_;
+};
+
+/// Calls `visit` with runs of [0, count) that are short enough for their temporaries to fit.
+void in_waves(const Engine& engine, Index count, const std::function<void(Span)>& visit);
+
+/// As `Builder::read_numbers`, outside any evaluation.
+std::vector<std::vector<Index>> read_numbers(Engine& engine, const Blocks& blocks);
+
+}  // namespace spillway::runtime

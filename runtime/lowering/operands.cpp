@@ -1,0 +1,37 @@
+#include "runtime/lowering/operands.hpp"
+
+#include "runtime/lowering/binding.hpp"
+
+namespace spillway::runtime {
+
+Input::Input(const Binding& binding, Edge edge)
+    : binding_(&binding),
+      edge_(edge),
+      type_(binding.term(edge.term).type),
+      layout_(binding.plan().layout_of(edge)) {}
+
+Tile Input::tile(const Rect& rect, Step& step) const { return binding_->pull(edge_, rect, step); }
+
+BlockPtr Input::block(const Rect& rect, Step& step) const {
+  return step.gather(type_, rect, pieces(rect, step));
+}
+
+std::vector<Piece> Input::pieces(const Rect& rect, Step& step) const {
+  std::vector<Piece> found;
+  layout_.for_each_part(
+      rect, [&](Index /*block*/, const Rect& part) { found.push_back({tile(part, step), part}); });
+  return found;
+}
+
+const Blocks& Input::stored_blocks() const { return *binding_->term(edge_.term).blocks; }
+
+Engine& Operands::engine() const { return binding_->engine(); }
+ElementType Operands::type() const { return binding_->term(id_).type; }
+const Layout& Operands::layout() const { return binding_->term(id_).layout; }
+std::size_t Operands::input_count() const { return binding_->term(id_).inputs.count; }
+
+Input Operands::input(std::size_t index) const {
+  return {*binding_, binding_->plan().inputs_of(id_)[index]};
+}
+
+}  // namespace spillway::runtime

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "runtime/graph/build.hpp"
+
+namespace spillway::runtime::array {
+
+/// Whether `take` is cheap: it tries each band of blocks for each block of its result.
+bool has_few_bands(const Cuts& cuts);
+
+/// The rows, or the columns, of a dense matrix that a checked column of indices names.
+Handle take(const Handle& matrix, const Handle& indices, bool takes_rows);
+
+}  // namespace spillway::runtime::array

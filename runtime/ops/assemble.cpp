@@ -1,0 +1,188 @@
+#include "runtime/ops/assemble.hpp"
+
+#include <fmt/format.h>
+
+#include <limits>
+#include <numeric>
+#include <ranges>
+#include <spillway/errors.hpp>
+#include <utility>
+
+#include "runtime/lowering/forms.hpp"
+
+namespace spillway::runtime {
+namespace {
+
+/// Each input, broadcast over its rectangle.
+class Assemble final : public BlockOp {
+ public:
+  struct Paste {
+    Rect rect;
+    bool overwrites = false;
+    bool is_broadcast = false;
+  };
+
+  Assemble(std::string_view name, std::vector<Paste> all, bool has_base)
+      : pastes(std::move(all)), name_(name), has_base_(has_base) {}
+
+  [[nodiscard]] std::string_view name() const override { return name_; }
+  void describe(Key& key) const override {
+    for (const Paste& paste : pastes) key.add(paste.rect, paste.overwrites);
+  }
+  [[nodiscard]] bool updates() const override { return has_base_; }
+  [[nodiscard]] Reading reading(std::size_t input) const override {
+    constexpr double several = 4;
+    return {pastes[input].is_broadcast ? several : 1};
+  }
+
+  Tile make(const Operands& operands, const Rect& rect, Step& step) const override {
+    return fill(operands, rect, std::views::iota(std::size_t{0}, pastes.size()), step);
+  }
+
+  Blocks lower(Builder& builder) const override {
+    constexpr std::size_t few = 16;
+    if (pastes.size() <= few) return BlockOp::lower(builder);
+    const Layout& layout = builder.layout();
+    std::vector<std::vector<std::size_t>> by_block(table_size(layout.block_count()));
+    for (std::size_t i = 0; i < pastes.size(); ++i) {
+      layout.for_each_part(
+          pastes[i].rect, [&](Index block, const Rect& /*part*/) { by_block[block].push_back(i); });
+    }
+    return builder.make_result([&](const Rect& rect, Step& step) {
+      return fill(builder, rect, by_block[layout.find(rect)], step).block;
+    });
+  }
+
+  const std::vector<Paste> pastes;
+
+ private:
+  /// `candidates` are in order, and include all pastes that meet `rect`.
+  template <class Indices>
+  Tile fill(const Operands& operands, const Rect& rect, const Indices& candidates,
+            Step& step) const {
+    // Nothing before the last paste that covers it all can show.
+    std::size_t first = candidates.size() - 1;
+    while (first > 0 && pastes[candidates[first]].rect.overlap(rect) != rect) --first;
+    std::vector<Piece> pieces;
+    bool is_covered = false;  // By the paste before, so whatever comes next lies on top of it.
+    for (; first < candidates.size(); ++first) {
+      const Paste& paste = pastes[candidates[first]];
+      const Rect shown = paste.rect.overlap(rect);
+      if (shown.empty()) continue;
+      const std::size_t earlier = pieces.size();
+      add_pieces(operands.input(candidates[first]), paste.rect, shown, step, pieces);
+      pieces[earlier].overwrites = std::exchange(is_covered, shown == rect) || paste.overwrites;
+    }
+    return Tile::of(step.gather(operands.type(), rect, std::move(pieces)), rect, rect);
+  }
+
+  /// Block by block, so that no cell is copied twice.
+  static void add_pieces(const Input& input, const Rect& target, const Rect& shown, Step& step,
+                         std::vector<Piece>& pieces) {
+    const Layout& layout = input.layout();
+    const View view = View{}.broadcast_from(layout);
+    const Rect local = shown.within(target);
+    for (Piece& piece : input.pieces(view.of(local), step)) {
+      const Rect to{layout.rows.extent() == 1 ? local.rows : piece.rect.rows,
+                    layout.cols.extent() == 1 ? local.cols : piece.rect.cols};
+      piece.tile.strides = view.along_domain(piece.tile.strides);
+      piece.rect = {to.rows.shifted(target.rows.begin), to.cols.shifted(target.cols.begin)};
+      pieces.push_back(std::move(piece));
+    }
+  }
+
+  std::string_view name_;
+  bool has_base_;
+};
+
+Handle paste_over(Handle matrix, const Layout& layout) {
+  const ElementType type = matrix.node->type();
+  std::vector<Assemble::Paste> all{
+      {layout.whole(), false, matrix.node->layout().cells() < layout.cells()}};
+  return make_node(type, layout,
+                   {make_op<Assemble>("recut", std::move(all), false), {std::move(matrix)}});
+}
+
+/// Successive `set`s share one pass over the blocks that they touch, up to this many at a time.
+constexpr std::size_t most_merged_sets = 64;
+
+}  // namespace
+
+void check_fits(std::string_view operation, const Handle& value, const Rect& rect) {
+  if ((rows(value) != rect.rows.size() && rows(value) != 1) ||
+      (cols(value) != rect.cols.size() && cols(value) != 1)) {
+    throw ShapeError{fmt::format("{}: a {} value does not fit a {} x {} rectangle", operation,
+                                 shape_of(value), rect.rows.size(), rect.cols.size())};
+  }
+}
+
+Handle make_set(const Handle& matrix, std::vector<Change> changes) {
+  const Node& node = *matrix.node;
+  std::vector<Handle> inputs{{matrix.node}};
+  std::vector<Assemble::Paste> pastes{{node.layout().whole()}};
+  // One that has been read is left as it is, so that it comes to be stored.
+  if (!node.frozen() && Node::holders(matrix.node) == 2 && node.depth() > 0 && node.waste() == 0) {
+    const auto expression = node.state().expression;
+    const auto* earlier = op_as<Assemble>(expression);
+    if (earlier != nullptr && earlier->updates() && earlier->pastes.size() < most_merged_sets) {
+      inputs = expression->inputs;
+      pastes = earlier->pastes;
+    }
+  }
+  for (auto& [rect, value, overwrites] : changes) {
+    pastes.push_back({matrix.transposed ? rect.transposed() : rect, overwrites,
+                      value.node->layout().cells() < rect.cells()});
+    inputs.push_back(matrix.transposed ? make_transpose(std::move(value)) : std::move(value));
+  }
+  Handle result = make_node(node.type(), fitted(*node.engine(), node.type(), node.layout()),
+                            {make_op<Assemble>("set", std::move(pastes), true), std::move(inputs)});
+  result.transposed = matrix.transposed;
+  return result;
+}
+
+Handle make_stack(std::vector<Handle> parts, bool vertically) {
+  const char* const name = vertically ? "vstack" : "hstack";
+  const auto along = vertically ? rows : cols;
+  const auto across = vertically ? cols : rows;
+  const Handle first = parts.front();
+  std::vector<Handle> inputs;
+  std::vector<Assemble::Paste> pastes;
+  Index length = 0;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    if (across(parts[i]) != across(first)) {
+      throw ShapeError{fmt::format("{}: part {} is {}, but part 0 is {}", name, i,
+                                   shape_of(parts[i]), shape_of(first))};
+    }
+    if (along(parts[i]) > std::numeric_limits<Index>::max() - length) {
+      throw ShapeError{fmt::format("{}: the total extent overflows at part {}", name, i)};
+    }
+    const Rect rect{{length, length + along(parts[i])}, {0, across(first)}};
+    length = rect.rows.end;
+    if (rect.empty()) continue;
+    inputs.push_back(std::move(parts[i]));
+    pastes.push_back({vertically ? rect : rect.transposed()});
+  }
+  if (inputs.size() == 1) return inputs.front();
+  const Node& node = *first.node;
+  const Layout layout =
+      new_layout(name, *node.engine(), node.type(), vertically ? length : across(first),
+                 vertically ? across(first) : length);
+  return make_node(node.engine(), node.type(), layout,
+                   {make_op<Assemble>(name, std::move(pastes), false), std::move(inputs)});
+}
+
+bool is_cut_as(const Handle& matrix, const Layout& layout) {
+  const bool is_vector = layout.rows.extent() == 1 || layout.cols.extent() == 1;
+  return layout_of(matrix) == layout && (!matrix.transposed || is_vector);
+}
+
+Handle recut(Handle matrix, const Layout& layout) {
+  return is_cut_as(matrix, layout) ? matrix : paste_over(std::move(matrix), layout);
+}
+
+Handle copy_of(Handle matrix) {
+  const Layout layout = layout_of(matrix);
+  return paste_over(std::move(matrix), layout);
+}
+
+}  // namespace spillway::runtime

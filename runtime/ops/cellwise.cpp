@@ -1,0 +1,170 @@
+#include "runtime/ops/cellwise.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <deque>
+#include <spillway/detail/operands.hpp>
+#include <spillway/errors.hpp>
+#include <utility>
+
+#include "kernels/types/dispatch.hpp"
+#include "kernels/types/functions.hpp"
+#include "runtime/lowering/fuser.hpp"
+
+namespace spillway::runtime {
+namespace {
+
+class Iota final : public FusedOp {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "arange"; }
+  void describe(Key& /*key*/) const override {}
+  std::uint16_t fuse(Fuser& fuser, TermId term, const View& view) const override {
+    return fuser.position(term, view);
+  }
+};
+
+Index broadcast(Operation operation, const std::vector<Handle>& inputs,
+                Index (*extent_of)(const Handle&)) {
+  Index extent = 1;
+  for (const Handle& input : inputs) {
+    const Index its = extent_of(input);
+    if (its == 1 || its == extent) continue;
+    if (extent != 1) {
+      std::vector<std::string> shapes(inputs.size());
+      std::ranges::transform(inputs, shapes.begin(), shape_of);
+      throw ShapeError{fmt::format("{}: the shapes {} do not broadcast",
+                                   kernels::name_of(operation), fmt::join(shapes, " and "))};
+    }
+    extent = its;
+  }
+  return extent;
+}
+
+/// The input whose cuts the result takes. Among those of full size the most finely cut wins, since
+/// the others' blocks then need no re-cutting.
+const Handle* find_leader(const std::vector<Handle>& inputs, Index cells) {
+  const Handle* leader = nullptr;
+  for (const Handle& input : inputs) {
+    const Layout& layout = input.node->layout();
+    if (layout.cells() != cells) continue;
+    if (leader == nullptr || layout.block_count() > leader->node->layout().block_count()) {
+      leader = &input;
+    }
+  }
+  return leader;
+}
+
+}  // namespace
+
+std::uint16_t Constant::fuse(Fuser& fuser, TermId term, const View& /*view*/) const {
+  return fuser.number(term);
+}
+
+OpPtr Map::of(Operation operation) {
+  static const auto* const all = [] {
+    auto* maps = new std::deque<Map>;
+    while (maps->size() < kernels::operation_table.size()) {
+      maps->emplace_back(static_cast<Operation>(maps->size()));
+    }
+    return maps;
+  }();
+  return {OpPtr(), &(*all)[static_cast<std::size_t>(operation)]};
+}
+
+std::string_view Map::name() const { return kernels::name_of(operation); }
+
+double Map::work() const {
+  switch (kernels::facts_of(operation).price) {
+    case kernels::Price::cheap: return 0.25;
+    case kernels::Price::dear: return 4;
+    case kernels::Price::draw: return 24;
+  }
+  return 0;
+}
+
+std::uint16_t Map::fuse(Fuser& fuser, TermId term, const View& view) const {
+  return fuser.map(term, operation, view);
+}
+
+std::uint64_t bits_of(ElementType type, double value) {
+  return kernels::with_type(type,
+                            [&]<class T>(T) { return detail::to_bits(static_cast<T>(value)); });
+}
+
+Handle make_constant(const EnginePtr& engine, ElementType type, const Layout& layout,
+                     std::uint64_t bits) {
+  return make_node(engine, type, layout, {make_op<Constant>(bits)});
+}
+
+Handle make_number(const EnginePtr& engine, ElementType type, std::uint64_t bits) {
+  return make_constant(engine, type, {Cuts(1), Cuts(1)}, bits);
+}
+
+Handle make_iota(const EnginePtr& engine, Index rows) {
+  return make_node(engine, ElementType::int64,
+                   new_layout("arange", *engine, ElementType::int64, rows, 1), {make_op<Iota>()});
+}
+
+Handle make_map(Operation operation, ElementType type, std::vector<Handle> inputs) {
+  const Index rows = broadcast(operation, inputs, detail::rows);
+  const Index cols = broadcast(operation, inputs, detail::cols);
+  const EnginePtr engine = inputs.front().node->engine();
+  const Layout fresh = new_layout(kernels::name_of(operation), *engine, type, rows, cols);
+  const Handle* leader = fresh.cells() == 0 ? nullptr : find_leader(inputs, fresh.cells());
+  // Working along the leader's own rows keeps its loads contiguous.
+  const bool flipped = leader != nullptr && leader->transposed && rows > 1 && cols > 1;
+  if (flipped) {
+    for (Handle& input : inputs) input = make_transpose(std::move(input));
+  }
+  const Layout layout = leader == nullptr ? fresh : fitted(*engine, type, layout_of(*leader));
+  Handle result = make_node(engine, type, layout, {Map::of(operation), std::move(inputs)});
+  result.transposed = flipped;
+  return result;
+}
+
+Handle make_cast(Handle matrix, ElementType type) {
+  if (matrix.node->type() == type) return matrix;
+  return make_map(Operation::cast, type, {std::move(matrix)});
+}
+
+Handle make_where(Handle condition, Handle if_true, Handle if_false) {
+  const ElementType type = if_true.node->type();
+  const ElementType tested = condition.node->type();
+  if (tested != type) {
+    // A plain cast could turn a small number into zero.
+    Handle zero = make_number(condition.node->engine(), tested, 0);
+    condition = make_cast(
+        make_map(Operation::not_equal, tested, {std::move(condition), std::move(zero)}), type);
+  }
+  return make_map(Operation::where, type,
+                  {std::move(condition), std::move(if_true), std::move(if_false)});
+}
+
+Handle make_diagonal_mask(const EnginePtr& engine, Index n) {
+  const Handle positions = make_iota(engine, n);
+  return make_map(Operation::equal, ElementType::int64, {positions, make_transpose(positions)});
+}
+
+Handle number_like(const Handle& matrix, double value) {
+  const ElementType type = matrix.node->type();
+  return make_number(matrix.node->engine(), type, bits_of(type, value));
+}
+
+Handle index_number(const EnginePtr& engine, Index value) {
+  return make_number(engine, ElementType::int64, detail::to_bits(value));
+}
+
+Handle apply(Operation operation, Handle matrix) {
+  const ElementType type = matrix.node->type();
+  std::vector<Handle> inputs(1);
+  inputs[0] = std::move(matrix);
+  return make_map(operation, type, std::move(inputs));
+}
+
+Handle apply(Operation operation, Handle left, Handle right) {
+  const ElementType type = left.node->type();
+  return make_map(operation, type, {std::move(left), std::move(right)});
+}
+
+}  // namespace spillway::runtime

@@ -1,0 +1,29 @@
+#include "runtime/ops/draws.hpp"
+
+#include "kernels/types/random.hpp"
+#include "runtime/ops/cellwise.hpp"
+
+namespace spillway::runtime {
+namespace {
+
+std::uint64_t key_of(Draw kind, std::uint64_t seed, bool second) {
+  if (kind == Draw::normal) return seed;
+  // No cell has this column, so the keys tell nothing about the normal cells of the same seed.
+  const kernels::RandomWords keys =
+      kernels::philox(seed, static_cast<kernels::Word>(kind), ~kernels::Word{0});
+  return second ? keys.high : keys.low;
+}
+
+}  // namespace
+
+Handle make_draw(const EnginePtr& engine, ElementType type, const Layout& layout, Draw kind,
+                 std::uint64_t seed, bool second) {
+  const Operation operation = kind == Draw::normal ? Operation::normal : Operation::uniform;
+  return make_node(engine, type, layout,
+                   {Map::of(operation),
+                    {make_number(engine, ElementType::int64, key_of(kind, seed, second)),
+                     make_iota(engine, layout.rows.extent()),
+                     make_transpose(make_iota(engine, layout.cols.extent()))}});
+}
+
+}  // namespace spillway::runtime

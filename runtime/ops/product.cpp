@@ -1,0 +1,212 @@
+#include "runtime/ops/product.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <spillway/errors.hpp>
+#include <utility>
+
+#include "runtime/lowering/fuser.hpp"
+#include "runtime/ops/cellwise.hpp"
+#include "runtime/ops/reduce.hpp"
+
+namespace spillway::runtime {
+namespace {
+
+/// A product with fewer is not worth a kernel of its own.
+constexpr Index fewest_fused_rows = 1024;
+/// With this many terms to a cell, a product is worth spreading where a pass over it would not be.
+constexpr Index long_inner = 1024;
+
+Index longest_block_cells(const Cuts& rows, const Cuts& cols) {
+  return rows.longest() * cols.longest();
+}
+
+/// The side of the largest square of result tiles that fits a device together with two rounds of
+/// their operands: one in use and one loading. Each round loads 2 x side tiles for side^2 products.
+Index group_side(std::size_t budget_bytes, std::size_t result_bytes, std::size_t operand_bytes) {
+  const auto fits = [&](std::size_t side) {
+    return side * side * result_bytes + 4 * side * operand_bytes <= budget_bytes / 4 * 3;
+  };
+  Index side = 1;
+  while (side < 32 && fits(side + 1)) ++side;
+  return side;
+}
+
+/// Groups of at most `most`, as even as they can be.
+Index even_share(Index count, Index most) {
+  return device::ceil_div(count, device::ceil_div(count, most));
+}
+
+Cuts inner_cuts(const Handle& left, const Handle& right, const Layout& result) {
+  const Cuts along_left = layout_of(left).cols;
+  const Cuts along_right = layout_of(right).rows;
+  const auto [shorter, longer] = std::minmax({rows(left), cols(right)});
+  Cuts cuts = rows(left) >= cols(right) ? along_left.refined_by(along_right)
+                                        : along_right.refined_by(along_left);
+  // Where each part would make a result larger than itself, joining the parts costs less.
+  const Index most_cells = left.node->engine()->settings().block_bytes / size_of(left.node->type());
+  while (result.block_count() == 1 && cuts.count() > 1 && cuts.longest() < shorter &&
+         cuts.doubled().longest() * longer <= most_cells) {
+    cuts = cuts.doubled();
+  }
+  return cuts;
+}
+
+bool is_grid(const Layout& layout) { return layout.rows.count() > 1 && layout.cols.count() > 1; }
+
+}  // namespace
+
+Product::Product(const Handle& left, const Handle& right, const Layout& result)
+    : inner_(inner_cuts(left, right, result)),
+      passes_{static_cast<double>(result.cols.count()), static_cast<double>(result.rows.count())} {
+  const Layout first = layout_of(left);
+  const Layout second = layout_of(right);
+  const Index shorter_side = std::min(result.rows.longest(), result.cols.longest());
+  if (rows(left) >= fewest_fused_rows && first.cols.count() == 1 && second.block_count() == 1 &&
+      result.cols.count() == 1 && kernels::Program::can_multiply(cols(left), cols(right))) {
+    // Only fused kernels compute these, so their bits are the same wherever they are used.
+    form_ = Form::fused_blocks;
+  } else if (inner_.count() > 1 && !is_grid(result) &&
+             (result.block_count() == 1 || 8 * shorter_side <= inner_.longest())) {
+    form_ = Form::whole;
+  }
+  const Settings& settings = left.node->engine()->settings();
+  is_outer_ = form_ != Form::whole && first.cells() + second.cells() <= result.cells() &&
+              !settings.is_small(result.cells() * size_of(left.node->type()));
+  // Where many tiles share each block of the operands, following those would crowd a few devices.
+  follows_inputs_ = !is_grid(result) &&
+                    result.block_count() <= std::max(first.block_count(), second.block_count());
+}
+
+// A GPU does about 16 operations in the time that it reads a byte.
+double Product::work() const { return static_cast<double>(inner_.extent()) / 8; }
+
+std::uint16_t Product::fuse(Fuser& fuser, TermId term, const View& view) const {
+  return form_ == Form::fused_blocks ? fuser.product(term, view) : fuser.load(term, view);
+}
+
+/// Adds one inner part's product to `total`, in place, or makes it the first.
+void Product::multiply(const Operands& operands, const Rect& rect, Index part, Step& step,
+                       BlockPtr& total) const {
+  const Span inner = inner_[part];
+  Tile left = operands.input(0).tile({rect.rows, inner}, step);
+  Tile right = operands.input(1).tile({inner, rect.cols}, step);
+  const bool alone = operands.layout().block_count() == 1 && inner_.count() == 1;
+  step.add_product(total, operands.type(), rect, inner.size(), std::move(left), std::move(right),
+                   alone)
+      .follows_inputs = follows_inputs_;
+}
+
+Tile Product::make(const Operands& operands, const Rect& rect, Step& step) const {
+  step.alternate_streams();
+  BlockPtr total;
+  for (Index k = 0; k < inner_.count(); ++k) multiply(operands, rect, k, step, total);
+  return Tile::of(std::move(total), rect, rect);
+}
+
+Blocks Product::lower(Builder& builder) const {
+  // Tile groups keep no table of parts, but make a task for each.
+  std::ignore = table_size(inner_.count());
+  if (form_ == Form::whole) return sum_partial_products(builder);
+  if (is_grid(builder.layout()) || inner_.count() > 1) return accumulate_tile_groups(builder);
+  return BlockOp::lower(builder);
+}
+
+/// For a result that is small beside its operands: each part is multiplied where it lives.
+Blocks Product::sum_partial_products(Builder& builder) const {
+  const Layout& layout = builder.layout();
+  Blocks blocks(table_size(layout.block_count()));
+  for (Index block = 0; block < layout.block_count(); ++block) {
+    const Rect rect = layout.block(block);
+    const auto partial = [&](Index part, Step& step) {
+      step.alternate_streams();
+      BlockPtr product;
+      multiply(builder, rect, part, step, product);
+      return product;
+    };
+    blocks[block] = builder.sum_blocks(builder.type(), rect.cells(), inner_.count(), partial, block,
+                                       layout.block_count());
+  }
+  return blocks;
+}
+
+/// Each tile accumulates in place in ascending k, and a group of tiles does so together.
+Blocks Product::accumulate_tile_groups(Builder& builder) const {
+  Engine& engine = builder.engine();
+  const Layout& layout = builder.layout();
+  const std::size_t cell_bytes = size_of(builder.type());
+  const Index operand_cells =
+      std::max(longest_block_cells(layout.rows, inner_), longest_block_cells(inner_, layout.cols));
+  const Index side = group_side(engine.settings().smallest_device_bytes,
+                                longest_block_cells(layout.rows, layout.cols) * cell_bytes,
+                                operand_cells * cell_bytes);
+  const Index down = layout.rows.count();
+  const Index across = layout.cols.count();
+  const Dealing dealing(layout, engine.ranks());
+  const auto group_length = [&](Index count, Index ranks) {
+    return even_share(device::ceil_div(count, ranks), side) * ranks;
+  };
+  const Index height = group_length(down, dealing.ranks_down());
+  const Index width = group_length(across, dealing.ranks_across());
+
+  Blocks blocks(table_size(layout.block_count()));
+  scheduler::TaskList tasks;
+  const auto add_round = [&](Index top, Index left, Span parts) {
+    for (Index i = top; i < std::min(down, top + height); ++i) {
+      for (Index j = left; j < std::min(across, left + width); ++j) {
+        const Index index = i * across + j;
+        Step step(engine, tasks, layout, index);
+        for (Index k = parts.begin; k < parts.end; ++k) {
+          multiply(builder, layout.block(index), k, step, blocks[index]);
+        }
+      }
+    }
+    // In large lots, so that eviction sees far ahead.
+    if (tasks.size() >= 1024) engine.scheduler().submit(std::exchange(tasks, {}));
+  };
+  for (Index top = 0; top < down; top += height) {
+    for (Index left = 0; left < across; left += width) {
+      // The last two rounds go as one, so that tiles finish no faster than the link takes them
+      // away.
+      const Index last = std::max<Index>(inner_.count() - 2, 0);
+      for (Index k = 0; k < last; ++k) add_round(top, left, {k, k + 1});
+      add_round(top, left, {last, inner_.count()});
+    }
+  }
+  engine.scheduler().submit(std::move(tasks));
+  return blocks;
+}
+
+Handle make_product(Handle left, Handle right) {
+  if (cols(left) != rows(right)) {
+    throw ShapeError{fmt::format("matmul: left is {} and right is {}: {} columns, but {} rows",
+                                 shape_of(left), shape_of(right), cols(left), rows(right))};
+  }
+  const EnginePtr engine = left.node->engine();
+  const ElementType type = left.node->type();
+  const Layout fresh = new_layout("matmul", *engine, type, rows(left), cols(right));
+  if (cols(left) == 0 || fresh.cells() == 0) return make_constant(engine, type, fresh, 0);
+  const auto times = [](Handle a, Handle b) {
+    return apply(Operation::multiply, std::move(a), std::move(b));
+  };
+  if (cols(left) == 1) return times(std::move(left), std::move(right));
+  if (rows(left) == 1) {
+    return make_reduce(Reduction::sum, times(make_transpose(std::move(left)), std::move(right)),
+                       per_col);
+  }
+  if (cols(right) == 1) {
+    return make_reduce(Reduction::sum, times(std::move(left), make_transpose(std::move(right))),
+                       per_row);
+  }
+  Layout layout = fitted(*engine, type, {layout_of(left).rows, layout_of(right).cols});
+  // Other products are spread already, along their sums: each part runs where its panel lives.
+  const bool sums_along_whole_rows = !left.transposed && layout_of(left).cols.count() == 1;
+  if (sums_along_whole_rows && cols(left) >= long_inner) {
+    layout = spread_product(layout, size_of(type), engine->settings().block_bytes);
+  }
+  OpPtr op = make_op<Product>(left, right, layout);
+  return make_node(type, layout, {std::move(op), {std::move(left), std::move(right)}});
+}
+
+}  // namespace spillway::runtime

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "runtime/lowering/forms.hpp"
+
+namespace spillway::runtime {
+
+/// Of two dense matrices, neither a vector. The shapes alone choose how its sums are grouped; the
+/// budget only chooses the order of tiles, which changes no bits.
+class Product final : public BlockOp {
+ public:
+  Product(const Handle& left, const Handle& right, const Layout& result);
+
+  [[nodiscard]] std::string_view name() const override { return "matmul"; }
+  void describe(Key& /*key*/) const override {}
+  [[nodiscard]] Form form() const override { return form_; }
+  [[nodiscard]] Reading reading(std::size_t input) const override { return {passes_.at(input)}; }
+  [[nodiscard]] double work() const override;
+  /// It is large, and larger than its operands. A sparse result takes it at its entries alone.
+  [[nodiscard]] bool stays_visible() const override { return is_outer_; }
+
+  [[nodiscard]] Blocks lower(Builder& builder) const override;
+  [[nodiscard]] Tile make(const Operands& operands, const Rect& rect, Step& step) const override;
+  [[nodiscard]] std::uint16_t fuse(Fuser& fuser, TermId term, const View& view) const override;
+
+ private:
+  void multiply(const Operands& operands, const Rect& rect, Index part, Step& step,
+                BlockPtr& total) const;
+  [[nodiscard]] Blocks sum_partial_products(Builder& builder) const;
+  [[nodiscard]] Blocks accumulate_tile_groups(Builder& builder) const;
+
+  Cuts inner_;
+  Form form_ = Form::blocks;
+  std::array<double, 2> passes_;
+  bool is_outer_, follows_inputs_;
+};
+
+/// A product with a vector becomes a multiplication and a reduction, which fuse.
+/// @throws ShapeError unless the inner extents agree.
+Handle make_product(Handle left, Handle right);
+
+}  // namespace spillway::runtime

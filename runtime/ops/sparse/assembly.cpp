@@ -1,0 +1,266 @@
+// From runs to tiles: a sort that spans devices, ranks and tiers. Each run is sorted where it lies
+// and split among the tiles; each tile then merges its parts.
+#include <algorithm>
+#include <bit>
+#include <map>
+
+#include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/sparse/runs.hpp"
+#include "runtime/ops/sparse/tiling.hpp"
+
+namespace spillway::runtime::sparse {
+namespace {
+
+constexpr ElementType key_type = ElementType::int64;
+constexpr Index fan_out = 16;
+
+using Parts = decltype(TilePlan::parts);
+
+class Assembly {
+ public:
+  Assembly(Builder& builder, const Target& target, std::vector<Run> runs, Index entries)
+      : builder_(&builder),
+        type_(target.type),
+        runs_(std::move(runs)),
+        capacity_(run_capacity(builder.engine())),
+        side_(target.side > 0 ? target.side : longest_side(builder.engine())),
+        keys_(target.rows, target.cols, entries, side_) {}
+
+  void sort_runs() {
+    builder_->sweep(std::ssize(runs_), [&](Index i, Step& step) {
+      const problems::SortRun order{runs_[i].count, keys_.rows, keys_.panels.extent(),
+                                    keys_.panels.longest(), keys_.limit()};
+      runs_[i] = sorted(step, type_, std::move(runs_[i]), order);
+    });
+  }
+
+  void split_runs(Index most_entries) {
+    plans_ = plan_tiles(keys_, most_entries, side_,
+                        [this](const auto& bounds) { return search(bounds); });
+    auto width = static_cast<Index>(std::bit_ceil(plans_.size()));
+    while ((width /= fan_out) > 1 && is_shredded()) regroup(width);
+    std::vector<Parts> by_tile;
+    by_tile.reserve(plans_.size());
+    for (TilePlan& plan : plans_) by_tile.push_back(std::move(plan.parts));
+    parts_ = cut_runs(by_tile);
+  }
+
+  /// Returns the blocks of the pattern, and then those of the values.
+  Blocks make_tiles(SparseLayout& layout) {
+    const Index count = std::ssize(plans_);
+    layout.tiles.resize(count);
+    Blocks blocks(2 * count);
+    in_waves(builder_->engine(), count, [&](Span wave) {
+      std::vector<Run> merged(wave.size());
+      Blocks totals(wave.size());
+      builder_->sweep(wave, count, [&](Index tile, Step& step) {
+        step.stay();
+        std::tie(merged[tile - wave.begin], totals[tile - wave.begin]) =
+            merge(step, std::move(parts_[tile]));
+      });
+      const auto counts = builder_->read_numbers(totals);
+      builder_->sweep(wave, count, [&](Index tile, Step& step) {
+        step.stay();
+        Run run = std::move(merged[tile - wave.begin]);
+        const TilePlan& plan = plans_[tile];
+        const SparseTile& made = layout.tiles[tile] = {{plan.rows, keys_.panels[plan.panel]},
+                                                       counts[tile - wave.begin][0]};
+        const problems::FillPattern fill{made.shape(), keys_.key_of(plan.panel, plan.rows.begin),
+                                         keys_.panels.longest()};
+        blocks[tile] = fill_pattern(step, fill, std::move(run.keys));
+        blocks[count + tile] = part_of(step, type_, std::move(run.values), {0, made.count});
+      });
+    });
+    return blocks;
+  }
+
+  [[nodiscard]] const Cuts& panels() const { return keys_.panels; }
+
+ private:
+  /// Whether the runs each meet many tiles, in parts that cost more to handle than to copy. Their
+  /// number grows as the square of the entries.
+  [[nodiscard]] bool is_shredded() const {
+    constexpr Index worthwhile_entries = 16384;
+    Index parts = 0;
+    Index entries = 0;
+    for (const TilePlan& plan : plans_) parts += std::ssize(plan.parts);
+    for (const Run& run : runs_) entries += run.count;
+    return parts > fan_out * (std::ssize(runs_) + std::ssize(plans_)) &&
+           entries / parts < worthwhile_entries;
+  }
+
+  /// Replaces the runs by ones that each lie within a group of `width` tiles. Duplicates keep their
+  /// order.
+  void regroup(Index width) {
+    std::vector<Parts> sources;  // By new run.
+    const Cuts groups(std::ssize(plans_), width);
+    for (Index group = 0; group < groups.count(); ++group) plan_group(groups[group], sources);
+    std::vector<std::vector<Run>> pieces = cut_runs(sources);
+    runs_.assign(sources.size(), {});
+    builder_->sweep(std::ssize(runs_), [&](Index i, Step& step) {
+      step.stay();
+      runs_[i] = join(step, type_, std::move(pieces[i]));
+    });
+  }
+
+  /// Adds the new runs for some tiles to `sources`, and makes the tiles' plans refer to those.
+  void plan_group(Span tiles, std::vector<Parts>& sources) {
+    std::map<std::size_t, Span> shares;  // By old run.
+    for (Index tile = tiles.begin; tile < tiles.end; ++tile) {
+      for (const auto& [run, span] : plans_[tile].parts) {
+        shares.try_emplace(run, span).first->second.end = span.end;
+      }
+    }
+    std::map<std::size_t, std::size_t> new_run_of;
+    Index room = 0;
+    for (const auto& [run, span] : shares) {
+      if (span.size() > room) {
+        sources.emplace_back();
+        room = capacity_;
+      }
+      room -= span.size();
+      sources.back().emplace_back(run, span);
+      new_run_of[run] = sources.size() - 1;
+    }
+    std::map<std::size_t, Index> filled;  // By new run.
+    for (Index tile = tiles.begin; tile < tiles.end; ++tile) {
+      Parts& parts = plans_[tile].parts;
+      for (const auto& [old_run, span] : std::exchange(parts, {})) {
+        const std::size_t run = new_run_of[old_run];
+        if (parts.empty() || parts.back().first != run)
+          parts.emplace_back(run, Span{filled[run], 0});
+        parts.back().second.end = filled[run] += span.size();
+      }
+    }
+  }
+
+  /// Copies each list's parts out of the runs, which it uses up.
+  std::vector<std::vector<Run>> cut_runs(const std::vector<Parts>& lists) {
+    std::vector<std::vector<std::pair<Span, Run*>>> wanted(runs_.size());
+    std::vector<std::vector<Run>> pieces(lists.size());
+    for (std::size_t list = 0; list < lists.size(); ++list) {
+      pieces[list].reserve(lists[list].size());
+      for (const auto& [run, span] : lists[list]) {
+        wanted[run].emplace_back(span, &pieces[list].emplace_back());
+      }
+    }
+    builder_->sweep(std::ssize(runs_), [&](Index i, Step& step) {
+      const Run run = std::move(runs_[i]);
+      for (const auto& [span, part] : wanted[i]) {
+        *part = {part_of(step, key_type, run.keys, span), part_of(step, type_, run.values, span),
+                 span.size()};
+      }
+    });
+    return pieces;
+  }
+
+  std::vector<std::vector<Index>> search(const std::vector<Index>& bounds) {
+    const Cuts lots(std::ssize(bounds), longest_side(builder_->engine()));
+    Blocks answers(runs_.size() * lots.count());
+    builder_->sweep(std::ssize(runs_), [&](Index run, Step& step) {
+      for (Index lot = 0; lot < lots.count(); ++lot) {
+        BlockPtr& answer = answers[run * lots.count() + lot];
+        answer = step.make_block(key_type, lots[lot].size());
+        const problems::SearchKeys problem{
+            runs_[run].count, {bounds.begin() + lots[lot].begin, bounds.begin() + lots[lot].end}};
+        step.add(step.kernels().call(type_, problem), {runs_[run].keys}, {answer});
+      }
+    });
+    std::vector<std::vector<Index>> places(runs_.size());
+    const auto numbers = builder_->read_numbers(answers);
+    for (std::size_t i = 0; i < numbers.size(); ++i) {
+      std::vector<Index>& to = places[i / lots.count()];
+      to.insert(to.end(), numbers[i].begin(), numbers[i].end());
+    }
+    return places;
+  }
+
+  /// As `combined`. Only a single row can have more than a run should, and only through duplicates.
+  /// Those are added up as they come, in the running type, which leaves at most one for each
+  /// column.
+  std::pair<Run, BlockPtr> merge(Step& step, std::vector<Run> parts) const {
+    Index entries = 0;
+    for (const Run& part : parts) entries += part.count;
+    const ElementType type = entries > capacity_ ? kernels::running_type(type_) : type_;
+    std::vector<Run> lot;
+    const auto add_up = [&] {
+      return combined(step, type, join(step, type, std::exchange(lot, {})), keys_.limit());
+    };
+    Index count = 0;
+    for (Run& part : parts) {
+      if (count > 0 && count + part.count > capacity_) {
+        Run sums = add_up().first;
+        const Span kept{0, std::min(sums.count, keys_.panels.longest())};
+        lot.push_back({part_of(step, key_type, std::move(sums.keys), kept),
+                       part_of(step, type, std::move(sums.values), kept), kept.size()});
+        count = 0;
+      }
+      count += part.count;
+      convert(step, part, type_, type);
+      lot.push_back(std::move(part));
+    }
+    auto result = add_up();
+    convert(step, result.first, type, type_);
+    return result;
+  }
+
+  static void convert(Step& step, Run& run, ElementType from, ElementType to) {
+    if (from == to) return;
+    BlockPtr old = std::exchange(run.values, step.make_block(to, run.count));
+    step.add(step.kernels().call(from, problems::ConvertValues{run.count}), {std::move(old)},
+             {run.values});
+  }
+
+  Run join(Step& step, ElementType type, std::vector<Run> parts) const {
+    if (parts.size() == 1) return parts[0];
+    std::vector<Piece> keys;
+    std::vector<Piece> values;
+    Index count = 0;
+    for (Run& part : parts) {
+      keys.push_back(piece_of(std::move(part.keys), {0, part.count}, count));
+      values.push_back(piece_of(std::move(part.values), {0, part.count}, count));
+      count += part.count;
+    }
+    const Rect column{{0, count}, {0, 1}};
+    Run joined{step.gather(key_type, column, std::move(keys)),
+               step.gather(type, column, std::move(values)), count};
+    return sorted(step, type, std::move(joined), {.count = count, .limit = keys_.limit()});
+  }
+
+  Builder* builder_;
+  ElementType type_;
+  std::vector<Run> runs_;
+  Index capacity_, side_;
+  KeySpace keys_;
+  std::vector<TilePlan> plans_;
+  std::vector<std::vector<Run>> parts_;  ///< By tile.
+};
+
+}  // namespace
+
+Blocks PatternOp::lower(Builder& builder) const {
+  std::vector<Run> runs = list(builder);
+  builder.release_inputs();
+  Index entries = 0;
+  for (const Run& run : runs) entries += run.count;
+  Assembly assembly(builder, target, std::move(runs), entries);
+  found_->panels = assembly.panels();
+  if (entries == 0 || target.rows * target.cols == 0) return {};
+  assembly.sort_runs();
+  // A matrix of middling size still spreads over eight devices.
+  const Index capacity = run_capacity(builder.engine());
+  assembly.split_runs(std::clamp(entries / 6, std::max<Index>(capacity / 16, 1), capacity));
+  return assembly.make_tiles(*found_);
+}
+
+Handle PatternOp::assemble(const EnginePtr& engine, const std::shared_ptr<const PatternOp>& op,
+                           std::vector<Handle> inputs) {
+  const Handle node = make_node(engine, pattern_type, {Cuts(1), Cuts(1)}, {op, std::move(inputs)});
+  const BlocksPtr blocks = blocks_of(node);
+  const auto middle = blocks->begin() + std::ssize(*blocks) / 2;
+  return make_sparse(engine, op->target.type, op->target.rows, op->found_,
+                     engine->publish({blocks->begin(), middle}),
+                     engine->publish({middle, blocks->end()}));
+}
+
+}  // namespace spillway::runtime::sparse
