@@ -6,6 +6,8 @@ set(device_uses device)
 set(kernels_uses device kernels)
 set(scheduler_uses device scheduler)
 set(runtime_uses ${layers})
+# Each may include those before it.
+set(runtime_parts include core graph plan lowering ops io interop loops inspect api)
 set(faults "")
 
 function(layer_of header result)
@@ -17,6 +19,13 @@ function(layer_of header result)
   endforeach()
 endfunction()
 
+# The position of a file's folder among the runtime's parts; -1 if it is in none.
+function(part_of path result)
+  string(REGEX MATCH "^runtime/([a-z]+)/" found "${path}")
+  list(FIND runtime_parts "${CMAKE_MATCH_1}" position)
+  set(${result} ${position} PARENT_SCOPE)
+endfunction()
+
 foreach(folder IN LISTS layers ITEMS examples benchmarks)
   file(GLOB_RECURSE files RELATIVE ${root} ${root}/${folder}/*.[ch]pp ${root}/${folder}/*.cu
        ${root}/${folder}/*.cuh)
@@ -24,11 +33,18 @@ foreach(folder IN LISTS layers ITEMS examples benchmarks)
     list(APPEND faults "${folder}/ has no sources")
   endif()
   foreach(file IN LISTS files)
+    part_of(${file} part)
+    if(folder STREQUAL runtime AND part EQUAL -1)
+      list(APPEND faults "${file} is in none of the runtime's folders")
+    endif()
     file(STRINGS ${root}/${file} lines REGEX "^#include [<\"]")
     foreach(line IN LISTS lines)
       string(REGEX REPLACE "^#include .([^>\"]*).*" "\\1" header "${line}")
       layer_of(${header} layer)
-      if(layer AND NOT header MATCHES "^spillway/" AND
+      part_of(${header} used_part)
+      if(folder STREQUAL runtime AND used_part GREATER part)
+        list(APPEND faults "${file} includes ${header}, from a later folder of the runtime")
+      elseif(layer AND NOT header MATCHES "^spillway/" AND
          (file MATCHES "/include/" OR NOT folder IN_LIST layers))
         list(APPEND faults "${file} may use public headers alone, not ${header}")
       elseif(layer AND folder IN_LIST layers AND NOT layer IN_LIST ${folder}_uses)

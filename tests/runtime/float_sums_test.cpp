@@ -70,10 +70,13 @@ TEST_P(FloatSums, ProductsWithASparseMatrix) {
 }
 
 TEST_P(FloatSums, SampledProducts) {
-  const Floats x = cancelling_columns(rt(), 2);
-  const Floats sampled =
-      rt().identity<float>(2).to_sparse() * matmul(x.t(), rt().full<float>(sum_length, 2, 1));
-  EXPECT_TRUE(matches(sampled, table({{sum_of_line, 0}, {0, sum_of_line}})));
+  constexpr Index n = 4096;
+  const Floats terms = rt().from_rows<float>({{1e8F, 1, 1, 1, -1e8F}});
+  const Floats left = rt().zeros<float>(n, 1) + terms;
+  const auto indices = rt().arange<Index>(n);
+  const Floats sampled = from_coo(n, n, indices, indices, rt().full<float>(n, 1, 1)) *
+                         matmul(left, rt().full<float>(terms.cols(), n, 1));
+  EXPECT_EQ(sum(sampled).item(), 3 * n);
 }
 
 TEST_P(FloatSums, AnyNumberOfGroups) {

@@ -42,16 +42,12 @@ TEST_P(Footprint, TemporariesOfSuccessiveStepsDoNotPileUp) {
   EXPECT_LE(settled_stats().peak_device_bytes, 32 * panel_size.count);
 }
 
-TEST_P(Footprint, AValueSurvivesWhenThereIsNoRoomToCacheIt) {
+TEST_P(Footprint, AValueIsReadWhenThereIsNoRoomToKeepIt) {
   start({.device = 32});
-  const Doubles twos = rt().full<double>(12 * panel_rows, panel_cols, 1).eval() * 2;
-  const double wanted = 2.0 * 12 * panel_rows * panel_cols;
-  EXPECT_EQ(sum(twos).item(), wanted);
-  {
-    const Counting ballast = panels(16);
-    EXPECT_THROW(std::ignore = max(twos).item(), OutOfMemory);
-  }
-  EXPECT_EQ(sum(twos).item(), wanted);
+  const Doubles ones = rt().full<double>(12 * panel_rows, panel_cols, 1).eval();
+  const Doubles twos = exp(log(ones)) + exp(log(ones * ones));
+  const Counting ballast = panels(16);
+  for (int i = 0; i < 4; ++i) EXPECT_EQ(sum(twos).item(), 2.0 * 12 * panel_rows * panel_cols);
 }
 
 TEST_P(Footprint, AMistakenExtentIsRefusedAndHarmsNothing) {
@@ -73,7 +69,7 @@ TEST_P(Footprint, AMistakenExtentIsRefusedAndHarmsNothing) {
       {"lstsq", [&] { return lstsq(tall, tall); }}};
   for (const auto& operation : operations) {
     EXPECT_THAT(failure_of<OutOfMemory>([&] { return operation.second().eval(); }),
-                testing::HasSubstr("at most 2^31"))
+                testing::ContainsRegex("at most 2.31|all tiers together hold"))
         << operation.first;
   }
   EXPECT_EQ(sum(small).item(), 16);
@@ -119,10 +115,10 @@ TEST_P(Footprint, ProductsReadAtSeveralOffsetsAreComputedOnce) {
 TEST_P(Footprint, BlocksMayDieWhileOtherThreadsLookForVictims) {
   start({.device = 1, .host = 64});
   const auto churn = [&](Index worker) {
-    std::vector<Doubles> ring(64);
+    std::vector<Doubles> ring(160);
     const Doubles base = rt().full<double>(4, 64, 1).eval();
     for (std::size_t i = 0; i < 4000; ++i) ring[i % ring.size()] = (base + worker).eval();
-    return sum(vstack(ring)).item() / (64 * 4 * 64);
+    return sum(vstack(ring)).item() / (160 * 4 * 64);
   };
   EXPECT_EQ(rt().parfor_map(0, 4, churn, {.workers = 4}), (std::vector<double>{1, 2, 3, 4}));
   EXPECT_GT(settled_stats().evictions, 0U);

@@ -45,6 +45,47 @@ TEST_P(Explaining, ShowsOnePassForTheRidgeStepAndRunsNothing) {
   }
 }
 
+TEST_P(Explaining, ListsOperationsAndSaysWhatIsStoredAndWhy) {
+  start({.device = 32});
+  Matrix<double> x;
+  {
+    const Label label(rt(), "the \"points\"");
+    x = panels(8).matrix;
+  }
+  const std::string text = explained(logsumexp(matmul(x, x.t()), per_row));
+  EXPECT_THAT(text, HasSubstr(R"(: #1 "the \"points\"")"));
+  EXPECT_THAT(text, HasSubstr(R"(#2 = matmul(#1 "the \"points\"", #1 "the \"points\"".t()))"));
+  EXPECT_THAT(text, HasSubstr("4096 x 4096 double, made again when it is read: it is read more "
+                              "than once, but 128.00 MiB would take too much of the budgets"));
+  EXPECT_THAT(text, HasSubstr("= max(#2): 4096 x 1 double, stored (32.00 KiB): it cannot be made"));
+  EXPECT_THAT(text, HasSubstr("4096 x 4096 double, fused"));
+  EXPECT_THAT(text, HasSubstr("it is the result"));
+  EXPECT_THAT(explained(matmul(x, x.t())), HasSubstr("it cannot run: "));
+}
+
+TEST_P(Explaining, ShowsOperationsThatStartAtTheirCall) {
+  start({.device = 64});
+  const auto x = panels(8).matrix;
+  const auto sparse = (x > 100).to_sparse();
+  EXPECT_THAT(explained(sum(cumsum(x, per_col))), HasSubstr("made by cumsum"));
+  EXPECT_THAT(explained(2 * sqrt(sparse)), HasSubstr("= sqrt(#1)"));
+  EXPECT_THAT(explained(matmul(sparse, x.slice({0, panel_cols}))),
+              HasSubstr("= fold sparse rows("));
+  reset_stats();
+  const auto of = [](const auto& make) {
+    std::ostringstream text;
+    explain(make, text);
+    return text.str();
+  };
+  const std::string scan = of([&] { return cumsum(exp(x), per_col); });
+  EXPECT_THAT(scan, HasSubstr("#2 = exp(#1): 4096 x 64 double, fused"));
+  EXPECT_THAT(scan, HasSubstr("= cumsum(#2, "));
+  EXPECT_THAT(of([&] { return sort(x, per_col); }), HasSubstr("= sort("));
+  EXPECT_THAT(of([&] { return cholesky(matmul(x.t(), x)); }), HasSubstr("= cholesky("));
+  EXPECT_THAT(of([&] { return lstsq(x, x.slice(all, {0, 1})); }), HasSubstr("= qr("));
+  EXPECT_EQ(settled_stats().tasks, 0);
+}
+
 TEST_P(Explaining, ForeseesTheBytesThatMove) {
   SPILLWAY_REQUIRE_ONE_PROCESS();
   start({.device = 64, .host = 64, .split = 2});
@@ -62,7 +103,7 @@ TEST_P(Explaining, ForeseesTheBytesThatMove) {
 
 TEST_P(Explaining, DoesNotChangeLaterPlans) {
   start({.device = 64});
-  const auto held = exp(-panels(8).matrix);
+  const auto held = rt().random_normal<double>(8 * panel_rows, panel_cols, 1);
   const std::string first = explained(sum(held));
   EXPECT_EQ(explained(sum(held)), first);
   std::ignore = sum(held).item();
