@@ -66,8 +66,9 @@ TEST_P(Explaining, ListsOperationsAndSaysWhatIsStoredAndWhy) {
 TEST_P(Explaining, ShowsOperationsThatStartAtTheirCall) {
   start({.device = 64});
   const auto x = panels(8).matrix;
-  const auto sparse = (x > 100).to_sparse();
-  EXPECT_THAT(explained(sum(cumsum(x, per_col))), HasSubstr("made by cumsum"));
+  const auto sparse = (x < 100).to_sparse();
+  const auto running = cumsum(x, per_col);
+  EXPECT_THAT(explained(sum(running)), HasSubstr("made by cumsum"));
   EXPECT_THAT(explained(2 * sqrt(sparse)), HasSubstr("= sqrt(#1)"));
   EXPECT_THAT(explained(matmul(sparse, x.slice({0, panel_cols}))),
               HasSubstr("= fold sparse rows("));
