@@ -54,6 +54,12 @@ inline double share_of(Index part, Index whole) {
   return static_cast<double>(part) / static_cast<double>(std::max<Index>(whole, 1));
 }
 
+/// `Reading::passes` for an input that is taken once, in rectangles cut as `parts`. A narrow part
+/// of a product costs more than its share.
+inline double passes_in_parts(const Layout& input, const Layout& parts) {
+  return parts.cols.longest() < input.cols.longest() ? 1.5 : 1;
+}
+
 struct Reducing {
   Reduction reduction = Reduction::sum;
   Axis axis = Axis::whole;

@@ -34,8 +34,7 @@ BlockPtr Builder::sum_blocks(ElementType type, Index cells, Index count,
                              const std::function<BlockPtr(Index, Step&)>& make, Index shard,
                              Index shards) {
   Blocks parts(std::min(table_size(count), scheduler::Scheduler::steps_per_wave));
-  MergeTree tree({{Reduction::sum, type, true}, cells}, type, count, cells * size_of(type),
-                 engine());
+  MergeTree tree = tree_of_sums(engine(), type, cells, count);
   BlockPtr total;
   const auto build = [&](Index i, scheduler::TaskList& tasks) {
     Step step(engine(), tasks, shard * count + i, shards * count);

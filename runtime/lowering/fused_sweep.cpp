@@ -14,13 +14,14 @@ using scheduler::TaskList;
 
 class FusedSweep {
  public:
-  FusedSweep(const Binding& binding, const BoundKernel& kernel)
+  FusedSweep(const Binding& binding, const BoundKernel& kernel, bool keeps_first)
       : binding_(&binding),
         engine_(&binding.engine()),
         kernel_(&kernel),
+        first_kept_(keeps_first ? 0 : 1),
         outputs_(kernel.fusion().outputs.size()),
         results_(outputs_) {
-    for (std::size_t i = 0; i < outputs_; ++i) {
+    for (std::size_t i = first_kept_; i < outputs_; ++i) {
       results_[i].resize(table_size(sink(i).layout.block_count()));
     }
   }
@@ -90,6 +91,7 @@ class FusedSweep {
 
   /// Takes what a block of the domain gave for an output. Blocks come in order.
   void collect(Index block, std::size_t output, Partial part, TaskList& tasks) {
+    if (output < first_kept_) return;
     const Index index = kernel_->result_block(output, block);
     const Index parts = kernel_->parts_per_result(output);
     BlockPtr& result = results_[output][index];
@@ -121,15 +123,16 @@ class FusedSweep {
   const Binding* binding_;
   Engine* engine_;
   const BoundKernel* kernel_;
-  std::size_t outputs_;
+  std::size_t first_kept_, outputs_;
   std::vector<Blocks> results_;
   std::map<std::pair<std::size_t, Index>, MergeTree> trees_;
 };
 
 }  // namespace
 
-std::vector<Blocks> sweep_fused(const Binding& binding, const BoundKernel& kernel) {
-  return FusedSweep(binding, kernel).run();
+std::vector<Blocks> sweep_fused(const Binding& binding, const BoundKernel& kernel,
+                                bool keeps_first) {
+  return FusedSweep(binding, kernel, keeps_first).run();
 }
 
 }  // namespace spillway::runtime

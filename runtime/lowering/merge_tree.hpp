@@ -36,4 +36,9 @@ class MergeTree {
   std::vector<std::vector<Partial>> levels_;
 };
 
+/// For `count` blocks of plain cells.
+inline MergeTree tree_of_sums(const Engine& engine, ElementType type, Index cells, Index count) {
+  return {{{Reduction::sum, type, true}, cells}, type, count, cells * size_of(type), engine};
+}
+
 }  // namespace spillway::runtime

@@ -110,34 +110,41 @@ void Replay::store_settled_root(TermId id) {
 void Replay::run_stage(const Stage& stage) {
   stage_ = &stage;
   const TermId first = stage.terms[0];
-  Term& term = binding_.term(first);
-  const std::uint64_t identity = identity_ + first;
+  const Op& op = *binding_.term(first).op;
+  const bool is_optional = choice(first).keep == Keep::if_room;
+  const bool stores_first = !is_optional || has_room_for(stage);
   std::shared_ptr<const WeakRecipe> fallback;
-  if (choice(first).keep == Keep::if_room) {
-    if (!has_room_for(stage)) {
-      term.recipe = std::make_shared<const Recipe>(binding_.narrowed_to(first), first, identity);
-      unstored_.push_back(first);
-      publish(first, {.recipe = term.recipe});
-      return release(stage);
-    }
+  if (!stores_first) {
+    leave_unstored(first);
+    if (stage.terms.size() == 1) return release(stage);
+  } else if (is_optional) {
     check_size(first);
-    if (choice(first).is_exposed && !term.op->updates() && Iteration::current() == nullptr) {
-      fallback = std::make_shared<const WeakRecipe>(binding_.narrowed_to(first), first, identity);
+    if (choice(first).is_exposed && !op.updates() && Iteration::current() == nullptr) {
+      fallback =
+          std::make_shared<const WeakRecipe>(binding_.narrowed_to(first), first, identity_ + first);
     }
   }
-  held_bytes_ -= std::min(held_bytes_, held_bytes_ > 0 ? freed_bytes(stage) : 0);
+  if (stores_first) held_bytes_ -= std::min(held_bytes_, freed_bytes(stage));
   std::optional<scheduler::Scheduler::Handover> handover;
-  if (term.op->updates()) handover.emplace(engine_->scheduler());
+  if (op.updates()) handover.emplace(engine_->scheduler());
   if (stage.kernel == Schedule::no_kernel) {
     Builder builder(binding_, first, *this);
-    store(first, term.op->lower(builder), std::move(fallback));
+    store(first, op.lower(builder), std::move(fallback));
   } else {
-    std::vector<Blocks> results = sweep_fused(binding_, binding_.kernel(stage.kernel));
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      store(stage.terms[i], std::move(results[i]), fallback);
+    std::vector<Blocks> results =
+        sweep_fused(binding_, binding_.kernel(stage.kernel), stores_first);
+    for (std::size_t i = stores_first ? 0 : 1; i < results.size(); ++i) {
+      store(stage.terms[i], std::move(results[i]), std::exchange(fallback, nullptr));
     }
   }
   release(stage);
+}
+
+void Replay::leave_unstored(TermId id) {
+  const auto recipe = std::make_shared<const Recipe>(binding_.narrowed_to(id), id, identity_ + id);
+  binding_.term(id).recipe = recipe;
+  unstored_.push_back(id);
+  publish(id, {.recipe = recipe});
 }
 
 bool Replay::has_room_for(const Stage& stage) const {

@@ -33,6 +33,7 @@ class Replay final : private Builder::Owner {
   void store_settled_root(TermId id);
   void run_stage(const Stage& stage);
   [[nodiscard]] bool has_room_for(const Stage& stage) const;
+  void leave_unstored(TermId id);
   void store(TermId id, Blocks blocks, std::shared_ptr<const WeakRecipe> fallback);
   void publish(TermId id, const Node::State& state) const;
   void release(const Stage& stage);

@@ -40,7 +40,6 @@ class StageWriter {
     const Form form = plan_->terms[id].form;
     return form == Form::cells || form == Form::reduction || form == Form::fused_blocks;
   }
-  /// One that may not be stored has a kernel to itself, so that the budgets change no other's.
   [[nodiscard]] bool can_share(TermId id) const {
     return is_fused(id) && choice(id).keep == Keep::stored;
   }
@@ -67,25 +66,60 @@ class StageWriter {
   /// Settles the first sink, and those after it that fit the same kernel. Returns how many.
   std::size_t write_stage(std::span<const TermId> sinks) {
     const TermId first = sinks[0];
-    std::size_t taken = 1;
-    Schedule::Stage stage{{first}};
-    if (choice(first).keep == Keep::if_room && is_prepared_[first]) {
-      stage.kernel = schedule_->kernel_of[first];  // Earlier stages pull it through that one.
-    } else if (is_fused(first)) {
-      Fuser fuser = fuse_alone(first);
-      for (; can_share(first) && taken < sinks.size(); ++taken) {
-        if (is_settled(sinks[taken])) continue;
-        if (!join(fuser, sinks[taken])) break;
-        stage.terms.push_back(sinks[taken]);
-      }
-      stage.kernel = add_kernel(fuser.fusion());
-      if (choice(first).keep == Keep::if_room) schedule_->kernel_of[first] = stage.kernel;
-    } else {
+    if (can_share(first)) return write_shared_stage(sinks);
+    if (is_fused(first) && !is_prepared_[first]) {
+      schedule_->kernel_of[first] = add_kernel(fuse_alone(first).fusion());
+    }
+    if (!is_fused(first)) {
       for (const Edge input : plan_->inputs_of(first)) prepare(input.term);
     }
+    add_stage({{first}, schedule_->kernel_of[first]});
+    return 1;
+  }
+
+  std::size_t write_shared_stage(std::span<const TermId> sinks) {
+    std::vector<TermId> terms;
+    std::optional<Fuser> fuser = fuse_with_optional_input(sinks[0], terms);
+    if (is_settled(sinks[0])) return 1;
+    if (!fuser) fuser = fuse_alone(sinks[0]);
+    terms.push_back(sinks[0]);
+    std::size_t taken = 1;
+    for (; taken < sinks.size(); ++taken) {
+      if (is_settled(sinks[taken])) continue;
+      if (!join(*fuser, sinks[taken])) break;
+      terms.push_back(sinks[taken]);
+    }
+    add_stage({std::move(terms), add_kernel(fuser->fusion())});
+    return taken;
+  }
+
+  /// A kernel that computes a sink's input, which is kept if there is room, on its way, and puts
+  /// that input in `terms`. The kernel is the same whether that output is stored or dropped. The
+  /// input's recipe has a kernel of its own, so this is only for cells that no order of sums can
+  /// change.
+  std::optional<Fuser> fuse_with_optional_input(TermId sink, std::vector<TermId>& terms) {
+    Fuser trial(progress_, sink);
+    if (trial.add(sink)) return std::nullopt;
+    for (const Fusion::Load& load : trial.fusion().loads) {
+      const TermId id = load.edge.term;
+      if (is_settled(id) || is_prepared_[id] || choice(id).keep != Keep::if_room ||
+          plan_->terms[id].form != Form::cells || load.role != Fusion::Load::Role::cells ||
+          load.view != View{}.broadcast_from(plan_->terms[id].layout)) {
+        continue;
+      }
+      Fuser fuser = fuse_alone(id);
+      schedule_->kernel_of[id] = add_kernel(fuser.fusion());
+      is_prepared_[id] = true;
+      if (fuser.fusion().program.reduces_rows() || !join(fuser, sink)) return std::nullopt;
+      terms.push_back(id);
+      return fuser;
+    }
+    return std::nullopt;
+  }
+
+  void add_stage(Schedule::Stage stage) {
     for (const TermId id : stage.terms) progress_.is_settled[id] = true;
     schedule_->stages.push_back(std::move(stage));
-    return taken;
   }
 
   bool join(Fuser& fuser, TermId next) {
@@ -100,17 +134,18 @@ class StageWriter {
     }
     const std::size_t stages = schedule_->stages.size();
     for (const Fusion::Load& load : loads) prepare(load.edge.term);
-    if (schedule_->stages.size() != stages && is_settled(next)) return false;
+    if (schedule_->stages.size() != stages) return false;
     fuser = std::move(joined);
     return true;
   }
 
   /// Whether reading a term needs a stage that has not been written.
   [[nodiscard]] bool lacks_stage(TermId id, std::set<TermId>& seen) const {
-    if (is_settled(id) || is_prepared_[id] || !seen.insert(id).second) return false;
-    return choice(id).keep != Keep::no ||
-           std::ranges::any_of(plan_->inputs_of(id),
-                               [&](Edge input) { return lacks_stage(input.term, seen); });
+    if (is_settled(id) || !seen.insert(id).second) return false;
+    if (choice(id).keep != Keep::no) return true;
+    return !is_prepared_[id] && std::ranges::any_of(plan_->inputs_of(id), [&](Edge input) {
+      return lacks_stage(input.term, seen);
+    });
   }
 
   /// Also writes the stages for all that the kernel loads.

@@ -26,7 +26,8 @@ struct FusedKernel {
 struct Schedule {
   static constexpr int no_kernel = -1;
 
-  /// Settles terms: several by one sweep of a fused kernel, or one by its own `Op::lower`.
+  /// Settles terms: several by one sweep of a fused kernel, or one by its own `Op::lower`. Only
+  /// the first can be one that is kept if there is room.
   struct Stage {
     std::vector<TermId> terms;
     int kernel = no_kernel;

@@ -19,7 +19,7 @@ class Assemble final : public BlockOp {
   struct Paste {
     Rect rect;
     bool overwrites = false;
-    bool is_broadcast = false;
+    double passes = 1;
   };
 
   Assemble(std::string_view name, std::vector<Paste> all, bool has_base)
@@ -30,10 +30,7 @@ class Assemble final : public BlockOp {
     for (const Paste& paste : pastes) key.add(paste.rect, paste.overwrites);
   }
   [[nodiscard]] bool updates() const override { return has_base_; }
-  [[nodiscard]] Reading reading(std::size_t input) const override {
-    constexpr double several = 4;
-    return {pastes[input].is_broadcast ? several : 1};
-  }
+  [[nodiscard]] Reading reading(std::size_t input) const override { return {pastes[input].passes}; }
 
   Tile make(const Operands& operands, const Rect& rect, Step& step) const override {
     return fill(operands, rect, std::views::iota(std::size_t{0}, pastes.size()), step);
@@ -95,10 +92,17 @@ class Assemble final : public BlockOp {
   bool has_base_;
 };
 
+/// A value that is broadcast is read for each block that it meets.
+double passes_over(const Handle& value, const Rect& rect) {
+  constexpr double several = 4;
+  return value.node->layout().cells() < rect.cells() ? several : 1;
+}
+
 Handle paste_over(Handle matrix, const Layout& layout) {
   const ElementType type = matrix.node->type();
   std::vector<Assemble::Paste> all{
-      {layout.whole(), false, matrix.node->layout().cells() < layout.cells()}};
+      {layout.whole(), false,
+       std::max(passes_over(matrix, layout.whole()), passes_in_parts(layout_of(matrix), layout))}};
   return make_node(type, layout,
                    {make_op<Assemble>("recut", std::move(all), false), {std::move(matrix)}});
 }
@@ -130,8 +134,8 @@ Handle make_set(const Handle& matrix, std::vector<Change> changes) {
     }
   }
   for (auto& [rect, value, overwrites] : changes) {
-    pastes.push_back({matrix.transposed ? rect.transposed() : rect, overwrites,
-                      value.node->layout().cells() < rect.cells()});
+    pastes.push_back(
+        {matrix.transposed ? rect.transposed() : rect, overwrites, passes_over(value, rect)});
     inputs.push_back(matrix.transposed ? make_transpose(std::move(value)) : std::move(value));
   }
   Handle result = make_node(node.type(), fitted(*node.engine(), node.type(), node.layout()),

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "runtime/lowering/fuser.hpp"
+#include "runtime/lowering/merge_tree.hpp"
 #include "runtime/ops/cellwise.hpp"
 #include "runtime/ops/reduce.hpp"
 
@@ -69,7 +70,8 @@ Product::Product(const Handle& left, const Handle& right, const Layout& result)
     form_ = Form::fused_blocks;
   } else if (inner_.count() > 1 && !is_grid(result) &&
              (result.block_count() == 1 || 8 * shorter_side <= inner_.longest())) {
-    form_ = Form::whole;
+    sums_partials_ = true;
+    if (result.block_count() == 1) form_ = Form::whole;
   }
   const Settings& settings = left.node->engine()->settings();
   is_outer_ = form_ != Form::whole && first.cells() + second.cells() <= result.cells() &&
@@ -101,14 +103,23 @@ void Product::multiply(const Operands& operands, const Rect& rect, Index part, S
 Tile Product::make(const Operands& operands, const Rect& rect, Step& step) const {
   step.alternate_streams();
   BlockPtr total;
-  for (Index k = 0; k < inner_.count(); ++k) multiply(operands, rect, k, step, total);
+  if (sums_partials_) {
+    MergeTree tree = tree_of_sums(operands.engine(), operands.type(), rect.cells(), inner_.count());
+    for (Index k = 0; k < inner_.count(); ++k) {
+      BlockPtr partial;
+      multiply(operands, rect, k, step, partial);
+      total = tree.add(step, {std::move(partial)});
+    }
+  } else {
+    for (Index k = 0; k < inner_.count(); ++k) multiply(operands, rect, k, step, total);
+  }
   return Tile::of(std::move(total), rect, rect);
 }
 
 Blocks Product::lower(Builder& builder) const {
   // Tile groups keep no table of parts, but make a task for each.
   std::ignore = table_size(inner_.count());
-  if (form_ == Form::whole) return sum_partial_products(builder);
+  if (sums_partials_) return sum_partial_products(builder);
   if (is_grid(builder.layout()) || inner_.count() > 1) return accumulate_tile_groups(builder);
   return BlockOp::lower(builder);
 }

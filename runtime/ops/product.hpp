@@ -31,6 +31,7 @@ class Product final : public BlockOp {
   Cuts inner_;
   Form form_ = Form::blocks;
   std::array<double, 2> passes_;
+  bool sums_partials_ = false;
   bool is_outer_, follows_inputs_;
 };
 

@@ -20,11 +20,13 @@ bool cross(const Layout& a, const Layout& b) {
 
 class Rearrange final : public BlockOp {
  public:
-  explicit Rearrange(bool crosses) : crosses_(crosses) {}
+  Rearrange(const Layout& from, const Layout& to)
+      : crosses_(cross(from, to)), passes_(passes_in_parts(from, to)) {}
 
   [[nodiscard]] std::string_view name() const override { return "rearrange"; }
   void describe(Key& /*key*/) const override {}
   [[nodiscard]] Form form() const override { return crosses_ ? Form::whole : Form::blocks; }
+  [[nodiscard]] Reading reading(std::size_t /*input*/) const override { return {passes_}; }
 
   Tile make(const Operands& operands, const Rect& rect, Step& step) const override {
     return Tile::of(operands.input(0).block(rect, step), rect, rect);
@@ -53,6 +55,7 @@ class Rearrange final : public BlockOp {
 
  private:
   bool crosses_;
+  double passes_;
 };
 
 }  // namespace
@@ -60,7 +63,7 @@ class Rearrange final : public BlockOp {
 Handle rearrange(Handle matrix, const Layout& layout) {
   if (is_cut_as(matrix, layout)) return matrix;
   const ElementType type = matrix.node->type();
-  OpPtr op = make_op<Rearrange>(cross(layout_of(matrix), layout));
+  OpPtr op = make_op<Rearrange>(layout_of(matrix), layout);
   return make_node(type, layout, {std::move(op), {std::move(matrix)}});
 }
 

@@ -33,8 +33,10 @@ struct Demand {
 
 class Chooser {
  public:
-  Chooser(const Plan& plan, const Settings& settings)
+  /// Costs are estimated as if the terms that `assumed` keeps were stored. It may be empty.
+  Chooser(const Plan& plan, const Settings& settings, Choices assumed)
       : plan_(&plan),
+        assumed_(std::move(assumed)),
         settings_(&settings),
         choices_(plan.terms.size()),
         bases_(plan.terms.size()),
@@ -49,6 +51,7 @@ class Chooser {
     for (TermId id = 0; id < count; ++id) {
       if (!term(id).is_leaf()) look_down(id, is_updated);
     }
+    if (assumed_.empty()) assumed_ = choices_;
     for (TermId id = count; id-- > 0;) {
       choices_[id].is_exposed = demands_[id].is_exposed;
       if (term(id).is_leaf()) continue;
@@ -148,7 +151,7 @@ class Chooser {
     if (is_exposed && term(id).is_overdue) return "the program keeps using it";
     // A copy takes a write and a read, and saves all but a read on each further pass. For a reader
     // that pulls, it is written in any case.
-    const double saving = std::max((cost_of(*plan_, choices_, id).total() - 1) / 2,
+    const double saving = std::max((cost_of(*plan_, assumed_, id).total() - 1) / 2,
                                    demand.readers.any_pulls() ? 0.5 : 0.0);
     if ((passes - 1) * saving >= 1) return "it is read too often to compute again";
     // A few cheap operations hide behind the loads, however often they run.
@@ -167,7 +170,7 @@ class Chooser {
     choice.keep = is_certain ? Keep::stored : Keep::if_room;
     choice.is_deferred = !is_small(id) && own.goal == Goal::none && own.form != Form::reduction &&
                          (!own.is_held || !is_certain);
-    if (!is_certain) choice.is_worth_spilling = is_worth_spilling(cost_of(*plan_, choices_, id));
+    if (!is_certain) choice.is_worth_spilling = is_worth_spilling(cost_of(*plan_, assumed_, id));
   }
 
   /// Who computes a term, and how often.
@@ -215,6 +218,7 @@ class Chooser {
   }
 
   const Plan* plan_;
+  Choices assumed_;
   const Settings* settings_;
   Choices choices_;
   std::vector<Basis> bases_;
@@ -223,7 +227,16 @@ class Chooser {
 
 }  // namespace
 
-Choices choose(const Plan& plan, const Settings& settings) { return Chooser(plan, settings).run(); }
+// Readers are chosen for before their inputs, and so may be kept to save making an input that is
+// then kept anyway. A second round knows that.
+Choices choose(const Plan& plan, const Settings& settings) {
+  Choices first = Chooser(plan, settings, {}).run();
+  const auto is_in_doubt = [](const Choice& choice) {
+    return choice.keep == Keep::if_room || choice.waste > 0;
+  };
+  if (std::ranges::none_of(first, is_in_doubt)) return first;
+  return Chooser(plan, settings, std::move(first)).run();
+}
 
 void keep_apart(const Plan& plan, TermId id, const Settings& settings, Choices& choices) {
   const Term& term = plan.terms[id];

@@ -30,8 +30,10 @@ class Estimate {
       if (seen_.size() > most_terms || !seen_.emplace(edge.term, view).second) continue;
       const Term& input = plan_->terms[edge.term];
       const double bytes = passes * static_cast<double>(input.size_bytes());
+      const Choice& choice = (*choices_)[edge.term];
       const bool is_stored = input.is_leaf() || input.form == Form::whole ||
-                             (input.form == Form::reduction && (*choices_)[edge.term].is_barrier);
+                             choice.keep != Keep::no ||
+                             (input.form == Form::reduction && choice.is_barrier);
       if (is_stored) {
         bytes_.reads += bytes;
         continue;

@@ -13,7 +13,7 @@ struct Cost {
   [[nodiscard]] double total() const { return reads + work; }
 };
 
-/// Only the barriers of `choices` need be known.
+/// Terms that `choices` keep, or that are reductions and barriers there, count as stored.
 Cost cost_of(const Plan& plan, const Choices& choices, TermId id);
 
 }  // namespace spillway::runtime

@@ -110,7 +110,7 @@ TEST_F(Schedules, ACheapValueIsComputedAgainAndADearOneIsKept) {
   const Doubles cheap = three_passes(x_ - 1);
   EXPECT_THAT(stages_of(cheap), ElementsAre("mean", "max", "sum"));
   const Doubles dear = three_passes(rt_.random_normal<double>(height, 16, 2));
-  EXPECT_THAT(stages_of(dear), ElementsAre("normal?", "mean", "max", "sum"));
+  EXPECT_THAT(stages_of(dear), ElementsAre("normal? mean", "max", "sum"));
 }
 
 TEST_F(Schedules, AProductIsKeptOnlyIfItIsReadAgain) {
@@ -121,6 +121,12 @@ TEST_F(Schedules, AProductIsKeptOnlyIfItIsReadAgain) {
   EXPECT_THAT(stages_of(corner), ElementsAre("add"));
   const Doubles total = sum(held);
   EXPECT_THAT(stages_of(total), ElementsAre("matmul?", "sum"));
+}
+
+TEST_F(Schedules, OnlyTheLowestOfSeveralDearValuesIsKept) {
+  const Doubles wide = rt_.full<double>(16, 8192, 1).eval();
+  const Doubles total = sum(softmax(matmul(x_, wide) * 2));
+  EXPECT_THAT(stages_of(total), ElementsAre("multiply? max", "sum", "sum"));
 }
 
 TEST_F(Schedules, TheBudgetsChangeNoStage) {
