@@ -33,11 +33,9 @@ Rehearsal* Rehearsal::current() { return rehearsing; }
 
 std::vector<Rehearsal::Stage> Rehearsal::stages() const {
   std::vector<Stage> stages;
-  std::map<std::string_view, std::size_t> in_sweep;
-  std::uint64_t sweep = 0;
+  std::map<std::string_view, std::size_t> by_name;
   for (const Task& task : tasks_) {
-    if (std::exchange(sweep, task.sweep) != task.sweep) in_sweep.clear();
-    const auto [known, is_new] = in_sweep.try_emplace(task.call.kernel->name(), stages.size());
+    const auto [known, is_new] = by_name.try_emplace(task.call.kernel->name(), stages.size());
     if (is_new) stages.push_back({std::string(known->first)});
     Stage& stage = stages[known->second];
     ++stage.tasks;

@@ -13,7 +13,7 @@ class Scheduler;
 /// While one lives, the tasks that its thread submits are kept here and never run.
 class Rehearsal {
  public:
-  /// The tasks of one kernel in one sweep.
+  /// The tasks of one kernel.
   struct Stage {
     std::string kernel;
     std::size_t tasks = 0;

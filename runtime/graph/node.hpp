@@ -52,6 +52,14 @@ class spillway::detail::Node {
     std::shared_ptr<Node> local_transpose;  ///< Made by this rank alone, for its `parfor` bodies.
   };
 
+  /// What its cells are to the program.
+  enum class Role : std::uint8_t {
+    matrix,
+    pattern,  ///< Of a sparse matrix.
+    values,  ///< Of a sparse matrix. They are few for what they stand for, so they are kept sooner.
+    results  ///< Those of one operation, which other nodes share out.
+  };
+
   Node(std::shared_ptr<Engine> engine, ElementType type, runtime::Layout layout, State state,
        std::shared_ptr<const runtime::SparseLayout> sparse_layout = nullptr);
   Node(const Node&) = delete;
@@ -64,6 +72,9 @@ class spillway::detail::Node {
   /// Null if it is dense.
   [[nodiscard]] Sparse* sparse() const { return sparse_.get(); }
   [[nodiscard]] std::size_t size_bytes() const { return size_bytes_; }
+  [[nodiscard]] Role role() const { return role_.load(std::memory_order_relaxed); }
+  /// Returns whether that is a change.
+  bool take_role(Role role) { return role_.exchange(role, std::memory_order_relaxed) != role; }
   /// The program's call that made it, and the label at that time. Either may be null.
   [[nodiscard]] const char* call() const { return call_; }
   [[nodiscard]] const device::LabelText& label() const { return label_; }
@@ -124,6 +135,7 @@ class spillway::detail::Node {
   device::LabelText label_;
   std::uint64_t iteration_;
   bool local_ = false;
+  std::atomic<Role> role_{Role::matrix};
   std::atomic<bool> is_final_{false};
   std::atomic<int> foreign_users_{0};
   std::atomic<int> depth_{0};

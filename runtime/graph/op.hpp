@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <string_view>
 #include <type_traits>
@@ -35,16 +36,32 @@ enum class Form : std::uint8_t {
   // These do real work.
   reduction,     ///< It ends a fused kernel, or lies within one: see `reducing`.
   fused_blocks,  ///< A fused kernel makes any rectangle, and that may be its reader's: see `fuse`.
-  blocks,        ///< `make` gives any rectangle, so the value need never exist whole.
+  blocks,        ///< `make` gives any block, so the value need never exist whole.
   whole          ///< Only `lower` gives them, and they are stored.
 };
 
 constexpr bool is_cheap(Form form) { return form <= Form::expansion; }
 
-/// How an operation reads one of its inputs.
+/// The sides of the largest rectangle that is asked for at once.
+struct Grain {
+  Index rows = std::numeric_limits<Index>::max(), cols = std::numeric_limits<Index>::max();
+
+  static Grain of(const Layout& layout) { return {layout.rows.longest(), layout.cols.longest()}; }
+  [[nodiscard]] Grain transposed() const { return {cols, rows}; }
+  [[nodiscard]] Grain within(const Grain& other) const {
+    return {std::min(rows, other.rows), std::min(cols, other.cols)};
+  }
+  bool operator==(const Grain&) const = default;
+};
+
+/// How an operation reads one of its inputs. An input that is not kept is computed again for each
+/// request, so understating this costs time.
 struct Reading {
-  /// How many times over it asks for the input's cells; less than 1 if it asks for a part.
+  /// How many times over it asks for the input's cells; less than 1 if it asks for a part. Any
+  /// overlap between requests, such as a halo, makes it more than 1.
   double passes = 1;
+  /// Set if it asks for less than a block at a time.
+  Grain grain{};
   /// Programs tend to need this input again, so it is worth keeping at once if they hold it.
   bool is_wanted_again = false;
 };
@@ -52,12 +69,6 @@ struct Reading {
 /// For `Reading::passes`.
 inline double share_of(Index part, Index whole) {
   return static_cast<double>(part) / static_cast<double>(std::max<Index>(whole, 1));
-}
-
-/// `Reading::passes` for an input that is taken once, in rectangles cut as `parts`. A narrow part
-/// of a product costs more than its share.
-inline double passes_in_parts(const Layout& input, const Layout& parts) {
-  return parts.cols.longest() < input.cols.longest() ? 1.5 : 1;
 }
 
 struct Reducing {
@@ -125,6 +136,9 @@ class Op {
   /// For `Form::reduction`. Its parameters are then the divisor, and the weights of a row and of a
   /// column in a position.
   [[nodiscard]] virtual Reducing reducing() const { return {}; }
+  /// For `Form::blocks`: whether it only moves cells, so that `make` can give a part of a block.
+  /// Otherwise a part is cut from its block, since the order of a sum may depend on the shape.
+  [[nodiscard]] virtual bool copies() const { return false; }
   /// Whether its result is its first input with some cells changed.
   [[nodiscard]] virtual bool updates() const { return false; }
   /// Whether later calls choose their method by finding it in the graph. Its node then keeps its
@@ -135,8 +149,8 @@ class Op {
 
   /// Queues the tasks for the whole result, and returns its blocks.
   [[nodiscard]] virtual Blocks lower(Builder& builder) const = 0;
-  /// Adds the tasks for a rectangle, which lies within a block unless the form is `view`. For a
-  /// whole block, the bits are those that `lower` gives.
+  /// Adds the tasks for one block, with the bits that `lower` gives. One that `copies`, or is an
+  /// `expansion`, may be asked for a part of a block, and a `view` for any rectangle.
   [[nodiscard]] virtual Tile make(const Operands& operands, const Rect& rect, Step& step) const = 0;
   /// Emits its cells into a fused program, and returns their value there.
   [[nodiscard]] virtual std::uint16_t fuse(Fuser& fuser, TermId term, const View& view) const = 0;

@@ -32,6 +32,20 @@ std::string shape_and_blocks(const Layout& layout, ElementType type) {
                      layout.cols.longest());
 }
 
+/// What a term is, with its blocks if `in_blocks`.
+std::string kind_of(const Term& term, bool in_blocks) {
+  switch (term.role) {
+    case Node::Role::pattern:
+      return fmt::format("a sparse pattern, {}", amount(term.layout.block_count(), "tile"));
+    case Node::Role::values:
+      return fmt::format("{} {} entries of a sparse matrix", term.rows(),
+                         kernels::name_of(term.type));
+    case Node::Role::results: return "several results";
+    case Node::Role::matrix: break;
+  }
+  return (in_blocks ? shape_and_blocks : shape_and_type)(term.layout, term.type);
+}
+
 std::string heading_of(const Handle& matrix) {
   const Node::Sparse* sparse = matrix.node->sparse();
   if (sparse == nullptr) return shape_and_blocks(layout_of(matrix), matrix.node->type());
@@ -62,8 +76,8 @@ std::string kernels_and_moves(const Rehearsal& rehearsal) {
 /// A line for each operand and each operation of a plan.
 class Listing {
  public:
-  Listing(const Plan& plan, const Choices& choices, const std::vector<TermId>& unstored)
-      : plan_(&plan), choices_(&choices), unstored_(&unstored), names_(plan.terms.size()) {}
+  Listing(const Plan& plan, const Schedule& schedule, const std::vector<TermId>& unstored)
+      : plan_(&plan), schedule_(&schedule), unstored_(&unstored), names_(plan.terms.size()) {}
 
   std::string text() {
     for (TermId id = 0; id < plan_->terms.size(); ++id) {
@@ -86,7 +100,7 @@ class Listing {
 
   void add_operand(TermId id) {
     const Term& term = plan_->terms[id];
-    text_ += fmt::format("  from {}: {}", shape_and_blocks(term.layout, term.type), name(id));
+    text_ += fmt::format("  from {}: {}", kind_of(term, true), name(id));
     plan_->for_each_node(id, [&](const auto& node) { text_ += made_by(*node); });
     text_ += term.recipe ? ", which is made again when it is read\n" : "\n";
   }
@@ -94,7 +108,7 @@ class Listing {
   void add_operation(TermId id) {
     const Term& term = plan_->terms[id];
     if (!names_[id].empty()) return;
-    if (term.inputs.count == 0 && (*choices_)[id].keep == Keep::no) {
+    if (term.inputs.count == 0 && schedule_->choices[id].keep == Keep::no) {
       names_[id] = term.op->name();
       return;
     }
@@ -103,15 +117,19 @@ class Listing {
       add_operation(input.term);
       inputs.push_back(names_[input.term] + (input.transposed ? ".t()" : ""));
     }
+    if (term.form == Form::reduction && term.op->reducing().axis != Axis::whole) {
+      inputs.emplace_back(term.op->reducing().axis == per_row ? "per_row" : "per_col");
+    }
     text_ += fmt::format("  {} = {}({}): {}, {}\n", name(id), term.op->name(),
-                         fmt::join(inputs, ", "), shape_and_type(term.layout, term.type), fate(id));
+                         fmt::join(inputs, ", "), kind_of(term, false), fate(id));
   }
 
   [[nodiscard]] std::string fate(TermId id) const {
-    const Choice& choice = (*choices_)[id];
+    const Choice& choice = schedule_->choices[id];
     const Term& term = plan_->terms[id];
     if (choice.keep == Keep::no) {
-      const bool is_pulled = term.form == Form::blocks || term.form == Form::expansion;
+      const bool is_pulled = term.form == Form::blocks || term.form == Form::expansion ||
+                             schedule_->kernel_of[id] != Schedule::no_kernel;
       return is_pulled ? "made a block at a time" : "fused";
     }
     if (std::ranges::count(*unstored_, id) > 0) {
@@ -123,7 +141,7 @@ class Listing {
   }
 
   const Plan* plan_;
-  const Choices* choices_;
+  const Schedule* schedule_;
   const std::vector<TermId>* unstored_;
   std::vector<std::string> names_;
   int count_ = 0;
@@ -152,7 +170,7 @@ std::string explanation_of(const Handle& matrix) {
     outcome = fmt::format("it cannot run: {}\n", error.what());
   }
   return fmt::format("{}\n{}{}", heading_of(matrix),
-                     Listing(plan, schedule->choices, replay.unstored()).text(), outcome);
+                     Listing(plan, *schedule, replay.unstored()).text(), outcome);
 }
 
 }  // namespace spillway::runtime

@@ -193,6 +193,7 @@ NewMatrix::NewMatrix(EnginePtr engine, ElementType type, const Layout& layout)
       type_(type),
       layout_(layout),
       blocks_(table_size(layout.block_count())) {
+  shed_recipes(*engine_);
   std::ignore = make_room(*engine_, layout.cells() * size_of(type));
   Cluster* cluster = engine_->together();
   for (Index block = 0; block < layout.block_count(); ++block) {

@@ -45,7 +45,8 @@ Rect BoundKernel::rect_of(std::size_t load, const Rect& rect) const {
 
 device::Call BoundKernel::call(const Rect& rect, std::vector<kernels::Strides> strides) const {
   for (std::size_t i = 0; i < strides.size(); ++i) {
-    if (fusion().loads[i].role == Fusion::Load::Role::cells) strides[i] = views[i].along_domain(strides[i]);
+    if (fusion().loads[i].role == Fusion::Load::Role::cells)
+      strides[i] = views[i].along_domain(strides[i]);
   }
   kernels::RegionProblem problem{static_cast<int>(rect.rows.size()),
                                  static_cast<int>(rect.cols.size()), rect.rows.begin,
@@ -127,8 +128,10 @@ Tile Binding::pull_within_block(TermId id, Index block, const Rect& rect, Step& 
   if (source.recipe) {
     return Tile::of(source.recipe->make_block(block, step), source.layout.block(block), rect);
   }
-  if (const Tile* known = step.recall(&source, rect)) return *known;
-  return step.remember(&source, rect, make(id, rect, step));
+  const Rect made = source.is_made_in_whole_blocks() ? source.layout.block(block) : rect;
+  const Tile* known = step.recall(&source, made);
+  return (known != nullptr ? *known : step.remember(&source, made, make(id, made, step)))
+      .part(rect.within(made));
 }
 
 Tile Binding::make(TermId id, const Rect& rect, Step& step) const {
@@ -170,11 +173,17 @@ Binding Binding::narrowed_to(TermId id) const {
   Binding narrow = *this;
   narrow.plan_.origins = {};
   std::vector<bool> is_needed(plan_.terms.size());
-  is_needed[id] = true;
+  std::vector<bool> is_below(is_needed.size());
+  is_needed[id] = is_below[id] = true;
   for (auto other = static_cast<TermId>(is_needed.size()); other-- > 0;) {
     Term& its = narrow.term(other);
+    if (is_below[other] && !its.blocks && !its.recipe) {
+      for (const Edge input : plan_.inputs_of(other)) is_below[input.term] = true;
+    }
     if (!is_needed[other]) {
-      its = {};
+      its.blocks = nullptr;
+      its.recipe = nullptr;
+      if (!is_below[other]) its = {};
     } else if (!its.blocks && !its.recipe) {
       schedule_->for_each_source(plan_, schedule_->kernel_of[other], other,
                                  [&](TermId source) { is_needed[source] = true; });

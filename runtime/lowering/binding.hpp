@@ -47,7 +47,7 @@ class Binding {
   [[nodiscard]] const BoundKernel& kernel(int index) const { return kernels_[index]; }
 
   [[nodiscard]] Tile pull(Edge edge, const Rect& rect, Step& step) const;
-  /// Computes a rectangle, within one block, of a term that is not settled.
+  /// Computes a term that is not settled, for a rectangle that `Op::make` could be asked for.
   [[nodiscard]] Tile make(TermId id, const Rect& rect, Step& step) const;
   /// Adds a kernel's task for a rectangle of its domain, and returns the outputs.
   Blocks add_task(const BoundKernel& kernel, const Rect& rect, Step& step) const;

@@ -8,6 +8,7 @@
 #include "runtime/lowering/cache.hpp"
 #include "runtime/lowering/recipe.hpp"
 #include "runtime/lowering/replay.hpp"
+#include "runtime/lowering/room.hpp"
 
 namespace spillway::runtime {
 namespace {
@@ -40,9 +41,14 @@ void work_on(std::span<const Handle> matrices, const IsDone& is_done, const SetG
     if (!is_done(*numbers.node)) open.push_back(std::move(numbers));
   }
   if (open.empty()) return;
+  shed_recipes(*open[0].node->engine());
   Plan plan = capture(open);
   set_goals(plan);
   replay(*open[0].node->engine(), std::move(plan));
+}
+
+void store_roots(Plan& plan) {
+  for (const TermId root : plan.roots) plan.terms[root].goal = Goal::store;
 }
 
 bool is_settled_node(const Node& node) { return node.depth() == 0; }
@@ -50,9 +56,15 @@ bool is_settled_node(const Node& node) { return node.depth() == 0; }
 }  // namespace
 
 void evaluate(std::span<const Handle> matrices) {
-  work_on(matrices, std::mem_fn(&Node::is_final), [](Plan& plan) {
-    for (const TermId root : plan.roots) plan.terms[root].goal = Goal::store;
-  });
+  work_on(matrices, std::mem_fn(&Node::is_final), store_roots);
+}
+
+void shed_recipes(Engine& engine) {
+  const std::vector<Handle> chosen = cheaper_to_store(engine);
+  if (chosen.empty()) return;
+  Plan plan = capture(chosen);
+  store_roots(plan);
+  replay(engine, std::move(plan));
 }
 
 BlocksPtr blocks_of(const Handle& matrix) {

@@ -19,6 +19,10 @@ BlocksPtr blocks_of(const Handle& matrix);
 /// Submits their costly work. Cheap operations on top of that stay pending, to fuse with readers.
 void start(std::span<const Handle> matrices);
 
+/// Stores the values whose recipes have come to take as much memory as that would. It is for
+/// callers that are about to need memory, and hold no plan.
+void shed_recipes(Engine& engine);
+
 /// Ends their graphs: later plans take them as given. They are stored if there is room.
 void settle(std::span<const Handle> matrices);
 

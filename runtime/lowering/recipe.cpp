@@ -4,12 +4,53 @@
 #include <utility>
 
 namespace spillway::runtime {
+namespace {
+
+/// Shared sources are counted many times.
+constexpr std::size_t ceiling_bytes = std::size_t{1} << 62U;
+
+bool is_negligible(const Term& source, const Term& value) {
+  return source.size_bytes() <= value.size_bytes() / 8;
+}
+
+}  // namespace
 
 Recipe::Recipe(Binding narrowed, TermId id, std::uint64_t identity)
     : binding_(std::move(narrowed)),
       id_(id),
       identity_(identity),
-      effort_(effort_of(binding_, id)) {}
+      effort_(effort_of(binding_, id)) {
+  const Plan& plan = binding_.plan();
+  for (TermId at = 0; at <= id; ++at) {
+    const Term& term = plan.terms[at];
+    if (term.blocks) {
+      source_bytes_ += term.size_bytes();
+    } else if (term.recipe) {
+      source_bytes_ = std::min(source_bytes_ + term.recipe->source_bytes(), ceiling_bytes);
+      streams_ = streams_ && term.recipe->streams();
+    } else if (term.op) {
+      for (std::size_t i = 0; const Edge input : plan.inputs_of(at)) {
+        const bool rereads = term.op->reading(i++).passes > 1 || input.transposed;
+        streams_ = streams_ && (!rereads || is_negligible(plan.terms[input.term], plan.terms[id]));
+      }
+    }
+  }
+}
+
+void Release::drop(const Term& term, long references) {
+  const auto is_last = [&](const auto& value) {
+    if (!value) return false;
+    long& dropped = dropped_[value.get()];
+    const long before = std::exchange(dropped, dropped + references);
+    return before < value.use_count() && before + references >= value.use_count();
+  };
+  if (is_last(term.blocks)) freed_bytes_ += term.size_bytes();
+  if (is_last(term.recipe)) drop(*term.recipe);
+}
+
+void Release::drop(const Recipe& recipe) {
+  for (const Term& term : recipe.binding_.plan().terms) drop(term, 1);
+}
 
 double Recipe::effort_of(const Binding& binding, TermId id) {
   const Schedule& schedule = binding.schedule();
@@ -45,10 +86,9 @@ BlockPtr Recipe::make_block(Index block, Step& step) const {
 
 WeakRecipe::WeakRecipe(Binding narrowed, TermId id, std::uint64_t identity)
     : binding_(std::move(narrowed)), id_(id), identity_(identity) {
-  const std::size_t negligible_bytes = binding_.term(id).size_bytes() / 16;
   for (TermId source = 0; source < id; ++source) {
     Term& term = binding_.term(source);
-    if (term.recipe || (term.blocks && term.size_bytes() > negligible_bytes)) {
+    if (term.recipe || (term.blocks && !is_negligible(term, binding_.term(id)))) {
       sources_.push_back(
           {source, std::exchange(term.blocks, nullptr), std::exchange(term.recipe, nullptr)});
     }

@@ -78,6 +78,7 @@ void Replay::survey() {
     }
   }
   promised_bytes_ += temporary_bytes;
+  weighs_room_ = optional_bytes > 0;
   if (is_rehearsal_) {
     held_bytes_ = engine_->stored_bytes();
     return;
@@ -87,13 +88,13 @@ void Replay::survey() {
       Term& term = binding_.term(id);
       if (!term.blocks || term.goal == Goal::store) continue;
       binding_.plan().for_each_node(id, [&](const std::shared_ptr<Node>& node) {
-        Node::State state = node->state();
+        Node::State state = Iteration::state_of(node);
         term.blocks = std::move(state.blocks);
         term.recipe = std::move(state.recipe);
       });
     }
   }
-  if (optional_bytes > 0) held_bytes_ = held_bytes(*engine_, optional_bytes);
+  if (weighs_room_) held_bytes_ = held_bytes(*engine_, optional_bytes);
 }
 
 /// Makes a root's blocks final, whether it has them or only a recipe.
@@ -119,12 +120,12 @@ void Replay::run_stage(const Stage& stage) {
     if (stage.terms.size() == 1) return release(stage);
   } else if (is_optional) {
     check_size(first);
-    if (choice(first).is_exposed && !op.updates() && Iteration::current() == nullptr) {
+    if (can_give_up(first)) {
       fallback =
           std::make_shared<const WeakRecipe>(binding_.narrowed_to(first), first, identity_ + first);
     }
   }
-  if (stores_first) held_bytes_ -= std::min(held_bytes_, freed_bytes(stage));
+  if (stores_first && weighs_room_) held_bytes_ -= std::min(held_bytes_, freed_bytes(stage));
   std::optional<scheduler::Scheduler::Handover> handover;
   if (op.updates()) handover.emplace(engine_->scheduler());
   if (stage.kernel == Schedule::no_kernel) {
@@ -153,23 +154,29 @@ bool Replay::has_room_for(const Stage& stage) const {
   const std::size_t more_bytes = size_bytes - std::min(size_bytes, freed_bytes(stage));
   const double effort = Recipe::effort_of(binding_, id);
   if (more_bytes == 0 || effort > most_effort) return true;
-  const Capacity& capacity = capacity_of(*engine_);
-  const std::size_t free_bytes =
-      capacity.total() - std::min(capacity.total(), held_bytes_ + promised_bytes_);
   const bool may_spill = choice(id).is_worth_spilling || effort > spilling_effort;
-  return more_bytes <= (may_spill ? free_bytes : std::min(free_bytes, capacity.devices)) / 2;
+  return more_bytes <=
+         room_beside(*engine_, held_bytes_ + promised_bytes_, can_give_up(id), may_spill);
+}
+
+/// Whether a term that is kept if there is room gets a fallback. An update of stored blocks takes
+/// their place, so it has nothing to fall back on.
+bool Replay::can_give_up(TermId id) const {
+  const bool replaces = binding_.term(id).op->updates() &&
+                        binding_.term(binding_.plan().inputs_of(id)[0].term).blocks;
+  return choice(id).is_exposed && !replaces && Iteration::current() == nullptr;
 }
 
 /// Of the stored values that die once a stage has run.
 std::size_t Replay::freed_bytes(const Stage& stage) const {
-  std::size_t total = 0;
+  constexpr long of_node_and_plan = 2;
+  Release release;
   for (const TermId id : stage.releases) {
     const Term& term = binding_.term(id);
-    if (term.blocks && !term.is_held && !term.is_frozen && !choice(id).is_exposed) {
-      total += term.size_bytes();
-    }
+    if (!term.is_held && !term.is_frozen && !choice(id).is_exposed)
+      release.drop(term, of_node_and_plan);
   }
-  return total;
+  return release.freed_bytes();
 }
 
 void Replay::store(TermId id, Blocks blocks, std::shared_ptr<const WeakRecipe> fallback) {
@@ -183,20 +190,39 @@ void Replay::store(TermId id, Blocks blocks, std::shared_ptr<const WeakRecipe> f
   publish(id, {.blocks = term.blocks, .fallback = std::move(fallback)});
 }
 
+/// Whether a term is cheap, and its expression keeps far less alive than its cells would take.
+bool Replay::is_light(TermId id) const {
+  if (!is_cheap(binding_.term(id).form)) return false;
+  std::size_t retained_bytes = 0;
+  std::vector<bool> is_reached(id + 1);
+  is_reached[id] = true;
+  for (TermId at = id + 1; at-- > 0;) {
+    const Term& term = binding_.term(at);
+    if (!is_reached[at]) continue;
+    if (at == id || (!term.is_leaf() && choice(at).keep == Keep::no)) {
+      for (const Edge input : binding_.plan().inputs_of(at)) is_reached[input.term] = true;
+    } else if (!term.is_frozen) {
+      retained_bytes += term.size_bytes();
+    }
+  }
+  return retained_bytes <= binding_.term(id).size_bytes() / 2;
+}
+
 void Replay::publish(TermId id, const Node::State& state) const {
   if (is_rehearsal_) return;
   const Term& term = binding_.term(id);
   const bool is_optional = choice(id).keep == Keep::if_room;
+  const bool stays_visible =
+      is_optional && choice(id).is_exposed && (term.op->stays_visible() || is_light(id));
   binding_.plan().for_each_node(id, [&](const std::shared_ptr<Node>& node) {
     // An iteration has no use for its own lasting copy of something cheap that it did not ask for.
     if (node->frozen() && term.goal != Goal::store && (is_optional || is_cheap(term.form))) return;
     Node::State next = state;
-    const bool is_light = is_cheap(term.form) && node->retained_bytes() <= node->size_bytes() / 2;
-    if (is_optional && choice(id).is_exposed && (is_light || term.op->stays_visible())) {
-      next.expression = node->state().expression;
-    }
+    if (stays_visible) next.expression = node->state().expression;
     Iteration::settle(node, std::move(next));
     if (state.fallback) note_optional(node);
+    if (state.recipe && choice(id).is_exposed && !node->frozen())
+      note_unstored(node, *state.recipe);
   });
 }
 

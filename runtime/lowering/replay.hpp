@@ -33,6 +33,8 @@ class Replay final : private Builder::Owner {
   void store_settled_root(TermId id);
   void run_stage(const Stage& stage);
   [[nodiscard]] bool has_room_for(const Stage& stage) const;
+  [[nodiscard]] bool can_give_up(TermId id) const;
+  [[nodiscard]] bool is_light(TermId id) const;
   void leave_unstored(TermId id);
   void store(TermId id, Blocks blocks, std::shared_ptr<const WeakRecipe> fallback);
   void publish(TermId id, const Node::State& state) const;
@@ -43,6 +45,7 @@ class Replay final : private Builder::Owner {
   Engine* engine_;
   std::uint64_t identity_;
   bool is_rehearsal_;
+  bool weighs_room_ = false;  ///< Some term is kept only if there is room.
   std::optional<scheduler::Scheduler::Planning> planning_;
   const Stage* stage_ = nullptr;
   /// In use, and still needed for results, in all tiers.

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <spillway/errors.hpp>
 
-#include "runtime/graph/iteration.hpp"
 #include "runtime/lowering/recipe.hpp"
 
 namespace spillway::runtime {
@@ -18,6 +17,39 @@ struct OptionalNodes {
   std::vector<std::weak_ptr<Node>> oldest_first;
   std::size_t tidy_at = 0;
 };
+
+/// The nodes whose recipes read as many stored bytes as they make.
+struct UnstoredNodes {
+  std::atomic<bool> are_any{false};  ///< The same on all ranks.
+  std::mutex mutex;
+  std::vector<std::weak_ptr<Node>> nodes;
+};
+
+/// Above this much in use, optional values are given up.
+std::size_t comfortable_bytes(const Engine& engine) { return capacity_of(engine).total() / 4 * 3; }
+
+std::size_t less(std::size_t from, std::size_t amount) { return from - std::min(from, amount); }
+
+/// Drops the nodes that some rank does not name. Returns whether any rank has others to watch.
+bool agree_on(Engine& engine, std::vector<Handle>& chosen, bool has_others) {
+  const auto identity_of = [](const Handle& its) { return its.node->state().recipe->identity(); };
+  std::ranges::sort(chosen, {}, identity_of);
+  const auto tell = [&](device::Packer& mine) {
+    mine.put(has_others);
+    mine.put(chosen.size());
+    for (const Handle& its : chosen) mine.put(identity_of(its));
+  };
+  for (const device::Message& message : engine.gather("computing a value", tell)) {
+    device::Unpacker theirs(message);
+    has_others = theirs.get<bool>() || has_others;
+    std::vector<std::uint64_t> named(theirs.get<std::size_t>());
+    for (std::uint64_t& identity : named) identity = theirs.get<std::uint64_t>();
+    std::erase_if(chosen, [&](const Handle& its) {
+      return !std::ranges::binary_search(named, identity_of(its));
+    });
+  }
+  return has_others;
+}
 
 }  // namespace
 
@@ -53,6 +85,15 @@ std::size_t held_bytes(Engine& engine, std::size_t size_bytes) {
   return most;
 }
 
+std::size_t room_beside(const Engine& engine, std::size_t used_bytes, bool can_give_up,
+                        bool may_spill) {
+  const Capacity& capacity = capacity_of(engine);
+  std::size_t room = less(capacity.total(), used_bytes) / 2;
+  if (can_give_up) room = std::max(room, less(comfortable_bytes(engine), used_bytes));
+  if (may_spill) return room;
+  return std::min(room, std::max(capacity.devices / 2, less(capacity.devices / 8 * 7, used_bytes)));
+}
+
 void note_optional(const std::shared_ptr<Node>& node) {
   auto& nodes = node->engine()->extensions().get<OptionalNodes>();
   const std::lock_guard lock(nodes.mutex);
@@ -66,9 +107,9 @@ void note_optional(const std::shared_ptr<Node>& node) {
 
 bool make_room(Engine& engine, std::size_t size_bytes) {
   auto& nodes = engine.extensions().get<OptionalNodes>();
-  // An iteration must leave the nodes from outside its loop as they are.
-  if (!nodes.were_any || Iteration::current() != nullptr) return false;
-  const std::size_t limit_bytes = capacity_of(engine).total() / 4 * 3;
+  // A rank that works alone must leave the nodes that all ranks have as they are.
+  if (!nodes.were_any || engine.together() != engine.cluster()) return false;
+  const std::size_t limit_bytes = comfortable_bytes(engine);
   std::size_t wanted_bytes = held_bytes(engine, size_bytes) + size_bytes;
   if (wanted_bytes <= limit_bytes) return false;
   bool any = false;
@@ -79,6 +120,7 @@ bool make_room(Engine& engine, std::size_t size_bytes) {
     const std::shared_ptr<Node>& node = seen.emplace_back(known.lock());
     const auto fallback = node ? node->state().fallback : nullptr;
     if (auto recipe = fallback ? fallback->lock() : nullptr) {
+      note_unstored(node, *recipe);
       node->give_up_blocks(std::move(recipe));
       wanted_bytes -= std::min(wanted_bytes, node->size_bytes());
       any = true;
@@ -86,6 +128,38 @@ bool make_room(Engine& engine, std::size_t size_bytes) {
     return true;
   });
   return any;
+}
+
+void note_unstored(const std::shared_ptr<Node>& node, const Recipe& recipe) {
+  if (node->local() || recipe.source_bytes() < node->size_bytes()) return;
+  auto& unstored = node->engine()->extensions().get<UnstoredNodes>();
+  const std::lock_guard lock(unstored.mutex);
+  unstored.nodes.push_back(node);
+  unstored.are_any = true;
+}
+
+std::vector<Handle> cheaper_to_store(Engine& engine) {
+  auto& unstored = engine.extensions().get<UnstoredNodes>();
+  if (!unstored.are_any || engine.together() != engine.cluster()) return {};
+  const std::size_t free_bytes = less(capacity_of(engine).total() / 8 * 7, engine.stored_bytes());
+  std::vector<Handle> chosen;
+  std::vector<std::shared_ptr<Node>> seen;  // Released after the lock.
+  const std::lock_guard lock(unstored.mutex);
+  std::erase_if(unstored.nodes, [&](const std::weak_ptr<Node>& known) {
+    const std::shared_ptr<Node>& node = seen.emplace_back(known.lock());
+    const auto recipe = node ? node->state().recipe : nullptr;
+    if (!recipe || node->frozen()) return !recipe;
+    Release release;
+    release.drop(*recipe);
+    if (release.freed_bytes() >= node->size_bytes() &&
+        (recipe->streams() || node->size_bytes() <= free_bytes)) {
+      chosen.push_back({node});
+    }
+    return false;
+  });
+  const bool are_any = !unstored.nodes.empty();
+  unstored.are_any = engine.cluster() != nullptr ? agree_on(engine, chosen, are_any) : are_any;
+  return chosen;
 }
 
 }  // namespace spillway::runtime

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "runtime/core/engine.hpp"
 #include "runtime/graph/node.hpp"
@@ -22,10 +23,21 @@ void check_capacity(const Engine& engine, std::string_view operation, std::size_
 /// on it only if that is a fair share of their capacity, and count nothing otherwise.
 std::size_t held_bytes(Engine& engine, std::size_t size_bytes);
 
+/// The most that may be stored only to save time, beside `used_bytes` of other values.
+/// `can_give_up` if it would have a fallback. `may_spill` if it is dear enough to keep off the
+/// devices.
+std::size_t room_beside(const Engine& engine, std::size_t used_bytes, bool can_give_up,
+                        bool may_spill);
+
 /// Notes a node that has a fallback.
 void note_optional(const std::shared_ptr<Node>& node);
 /// Has such nodes give up their blocks, the oldest first, until `size_bytes` more would fit with
 /// room to spare. Returns whether any did.
 bool make_room(Engine& engine, std::size_t size_bytes);
+
+/// Notes a node that has a recipe.
+void note_unstored(const std::shared_ptr<Node>& node, const Recipe& recipe);
+/// Those whose recipes have come to keep alive as much as storing them would take.
+std::vector<Handle> cheaper_to_store(Engine& engine);
 
 }  // namespace spillway::runtime

@@ -27,6 +27,10 @@ struct Tile {
     const Index width = whole.cols.size();
     return {std::move(block), {local.rows.begin * width + local.cols.begin, width, 1}};
   }
+  [[nodiscard]] Tile part(const Rect& rect) const {
+    const Index first = rect.rows.begin * strides.row + rect.cols.begin * strides.col;
+    return {block, {strides.offset + first, strides.row, strides.col}};
+  }
   [[nodiscard]] Tile transposed() const { return {block, strides.transposed()}; }
 };
 

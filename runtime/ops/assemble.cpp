@@ -29,6 +29,7 @@ class Assemble final : public BlockOp {
   void describe(Key& key) const override {
     for (const Paste& paste : pastes) key.add(paste.rect, paste.overwrites);
   }
+  [[nodiscard]] bool copies() const override { return true; }
   [[nodiscard]] bool updates() const override { return has_base_; }
   [[nodiscard]] Reading reading(std::size_t input) const override { return {pastes[input].passes}; }
 
@@ -100,9 +101,7 @@ double passes_over(const Handle& value, const Rect& rect) {
 
 Handle paste_over(Handle matrix, const Layout& layout) {
   const ElementType type = matrix.node->type();
-  std::vector<Assemble::Paste> all{
-      {layout.whole(), false,
-       std::max(passes_over(matrix, layout.whole()), passes_in_parts(layout_of(matrix), layout))}};
+  std::vector<Assemble::Paste> all{{layout.whole(), false, passes_over(matrix, layout.whole())}};
   return make_node(type, layout,
                    {make_op<Assemble>("recut", std::move(all), false), {std::move(matrix)}});
 }

@@ -10,12 +10,14 @@ namespace {
 class Diagonal final : public BlockOp {
  public:
   explicit Diagonal(const Layout& matrix)
-      : share_(share_of(std::min(matrix.rows.longest(), matrix.cols.longest()),
-                        std::max(matrix.rows.extent(), matrix.cols.extent()))) {}
+      : side_(std::min(matrix.rows.longest(), matrix.cols.longest())),
+        share_(share_of(side_, std::max(matrix.rows.extent(), matrix.cols.extent()))) {}
 
   [[nodiscard]] std::string_view name() const override { return "diag"; }
   void describe(Key& /*key*/) const override {}
-  [[nodiscard]] Reading reading(std::size_t /*input*/) const override { return {share_}; }
+  [[nodiscard]] Reading reading(std::size_t /*input*/) const override {
+    return {share_, {side_, side_}};
+  }
 
   Tile make(const Operands& operands, const Rect& rect, Step& step) const override {
     const Input matrix = operands.input(0);
@@ -32,7 +34,8 @@ class Diagonal final : public BlockOp {
   }
 
  private:
-  double share_;  ///< Of the matrix: the squares that its diagonal runs through.
+  Index side_;    ///< Of the squares that the diagonal runs through.
+  double share_;  ///< Theirs of the matrix.
 };
 
 }  // namespace

@@ -60,7 +60,8 @@ bool is_grid(const Layout& layout) { return layout.rows.count() > 1 && layout.co
 
 Product::Product(const Handle& left, const Handle& right, const Layout& result)
     : inner_(inner_cuts(left, right, result)),
-      passes_{static_cast<double>(result.cols.count()), static_cast<double>(result.rows.count())} {
+      readings_{{{static_cast<double>(result.cols.count()), Grain::of({result.rows, inner_})},
+                 {static_cast<double>(result.rows.count()), Grain::of({inner_, result.cols})}}} {
   const Layout first = layout_of(left);
   const Layout second = layout_of(right);
   const Index shorter_side = std::min(result.rows.longest(), result.cols.longest());

@@ -13,7 +13,7 @@ class Product final : public BlockOp {
   [[nodiscard]] std::string_view name() const override { return "matmul"; }
   void describe(Key& /*key*/) const override {}
   [[nodiscard]] Form form() const override { return form_; }
-  [[nodiscard]] Reading reading(std::size_t input) const override { return {passes_.at(input)}; }
+  [[nodiscard]] Reading reading(std::size_t input) const override { return readings_.at(input); }
   [[nodiscard]] double work() const override;
   /// It is large, and larger than its operands. A sparse result takes it at its entries alone.
   [[nodiscard]] bool stays_visible() const override { return is_outer_; }
@@ -30,7 +30,7 @@ class Product final : public BlockOp {
 
   Cuts inner_;
   Form form_ = Form::blocks;
-  std::array<double, 2> passes_;
+  std::array<Reading, 2> readings_;
   bool sums_partials_ = false;
   bool is_outer_, follows_inputs_;
 };

@@ -21,12 +21,13 @@ bool cross(const Layout& a, const Layout& b) {
 class Rearrange final : public BlockOp {
  public:
   Rearrange(const Layout& from, const Layout& to)
-      : crosses_(cross(from, to)), passes_(passes_in_parts(from, to)) {}
+      : crosses_(cross(from, to)), parts_(Grain::of(to)) {}
 
   [[nodiscard]] std::string_view name() const override { return "rearrange"; }
   void describe(Key& /*key*/) const override {}
   [[nodiscard]] Form form() const override { return crosses_ ? Form::whole : Form::blocks; }
-  [[nodiscard]] Reading reading(std::size_t /*input*/) const override { return {passes_}; }
+  [[nodiscard]] Reading reading(std::size_t /*input*/) const override { return {1, parts_}; }
+  [[nodiscard]] bool copies() const override { return true; }
 
   Tile make(const Operands& operands, const Rect& rect, Step& step) const override {
     return Tile::of(operands.input(0).block(rect, step), rect, rect);
@@ -55,7 +56,7 @@ class Rearrange final : public BlockOp {
 
  private:
   bool crosses_;
-  double passes_;
+  Grain parts_;
 };
 
 }  // namespace

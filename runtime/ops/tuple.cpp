@@ -36,6 +36,7 @@ std::vector<Handle> make_results(Expression expression, const std::vector<Result
   for (const auto& [type, layout] : results)
     words += layout.cells() * size_of(type) / size_of(word);
   const Handle all = make_node(word, {Cuts(words), Cuts(1)}, std::move(expression));
+  all.node->take_role(Node::Role::results);
   std::vector<Handle> handles;
   Index first_block = 0;
   for (const auto& [type, layout] : results) {

@@ -112,6 +112,7 @@ class Capture {
     const TermId id = add(std::move(term));
     Term& added = plan_.terms[id];
     plan_.origins.push_back({node, std::exchange(added.origin, origin)});
+    added.role = std::max(added.role, node->role());
     const bool is_frozen = node->frozen();
     added.is_frozen = added.is_frozen || is_frozen;
     added.is_overdue = added.is_overdue || (added.op && !is_frozen && node->waste() >= 1);
@@ -175,7 +176,7 @@ void settle_exposed(Plan& plan, bool from_held) {
   for (auto id = static_cast<TermId>(plan.terms.size()); id-- > 0;) {
     Term& term = plan.terms[id];
     if (term.is_leaf() || !(exposed[id] || (from_held && term.is_held))) continue;
-    if (is_cheap(term.form)) {
+    if (is_cheap(term.form) && !(from_held && term.role == Node::Role::values)) {
       for (const Edge input : plan.inputs_of(id)) exposed[input.term] = true;
     } else {
       term.goal = std::max(term.goal, Goal::settle);

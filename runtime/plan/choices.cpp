@@ -56,6 +56,9 @@ class Chooser {
       choices_[id].is_exposed = demands_[id].is_exposed;
       if (term(id).is_leaf()) continue;
       if (term(id).goal == Goal::none && demands_[id].readers.all().empty()) continue;
+      if (term(id).is_made_in_whole_blocks()) {
+        demands_[id].readers.round_up_to(Grain::of(term(id).layout));
+      }
       choose_for(id);
       pass_down(id);
     }
@@ -137,6 +140,12 @@ class Chooser {
     if (passes > one_pass) return "it is read more than once";
     if (!choices_[id].is_exposed) return {};
     if (passes >= 0.5 || term(id).is_overdue) return "the program holds it";
+    const auto is_larger = [&](Edge input) {
+      return term(input.term).is_leaf() && term(input.term).size_bytes() > term(id).size_bytes();
+    };
+    if (std::ranges::any_of(plan_->inputs_of(id), is_larger) && !term(id).op->copies()) {
+      return "it would keep a larger matrix alive";
+    }
     // Updates that are only ever glanced at would otherwise pile up.
     choices_[id].waste = static_cast<float>(term(id).op->updates() ? 0.25 : passes);
     return {};
@@ -147,7 +156,8 @@ class Chooser {
     const double passes = demand.readers.passes();
     const bool is_exposed = choices_[id].is_exposed && passes >= 0.5;
     if (!is_exposed && passes <= one_pass) return {};
-    if (is_exposed && demand.is_wanted_again) return "the program holds it";
+    if (is_exposed && (demand.is_wanted_again || term(id).role == Node::Role::values))
+      return "the program holds it";
     if (is_exposed && term(id).is_overdue) return "the program keeps using it";
     // A copy takes a write and a read, and saves all but a read on each further pass. For a reader
     // that pulls, it is written in any case.
@@ -184,13 +194,28 @@ class Chooser {
     }
     if (choice.keep != Keep::no) return {{itself, 1, !is_fused}};
     const Readers& readers = demands_[id].readers;
-    if (!is_fused && form != Form::view) return {{itself, readers.passes(), true}};
+    if (!is_fused && form != Form::view) return {{itself, readers.passes(), true, readers.grain()}};
     std::vector<Readers::Reader> makers = readers.all();
     for (Readers::Reader& maker : makers) {
       if (form == Form::view || maker.pulls) maker.identity = maker.identity * 1'000'003 + itself;
       maker.pulls = maker.pulls && form == Form::view;
     }
     return makers;
+  }
+
+  /// The rectangles of an input that are asked for, when a term is made in those of `made`.
+  [[nodiscard]] Grain grain_of(TermId id, Edge input, const Reading& reading, Grain made) const {
+    const Term& own = term(id);
+    const Layout layout = plan_->layout_of(input);
+    made = made.within(Grain::of(own.layout));
+    Grain grain = reading.grain;
+    if (own.form == Form::cells || own.form == Form::view || own.op->copies()) {
+      grain = grain.within(made);
+    } else if (is_row_reduction(id)) {
+      grain.rows = made.rows;
+    }
+    grain = grain.within(Grain::of(layout));
+    return input.transposed ? grain.transposed() : grain;
   }
 
   void pass_down(TermId id) {
@@ -205,7 +230,8 @@ class Chooser {
         // A kernel goes over a matrix and its transpose separately.
         const bool is_turned = edge.transposed && !maker.pulls && !is_vector;
         demand.readers.add({is_turned ? ~maker.identity : maker.identity,
-                            maker.passes * reading.passes, maker.pulls});
+                            maker.passes * reading.passes, maker.pulls,
+                            grain_of(id, edge, reading, maker.grain)});
       }
       demand.is_exposed = demand.is_exposed || (choice.is_exposed && choice.keep == Keep::no);
       demand.is_wanted_again = demand.is_wanted_again || reading.is_wanted_again;

@@ -53,6 +53,12 @@ std::uint64_t pack(std::initializer_list<unsigned> small_fields) {
   return word;
 }
 
+unsigned flags(std::initializer_list<bool> at_most_eight) {
+  unsigned byte = 0;
+  for (const bool flag : at_most_eight) byte = byte << 1U | (flag ? 1U : 0U);
+  return byte;
+}
+
 }  // namespace
 
 Key::Words key_of(const Plan& plan) {
@@ -72,15 +78,21 @@ Key::Words key_of(const Plan& plan) {
     const Op& op = *term.op;
     key.push_back(pack({1 + static_cast<unsigned>(is_one_band), type,
                         static_cast<unsigned>(term.form), static_cast<unsigned>(term.goal),
-                        term.is_held, term.is_overdue, op.updates(), op.stays_visible()}));
+                        flags({term.is_held, term.is_overdue, term.role == Node::Role::values,
+                               op.copies(), op.updates(), op.stays_visible()})}));
     key.push_back(typeid(op).hash_code());
     key.push_back(std::bit_cast<std::uint64_t>(op.work()));
     key.push_back(std::uint64_t{term.inputs.count} << 32U | term.structure.count);
     std::ranges::copy(term.structure.of(plan.structure), std::back_inserter(key));
     for (std::size_t i = 0; const Edge input : plan.inputs_of(id)) {
       const Reading reading = op.reading(i++);
-      key.push_back(std::uint64_t{input.term} << 16U |
-                    pack({input.transposed, reading.is_wanted_again}));
+      const bool has_grain = reading.grain != Grain{};
+      key.push_back(std::uint64_t{input.term} << 8U |
+                    flags({input.transposed, reading.is_wanted_again, has_grain}));
+      if (has_grain) {
+        key.push_back(reading.grain.rows);
+        key.push_back(reading.grain.cols);
+      }
       key.push_back(std::bit_cast<std::uint64_t>(reading.passes));
     }
   }

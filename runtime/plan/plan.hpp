@@ -46,12 +46,16 @@ struct Term {
   BlocksPtr blocks{};
   std::shared_ptr<const Recipe> recipe{};
 
+  Node::Role role = Node::Role::matrix;
   Goal goal = Goal::none;
   bool is_held = false;     ///< Something outside the plan refers to it, and it is not frozen.
   bool is_frozen = false;   ///< See `Node::frozen`.
   bool is_overdue = false;  ///< Computing it again has cost more than keeping it would have.
 
   [[nodiscard]] bool is_leaf() const { return !op; }
+  [[nodiscard]] bool is_made_in_whole_blocks() const {
+    return op && form == Form::blocks && !op->copies();
+  }
   [[nodiscard]] Index rows() const { return layout.rows.extent(); }
   [[nodiscard]] Index cols() const { return layout.cols.extent(); }
   [[nodiscard]] std::size_t size_bytes() const { return layout.cells() * size_of(type); }
@@ -94,7 +98,8 @@ struct Plan {
 Plan capture(std::span<const Handle> handles);
 
 /// Asks for each costly term that the roots reach through cheap ones alone to be settled. With
-/// `from_held`, it starts from whatever the program holds instead.
+/// `from_held`, it starts from whatever the program holds instead, and a sparse matrix's values
+/// count as costly.
 void settle_exposed(Plan& plan, bool from_held);
 
 // key.cpp

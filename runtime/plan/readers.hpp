@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 #include <vector>
+
+#include "runtime/graph/op.hpp"
 
 namespace spillway::runtime {
 
@@ -15,6 +18,7 @@ class Readers {
     double passes = 0;
     /// It takes the term's cells from a block, and cannot compute them on its way.
     bool pulls = false;
+    Grain grain{};
   };
 
   void add(const Reader& reader) {
@@ -22,13 +26,28 @@ class Readers {
     const auto same = std::ranges::find(all_, reader.identity, &Reader::identity);
     if (same != all_.end()) {
       same->passes = std::max(same->passes, reader.passes);
+      same->grain = same->grain.within(reader.grain);
     } else if (all_.size() == most_told_apart) {
       all_.back().passes += reader.passes;
+      all_.back().grain = all_.back().grain.within(reader.grain);
     } else {
       all_.push_back(reader);
     }
   }
 
+  /// For a term that is made only in whole blocks: each request costs at least one.
+  void round_up_to(const Grain& block) {
+    for (Reader& reader : all_) {
+      const Grain part = std::exchange(reader.grain, block).within(block);
+      reader.passes *= share_of(block.rows, part.rows) * share_of(block.cols, part.cols);
+    }
+  }
+
+  [[nodiscard]] Grain grain() const {
+    Grain finest;
+    for (const Reader& reader : all_) finest = finest.within(reader.grain);
+    return finest;
+  }
   [[nodiscard]] const std::vector<Reader>& all() const { return all_; }
   [[nodiscard]] bool any_pulls() const { return std::ranges::any_of(all_, &Reader::pulls); }
   [[nodiscard]] double passes() const {

@@ -86,7 +86,9 @@ class Costs : public PressureTest {
       const Cost few = cost_of_collecting(sets, 50, is_sparse);
       const Cost many = cost_of_collecting(sets, 200, is_sparse);
       EXPECT_LE(many.tasks, 6 * few.tasks);
-      EXPECT_LE(many.bytes_written, 6 * few.bytes_written);
+      // Timing decides whether the target's blocks are updated in place or copied.
+      constexpr std::uint64_t target_bytes = sizeof(double) * (2 * 200 + 4) * 12;
+      EXPECT_LE(many.bytes_written, 6 * few.bytes_written + target_bytes);
     }
   }
 };

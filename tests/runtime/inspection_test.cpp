@@ -57,7 +57,9 @@ TEST_P(Explaining, ListsOperationsAndSaysWhatIsStoredAndWhy) {
   EXPECT_THAT(text, HasSubstr(R"(#2 = matmul(#1 "the \"points\"", #1 "the \"points\"".t()))"));
   EXPECT_THAT(text, HasSubstr("4096 x 4096 double, made again when it is read: it is read more "
                               "than once, but 128.00 MiB would take too much of the budgets"));
-  EXPECT_THAT(text, HasSubstr("= max(#2): 4096 x 1 double, stored (32.00 KiB): it cannot be made"));
+  EXPECT_THAT(
+      text,
+      HasSubstr("= max(#2, per_row): 4096 x 1 double, stored (32.00 KiB): it cannot be made"));
   EXPECT_THAT(text, HasSubstr("4096 x 4096 double, fused"));
   EXPECT_THAT(text, HasSubstr("it is the result"));
   EXPECT_THAT(explained(matmul(x, x.t())), HasSubstr("it cannot run: "));
@@ -79,7 +81,7 @@ TEST_P(Explaining, ShowsOperationsThatStartAtTheirCall) {
     return text.str();
   };
   const std::string scan = of([&] { return cumsum(exp(x), per_col); });
-  EXPECT_THAT(scan, HasSubstr("#2 = exp(#1): 4096 x 64 double, fused"));
+  EXPECT_THAT(scan, HasSubstr("#2 = exp(#1): 4096 x 64 double, made a block at a time"));
   EXPECT_THAT(scan, HasSubstr("= cumsum(#2, "));
   EXPECT_THAT(of([&] { return sort(x, per_col); }), HasSubstr("= sort("));
   EXPECT_THAT(of([&] { return cholesky(matmul(x.t(), x)); }), HasSubstr("= cholesky("));

@@ -381,6 +381,107 @@ TEST_P(Planner, AResultLargerThanTheTiersIsRefusedBeforeAnyTask) {
   EXPECT_EQ(noise.at(3, 4), rt().random_uniform<double>(5, 5, 1).at(3, 4));
 }
 
+TEST_P(Planner, ALoopsStateMayTakeHalfOfTheTiers) {
+  constexpr Index side = 450;
+  const Range inner{1, side - 1};
+  const std::vector<std::function<void(Doubles&, int)>> steps{
+      [](Doubles& state, int /*step*/) { state = 0.9 * state + 0.1 * state * state; },
+      [&](Doubles& state, int step) {
+        const Doubles part = rt().random_uniform<double>(side, 8, step).eval();
+        state += matmul(part, part.t());
+      },
+      [&](Doubles& state, int /*step*/) {
+        state.set(inner, inner,
+                  0.5 * (state.slice({0, side - 2}, inner) + state.slice({2, side}, inner)));
+      }};
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    for (const bool reads : {false, true}) {
+      SCOPED_TRACE(testing::Message() << "loop " << i << (reads ? ", with reads" : ""));
+      expect_to_fit([&] {
+        Doubles state = rt().random_uniform<double>(side, side, 1);
+        for (int step = 0; step < 30; ++step) {
+          steps[i](state, step);
+          if (reads) std::ignore = sum(state).item();
+        }
+        return sum(state, per_col);
+      });
+    }
+  }
+}
+
+TEST_P(Planner, AProductLetsGoOfItsLargerOperand) {
+  for (const bool glances : {false, true}) {
+    expect_to_fit([&] {
+      Doubles narrow;
+      {
+        const Doubles wide = rt().random_uniform<double>(tall_rows / 5, 160, 1).eval();
+        narrow = matmul(wide, rt().random_uniform<double>(160, 70, 2));
+        EXPECT_GT(glances ? narrow.at(0, 0) : sum(narrow).item(), 0);
+      }
+      const Doubles next = rt().random_uniform<double>(tall_rows, 32, 3).eval();
+      return (sum(narrow, per_col) + sum(next)).eval();
+    });
+  }
+}
+
+TEST_P(Planner, AProductThatFitsTheDeviceIsMadeOnce) {
+  start(tight);
+  const Doubles x = rt().random_uniform<double>(420, 8, 1).eval();
+  const Doubles gram = matmul(x, x.t());
+  const auto written = [&] {
+    return cost_of(rt(), [&] { EXPECT_GT(sum(gram).item(), 0); }).bytes_written;
+  };
+  const auto first = written();
+  EXPECT_LT(written(), first / 8);
+}
+
+TEST_P(Planner, ZerosWithAFewCellsSetGiveUpTheirRoom) {
+  expect_to_make_room([&] {
+    Doubles zeros = rt().zeros<double>(400, 400);
+    zeros.set({3, 4}, {5, 6}, rt().full<double>(1, 1, 2));
+    return zeros;
+  });
+}
+
+TEST_P(Planner, ALoopsBodyGetsTheRoomOfAProductFromOutside) {
+  if (job_size() > 1) GTEST_SKIP() << "a body has only its own rank's memory";
+  start(tight);
+  const Doubles x = rt().random_uniform<double>(400, 8, 1).eval();
+  const Doubles gram = matmul(x, x.t());
+  const double before = sum(gram).item();
+  const auto totals = rt().parfor_map(0, 1, [&](Index /*iteration*/) {
+    const Doubles large = rt().random_uniform<double>(tall_rows * 5 / 4, 32, 2).eval();
+    EXPECT_GT(sum(large).item(), 0);
+    return sum(gram).item();
+  });
+  EXPECT_EQ(totals.at(0), before);
+}
+
+TEST_P(Planner, APartOfAProductHasTheBitsOfTheWhole) {
+  start(ample);
+  const Doubles x = rt().random_uniform<double>(n, 80, 1).eval();
+  const Doubles y = rt().random_uniform<double>(80, n, 2).eval();
+  const Doubles whole = matmul(x, y).eval();
+  for (const auto& [rows, cols] : std::vector<std::pair<Range, Range>>{
+           {{7, 8}, all}, {all, {9, 10}}, {{5, 6}, {70, 71}}, {{60, 67}, {120, 133}}}) {
+    EXPECT_EQ(matmul(x, y).slice(rows, cols).to_vector(), whole.slice(rows, cols).to_vector());
+  }
+  EXPECT_EQ(diag(matmul(x, y)).to_vector(), diag(whole).to_vector());
+}
+
+TEST_P(Planner, TheValuesOfAHeldSparseMatrixAreComputedOnce) {
+  start(ample);
+  const Doubles counts = rt().random_uniform<double>(300, 300, 1).to_sparse();
+  const std::uint64_t value_bytes = dense_bytes(counts);
+  const Doubles ones = rt().full<double>(300, 1, 1).eval();
+  const Doubles damped = tanh(counts);
+  const auto in_bodies = [&] {
+    rt().parfor(0, 12,
+                [&](Index /*iteration*/) { EXPECT_GT(sum(matmul(damped, ones)).item(), 0); });
+  };
+  EXPECT_LT(cost_of(rt(), in_bodies).bytes_written, 2 * value_bytes);
+}
+
 TEST_P(Planner, AHugeResultIsRefusedInLittleMemory) {
   constexpr Tiers tiers{.device = 8, .host = 4, .block_size = 16_MiB};
   start(tiers);

@@ -73,7 +73,7 @@ class SPILLWAY_API Runtime {
   void wait();
 
   /// Waits for queued tasks, drops copies that are held twice, and gives unused device memory, host
-  /// memory and disk space back to the system.
+  /// memory and disk space back to the system. It also forgets the cached schedules.
   void release_cached_memory();
 
   template <Element T>

@@ -75,7 +75,7 @@ class Layer final : public WholeOp {
   }
   // The backward pass reads what the forward pass did.
   [[nodiscard]] Reading reading(std::size_t input) const override {
-    return {is_batched_[input] ? 1 : static_cast<double>(panels_.count()), true};
+    return {is_batched_[input] ? 1 : static_cast<double>(panels_.count()), {}, true};
   }
 
   Blocks lower(Builder& builder) const override {

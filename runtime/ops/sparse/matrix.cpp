@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "runtime/graph/pending.hpp"
 #include "runtime/ops/sparse/window.hpp"
 
 namespace spillway::runtime::sparse {
@@ -18,6 +19,10 @@ Handle sparse_node(Index row_count, const LayoutPtr& layout, Handle pattern, Han
   const EnginePtr engine = values.node->engine();
   const ElementType type = values.node->type();
   const Layout cuts = new_layout("sparse", *engine, type, row_count, layout->panels.extent());
+  pattern.node->take_role(Node::Role::pattern);
+  if (values.node->take_role(Node::Role::values) && values.node->depth() > 0) {
+    if (PendingNodes* pending = PendingNodes::around(*values.node)) pending->add(values.node);
+  }
   Node::State state{std::make_shared<Expression>(
       Expression{make_op<Densify>(layout, false, cuts), {std::move(pattern), std::move(values)}})};
   return {std::make_shared<Node>(engine, type, cuts, std::move(state), layout)};
