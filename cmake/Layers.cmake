@@ -25,6 +25,7 @@ function(spillway_add_library)
     target_include_directories(spillway
       PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${layer}/include>)
   endforeach()
+  target_link_libraries(spillway INTERFACE ${CMAKE_DL_LIBS})  # for <spillway/mpi.hpp>
   target_compile_features(spillway PUBLIC cxx_std_20)
   set_target_properties(spillway PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

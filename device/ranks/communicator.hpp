@@ -1,4 +1,4 @@
-// The way to other processes. A build without MPI defines the two factories too.
+// The way to other processes. A build without MPI defines the free functions too.
 #pragma once
 
 #include <functional>
@@ -81,5 +81,9 @@ std::unique_ptr<Communicator> join_launched_ranks();
 /// The ranks of the `MPI_Comm` that `communicator` points to. Null if there is only one.
 /// @throws ArgumentError if MPI is not running with `MPI_THREAD_MULTIPLE`.
 std::unique_ptr<Communicator> join_ranks_of(const void* communicator);
+
+/// Runs the callbacks of `before_finalize`, just ahead of `MPI_Finalize`. That would run them too,
+/// but MPICH has stopped locking by then, while the threads that they end are still calling it.
+void run_finalize_hooks();
 
 }  // namespace spillway::device

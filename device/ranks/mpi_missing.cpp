@@ -14,4 +14,6 @@ std::unique_ptr<Communicator> join_ranks_of(const void* /*communicator*/) {
   throw ArgumentError{"make_runtime: this build of Spillway has no MPI. Rebuild with SPILLWAY_MPI"};
 }
 
+void run_finalize_hooks() {}
+
 }  // namespace spillway::device

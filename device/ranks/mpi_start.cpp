@@ -74,7 +74,9 @@ class World {
     lobby_.release();
   }};
   ExitHook before_exit_{[] {
-    if (!mpi_has_finalized()) MPI_Finalize();
+    if (mpi_has_finalized()) return;
+    run_finalize_hooks();
+    MPI_Finalize();
   }};
 };
 

@@ -4,9 +4,12 @@
 
 #include <array>
 #include <cstdlib>
+#include <mutex>
 #include <utility>
+#include <vector>
 
 #include "device/ranks/backoff.hpp"
+#include "device/ranks/communicator.hpp"
 
 namespace spillway::device {
 namespace {
@@ -18,6 +21,17 @@ void on_error(MPI_Comm* comm, int* code, ...) {
   int length = 0;
   MPI_Error_string(*code, text.data(), &length);
   abort_job(*comm, fmt::format("MPI failed: {}", text.data()));
+}
+
+struct ArmedHooks {
+  ProcessMark process;
+  std::recursive_mutex mutex;  ///< MPI calls a hook back as it is detached.
+  std::vector<FinalizeHook*> oldest_first;
+};
+
+ArmedHooks& armed_hooks() {
+  static auto* const hooks = new ArmedHooks;  // Never destroyed: they run at exit.
+  return *hooks;
 }
 
 }  // namespace
@@ -63,19 +77,48 @@ void OwnedComm::release() {
 FinalizeHook::FinalizeHook(std::function<void()> callback) : callback_(std::move(callback)) {
   const auto on_delete = [](MPI_Comm, int, void* hook, void*) {
     FinalizeHook& self = *static_cast<FinalizeHook*>(hook);
-    const auto run = std::exchange(self.callback_, nullptr);
-    if (run && !self.process_.inherited()) run();
+    if (self.process_.inherited()) return MPI_SUCCESS;
+    if (const auto run = self.disarm()) run();
     return MPI_SUCCESS;
   };
+  {
+    const std::lock_guard lock(armed_hooks().mutex);
+    armed_hooks().oldest_first.push_back(this);
+  }
   MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_delete, &key_, nullptr);
   MPI_Comm_set_attr(MPI_COMM_SELF, key_, this);
 }
 
 FinalizeHook::~FinalizeHook() {
-  if (!std::exchange(callback_, nullptr)) return;
+  if (disarm()) detach_from_mpi();
+}
+
+void FinalizeHook::run_all() {
+  ArmedHooks& hooks = armed_hooks();
+  if (hooks.process.inherited()) return;
+  for (;;) {
+    std::unique_lock lock(hooks.mutex);
+    if (hooks.oldest_first.empty()) return;
+    FinalizeHook& newest = *hooks.oldest_first.back();
+    const auto run = newest.disarm();
+    newest.detach_from_mpi();
+    lock.unlock();
+    run();
+  }
+}
+
+std::function<void()> FinalizeHook::disarm() {
+  const std::lock_guard lock(armed_hooks().mutex);
+  std::erase(armed_hooks().oldest_first, this);
+  return std::exchange(callback_, nullptr);
+}
+
+void FinalizeHook::detach_from_mpi() {
   MPI_Comm_delete_attr(MPI_COMM_SELF, key_);
   MPI_Comm_free_keyval(&key_);
 }
+
+void run_finalize_hooks() { FinalizeHook::run_all(); }
 
 bool mpi_has_finalized() {
   int finalized = 0;

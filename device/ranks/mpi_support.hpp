@@ -47,7 +47,14 @@ class FinalizeHook {
   FinalizeHook& operator=(const FinalizeHook&) = delete;
   ~FinalizeHook();
 
+  /// Does now what `MPI_Finalize` would.
+  static void run_all();
+
  private:
+  /// Takes the callback, so that it runs only once.
+  [[nodiscard]] std::function<void()> disarm();
+  void detach_from_mpi();
+
   std::function<void()> callback_;
   ProcessMark process_;
   int key_ = MPI_KEYVAL_INVALID;

@@ -118,6 +118,7 @@ Options with_environment(Options options) {
   fill(options.fusion, "SPILLWAY_FUSION", parse_switch, switches);
   fill(options.transport, "SPILLWAY_TRANSPORT", parse_transport, "auto, nccl and mpi");
   fill(options.standalone, "SPILLWAY_STANDALONE", parse_switch, switches);
+  fill(options.peer_access, "SPILLWAY_PEER_ACCESS", parse_switch, switches);
 
   constexpr std::uint64_t most = std::uint64_t{1} << 62U;
   check_size(options.device_memory, "device_memory (SPILLWAY_DEVICE_MEMORY)", device::kib, most);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <spillway/runtime.hpp>
 #include <utility>
 
 #include "device/environment.hpp"
@@ -155,3 +156,5 @@ std::unique_ptr<scheduler::Cluster> Startup::join(scheduler::Scheduler& schedule
 }
 
 }  // namespace spillway::runtime
+
+void spillway::detail::leave_mpi() { device::run_finalize_hooks(); }

@@ -7,6 +7,8 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <functional>
 #include <iostream>
 #include <map>
@@ -123,12 +125,28 @@ void embedded() {
   MPI_Finalize();
 }
 
+bool has_thread(const std::string& wanted) {
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string name;
+    if (std::ifstream(thread.path() / "comm") >> name && name == wanted) return true;
+  }
+  return false;
+}
+
 void finalised_first() {
   start_mpi(MPI_THREAD_MULTIPLE);
   sw::Runtime rt = sw::make_runtime(MPI_COMM_WORLD);
   const Matrix x = ones(rt);
   add_up(rt, x);
   const Matrix still_running = sum(x * x).eval();
+  // The newest attribute is the first that MPI deletes, as it starts to finalise.
+  const auto look_around = [](MPI_Comm, int, void*, void*) {
+    say(has_thread("spillway-mpi") ? "a thread is still in MPI" : "no thread is left in MPI");
+    return MPI_SUCCESS;
+  };
+  int key = MPI_KEYVAL_INVALID;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, look_around, &key, nullptr);
+  MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
   MPI_Finalize();
 }
 

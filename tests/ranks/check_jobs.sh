@@ -84,6 +84,7 @@ expect 'of 2 has the sum 300000$' 2
 expect '^world rank (2 is rank 0|1 is rank 1)$' 2
 
 run succeeds 2 finalised-first
+expect '^no thread is left in MPI$' 2
 expect 'of 2 has the sum 100000$' 2
 expect_no_complaint
 

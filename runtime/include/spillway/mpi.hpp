@@ -1,6 +1,7 @@
 // For an application that starts MPI itself. Build it against the MPI that Spillway was built with.
 #pragma once
 
+#include <dlfcn.h>
 #include <mpi.h>
 
 #include <spillway/runtime.hpp>
@@ -16,3 +17,12 @@ namespace spillway {
 }
 
 }  // namespace spillway
+
+/// Through MPI's profiling interface: live runtimes part before MPI starts to finalise, when no
+/// other thread may be inside it. It passes the call on, to a profiler if there is one.
+// NOLINTNEXTLINE(readability-identifier-naming, misc-definitions-in-headers)
+extern "C" __attribute__((weak)) int MPI_Finalize() {
+  spillway::detail::leave_mpi();
+  const auto next = reinterpret_cast<int (*)()>(dlsym(RTLD_NEXT, "MPI_Finalize"));
+  return next != nullptr ? next() : PMPI_Finalize();
+}

@@ -50,6 +50,9 @@ struct Options {
   std::optional<Transport> transport{};
   /// True keeps the runtime within this process, even under a launcher.
   std::optional<bool> standalone{};
+  /// False leaves peer access off, so that copies between GPUs go through the host. By default
+  /// they go straight wherever a trial copy arrives intact.
+  std::optional<bool> peer_access{};
 };
 
 /// This process's counts since start-up or `reset_stats()`. CPU devices count as GPUs do.

@@ -24,6 +24,7 @@ class Runtime;
 namespace detail {
 struct StreamAccess;
 SPILLWAY_API Runtime runtime_on(const void* mpi_communicator, Options options);
+SPILLWAY_API void leave_mpi();
 }  // namespace detail
 
 /// The devices, their memory and the scheduler. Matrices outlive it safely, and those of different
