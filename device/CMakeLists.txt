@@ -1,7 +1,7 @@
 spillway_add_layer(device
   buffer.cpp context.cpp context_pool.cpp disk.cpp fork.cpp forked_exit.cpp heap_reserve.cpp
-  host.cpp parallel.cpp process_exit.cpp sizes.cpp slab_allocator.cpp stream.cpp timeline.cpp
-  versions.cpp worker.cpp
+  host.cpp parallel.cpp peers.cpp process_exit.cpp sizes.cpp slab_allocator.cpp stream.cpp
+  timeline.cpp versions.cpp worker.cpp
   cpu/cpu_context.cpp ranks/launcher.cpp ranks/long_wait.cpp ranks/mpi_link.cpp ranks/share_out.cpp)
 target_link_libraries(spillway_device PUBLIC TBB::tbb PRIVATE TBB::tbbmalloc)
 target_compile_definitions(spillway_device PUBLIC
@@ -11,7 +11,7 @@ target_compile_definitions(spillway_device PUBLIC
 if(SPILLWAY_CUDA)
   target_sources(spillway_device PRIVATE
     cuda/cuda_stream.cpp cuda/current_device.cpp cuda/gpu_context.cpp cuda/library_handles.cpp
-    cuda/guest.cpp cuda/status.cpp)
+    cuda/guest.cpp cuda/peer_access.cpp cuda/status.cpp)
   target_link_libraries(spillway_device
     PUBLIC CUDA::cudart CUDA::cublas CUDA::cusolver CUDA::cusparse ${CMAKE_DL_LIBS})
   if(spillway_has_cudnn)

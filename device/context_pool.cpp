@@ -66,7 +66,7 @@ std::vector<int> select_gpus(std::string_view devices) {
   }
 }
 
-ContextPool::ContextPool(const std::vector<int>& gpus, int split) {
+ContextPool::ContextPool(const std::vector<int>& gpus, int split, bool peer_access) {
   if (split < 1 || split > max_split) {
     throw ArgumentError{
         fmt::format("split (SPILLWAY_SPLIT) is {}; valid values are 1 to {}", split, max_split)};
@@ -77,12 +77,10 @@ ContextPool::ContextPool(const std::vector<int>& gpus, int split) {
     if (gpus.empty()) contexts_.push_back(std::make_unique<CPUContext>(next_id()));
     for (const int ordinal : gpus) contexts_.push_back(make_gpu_context(next_id(), ordinal));
   }
-  for (std::size_t reader = 0; reader < gpus.size(); ++reader) {
-    for (std::size_t holder = 0; holder < gpus.size(); ++holder) {
-      if (reader != holder && connect_gpus(*contexts_[reader], *contexts_[holder])) {
-        peer_links_.emplace_back(gpus[reader], gpus[holder]);
-      }
-    }
+  if (gpus.size() > 1) {
+    std::vector<DeviceContext*> one_of_each(gpus.size());
+    for (std::size_t i = 0; i < gpus.size(); ++i) one_of_each[i] = contexts_[i].get();
+    peer_links_ = connect_gpus(one_of_each, peer_access);
   }
   reserved_.resize(contexts_.size());
 }

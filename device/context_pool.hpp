@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "device/context.hpp"
+#include "device/peers.hpp"
 
 namespace spillway::device {
 
@@ -28,7 +29,7 @@ class ContextPool {
   static constexpr int max_split = 64;
 
   /// @throws ArgumentError for a bad split, DeviceError if a GPU cannot start.
-  ContextPool(const std::vector<int>& gpus, int split);
+  ContextPool(const std::vector<int>& gpus, int split, bool peer_access = true);
   ContextPool(std::string_view devices, int split) : ContextPool(select_gpus(devices), split) {}
   ContextPool(const ContextPool&) = delete;
   ContextPool& operator=(const ContextPool&) = delete;
@@ -38,8 +39,7 @@ class ContextPool {
   [[nodiscard]] std::size_t size() const { return contexts_.size(); }
   [[nodiscard]] DeviceKind kind() const { return contexts_.front()->properties().kind; }
   [[nodiscard]] DeviceContext& operator[](std::size_t index) const { return *contexts_.at(index); }
-  /// The GPUs, by their ordinals, of which the first copies straight from the second.
-  [[nodiscard]] const std::vector<std::pair<int, int>>& peer_links() const { return peer_links_; }
+  [[nodiscard]] const std::vector<PeerLink>& peer_links() const { return peer_links_; }
 
   /// The first free context. Waits until there is one.
   [[nodiscard]] Lease reserve();
@@ -50,7 +50,7 @@ class ContextPool {
   Lease take_first_free();
 
   std::vector<std::unique_ptr<DeviceContext>> contexts_;
-  std::vector<std::pair<int, int>> peer_links_;
+  std::vector<PeerLink> peer_links_;
   std::mutex mutex_;
   std::condition_variable returned_;
   std::vector<bool> reserved_;

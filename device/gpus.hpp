@@ -3,8 +3,10 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "device/context.hpp"
+#include "device/peers.hpp"
 
 namespace spillway::device {
 
@@ -22,7 +24,7 @@ std::string unique_gpu_name(int ordinal);
 /// @throws DeviceError if the GPU is too old or cannot be started.
 std::unique_ptr<DeviceContext> make_gpu_context(DeviceId id, int ordinal);
 
-/// Lets `reader` copy straight from `holder`'s memory, if the hardware can, and says whether.
-bool connect_gpus(DeviceContext& reader, const DeviceContext& holder);
+/// As `link_peers`, for contexts on different GPUs. Without `peer_access` it connects none.
+std::vector<PeerLink> connect_gpus(const std::vector<DeviceContext*>& gpus, bool peer_access);
 
 }  // namespace spillway::device

@@ -15,7 +15,8 @@ std::unique_ptr<DeviceContext> make_gpu_context(DeviceId /*id*/, int /*ordinal*/
   throw DeviceError{missing};
 }
 
-bool connect_gpus(DeviceContext& /*reader*/, const DeviceContext& /*holder*/) {
+std::vector<PeerLink> connect_gpus(const std::vector<DeviceContext*>& /*gpus*/,
+                                   bool /*peer_access*/) {
   throw DeviceError{missing};
 }
 

@@ -169,20 +169,4 @@ std::unique_ptr<DeviceContext> make_gpu_context(DeviceId id, int ordinal) {
   return std::make_unique<GPUContext>(id, ordinal);
 }
 
-bool connect_gpus(DeviceContext& reader, const DeviceContext& holder) {
-  return reader.thread().call([&] {
-    const int peer = holder.properties().ordinal;
-    int reachable = 0;
-    SPILLWAY_CHECK(cudaDeviceCanAccessPeer, &reachable, reader.properties().ordinal, peer);
-    if (reachable == 0) return false;  // Copies then go through the host.
-    const cudaError_t status = cudaDeviceEnablePeerAccess(peer, 0);
-    if (status == cudaErrorPeerAccessAlreadyEnabled || status == cudaErrorTooManyPeers) {
-      cudaGetLastError();
-    } else {
-      check(status, "cudaDeviceEnablePeerAccess");
-    }
-    return status != cudaErrorTooManyPeers;
-  });
-}
-
 }  // namespace spillway::device

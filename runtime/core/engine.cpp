@@ -23,7 +23,8 @@ scheduler::MemorySettings with_copier(scheduler::MemorySettings settings,
 }  // namespace
 
 Engine::Engine(const Options& options, runtime::Startup& startup)
-    : pool_(startup.choose_gpus(options), options.split.value_or(1)),
+    : pool_(startup.choose_gpus(options), options.split.value_or(1),
+            options.peer_access.value_or(true)),
       settings_(startup.choose_settings(options, pool_)),
       kernels_(kernels::make_library(pool_, settings_.cache_dir)),
       copier_(make_copier(settings_, pool_)),

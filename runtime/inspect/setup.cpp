@@ -25,7 +25,7 @@ std::string format_setup(const Engine& engine) {
     line(fmt::format("device {}", i), pool[i].properties().name);
   }
   std::string links;
-  for (const auto& [reader, holder] : pool.peer_links()) {
+  for (const auto& [reader, holder, rank] : pool.peer_links()) {
     links += fmt::format("{}cuda:{} from cuda:{}", links.empty() ? "" : ", ", reader, holder);
   }
   line("peer links", links);
