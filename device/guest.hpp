@@ -24,6 +24,7 @@ void check_guest_launches(Stream& stream);
 /// Whether the stream's kernels can reach that address.
 [[nodiscard]] bool can_reach(Stream& stream, const void* address);
 
+// A thread that is a guest of several GPUs has the one current that it last asked for any of these.
 [[nodiscard]] CUstream_st* native_stream(Stream& stream);
 [[nodiscard]] cublasContext* blas_of(Stream& stream);
 [[nodiscard]] cusparseContext* sparse_of(Stream& stream);

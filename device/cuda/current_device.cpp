@@ -1,5 +1,10 @@
 #include "device/cuda/current_device.hpp"
 
+#include <algorithm>
+#include <memory>
+#include <utility>
+#include <vector>
+
 #include "device/cuda/driver.hpp"
 #include "device/process_exit.hpp"
 
@@ -8,6 +13,7 @@ namespace {
 
 struct Driver {
   CUresult (*get_current)(CUcontext*) = driver_function<CUresult(CUcontext*)>("cuCtxGetCurrent");
+  CUresult (*set_current)(CUcontext) = driver_function<CUresult(CUcontext)>("cuCtxSetCurrent");
   CUresult (*push)(CUcontext) = driver_function<CUresult(CUcontext)>("cuCtxPushCurrent");
   CUresult (*pop)(CUcontext*) = driver_function<CUresult(CUcontext*)>("cuCtxPopCurrent");
 };
@@ -22,6 +28,10 @@ CUcontext current_context() {
   check(driver().get_current(&context), "cuCtxGetCurrent");
   return context;
 }
+
+/// The contexts of this thread's stays, oldest first, which share one place on CUDA's stack. Null
+/// while there are none. It has no destructor, since a stay may be static.
+thread_local std::vector<CUcontext>* stays = nullptr;
 
 }  // namespace
 
@@ -40,6 +50,39 @@ CurrentDevice::CurrentDevice(CUcontext context) {
 CurrentDevice::~CurrentDevice() {
   CUcontext popped = nullptr;
   if (pushed_) report(driver().pop(&popped), "cuCtxPopCurrent");
+}
+
+Stay::Stay(CUcontext context) : context_(context) {
+  if (process_is_exiting()) throw_device_error("CUDA", "the process is exiting");
+  if (stays == nullptr) {
+    auto first = std::make_unique<std::vector<CUcontext>>(1, context);
+    check(driver().push(context), "cuCtxPushCurrent");
+    stays = first.release();
+    return;
+  }
+  stays->reserve(stays->size() + 1);
+  check(driver().set_current(context), "cuCtxSetCurrent");
+  stays->push_back(context);
+}
+
+Stay::~Stay() {
+  if (thread_ != std::this_thread::get_id() || process_is_exiting()) return;
+  stays->erase(std::find(stays->rbegin(), stays->rend(), context_).base() - 1);
+  if (!stays->empty()) {
+    report(driver().set_current(stays->back()), "cuCtxSetCurrent");
+    return;
+  }
+  delete std::exchange(stays, nullptr);
+  CUcontext popped = nullptr;
+  report(driver().pop(&popped), "cuCtxPopCurrent");
+}
+
+void Stay::resume(CUcontext context) {
+  if (stays == nullptr || stays->back() == context) return;
+  const auto stay = std::ranges::find(*stays, context);
+  if (stay == stays->end()) return;
+  check(driver().set_current(context), "cuCtxSetCurrent");
+  std::rotate(stay, stay + 1, stays->end());
 }
 
 }  // namespace spillway::device

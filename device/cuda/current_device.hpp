@@ -2,6 +2,8 @@
 
 #include <cuda.h>
 
+#include <thread>
+
 namespace spillway::device {
 
 /// Makes a GPU current to the calling thread for good, and returns its primary context.
@@ -18,6 +20,23 @@ class CurrentDevice {
 
  private:
   bool pushed_ = false;
+};
+
+/// Keeps a context current to its thread for as long as the program likes, so stays may end in any
+/// order. The latest stay's context is current, and after the last the thread is as it was.
+class Stay {
+ public:
+  explicit Stay(CUcontext context);
+  Stay(const Stay&) = delete;
+  Stay& operator=(const Stay&) = delete;
+  ~Stay();
+
+  /// Makes this thread's stay in a context the latest, if it has one.
+  static void resume(CUcontext context);
+
+ private:
+  CUcontext context_;
+  std::thread::id thread_ = std::this_thread::get_id();
 };
 
 }  // namespace spillway::device

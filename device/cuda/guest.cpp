@@ -19,16 +19,33 @@ CudaStream& as_cuda(Stream& stream) {
   throw DeviceError{"a CPU device has no CUDA stream or library handles"};
 }
 
+/// What the program does next with a stream or a handle needs their GPU to be the current one.
+CudaStream& turn_to(Stream& stream) {
+  CudaStream& cuda = as_cuda(stream);
+  Stay::resume(cuda.native_context());
+  return cuda;
+}
+
+/// A handle belongs to the GPU that is current when it is made, on whichever thread.
+template <class Handle>
+Handle handle_of(Stream& stream, Handle (LibraryHandles::*which)()) {
+  CudaStream& cuda = turn_to(stream);
+  const CurrentDevice current(cuda.native_context());
+  return (cuda.handles().*which)();
+}
+
 class Visit {
  public:
-  explicit Visit(CudaStream& stream) : stream_(&stream), current_(stream.native_context()) {
+  explicit Visit(CudaStream& stream) : stream_(&stream), stay_(stream.native_context()) {
     stream.handles().restore();
   }
   Visit(const Visit&) = delete;
   Visit& operator=(const Visit&) = delete;
   ~Visit() {
+    if (process_is_exiting()) return;
     try {
-      if (!process_is_exiting()) stream_->handles().restore();
+      const CurrentDevice current(stream_->native_context());
+      stream_->handles().restore();
     } catch (const DeviceError& error) {
       std::fprintf(stderr, "spillway: %s\n", error.what());
     }
@@ -36,7 +53,7 @@ class Visit {
 
  private:
   CudaStream* stream_;
-  CurrentDevice current_;
+  Stay stay_;
 };
 
 }  // namespace
@@ -59,10 +76,10 @@ bool can_reach(Stream& stream, const void* address) {
   return found.type != cudaMemoryTypeUnregistered;
 }
 
-CUstream_st* native_stream(Stream& stream) { return as_cuda(stream).native(); }
-cublasContext* blas_of(Stream& stream) { return as_cuda(stream).handles().blas(); }
-cusparseContext* sparse_of(Stream& stream) { return as_cuda(stream).handles().sparse(); }
-cusolverDnContext* solver_of(Stream& stream) { return as_cuda(stream).handles().solver(); }
-cudnnContext* dnn_of(Stream& stream) { return as_cuda(stream).handles().dnn(); }
+CUstream_st* native_stream(Stream& stream) { return turn_to(stream).native(); }
+cublasContext* blas_of(Stream& stream) { return handle_of(stream, &LibraryHandles::blas); }
+cusparseContext* sparse_of(Stream& stream) { return handle_of(stream, &LibraryHandles::sparse); }
+cusolverDnContext* solver_of(Stream& stream) { return handle_of(stream, &LibraryHandles::solver); }
+cudnnContext* dnn_of(Stream& stream) { return handle_of(stream, &LibraryHandles::dnn); }
 
 }  // namespace spillway::device

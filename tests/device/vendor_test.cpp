@@ -9,6 +9,7 @@
 #endif
 
 #include <future>
+#include <spillway/cuda.hpp>
 #include <spillway/spillway.hpp>
 #include <string>
 
@@ -124,15 +125,48 @@ TEST(GpuContexts, TheCallersCurrentContextIsLeftAlone) {
   }).get();
 }
 
+int current_ordinal() {
+  int ordinal = -1;
+  SPILLWAY_CHECK(cudaGetDevice, &ordinal);
+  return ordinal;
+}
+
+void use_two_contexts(const cuda::ContextPool& pool) {
+  std::unique_ptr<cuda::Context> first(new cuda::Context(pool.reserve(0)));
+  std::unique_ptr<cuda::Context> last(new cuda::Context(pool.reserve(pool.size() - 1)));
+  const int last_ordinal = pool.size() / 2 - 1;
+  EXPECT_EQ(current_ordinal(), last_ordinal);
+  for (const cuda::Context* context : {first.get(), last.get(), first.get()}) {
+    cuda::Buffer<double> cells(*context, 3);
+    cells.copy_from(std::vector<double>{2, 3, 0});
+    const double one = 1;
+    SPILLWAY_CHECK(cublasDgemm, context->cublas(), CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &one,
+                   cells.data(), 1, cells.data() + 1, 1, &one, cells.data() + 2, 1);
+    EXPECT_EQ(current_ordinal(), context == first.get() ? 0 : last_ordinal);
+    std::vector<double> got(3);
+    cells.copy_to(got);
+    EXPECT_EQ(got[2], 6);
+  }
+  first = nullptr;
+  EXPECT_EQ(current_ordinal(), last_ordinal);
+  last = nullptr;
+  EXPECT_EQ(current_context(), nullptr);
+}
+
+TEST(GpuContexts, AThreadMayHoldSeveralAndDropThemInAnyOrder) {
+  SPILLWAY_REQUIRE_GPU();
+  const Runtime runtime(
+      {.devices = "cuda", .split = 2, .device_memory = 64_MiB, .standalone = true});
+  std::async(std::launch::async, use_two_contexts, cuda::ContextPool(runtime)).get();
+}
+
 TEST(GpuContexts, TheBoundThreadHasItsDeviceCurrent) {
   SPILLWAY_REQUIRE_GPU();
   const ContextPool pool("cuda", 1);
   for (std::size_t i = 0; i < pool.size(); ++i) {
     pool[i].thread().call([&] {
       EXPECT_NE(current_context(), nullptr);
-      int ordinal = -1;
-      SPILLWAY_CHECK(cudaGetDevice, &ordinal);
-      EXPECT_EQ(ordinal, pool[i].properties().ordinal);
+      EXPECT_EQ(current_ordinal(), pool[i].properties().ordinal);
     });
   }
 }
