@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "device/failure.hpp"
+#include "device/launch_gate.hpp"
 #include "scheduler/ordering.hpp"
 
 namespace spillway::scheduler {
@@ -60,6 +61,7 @@ std::exception_ptr full_heap_error() {
 
 /// Queues a batch. Only its first task can be a run, or an update.
 void start(const Task& first, device::Stream& stream, std::vector<device::Launch> batch) {
+  const device::LaunchPass pass(stream.context().properties().kind);
   const device::Launch& job = batch.front();
   if (first.run) return first.run->launch(stream, job);
   if (first.updates && !first.in_place) {

@@ -10,6 +10,7 @@
 #include "device/forked_exit.hpp"
 #include "device/gpus.hpp"
 #include "device/host.hpp"
+#include "device/launch_gate.hpp"
 #include "device/sizes.hpp"
 
 namespace spillway::device {
@@ -32,6 +33,7 @@ void release_in(CUcontext context, cudaError_t (*release)(void*), void* data,
   if (process_is_exiting()) return;
   try {
     const CurrentDevice current(context);
+    const LaunchPass pass;
     report(release(data), call);
   } catch (const DeviceError&) {
     report(cudaErrorDeviceUninitialized, call);
@@ -50,6 +52,7 @@ class GpuMemory final : public MemorySource {
     SPILLWAY_CHECK(cudaMemGetInfo, &free_bytes, &total_bytes);
     if (free_bytes < headroom_bytes || size_bytes > free_bytes - headroom_bytes) return nullptr;
     void* data = nullptr;
+    const LaunchPass pass;
     if (!check_allocation(cudaMalloc(&data, size_bytes), "cudaMalloc")) return nullptr;
     return static_cast<std::byte*>(data);
   }
@@ -76,6 +79,7 @@ class PinnedMemory final : public MemorySource {
     // A forked child has no use for them, and the fork would have to copy them all.
     madvise(data, size_bytes, MADV_DONTFORK);
     touch_pages(data, size_bytes);
+    const LaunchPass pass;
     const cudaError_t status = cudaHostRegister(data, size_bytes, cudaHostRegisterPortable);
     if (status != cudaSuccess) pages_.release(data, size_bytes);
     return check_allocation(status, "cudaHostRegister") ? data : nullptr;

@@ -4,12 +4,12 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <latch>
 #include <map>
 #include <optional>
 
 #include "device/cuda/cuda_stream.hpp"
 #include "device/cuda/current_device.hpp"
+#include "device/launch_gate.hpp"
 #include "device/ranks/backoff.hpp"
 #include "device/ranks/link.hpp"
 
@@ -69,6 +69,14 @@ class Members {
     for (int place = 0; place < count(); ++place) members_[place].comm.reset(comms[place]);
   }
 
+  /// Queues sends and receives as one group.
+  template <class Calls>
+  void launch(const Calls& calls) const {
+    std::optional<LaunchPause> pause;
+    if (count() > 1) pause.emplace();
+    grouped(calls);
+  }
+
   void await_streams() const {
     for (int place = 0; place < count(); ++place) {
       for (const Backoff backoff;; backoff.pause()) {
@@ -100,28 +108,6 @@ ncclUniqueId new_id() {
   check_nccl(ncclGetUniqueId(&id), "ncclGetUniqueId");
   return id;
 }
-
-/// Keeps the devices' threads from launching while this lives. A kernel's first launch can wait for
-/// its GPU to drain, which never happens if it also holds up the rest of a half-launched group.
-class LaunchPause {
- public:
-  explicit LaunchPause(ContextPool& pool) {
-    const auto paused = std::make_shared<std::latch>(pool.size());
-    for (std::size_t i = 0; i < pool.size(); ++i) {
-      pool[i].thread().post([paused, over = over_] {
-        paused->count_down();
-        over->wait();
-      });
-    }
-    paused->wait();
-  }
-  LaunchPause(const LaunchPause&) = delete;
-  LaunchPause& operator=(const LaunchPause&) = delete;
-  ~LaunchPause() { over_->count_down(); }
-
- private:
-  std::shared_ptr<std::latch> over_ = std::make_shared<std::latch>(1);
-};
 
 /// Ends the job if an exchange makes no end. Every rank has said that it is ready, so none is
 /// merely slow: the network is at fault, and NCCL would wait for it for ever.
@@ -162,9 +148,7 @@ class NcclLink final : public Link {
     try {
       if (members_of_.empty()) start();
       if (!sends.empty() || !receives.empty()) {
-        std::optional<LaunchPause> pause;
-        if (pool_->size() > 1) pause.emplace(*pool_);
-        grouped([&] {
+        members_.launch([&] {
           for (const Crossing& send : sends) post(ncclSend, send, "ncclSend");
           for (const Crossing& receive : receives) post(ncclRecv, receive, "ncclRecv");
         });
@@ -229,7 +213,7 @@ class NcclCopier final : public PeerCopier {
     Stream& outward = source == target ? stream : holder.download_stream();
     outward.wait(ready);
     thread_.call([&] {
-      grouped([&] {
+      members_.launch([&] {
         check_nccl(
             ncclSend(from, size_bytes, ncclUint8, target, members_.comm(source), native(outward)),
             "ncclSend");

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "device/launch_gate.hpp"
+
 namespace spillway::kernels::cuda {
 
 std::size_t Workspaces::size_bytes(const Key& key, const Query& query) {
@@ -15,7 +17,10 @@ std::size_t Workspaces::size_bytes(const Key& key, const Query& query) {
     const device::DeviceProperties& gpu = context.properties();
     if (!models.emplace(gpu.compute_capability, gpu.processors).second) continue;
     auto& stream = static_cast<device::CudaStream&>(context.compute_stream(0));
-    largest = std::max(largest, context.thread().call([&] { return query(stream.handles()); }));
+    largest = std::max(largest, context.thread().call([&] {
+      const device::LaunchPass pass;
+      return query(stream.handles());
+    }));
   }
   return known_[key] = largest;
 }

@@ -7,6 +7,7 @@
 
 #include "device/failure.hpp"
 #include "device/guest.hpp"
+#include "device/launch_gate.hpp"
 #include "kernels/moves/problems.hpp"
 #include "runtime/core/refusal.hpp"
 #include "runtime/graph/checks.hpp"
@@ -37,7 +38,10 @@ void copy_rect(Engine& engine, device::Stream& stream, ElementType type, const s
       {{strides, 0, static_cast<int>(rect.rows.size()), static_cast<int>(rect.cols.size())}}});
   // NOLINTNEXTLINE(*-const-cast): it is only read
   const device::Launch job{call.arguments, {const_cast<std::byte*>(from)}, {to}};
-  stream.context().thread().call([&] { call.kernel->launch(stream, {job}); });
+  stream.context().thread().call([&] {
+    const device::LaunchPass pass(stream.context().properties().kind);
+    call.kernel->launch(stream, {job});
+  });
   catch_up(stream);
 }
 

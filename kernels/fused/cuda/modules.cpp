@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "device/launch_gate.hpp"
 #include "kernels/fused/cuda/compiler.hpp"
 
 namespace spillway::kernels::cuda {
@@ -10,7 +11,10 @@ Modules::Modules(device::ContextPool& pool, const std::filesystem::path& cache_d
     : pool_(&pool), cache_(cache_dir.empty() ? cache_dir : cache_dir / "kernels") {}
 
 Modules::~Modules() {
-  (*pool_)[0].thread().call([this] { loaded_.clear(); });
+  (*pool_)[0].thread().call([this] {
+    const device::LaunchPass pass;
+    loaded_.clear();
+  });
 }
 
 EntryPoints Modules::load(const std::string& source, const char* entry) {
@@ -21,6 +25,7 @@ EntryPoints Modules::load(const std::string& source, const char* entry) {
     std::string cubin = cubin_for(source, capability);
     // A library serves every device. Loading it from a bound thread keeps CUDA off the caller's.
     entry_points[capability] = (*pool_)[0].thread().call([&] {
+      const device::LaunchPass pass;
       Module& module = loaded_.emplace_back(Module{std::move(cubin), nullptr});
       cudaLibrary_t library = nullptr;
       SPILLWAY_CHECK(cudaLibraryLoadData, &library, module.cubin.data(), nullptr, nullptr, 0,

@@ -6,6 +6,7 @@
 #include "device/cuda/current_device.hpp"
 #include "device/cuda/driver.hpp"
 #include "device/guest.hpp"
+#include "device/launch_gate.hpp"
 #include "device/sizes.hpp"
 #include "kernels/fused/cuda/compiler.hpp"
 
@@ -52,6 +53,7 @@ class Loaded final : public UserKernel {
       throw ArgumentError{"Kernel: it was compiled for another runtime, with other GPUs"};
     }
     const device::CurrentDevice current(static_cast<device::CudaStream&>(stream).native_context());
+    const device::LaunchPass pass;
     if (shape.shared_bytes > 48 * device::kib) {
       SPILLWAY_CHECK(cudaKernelSetAttributeForDevice, entry->second,
                      cudaFuncAttributeMaxDynamicSharedMemorySize,
