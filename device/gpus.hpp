@@ -18,8 +18,14 @@ struct GpuCensus {
 /// No driver or no card is a count of 0. @throws DeviceError if a driver is there but broken.
 GpuCensus count_gpus();
 
-/// The same for one GPU in every process, whichever GPUs each can see. It starts no context.
-std::string unique_gpu_name(int ordinal);
+/// The same for one GPU in every process, whichever GPUs each can see.
+struct GpuIdentity {
+  std::string unique_name;
+  std::string bus_id;  ///< The MIG slices of a card share it.
+};
+
+/// It starts no context.
+GpuIdentity identify_gpu(int ordinal);
 
 /// @throws DeviceError if the GPU is too old or cannot be started.
 std::unique_ptr<DeviceContext> make_gpu_context(DeviceId id, int ordinal);

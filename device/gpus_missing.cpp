@@ -9,7 +9,7 @@ constexpr const char* missing = "this build of Spillway has no CUDA back end";
 
 GpuCensus count_gpus() { return {0, missing}; }
 
-std::string unique_gpu_name(int /*ordinal*/) { throw DeviceError{missing}; }
+GpuIdentity identify_gpu(int /*ordinal*/) { throw DeviceError{missing}; }
 
 std::unique_ptr<DeviceContext> make_gpu_context(DeviceId /*id*/, int /*ordinal*/) {
   throw DeviceError{missing};

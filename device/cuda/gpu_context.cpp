@@ -163,10 +163,11 @@ GpuCensus count_gpus() {
   return {count, {}};
 }
 
-std::string unique_gpu_name(int ordinal) {
+GpuIdentity identify_gpu(int ordinal) {
   cudaDeviceProp native{};
   SPILLWAY_CHECK(cudaGetDeviceProperties, &native, ordinal);
-  return {&native.uuid.bytes[0], sizeof native.uuid.bytes};
+  return {{&native.uuid.bytes[0], sizeof native.uuid.bytes},
+          fmt::format("{:x}:{:x}:{:x}", native.pciDomainID, native.pciBusID, native.pciDeviceID)};
 }
 
 std::unique_ptr<DeviceContext> make_gpu_context(DeviceId id, int ordinal) {

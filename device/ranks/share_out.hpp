@@ -18,4 +18,8 @@ struct Seat {
 /// each rank other GPUs has chosen already.
 std::vector<std::size_t> share_out(const std::vector<Seat>& seats, std::size_t rank);
 
+/// Whether two of the GPUs that the ranks take are one to NCCL, which it refuses. It tells them
+/// apart by its own names for hosts and by bus ids, which `as_nccl_sees` has in place of `seats`'.
+bool nccl_sees_a_gpu_twice(const std::vector<Seat>& seats, const std::vector<Seat>& as_nccl_sees);
+
 }  // namespace spillway::device

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <spillway/runtime.hpp>
 #include <utility>
 
@@ -67,25 +66,26 @@ std::vector<int> Startup::choose_gpus(const Options& options) {
   Packer mine;
   const std::string host = ranks_->host_name();
   mine.put_text(host).put_text(device::environment("NCCL_HOSTID").value_or(host));
-  for (const int ordinal : usable) mine.put_text(device::unique_gpu_name(ordinal));
+  for (const int ordinal : usable) {
+    const device::GpuIdentity gpu = device::identify_gpu(ordinal);
+    mine.put_text(gpu.unique_name).put_text(gpu.bus_id);
+  }
   std::vector<device::Seat> seats;
-  std::vector<std::string> nccl_hosts;
+  std::vector<device::Seat> as_nccl_sees;
   for (const Message& message : gather(mine.take())) {
     Unpacker its(message);
-    device::Seat& seat = seats.emplace_back(device::Seat{its.get_text(), {}});
-    nccl_hosts.push_back(its.get_text());
-    while (!its.done()) seat.gpus.push_back(its.get_text());
+    seats.push_back({its.get_text(), {}});
+    as_nccl_sees.push_back({its.get_text(), {}});
+    while (!its.done()) {
+      seats.back().gpus.push_back(its.get_text());
+      as_nccl_sees.back().gpus.push_back(its.get_text());
+    }
   }
+  nccl_sees_shared_gpu_ = device::nccl_sees_a_gpu_twice(seats, as_nccl_sees);
 
   std::map<std::string, std::size_t> users;
-  std::set<std::pair<std::string, std::string>> seen_by_nccl;
   for (std::size_t rank = 0; rank < seats.size(); ++rank) {
-    for (const std::size_t place : device::share_out(seats, rank)) {
-      ++users[seats[rank].gpus[place]];
-      if (!seen_by_nccl.emplace(nccl_hosts[rank], seats[rank].gpus[place]).second) {
-        nccl_sees_shared_gpu_ = true;
-      }
-    }
+    for (const std::size_t place : device::share_out(seats, rank)) ++users[seats[rank].gpus[place]];
   }
   neighbours_.ranks = seats.size();
   neighbours_.on_host = std::ranges::count(seats, host, &device::Seat::host);
@@ -100,9 +100,10 @@ std::vector<int> Startup::choose_gpus(const Options& options) {
 Transport Startup::choose_transport(const Options& options, DeviceKind kind) const {
   const char* obstacle = kind != DeviceKind::cuda ? "the devices are CPUs"
                          : !device::has_nccl()    ? "this build of Spillway has no NCCL"
-                         : nccl_sees_shared_gpu_  ? "two ranks share a GPU, which NCCL refuses. "
-                                                    "Start no more ranks on a node than it has GPUs"
-                                                  : nullptr;
+                         : nccl_sees_shared_gpu_
+                             ? "two ranks share a GPU, or MIG slices of one, which NCCL refuses. "
+                               "Start no more ranks on a node than it has GPUs"
+                             : nullptr;
   const Transport asked = options.transport.value_or(Transport::automatic);
   if (asked == Transport::nccl && obstacle != nullptr) {
     throw ArgumentError{fmt::format("transport (SPILLWAY_TRANSPORT) is nccl, but {}", obstacle)};

@@ -41,5 +41,15 @@ TEST(ShareOut, ALaunchersChoiceIsKept) {
             (Shares{{0, 1}, {0, 1}, {}}));
 }
 
+TEST(ShareOut, NcclTellsGpusApartByHostAndBusId) {
+  const Seat buses{"a", {"1", "2", "3", "4"}};
+  EXPECT_FALSE(nccl_sees_a_gpu_twice({four, four}, {buses, buses}));
+  const Seat slices_of_two_cards{"a", {"1", "1", "2", "2"}};
+  EXPECT_TRUE(nccl_sees_a_gpu_twice({four, four}, {slices_of_two_cards, slices_of_two_cards}));
+  const std::vector<Seat> a_slice_each{{"a", {"w"}}, {"a", {"x"}}};
+  EXPECT_TRUE(nccl_sees_a_gpu_twice(a_slice_each, {{"a", {"1"}}, {"a", {"1"}}}));
+  EXPECT_FALSE(nccl_sees_a_gpu_twice(a_slice_each, {{"a", {"1"}}, {"b", {"1"}}}));
+}
+
 }  // namespace
 }  // namespace spillway::device
