@@ -32,6 +32,17 @@ void CudaStream::copy(void* to, const void* from, std::size_t size_bytes) {
   SPILLWAY_CHECK(cudaMemcpyAsync, to, from, size_bytes, cudaMemcpyDefault, native());
 }
 
+// Where a GPU can read pageable memory, a copy need not have read its source when it returns.
+void CudaStream::copy_snapshot(void* to, const void* from, std::size_t size_bytes) {
+  const auto* first = static_cast<const std::byte*>(from);
+  std::list<Snapshot> kept;
+  kept.push_back({{first, first + size_bytes}, 0});
+  copy(to, kept.back().bytes.data(), size_bytes);
+  const std::lock_guard lock(mutex_);
+  kept.back().position = reached() + pending_.size() + 1;
+  snapshots_.splice(snapshots_.end(), kept);
+}
+
 void CudaStream::zero(void* to, std::size_t size_bytes) {
   const CurrentDevice current(native_context_);
   SPILLWAY_CHECK(cudaMemsetAsync, to, 0, size_bytes, native());
@@ -113,6 +124,7 @@ bool CudaStream::advance_to(std::uint64_t position) {
     const std::int64_t start = advance_clock(std::move(timing.start));
     timing.report(start, advance_clock(std::move(timing.stop)));
   }
+  while (!snapshots_.empty() && snapshots_.front().position <= position) snapshots_.pop_front();
   for (std::uint64_t done = reached(); done < position; ++done) {
     spare_.push_back(std::move(pending_.front()));
     pending_.pop_front();

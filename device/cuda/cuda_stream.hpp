@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include <deque>
+#include <list>
 #include <mutex>
 #include <vector>
 
@@ -24,6 +25,8 @@ class CudaStream final : public Stream {
   [[nodiscard]] LibraryHandles& handles() { return handles_; }
 
   void copy(void* to, const void* from, std::size_t size_bytes) override;
+  /// A copy from host memory that may change or die as soon as this returns.
+  void copy_snapshot(void* to, const void* from, std::size_t size_bytes);
   void zero(void* to, std::size_t size_bytes) override;
   [[nodiscard]] Event record() override;
   [[nodiscard]] Event latest() override;
@@ -35,6 +38,11 @@ class CudaStream final : public Stream {
     NativeEvent start, stop;
     Report report;
     std::uint64_t position;  ///< The first that comes after `stop`.
+  };
+
+  struct Snapshot {
+    std::vector<std::byte> bytes;
+    std::uint64_t position;  ///< The first that comes after its copy.
   };
 
   NativeEvent record_time();
@@ -54,6 +62,7 @@ class CudaStream final : public Stream {
   std::mutex polling_mutex_;         ///< Only ever tried, never waited for.
   std::deque<NativeEvent> pending_;  ///< For the positions after `reached()`, in order.
   std::vector<NativeEvent> spare_;
+  std::list<Snapshot> snapshots_;
   NativeEvent timing_start_;
   std::deque<Timing> timings_;
   /// The last timed event that has happened, and when. CUDA's intervals are floats, so each is

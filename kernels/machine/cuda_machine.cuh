@@ -49,10 +49,9 @@ struct CudaMachine {
   template <class T>
   void sort(Index* keys, T* values, Index count, int bits, std::byte* scratch);
 
-  // A copy from pageable memory has read its source by the time the call returns.
   template <class Item>
   const Item* near(const std::vector<Item>& items, std::byte* scratch) {
-    stream->copy(scratch, items.data(), items.size() * sizeof(Item));
+    stream->copy_snapshot(scratch, items.data(), items.size() * sizeof(Item));
     return as<Item>(scratch);
   }
 };

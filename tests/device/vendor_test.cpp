@@ -13,11 +13,13 @@
 #include <spillway/spillway.hpp>
 #include <string>
 
+#include "device/buffer.hpp"
 #include "device/context_pool.hpp"
 #include "device/cuda/cuda_stream.hpp"
 #include "device/cuda/gpu_context.hpp"
 #include "device/cuda/status.hpp"
 #include "tests/support/failure.hpp"
+#include "tests/support/gate.hpp"
 #include "tests/support/gpu.hpp"
 
 namespace spillway::device {
@@ -89,6 +91,24 @@ TEST(GpuContexts, EachStreamMakesItsHandlesOnce) {
     EXPECT_THROW(std::ignore = LibraryHandles(nullptr).dnn(), DeviceError);
 #endif
   });
+}
+
+TEST(GpuContexts, ASnapshotDoesNotNeedItsSourceAgain) {
+  SPILLWAY_REQUIRE_GPU();
+  const ContextPool pool("cuda:0", 1);
+  auto& stream = static_cast<CudaStream&>(pool[0].compute_stream(0));
+  const Buffer<int> to(pool[0], 1);
+  // From pinned memory a plain copy reads late on every machine.
+  const Storage source(pool[0].host_memory(), sizeof(int));
+  int& number = *reinterpret_cast<int*>(source.data());
+  number = 7;
+  {
+    const test::Gate held_back(stream);
+    stream.copy_snapshot(to.data(), &number, sizeof number);
+    number = 8;
+  }
+  to.copy_out({&number, 1});
+  EXPECT_EQ(number, 7);
 }
 
 CUcontext current_context() {
