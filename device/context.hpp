@@ -21,6 +21,13 @@ constexpr std::size_t to_index(DeviceId id) { return static_cast<std::size_t>(id
 
 enum class DeviceKind { cpu, cuda };
 
+/// What a device's memory is to the operating system.
+enum class MemoryKind {
+  separate,
+  numa_node,  ///< Apart from the host's, but counted with it: Grace with Hopper or Blackwell.
+  host        ///< The same RAM: a CPU, or an integrated GPU.
+};
+
 struct DeviceProperties {
   DeviceKind kind = DeviceKind::cpu;
   int ordinal = 0;             ///< The physical device; logical devices may share one.
@@ -28,6 +35,7 @@ struct DeviceProperties {
   int processors = 0;          ///< Multiprocessors, or host threads.
   int compute_capability = 0;  ///< 90 for 9.0; 0 on the CPU.
   std::size_t free_bytes = 0;  ///< Of the physical device, when the context was made.
+  MemoryKind memory = MemoryKind::host;
 };
 
 /// Compute streams per device. Independent iterations of a loop use different ones.

@@ -69,6 +69,16 @@ std::size_t room_in_cgroup(const fs::path& root, const CgroupFiles& files, fs::p
   }
 }
 
+std::size_t free_in_nodes_without_cpus(const fs::path& root) {
+  std::size_t free_bytes = 0;
+  std::error_code no_numa;
+  for (const auto& node : fs::directory_iterator(root / "sys/devices/system/node", no_numa)) {
+    if (read_number(node.path() / "cpulist")) continue;
+    free_bytes += read_field(node.path() / "meminfo", "MemFree:").value_or(0) * kib;
+  }
+  return free_bytes;
+}
+
 }  // namespace
 
 std::byte* HostPages::acquire(std::size_t size_bytes) {
@@ -117,10 +127,11 @@ void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size_byte
   std::memcpy(to + done, from + done, size_bytes - done);
 }
 
-std::size_t available_host_bytes(const fs::path& root) {
+std::size_t available_host_bytes(Nodes nodes, const fs::path& root) {
   const auto free_bytes = static_cast<std::size_t>(sysconf(_SC_AVPHYS_PAGES) * getpagesize());
   std::size_t room =
       read_field(root / "proc/meminfo", "MemAvailable:").value_or(free_bytes / kib) * kib;
+  if (nodes == Nodes::with_cpus) room -= std::min(room, free_in_nodes_without_cpus(root));
   std::ifstream groups(root / "proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
     const fs::path group = line.substr(line.find(':', line.find(':') + 1) + 1);

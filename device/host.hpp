@@ -34,9 +34,12 @@ void touch_pages(std::byte* data, std::size_t size_bytes);
 /// in before overwriting it, which saves a third of the memory traffic.
 void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size_bytes);
 
+/// Which NUMA nodes' memory counts. Those without CPUs may be GPUs.
+enum class Nodes { all, with_cpus };
+
 /// RAM that this process could still take, within the limits of its control groups. `root` is
 /// where proc/ and sys/ are.
-std::size_t available_host_bytes(const std::filesystem::path& root = "/");
+std::size_t available_host_bytes(Nodes nodes = Nodes::all, const std::filesystem::path& root = "/");
 
 inline constexpr std::size_t unlimited_bytes = ~std::size_t{0};
 

@@ -102,6 +102,12 @@ int attribute(cudaDeviceAttr which, int ordinal) {
   return value;
 }
 
+MemoryKind memory_kind(int ordinal) {
+  if (attribute(cudaDevAttrIntegrated, ordinal) != 0) return MemoryKind::host;
+  const bool is_node = attribute(cudaDevAttrNumaConfig, ordinal) == cudaDeviceNumaConfigNumaNode;
+  return is_node ? MemoryKind::numa_node : MemoryKind::separate;
+}
+
 /// Waking a thread delays a launch by tens of microseconds. Devices that have a core to spare stay
 /// awake through a typical step of a loop.
 std::chrono::microseconds spin_time(DeviceId id) {
@@ -126,7 +132,8 @@ void GPUContext::start(int ordinal) {
                          .ordinal = ordinal,
                          .name = fmt::format("cuda:{} ({})", ordinal, &native.name[0]),
                          .processors = attribute(cudaDevAttrMultiProcessorCount, ordinal),
-                         .compute_capability = 10 * native.major + native.minor};
+                         .compute_capability = 10 * native.major + native.minor,
+                         .memory = memory_kind(ordinal)};
   require_supported(found);
 
   CUcontext context = bind_thread_to_gpu(ordinal);

@@ -28,12 +28,25 @@ constexpr std::size_t least_blocks_per_device = 32;
 
 std::size_t less(std::size_t total, std::size_t part) { return total - std::min(total, part); }
 
-std::size_t default_gpu_budget(const device::ContextPool& pool, std::size_t split,
+FreeMemory measure_free_memory(const device::ContextPool& pool, const Options& options,
                                const Neighbours& neighbours) {
-  std::size_t free_bytes = std::numeric_limits<std::size_t>::max();
-  for (std::size_t i = 0; i < pool.size(); ++i) {
-    free_bytes = std::min(free_bytes, pool[i].properties().free_bytes);
+  FreeMemory free{.physical_devices = pool.size() / options.split.value_or(1)};
+  device::Nodes nodes = device::Nodes::all;
+  for (std::size_t i = 0; i < free.physical_devices; ++i) {
+    const device::DeviceProperties& properties = pool[i].properties();
+    if (properties.memory == device::MemoryKind::host) free.devices_use_ram = true;
+    if (properties.memory == device::MemoryKind::numa_node) nodes = device::Nodes::with_cpus;
+    if (properties.kind != device::DeviceKind::cuda) continue;
+    const std::size_t its_bytes = properties.free_bytes;
+    free.gpu_bytes = std::min(free.gpu_bytes.value_or(its_bytes), its_bytes);
   }
+  free.ram_bytes = std::min(device::available_host_bytes(nodes) / neighbours.on_host,
+                            device::address_room_bytes());
+  return free;
+}
+
+std::size_t default_gpu_budget(std::size_t free_bytes, std::size_t split,
+                               const Neighbours& neighbours) {
   free_bytes /= neighbours.on_gpu;
   // Modules, library handles and NCCL's buffers live outside the budget.
   const std::size_t for_nccl = neighbours.ranks > 1 ? gib : 0;
@@ -67,6 +80,25 @@ fs::path default_cache_dir() {
 
 }  // namespace
 
+Budgets choose_budgets(const Options& options, const FreeMemory& free,
+                       const Neighbours& neighbours) {
+  const auto split = static_cast<std::size_t>(options.split.value_or(1));
+  const std::size_t devices = split * free.physical_devices;
+  const std::size_t lent_bytes =
+      neighbours.ranks > 1 ? options.lend_memory.value_or(Bytes(0)).count : 0;
+  const std::size_t ram_bytes = less(free.ram_bytes / 3 * 2, lent_bytes);
+  std::size_t device_bytes = std::numeric_limits<std::size_t>::max();
+  if (free.gpu_bytes) device_bytes = default_gpu_budget(*free.gpu_bytes, split, neighbours);
+  if (free.devices_use_ram) {
+    const std::size_t left_bytes = less(ram_bytes, options.host_memory.value_or(Bytes(0)).count);
+    device_bytes = std::min(device_bytes, std::max(ram_bytes / 4, left_bytes) / devices);
+  }
+  device_bytes = options.device_memory.value_or(Bytes(device_bytes)).count;
+  const std::size_t taken_bytes =
+      free.devices_use_ram ? std::min(device_bytes, ram_bytes) * devices : 0;
+  return {device_bytes, options.host_memory.value_or(Bytes(less(ram_bytes, taken_bytes))).count};
+}
+
 std::size_t Capacity::total() const { return devices + host + disk + lent; }
 
 void Capacity::add(const Capacity& other) {
@@ -82,23 +114,10 @@ Settings::Settings(const Options& options, const device::ContextPool& pool,
       cache_dir(options.cache_dir.value_or(default_cache_dir())),
       fusion(options.fusion.value_or(true)),
       ranks(neighbours.ranks) {
-  const bool on_gpus = pool.kind() == device::DeviceKind::cuda;
-  const auto split = static_cast<std::size_t>(options.split.value_or(1));
-  const std::size_t usable_bytes =
-      std::min(device::available_host_bytes() / neighbours.on_host, device::address_room_bytes());
-  const std::size_t ram_bytes =
-      less(usable_bytes / 3 * 2, ranks > 1 ? options.lend_memory.value_or(Bytes(0)).count : 0);
-  if (options.device_memory) {
-    memory.device_bytes = options.device_memory->count;
-  } else if (on_gpus) {
-    memory.device_bytes = default_gpu_budget(pool, split, neighbours);
-  } else {
-    const std::size_t host_bytes = options.host_memory.value_or(Bytes(0)).count;
-    memory.device_bytes = std::max(ram_bytes / 4, less(ram_bytes, host_bytes)) / split;
-  }
-  // CPU devices and the host tier share the same RAM.
-  const std::size_t taken_bytes = on_gpus ? 0 : std::min(memory.device_bytes, ram_bytes) * split;
-  memory.host_bytes = options.host_memory.value_or(Bytes(less(ram_bytes, taken_bytes))).count;
+  const Budgets budgets =
+      choose_budgets(options, measure_free_memory(pool, options, neighbours), neighbours);
+  memory.device_bytes = budgets.device_bytes;
+  memory.host_bytes = budgets.host_bytes;
   memory.spill_dir = options.spill_dir.value_or(environment("TMPDIR").value_or("/var/tmp"));
   memory.disk_bytes = disk_budget(options, memory.spill_dir, neighbours.on_host);
   memory.eviction = options.eviction.value_or(Eviction::planned);

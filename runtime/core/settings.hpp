@@ -20,6 +20,22 @@ struct Neighbours {
   std::size_t on_gpu = 1;  ///< The busiest of its own.
 };
 
+/// What a rank finds free as it starts.
+struct FreeMemory {
+  std::size_t ram_bytes = 0;               ///< Its own share.
+  std::optional<std::size_t> gpu_bytes{};  ///< On the fullest of its GPUs.
+  bool devices_use_ram = false;
+  std::size_t physical_devices = 1;
+};
+
+struct Budgets {
+  std::size_t device_bytes = 0, host_bytes = 0;
+};
+
+/// Those that the options give, else shares of what is free that together fit the machine.
+Budgets choose_budgets(const Options& options, const FreeMemory& free,
+                       const Neighbours& neighbours);
+
 /// Totals of budgets.
 struct Capacity {
   std::size_t devices = 0, host = 0, disk = 0, lent = 0;

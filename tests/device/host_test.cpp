@@ -22,7 +22,9 @@ class AvailableMemory : public testing::Test {
     std::filesystem::create_directories(file.parent_path());
     std::ofstream(file) << text;
   }
-  [[nodiscard]] std::size_t bytes() const { return available_host_bytes(root_.path()); }
+  [[nodiscard]] std::size_t bytes(Nodes nodes = Nodes::all) const {
+    return available_host_bytes(nodes, root_.path());
+  }
 
  private:
   test::ScratchFolder root_;
@@ -50,6 +52,18 @@ TEST_F(AvailableMemory, ReadsFirstGenerationGroupsToo) {
   put("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "50000\n");
   put("sys/fs/cgroup/memory/job/memory.usage_in_bytes", "10000\n");
   EXPECT_EQ(bytes(), 40000U);
+}
+
+TEST_F(AvailableMemory, MayLeaveOutTheNodesThatAreGpus) {
+  EXPECT_EQ(bytes(Nodes::with_cpus), 4000 * kib);
+  put("sys/devices/system/node/online", "0-1\n");
+  put("sys/devices/system/node/node0/cpulist", "0-71\n");
+  put("sys/devices/system/node/node0/meminfo", "Node 0 MemFree: 900 kB\n");
+  put("sys/devices/system/node/node1/cpulist", "\n");
+  put("sys/devices/system/node/node1/meminfo",
+      "Node 1 MemTotal: 3000 kB\nNode 1 MemFree: 2500 kB\n");
+  EXPECT_EQ(bytes(Nodes::with_cpus), 1500 * kib);
+  EXPECT_EQ(bytes(), 4000 * kib);
 }
 
 TEST(CopyPastCache, CopiesExactlyItsBytesAtAnyAlignment) {
