@@ -5,6 +5,8 @@
 
 #include <array>
 
+#include "device/environment.hpp"
+
 #if SPILLWAY_HAS_CUDA
 #include <cuda_runtime_api.h>
 #endif
@@ -60,6 +62,17 @@ std::vector<std::pair<std::string, std::string>> library_versions() {
           {"NCCL", nccl},
           {"MPI", mpi},
           {"oneTBB", TBB_runtime_version()}};
+}
+
+std::string arithmetic_variables() {
+  std::string text;
+  for (const char* name : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION",
+                           "CUBLAS_EMULATE_DOUBLE_PRECISION", "CUBLAS_EMULATION_STRATEGY",
+                           "CUBLAS_FIXEDPOINT_EMULATION_MANTISSA_BIT_COUNT"}) {
+    const auto value = environment(name);
+    if (value) text += fmt::format("{}{}={}", text.empty() ? "" : " ", name, *value);
+  }
+  return text;
 }
 
 }  // namespace spillway::device

@@ -10,6 +10,7 @@
 #include "device/environment.hpp"
 #include "device/gpus.hpp"
 #include "device/ranks/share_out.hpp"
+#include "device/versions.hpp"
 #include "scheduler/ranks/failure.hpp"
 
 namespace spillway::runtime {
@@ -21,29 +22,47 @@ using device::Packer;
 using device::Unpacker;
 
 /// What one rank's settings mean to the others.
-struct Terms {
-  DeviceKind kind;
-  Transport transport;
-  bool fusion;
+struct Offer {
   bool block_size_lowered;
-  std::uint64_t asked_block_bytes;  ///< 0 if it was left unset.
   std::size_t block_bytes, device_bytes, lent_bytes;
   Capacity capacity;
 };
 
-void require_same(const Terms& first, const Terms& other, std::size_t rank) {
-  const char* setting = first.kind != other.kind ? "the kind of devices (SPILLWAY_DEVICES)"
-                        : first.transport != other.transport ? "transport (SPILLWAY_TRANSPORT)"
-                        : first.fusion != other.fusion       ? "fusion (SPILLWAY_FUSION)"
-                        : first.asked_block_bytes != other.asked_block_bytes
-                            ? "block_size (SPILLWAY_BLOCK_SIZE)"
-                            : nullptr;
-  if (setting == nullptr) return;
-  throw ArgumentError{fmt::format(
-      "{} must be the same on every rank, but rank {} differs from rank 0", setting, rank)};
+}  // namespace
+
+Message Terms::pack() const {
+  return Packer()
+      .put(kind)
+      .put(transport)
+      .put(fusion)
+      .put(asked_block_bytes)
+      .put_text(variables)
+      .take();
 }
 
-}  // namespace
+Terms Terms::unpack(const Message& message) {
+  Unpacker its(message);
+  return {its.get<DeviceKind>(), its.get<Transport>(), its.get<bool>(), its.get<std::uint64_t>(),
+          its.get_text()};
+}
+
+void Terms::require_same(const Terms& other, std::size_t rank) const {
+  const char* setting = kind != other.kind             ? "the kind of devices (SPILLWAY_DEVICES)"
+                        : transport != other.transport ? "transport (SPILLWAY_TRANSPORT)"
+                        : fusion != other.fusion       ? "fusion (SPILLWAY_FUSION)"
+                        : asked_block_bytes != other.asked_block_bytes
+                            ? "block_size (SPILLWAY_BLOCK_SIZE)"
+                            : nullptr;
+  if (setting != nullptr) {
+    throw ArgumentError{fmt::format(
+        "{} must be the same on every rank, but rank {} differs from rank 0", setting, rank)};
+  }
+  if (kind != DeviceKind::cuda || variables == other.variables) return;
+  throw ArgumentError{fmt::format(
+      "the variables that change cuBLAS's bits must be the same on every rank, but rank 0 has "
+      "\"{}\" and rank {} has \"{}\"",
+      variables, rank, other.variables)};
+}
 
 std::vector<Message> Startup::gather(const Message& mine, const std::exception_ptr& error) {
   Packer packer;
@@ -113,24 +132,30 @@ Transport Startup::choose_transport(const Options& options, DeviceKind kind) con
   return obstacle == nullptr ? Transport::nccl : Transport::mpi;
 }
 
+void Startup::agree(const Terms& mine) {
+  if (!ranks_) return;
+  const std::vector<Message> messages = gather(mine.pack());
+  const Terms first = Terms::unpack(messages[0]);
+  failed_ = true;  // Every rank comes to the same verdict, so none needs to be told.
+  for (std::size_t rank = 1; rank < messages.size(); ++rank) {
+    first.require_same(Terms::unpack(messages[rank]), rank);
+  }
+  failed_ = false;
+}
+
 Settings Startup::choose_settings(const Options& options, const device::ContextPool& pool) {
+  const Transport transport = choose_transport(options, pool.kind());
+  agree({pool.kind(), transport, options.fusion.value_or(true),
+         options.block_size.value_or(Bytes(0)).count, device::arithmetic_variables()});
   Settings settings(options, pool, neighbours_);
-  settings.transport = choose_transport(options, pool.kind());
+  settings.transport = transport;
   if (!ranks_) return settings;
-  const Terms mine{pool.kind(),
-                   settings.transport,
-                   settings.fusion,
-                   settings.block_size_lowered,
-                   options.block_size.value_or(Bytes(0)).count,
-                   settings.block_bytes,
-                   settings.memory.device_bytes,
-                   options.lend_memory.value_or(Bytes(0)).count,
-                   settings.own_capacity};
+  const Offer mine{settings.block_size_lowered, settings.block_bytes, settings.memory.device_bytes,
+                   options.lend_memory.value_or(Bytes(0)).count, settings.own_capacity};
   settings.capacity = {};
   const std::vector<Message> messages = gather(Packer().put(mine).take());
   for (std::size_t rank = 0; rank < messages.size(); ++rank) {
-    const auto its = Unpacker(messages[rank]).get<Terms>();
-    require_same(Unpacker(messages[0]).get<Terms>(), its, rank);
+    const auto its = Unpacker(messages[rank]).get<Offer>();
     settings.block_bytes = std::min(settings.block_bytes, its.block_bytes);
     settings.block_size_lowered = settings.block_size_lowered || its.block_size_lowered;
     settings.smallest_device_bytes = std::min(settings.smallest_device_bytes, its.device_bytes);

@@ -9,6 +9,20 @@
 
 namespace spillway::runtime {
 
+/// What must be the same on every rank.
+struct Terms {
+  device::DeviceKind kind{};
+  Transport transport{};
+  bool fusion = true;
+  std::uint64_t asked_block_bytes = 0;  ///< 0 if it was left unset.
+  std::string variables{};              ///< As `arithmetic_variables` gives them.
+
+  [[nodiscard]] device::Message pack() const;
+  [[nodiscard]] static Terms unpack(const device::Message& message);
+  /// These are rank 0's. @throws ArgumentError, naming what differs.
+  void require_same(const Terms& other, std::size_t rank) const;
+};
+
 /// What the ranks of a new runtime settle among themselves. A rank that fails on the way calls
 /// `fail` in place of its next step, so the others throw instead of waiting.
 class Startup {
@@ -31,6 +45,7 @@ class Startup {
  private:
   std::vector<device::Message> gather(const device::Message& mine,
                                       const std::exception_ptr& error = nullptr);
+  void agree(const Terms& mine);
   [[nodiscard]] Transport choose_transport(const Options& options, device::DeviceKind kind) const;
 
   std::shared_ptr<device::Communicator> ranks_;

@@ -21,6 +21,7 @@ std::string format_setup(const Engine& engine) {
   line("compiler", __VERSION__);
   for (const auto& [name, version] : device::library_versions()) line(name, version);
   line("BLAS", kernels::cpu::blas_version());
+  line("variables that change cuBLAS's bits", device::arithmetic_variables());
   for (std::size_t i = 0; i < pool.size(); ++i) {
     line(fmt::format("device {}", i), pool[i].properties().name);
   }
