@@ -34,7 +34,6 @@ struct DeviceProperties {
   std::string name;            ///< Such as "cuda:0 (NVIDIA H100 80GB HBM3)".
   int processors = 0;          ///< Multiprocessors, or host threads.
   int compute_capability = 0;  ///< 90 for 9.0; 0 on the CPU.
-  std::size_t free_bytes = 0;  ///< Of the physical device, when the context was made.
   MemoryKind memory = MemoryKind::host;
 };
 
@@ -65,6 +64,8 @@ class DeviceContext {
     return *streams_.at(2 + lane_count);
   }
 
+  /// Of the physical device, now.
+  [[nodiscard]] virtual std::size_t free_bytes() = 0;
   [[nodiscard]] virtual MemorySource& device_memory() = 0;
   /// Host memory that every device of this kind can copy to and from without waiting.
   [[nodiscard]] virtual MemorySource& host_memory() = 0;

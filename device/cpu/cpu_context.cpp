@@ -87,8 +87,7 @@ CPUContext::CPUContext(DeviceId id)
   thread().call([&] {
     set_properties({.kind = DeviceKind::cpu,
                     .name = fmt::format("cpu ({} thread{})", threads, threads == 1 ? "" : "s"),
-                    .processors = threads,
-                    .free_bytes = available_host_bytes()});
+                    .processors = threads});
   });
   for (int i = 0; i < stream_count; ++i) streams().push_back(std::make_unique<CpuStream>(*this));
 }

@@ -51,6 +51,7 @@ class CPUContext final : public DeviceContext {
  public:
   explicit CPUContext(DeviceId id);
 
+  [[nodiscard]] std::size_t free_bytes() override { return available_host_bytes(); }
   [[nodiscard]] MemorySource& device_memory() override { return device_pages_; }
   [[nodiscard]] MemorySource& host_memory() override { return host_pages_; }
 

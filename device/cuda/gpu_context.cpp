@@ -40,6 +40,13 @@ void release_in(CUcontext context, cudaError_t (*release)(void*), void* data,
   }
 }
 
+std::size_t free_on_current_gpu() {
+  std::size_t free_bytes = 0;
+  std::size_t total_bytes = 0;
+  SPILLWAY_CHECK(cudaMemGetInfo, &free_bytes, &total_bytes);
+  return free_bytes;
+}
+
 class GpuMemory final : public MemorySource {
  public:
   explicit GpuMemory(CUcontext context) : context_(context) {}
@@ -47,9 +54,7 @@ class GpuMemory final : public MemorySource {
   std::byte* acquire(std::size_t size_bytes) override {
     const CurrentDevice current(context_);
     // Other processes may have eaten into the budget. Modules and handles still need room.
-    std::size_t free_bytes = 0;
-    std::size_t total_bytes = 0;
-    SPILLWAY_CHECK(cudaMemGetInfo, &free_bytes, &total_bytes);
+    const std::size_t free_bytes = free_on_current_gpu();
     if (free_bytes < headroom_bytes || size_bytes > free_bytes - headroom_bytes) return nullptr;
     void* data = nullptr;
     const LaunchPass pass;
@@ -137,14 +142,16 @@ void GPUContext::start(int ordinal) {
   require_supported(found);
 
   CUcontext context = bind_thread_to_gpu(ordinal);
-  std::size_t total_bytes = 0;
-  SPILLWAY_CHECK(cudaMemGetInfo, &found.free_bytes, &total_bytes);
   set_properties(std::move(found));
   device_memory_ = std::make_unique<GpuMemory>(context);
   host_memory_ = std::make_unique<PinnedMemory>(context);
   std::vector<std::unique_ptr<Stream>> made(stream_count);
   for (auto& stream : made) stream = std::make_unique<CudaStream>(*this, context);
   streams() = std::move(made);
+}
+
+std::size_t GPUContext::free_bytes() {
+  return thread().call([] { return free_on_current_gpu(); });
 }
 
 void GPUContext::require_supported(const DeviceProperties& properties) {

@@ -20,6 +20,7 @@ class GPUContext final : public DeviceContext {
   GPUContext& operator=(const GPUContext&) = delete;
   ~GPUContext() override;
 
+  [[nodiscard]] std::size_t free_bytes() override;
   [[nodiscard]] MemorySource& device_memory() override { return *device_memory_; }
   [[nodiscard]] MemorySource& host_memory() override { return *host_memory_; }
 

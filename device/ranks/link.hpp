@@ -27,6 +27,9 @@ class Link {
   Link& operator=(const Link&) = delete;
   virtual ~Link() = default;
 
+  /// Collective, and first. It takes the device memory that the link needs for itself.
+  virtual void connect() {}
+
   /// All ranks call it together, and the transfers between two of them are matched in order.
   /// Returns when this rank's are complete.
   virtual void exchange(std::span<const Crossing> sends, std::span<Crossing> receives) = 0;
@@ -38,7 +41,7 @@ std::unique_ptr<Link> make_mpi_link(Communicator& ranks, MemorySource& host_memo
 /// Whether this build has NCCL. Without it the two factories throw `ArgumentError`.
 bool has_nccl();
 
-/// From GPU to GPU. No two ranks may share one. NCCL starts with the first exchange.
+/// From GPU to GPU. No two ranks may share one.
 std::unique_ptr<Link> make_nccl_link(Communicator& ranks, ContextPool& pool);
 
 /// Copies between the devices of one process. Not thread-safe.
@@ -54,7 +57,7 @@ class PeerCopier {
                     Event ready, std::size_t size_bytes) = 0;
 };
 
-/// The pool must be idle when it dies.
+/// It takes the device memory that it needs at once. The pool must be idle when it dies.
 std::unique_ptr<PeerCopier> make_nccl_copier(ContextPool& pool);
 
 }  // namespace spillway::device

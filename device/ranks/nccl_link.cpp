@@ -7,11 +7,13 @@
 #include <map>
 #include <optional>
 
+#include "device/buffer.hpp"
 #include "device/cuda/cuda_stream.hpp"
 #include "device/cuda/current_device.hpp"
 #include "device/launch_gate.hpp"
 #include "device/ranks/backoff.hpp"
 #include "device/ranks/link.hpp"
+#include "device/ranks/share_out.hpp"
 
 namespace spillway::device {
 namespace {
@@ -37,13 +39,13 @@ void grouped(const Calls& calls) {
 cudaStream_t native(Stream& stream) { return static_cast<CudaStream&>(stream).native(); }
 
 /// A pool's physical GPUs, as members of one NCCL communicator. Logical devices share their GPU's
-/// membership. All of it happens on a thread of its own, whose current device NCCL may change.
+/// membership. NCCL may change the current device, so none of it runs on the program's threads.
 class Members {
  public:
   explicit Members(ContextPool& pool) {
     for (std::size_t i = 0; i < pool.size(); ++i) {
       if (places_.try_emplace(pool[i].properties().ordinal, count()).second) {
-        members_.push_back({pool[i].properties().ordinal, {}, {}});
+        members_.push_back({&pool[i], {}, {}});
       }
     }
   }
@@ -55,11 +57,17 @@ class Members {
   [[nodiscard]] ncclComm_t comm(int place) const { return members_[place].comm.get(); }
   [[nodiscard]] cudaStream_t stream(int place) const { return members_[place].stream.get(); }
 
-  void join(const ncclUniqueId& id, int first, int total) {
+  void bind_thread(int place) const {
+    bind_thread_to_gpu(members_[place].device->properties().ordinal);
+  }
+
+  /// These get the numbers from `first` on. `will_meet` takes two numbers, in either order.
+  template <class WillMeet>
+  void join(const ncclUniqueId& id, int first, int total, const WillMeet& will_meet) {
     std::vector<ncclComm_t> comms(members_.size());
     grouped([&] {
       for (int place = 0; place < count(); ++place) {
-        bind_thread_to_gpu(members_[place].ordinal);
+        bind_thread(place);
         cudaStream_t stream = nullptr;
         SPILLWAY_CHECK(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);
         members_[place].stream.reset(stream);
@@ -67,6 +75,27 @@ class Members {
       }
     });
     for (int place = 0; place < count(); ++place) members_[place].comm.reset(comms[place]);
+
+    // The first send to a peer takes hundreds of MiB for its channels, which a job that had filled
+    // the GPU by then would not have.
+    std::vector<Storage> greetings;
+    greetings.reserve(members_.size());
+    for (const Member& member : members_)
+      greetings.emplace_back(member.device->device_memory(), total);
+    launch([&] {
+      for (int place = 0; place < count(); ++place) {
+        std::byte* bytes = greetings[place].data();
+        const int own = first + place;
+        for (int peer = 0; peer < total; ++peer) {
+          if (peer == own || !will_meet(own, peer)) continue;
+          check_nccl(ncclSend(bytes + own, 1, ncclUint8, peer, comm(place), stream(place)),
+                     "ncclSend");
+          check_nccl(ncclRecv(bytes + peer, 1, ncclUint8, peer, comm(place), stream(place)),
+                     "ncclRecv");
+        }
+      }
+    });
+    await_streams();
   }
 
   /// Queues sends and receives as one group.
@@ -94,7 +123,7 @@ class Members {
 
  private:
   struct Member {
-    int ordinal;
+    DeviceContext* device;  ///< The first on its GPU.
     Owner<cudaStream_t, cudaStreamDestroy> stream;
     Owner<ncclComm_t, ncclCommDestroy> comm;
   };
@@ -142,41 +171,65 @@ class NcclLink final : public Link {
  public:
   NcclLink(Communicator& ranks, ContextPool& pool)
       : ranks_(&ranks), pool_(&pool), members_(pool), watchdog_(ranks) {}
+  NcclLink(const NcclLink&) = delete;
+  NcclLink& operator=(const NcclLink&) = delete;
+  ~NcclLink() override {
+    thread_.post([this] { members_.leave(); });
+  }
+
+  void connect() override {
+    thread_.call([this] { or_end_job([this] { start(); }); });
+  }
 
   void exchange(std::span<const Crossing> sends, std::span<Crossing> receives) override {
+    if (sends.empty() && receives.empty()) return;
+    or_end_job([&] {
+      members_.bind_thread(0);  // Or CUDA would start on GPU 0, which may be another rank's.
+      members_.launch([&] {
+        for (const Crossing& send : sends) post(ncclSend, send, "ncclSend");
+        for (const Crossing& receive : receives) post(ncclRecv, receive, "ncclRecv");
+      });
+      members_.await_streams();
+    });
+  }
+
+ private:
+  template <class Work>
+  void or_end_job(const Work& work) {
     watchdog_.tick();
     try {
-      if (members_of_.empty()) start();
-      if (!sends.empty() || !receives.empty()) {
-        members_.launch([&] {
-          for (const Crossing& send : sends) post(ncclSend, send, "ncclSend");
-          for (const Crossing& receive : receives) post(ncclRecv, receive, "ncclRecv");
-        });
-      }
-      members_.await_streams();
-    } catch (const Error& error) {
+      work();
+    } catch (const std::exception& error) {
       // The others' kernels are waiting for this rank's, and nothing else can tell them.
       ranks_->abort_job(fmt::format("{}. SPILLWAY_TRANSPORT=mpi runs without NCCL", error.what()));
     }
     watchdog_.tick();
   }
 
- private:
   void start() {
+    members_.bind_thread(0);
     Packer mine;
-    mine.put(ranks_->rank() == 0 ? new_id() : ncclUniqueId{}).put(members_.count());
+    mine.put(ranks_->rank() == 0 ? new_id() : ncclUniqueId{});
+    mine.put_text(ranks_->host_name()).put(members_.count());
     for (std::size_t i = 0; i < pool_->size(); ++i) mine.put(members_.place_of((*pool_)[i]));
     std::vector<ncclUniqueId> ids;
-    int total = 0;
+    std::vector<std::string> hosts;
+    std::vector<std::size_t> rank_of;  // By member.
     for (const Message& message : ranks_->all_gather(mine.take(), "while starting NCCL")) {
       Unpacker its(message);
+      const auto first = static_cast<int>(rank_of.size());
       ids.push_back(its.get<ncclUniqueId>());
-      const int count = its.get<int>();
+      hosts.push_back(its.get_text());
+      rank_of.insert(rank_of.end(), its.get<int>(), members_of_.size());
       std::vector<int>& members = members_of_.emplace_back();
-      while (!its.done()) members.push_back(total + its.get<int>());
-      total += count;
+      while (!its.done()) members.push_back(first + its.get<int>());
     }
-    members_.join(ids[0], members_of_[ranks_->rank()][0], total);
+    const auto will_meet = [&](int one, int other) {
+      return rank_of[one] != rank_of[other] &&
+             may_be_nccl_neighbours(one, other, hosts[rank_of[one]] == hosts[rank_of[other]]);
+    };
+    members_.join(ids[0], members_of_[ranks_->rank()][0], static_cast<int>(rank_of.size()),
+                  will_meet);
   }
 
   template <class Call>
@@ -193,12 +246,16 @@ class NcclLink final : public Link {
   Members members_;
   std::vector<std::vector<int>> members_of_;  ///< By rank, and by device.
   Watchdog watchdog_;
+  Worker thread_{"spillway-nccl"};  ///< Joins and leaves for the program's thread.
 };
 
 class NcclCopier final : public PeerCopier {
  public:
   explicit NcclCopier(ContextPool& pool) : members_(pool) {
-    thread_.call([&] { members_.join(new_id(), 0, members_.count()); });
+    thread_.call([&] {
+      members_.bind_thread(0);
+      members_.join(new_id(), 0, members_.count(), [](int, int) { return true; });
+    });
   }
   NcclCopier(const NcclCopier&) = delete;
   NcclCopier& operator=(const NcclCopier&) = delete;

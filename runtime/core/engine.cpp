@@ -5,30 +5,14 @@
 #include "runtime/core/refusal.hpp"
 
 namespace spillway::detail {
-namespace {
-
-/// Between ranks too it would be a second communicator on each GPU, and the two could deadlock.
-std::unique_ptr<device::PeerCopier> make_copier(const runtime::Settings& settings,
-                                                device::ContextPool& pool) {
-  const bool wanted = settings.transport == Transport::nccl && settings.ranks == 1;
-  return wanted && pool.size() > 1 ? device::make_nccl_copier(pool) : nullptr;
-}
-
-scheduler::MemorySettings with_copier(scheduler::MemorySettings settings,
-                                      device::PeerCopier* copier) {
-  settings.copier = copier;
-  return settings;
-}
-
-}  // namespace
 
 Engine::Engine(const Options& options, runtime::Startup& startup)
     : pool_(startup.choose_gpus(options), options.split.value_or(1),
             options.peer_access.value_or(true)),
       settings_(startup.choose_settings(options, pool_)),
       kernels_(kernels::make_library(pool_, settings_.cache_dir)),
-      copier_(make_copier(settings_, pool_)),
-      scheduler_(pool_, with_copier(settings_.memory, copier_.get())),
+      copier_(startup.take_copier()),
+      scheduler_(pool_, settings_.memory),
       cluster_(startup.join(scheduler_, pool_, settings_)),
       exit_hook_([this] {
         finish_work();

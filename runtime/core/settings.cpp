@@ -37,7 +37,7 @@ FreeMemory measure_free_memory(const device::ContextPool& pool, const Options& o
     if (properties.memory == device::MemoryKind::host) free.devices_use_ram = true;
     if (properties.memory == device::MemoryKind::numa_node) nodes = device::Nodes::with_cpus;
     if (properties.kind != device::DeviceKind::cuda) continue;
-    const std::size_t its_bytes = properties.free_bytes;
+    const std::size_t its_bytes = pool[i].free_bytes();
     free.gpu_bytes = std::min(free.gpu_bytes.value_or(its_bytes), its_bytes);
   }
   free.ram_bytes = std::min(device::available_host_bytes(nodes) / neighbours.on_host,
@@ -48,7 +48,8 @@ FreeMemory measure_free_memory(const device::ContextPool& pool, const Options& o
 std::size_t default_gpu_budget(std::size_t free_bytes, std::size_t split,
                                const Neighbours& neighbours) {
   free_bytes /= neighbours.on_gpu;
-  // Modules, library handles and NCCL's buffers live outside the budget.
+  // Modules and library handles live outside the budget. NCCL has connected, but takes a little
+  // more for a distant rank or a new kind of operation.
   const std::size_t for_nccl = neighbours.ranks > 1 ? gib : 0;
   const std::size_t reserve = std::min(free_bytes / 2, gib + for_nccl + split * 256 * mib);
   return (free_bytes - reserve) / split;

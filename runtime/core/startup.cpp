@@ -143,11 +143,20 @@ void Startup::agree(const Terms& mine) {
   failed_ = false;
 }
 
-Settings Startup::choose_settings(const Options& options, const device::ContextPool& pool) {
+Settings Startup::choose_settings(const Options& options, device::ContextPool& pool) {
   const Transport transport = choose_transport(options, pool.kind());
+  if (ranks_ && transport == Transport::nccl) link_ = device::make_nccl_link(*ranks_, pool);
   agree({pool.kind(), transport, options.fusion.value_or(true),
          options.block_size.value_or(Bytes(0)).count, device::arithmetic_variables()});
+  // Before the budgets, which are shares of what NCCL leaves. With ranks a copier would be a second
+  // communicator on each GPU, and the two could deadlock.
+  if (link_) {
+    link_->connect();
+  } else if (!ranks_ && transport == Transport::nccl && pool.size() > 1) {
+    copier_ = device::make_nccl_copier(pool);
+  }
   Settings settings(options, pool, neighbours_);
+  settings.memory.copier = copier_.get();
   settings.transport = transport;
   if (!ranks_) return settings;
   const Offer mine{settings.block_size_lowered, settings.block_bytes, settings.memory.device_bytes,
@@ -172,9 +181,7 @@ std::unique_ptr<scheduler::Cluster> Startup::join(scheduler::Scheduler& schedule
                                                   device::ContextPool& pool,
                                                   const Settings& settings) {
   if (!ranks_) return nullptr;
-  auto link = settings.transport == Transport::nccl
-                  ? device::make_nccl_link(*ranks_, pool)
-                  : device::make_mpi_link(*ranks_, pool[0].host_memory());
+  auto link = link_ ? std::move(link_) : device::make_mpi_link(*ranks_, pool[0].host_memory());
   gather({});
   return std::make_unique<scheduler::Cluster>(
       scheduler, std::move(ranks_), std::move(link),

@@ -33,8 +33,11 @@ class Startup {
 
   /// This rank's share of the GPUs that the options name.
   [[nodiscard]] std::vector<int> choose_gpus(const Options& options);
-  /// This rank's settings, with the block size and the transport that suit every rank.
-  [[nodiscard]] Settings choose_settings(const Options& options, const device::ContextPool& pool);
+  /// This rank's settings, with the block size and the transport that suit every rank. It starts
+  /// that transport.
+  [[nodiscard]] Settings choose_settings(const Options& options, device::ContextPool& pool);
+  /// The copier that the settings point to, if any.
+  [[nodiscard]] std::unique_ptr<device::PeerCopier> take_copier() { return std::move(copier_); }
   /// Null within one process.
   [[nodiscard]] std::unique_ptr<scheduler::Cluster> join(scheduler::Scheduler& scheduler,
                                                          device::ContextPool& pool,
@@ -49,6 +52,8 @@ class Startup {
   [[nodiscard]] Transport choose_transport(const Options& options, device::DeviceKind kind) const;
 
   std::shared_ptr<device::Communicator> ranks_;
+  std::unique_ptr<device::Link> link_;  ///< NCCL's, until `join`.
+  std::unique_ptr<device::PeerCopier> copier_;
   bool spans_launch_;
   bool failed_ = false;
   Neighbours neighbours_;

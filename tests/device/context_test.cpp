@@ -59,7 +59,7 @@ TEST_P(Contexts, DescribeTheirDevice) {
     EXPECT_EQ(properties.ordinal, 0);
     EXPECT_THAT(properties.name, testing::StartsWith(on_gpu() ? "cuda:0 (" : "cpu ("));
     EXPECT_GT(properties.processors, 0);
-    EXPECT_GT(properties.free_bytes, 0U);
+    EXPECT_GT(pool()[i].free_bytes(), 0U);
     EXPECT_EQ(properties.compute_capability >= 75, on_gpu());
   }
 }

@@ -51,5 +51,13 @@ TEST(ShareOut, NcclTellsGpusApartByHostAndBusId) {
   EXPECT_FALSE(nccl_sees_a_gpu_twice(a_slice_each, {{"a", {"1"}}, {"b", {"1"}}}));
 }
 
+TEST(ShareOut, NcclConnectsAHostAndARackAtTheStartButNotAWholeCluster) {
+  EXPECT_TRUE(may_be_nccl_neighbours(0, 896, true));
+  EXPECT_TRUE(may_be_nccl_neighbours(72, 143, false));
+  EXPECT_TRUE(may_be_nccl_neighbours(143, 72, false));
+  EXPECT_FALSE(may_be_nccl_neighbours(72, 144, false));
+  EXPECT_FALSE(may_be_nccl_neighbours(144, 72, false));
+}
+
 }  // namespace
 }  // namespace spillway::device
