@@ -120,7 +120,7 @@ void expect_compiles(const Builder& builder, int cols, int inner = 0) {
   const Variant variant = GeometryPlanner(program).variant(problem);
   const std::string source = emit_region(program, variant);
   for (const int capability : {80, 90}) {
-    const std::string cubin = compile_to_cubin(source, capability);
+    const std::string cubin = compile_for(source, capability);
     EXPECT_TRUE(cubin.starts_with("\177ELF"));
     EXPECT_NE(cubin.find(region_entry), std::string::npos);
   }
@@ -236,7 +236,7 @@ TEST(GeneratedKernels, TheWidestRowCompiles) {
 
 TEST(GeneratedKernels, ACompileErrorCarriesTheLogAndTheSource) {
   const std::string source = "// the first line\n__global__ void f() { no_such_name(); }";
-  EXPECT_THAT(test::failure_of<DeviceError>([&] { return compile_to_cubin(source, 90); }),
+  EXPECT_THAT(test::failure_of<DeviceError>([&] { return compile_for(source, 90); }),
               testing::AllOf(HasSubstr("nvrtcCompileProgram"),
                              HasSubstr("\"no_such_name\" is undefined"), HasSubstr(source)));
 }
@@ -360,6 +360,17 @@ TEST(GeneratedKernels, OnlyProgramsThatUsePositionsAreToldThem) {
     within.output(within.reduce_row(reduction, within.load(float64)));
     EXPECT_EQ(within.program().uses_positions(), finds_position(reduction));
   }
+}
+
+TEST(GeneratedKernels, ACardNewerThanTheCompilerGetsTheBestTargetThatItRuns) {
+  const std::vector<int> known{75, 80, 86, 90, 100, 120};
+  EXPECT_EQ(choose_target(90, known), (Target{90, false}));
+  EXPECT_EQ(choose_target(103, known), (Target{100, false}));
+  EXPECT_EQ(choose_target(110, known), (Target{100, true}));
+  EXPECT_EQ(choose_target(130, known), (Target{120, true}));
+  EXPECT_THROW(choose_target(70, known), DeviceError);
+  EXPECT_THAT(compile_for("extern \"C\" __global__ void later() {}", 990),
+              HasSubstr(".entry later"));
 }
 
 TEST(KernelCache, TheKeyCoversSourceArchitectureCompilerAndHeaders) {

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 #include <nvrtc.h>
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -23,10 +24,22 @@ struct DestroyProgram {
   }
 };
 
+Target target_for(int compute_capability) {
+  static const std::vector<int> architectures = [] {
+    int count = 0;
+    check(nvrtcGetNumSupportedArchs(&count), "nvrtcGetNumSupportedArchs");
+    std::vector<int> supported(count);
+    check(nvrtcGetSupportedArchs(supported.data()), "nvrtcGetSupportedArchs");
+    return supported;
+  }();
+  return choose_target(compute_capability, architectures);
+}
+
 // Without contraction, a value has the same bits whether or not it was fused with its neighbours.
-std::vector<std::string> options(int compute_capability) {
-  return {fmt::format("--gpu-architecture=sm_{}", compute_capability), "--std=c++17",
-          "--fmad=false"};
+std::vector<std::string> options(Target target) {
+  return {fmt::format("--gpu-architecture={}_{}", target.is_ptx ? "compute" : "sm",
+                      target.architecture),
+          "--std=c++17", "--fmad=false"};
 }
 
 std::string log_of(nvrtcProgram program) {
@@ -40,7 +53,19 @@ std::string log_of(nvrtcProgram program) {
 
 }  // namespace
 
-std::string compile_to_cubin(const std::string& source, int compute_capability) {
+Target choose_target(int compute_capability, const std::vector<int>& architectures) {
+  int best = 0;
+  for (const int architecture : architectures) {
+    if (architecture <= compute_capability) best = std::max(best, architecture);
+  }
+  if (best == 0) {
+    throw DeviceError{fmt::format("this NVRTC cannot compile for compute capability {}.{}",
+                                  compute_capability / 10, compute_capability % 10)};
+  }
+  return {best, best / 10 != compute_capability / 10};
+}
+
+std::string compile_for(const std::string& source, int compute_capability) {
   std::vector<const char*> names;
   std::vector<const char*> texts;
   for (const EmbeddedHeader& header : embedded_headers()) {
@@ -53,7 +78,8 @@ std::string compile_to_cubin(const std::string& source, int compute_capability) 
         "nvrtcCreateProgram");
   const std::unique_ptr<std::remove_pointer_t<nvrtcProgram>, DestroyProgram> owner(program);
 
-  const std::vector<std::string> settings = options(compute_capability);
+  const Target target = target_for(compute_capability);
+  const std::vector<std::string> settings = options(target);
   std::vector<const char*> arguments;
   arguments.reserve(settings.size());
   for (const std::string& setting : settings) arguments.push_back(setting.c_str());
@@ -63,18 +89,19 @@ std::string compile_to_cubin(const std::string& source, int compute_capability) 
     throw SourceError(fmt::format("{}\n{}", nvrtcGetErrorString(status), log_of(program)), source);
   }
   std::size_t size = 0;
-  check(nvrtcGetCUBINSize(program, &size), "nvrtcGetCUBINSize");
-  std::string cubin(size, '\0');
-  check(nvrtcGetCUBIN(program, cubin.data()), "nvrtcGetCUBIN");
-  return cubin;
+  check((target.is_ptx ? nvrtcGetPTXSize : nvrtcGetCUBINSize)(program, &size),
+        "sizing NVRTC's code");
+  std::string code(size, '\0');
+  check((target.is_ptx ? nvrtcGetPTX : nvrtcGetCUBIN)(program, code.data()), "taking NVRTC's code");
+  return code;
 }
 
 std::string compilation_key(const std::string& source, int compute_capability) {
   int major = 0;
   int minor = 0;
   check(nvrtcVersion(&major, &minor), "nvrtcVersion");
-  std::string key =
-      fmt::format("NVRTC {}.{} {}\n", major, minor, fmt::join(options(compute_capability), " "));
+  std::string key = fmt::format("NVRTC {}.{} {}\n", major, minor,
+                                fmt::join(options(target_for(compute_capability)), " "));
   for (const EmbeddedHeader& header : embedded_headers()) key += header.text;
   return key + source;
 }

@@ -2,6 +2,7 @@
 
 #include <spillway/errors.hpp>
 #include <string>
+#include <vector>
 
 namespace spillway::kernels::cuda {
 
@@ -14,11 +15,23 @@ struct SourceError : DeviceError {
   std::string log;
 };
 
-/// Compiles source to a cubin with NVRTC. Needs no GPU and no driver.
-/// @throws SourceError
-std::string compile_to_cubin(const std::string& source, int compute_capability);
+/// What is compiled for a GPU: machine code, or PTX that the driver finishes.
+struct Target {
+  int architecture = 0;  ///< 90 for 9.0.
+  bool is_ptx = false;
 
-/// Everything that `compile_to_cubin`'s result depends on, as text.
+  bool operator==(const Target&) const = default;
+};
+
+/// The newest of a compiler's architectures that a GPU runs. Machine code serves only the GPUs of
+/// its own major version. @throws DeviceError if all are too new.
+Target choose_target(int compute_capability, const std::vector<int>& architectures);
+
+/// Compiles source with NVRTC, for its best target. Needs no GPU and no driver.
+/// @throws SourceError
+std::string compile_for(const std::string& source, int compute_capability);
+
+/// Everything that `compile_for`'s result depends on, as text.
 std::string compilation_key(const std::string& source, int compute_capability);
 
 }  // namespace spillway::kernels::cuda

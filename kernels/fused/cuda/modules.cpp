@@ -22,13 +22,13 @@ EntryPoints Modules::load(const std::string& source, const char* entry) {
   for (std::size_t i = 0; i < pool_->size(); ++i) {
     const int capability = (*pool_)[i].properties().compute_capability;
     if (entry_points.contains(capability)) continue;
-    std::string cubin = cubin_for(source, capability);
+    std::string code = code_for(source, capability);
     // A library serves every device. Loading it from a bound thread keeps CUDA off the caller's.
     entry_points[capability] = (*pool_)[0].thread().call([&] {
       const device::LaunchPass pass;
-      Module& module = loaded_.emplace_back(Module{std::move(cubin), nullptr});
+      Module& module = loaded_.emplace_back(Module{std::move(code), nullptr});
       cudaLibrary_t library = nullptr;
-      SPILLWAY_CHECK(cudaLibraryLoadData, &library, module.cubin.data(), nullptr, nullptr, 0,
+      SPILLWAY_CHECK(cudaLibraryLoadData, &library, module.code.data(), nullptr, nullptr, 0,
                      nullptr, nullptr, 0);
       module.library.reset(library);
       cudaKernel_t kernel = nullptr;
@@ -44,12 +44,12 @@ EntryPoints Modules::load(const std::string& source, const char* entry) {
   return entry_points;
 }
 
-std::string Modules::cubin_for(const std::string& source, int compute_capability) const {
+std::string Modules::code_for(const std::string& source, int compute_capability) const {
   const std::string key = compilation_key(source, compute_capability);
   if (auto cached = cache_.find(key)) return std::move(*cached);
-  std::string cubin = compile_to_cubin(source, compute_capability);
-  cache_.store(key, cubin);
-  return cubin;
+  std::string code = compile_for(source, compute_capability);
+  cache_.store(key, code);
+  return code;
 }
 
 }  // namespace spillway::kernels::cuda

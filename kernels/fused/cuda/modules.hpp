@@ -28,11 +28,11 @@ class Modules {
 
  private:
   struct Module {
-    std::string cubin;
+    std::string code;
     device::Owner<cudaLibrary_t, cudaLibraryUnload> library;
   };
 
-  [[nodiscard]] std::string cubin_for(const std::string& source, int compute_capability) const;
+  [[nodiscard]] std::string code_for(const std::string& source, int compute_capability) const;
 
   device::ContextPool* pool_;
   DiskCache cache_;
