@@ -31,7 +31,7 @@ endfunction()
 # Call it after enable_language(CUDA). The PTX serves every card that has no machine code.
 function(spillway_choose_architectures)
   if(SPILLWAY_GPUS STREQUAL "all")
-    set(wanted 75 80 90 100 120)
+    set(wanted 75 80 90 100 110 120)
   elseif(SPILLWAY_GPUS STREQUAL "present")
     spillway_present_gpus(wanted)
     if(NOT wanted)

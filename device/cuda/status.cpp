@@ -30,8 +30,15 @@ void throw_device_error(std::string_view call, std::string_view reason) {
 void check(cudaError_t status, std::string_view call) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // Or this thread's next launch would report it again.
-  throw_device_error(call,
-                     fmt::format("{} ({})", cudaGetErrorString(status), cudaGetErrorName(status)));
+  const bool lacks_code =
+      status == cudaErrorUnsupportedPtxVersion || status == cudaErrorNoKernelImageForDevice;
+  throw_device_error(
+      call,
+      fmt::format(
+          "{} ({}){}", cudaGetErrorString(status), cudaGetErrorName(status),
+          lacks_code
+              ? ". Build Spillway on this machine or with SPILLWAY_GPUS=all, or update the driver"
+              : ""));
 }
 
 void check(CUresult status, std::string_view call) {

@@ -39,6 +39,7 @@ TEST(VendorStatus, AFailureNamesTheCallAndTheReason) {
     return AllOf(HasSubstr("someCall"), HasSubstr(reason));
   };
   EXPECT_THAT(message_for(cudaErrorInvalidValue), names("cudaErrorInvalidValue"));
+  EXPECT_THAT(message_for(cudaErrorUnsupportedPtxVersion), names("SPILLWAY_GPUS=all"));
   EXPECT_THAT(message_for(CUDA_ERROR_INVALID_CONTEXT), names("201"));
   EXPECT_THAT(message_for(CUBLAS_STATUS_NOT_SUPPORTED), names("not supported"));
   EXPECT_THAT(message_for(CUSOLVER_STATUS_ALLOC_FAILED), names("allocation failed"));
