@@ -1,5 +1,6 @@
 #include "device/ranks/launcher.hpp"
 
+#include <fmt/format.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include <exception>
 #include <fstream>
 #include <set>
+#include <spillway/errors.hpp>
 
 #include "device/environment.hpp"
 #include "device/fork.hpp"
@@ -24,6 +26,10 @@ std::optional<std::string> first_set(std::initializer_list<const char*> names) {
 
 std::optional<std::string> launched_rank() {
   return first_set({"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"});
+}
+
+std::optional<std::string> launched_size() {
+  return first_set({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"});
 }
 
 /// A core may have several hardware threads.
@@ -57,9 +63,16 @@ std::terminate_handler earlier_handler = nullptr;
 
 }  // namespace
 
-bool has_launched_peers() {
-  return launched_rank() &&
-         first_set({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) != "1";
+bool has_launched_peers() { return launched_rank() && launched_size() != "1"; }
+
+void require_own_launcher(int world_size) {
+  const std::string rank = launched_rank().value_or("0");
+  if (world_size > 1 || (launched_size().value_or("1") == "1" && rank == "0")) return;
+  throw ArgumentError{fmt::format(
+      "a launcher has started this process as rank {} of {}, but MPI finds it alone. Use the "
+      "launcher of the MPI that Spillway was built with, or the --mpi option of srun that suits "
+      "it, or set standalone (SPILLWAY_STANDALONE) to run each process by itself",
+      rank, launched_size().value_or("several"))};
 }
 
 void warn_if_pinned() {

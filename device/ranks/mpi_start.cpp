@@ -44,6 +44,9 @@ class World {
 
   std::unique_ptr<Communicator> join() {
     require_threads();
+    int size = 0;
+    MPI_Comm_size(lobby_.get(), &size);
+    require_own_launcher(size);
     if (const auto leaver = meet(false)) {
       throw RemoteError{
           fmt::format("rank {} has exited, while rank {} was making a Runtime", *leaver, rank_)};
