@@ -15,7 +15,7 @@ elseif(NOT spillway_has_cudnn)
 endif()
 
 spillway_add_layer(kernels ${sources})
-target_link_libraries(spillway_kernels PUBLIC spillway_device spillway_openblas)
+target_link_libraries(spillway_kernels PUBLIC spillway_device spillway_openblas ${CMAKE_DL_LIBS})
 # Neither changes a result, and both let the loops vectorise.
 set_source_files_properties(fused/cpu/map_loops.cpp fused/cpu/reduce_loops.cpp
   PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math")

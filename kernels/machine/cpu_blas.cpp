@@ -1,6 +1,7 @@
 #include "kernels/machine/cpu_blas.hpp"
 
 #include <cblas.h>
+#include <dlfcn.h>
 #include <pthread.h>
 #include <semaphore.h>
 
@@ -42,6 +43,23 @@ int make_blas_buffers() {
   for (void* buffer : buffers) blas_memory_free(buffer);
   return static_cast<int>(buffers.size());
 }
+
+/// A build of OpenBLAS with OpenMP brings these with it. They are null with any other.
+struct OpenMp {
+  static const OpenMp& instance() {
+    static const OpenMp functions;
+    return functions;
+  }
+
+  template <class Function>
+  static Function* find(const char* name) {
+    if (openblas_get_parallel() != OPENBLAS_OPENMP) return nullptr;
+    return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+  }
+
+  int (*thread_count)() = find<int()>("omp_get_max_threads");
+  void (*set_thread_count)(int) = find<void(int)>("omp_set_num_threads");
+};
 
 /// The process's use of OpenBLAS.
 class SharedBlas {
@@ -122,7 +140,18 @@ std::string_view blas_version() { return openblas_get_config(); }
 BlasSession::BlasSession() { SharedBlas::instance().open_session(); }
 BlasSession::~BlasSession() { SharedBlas::instance().close_session(); }
 
-BlasTurn::BlasTurn() { SharedBlas::instance().take_turn(); }
-BlasTurn::~BlasTurn() { SharedBlas::instance().end_turn(); }
+// With OpenMP, OpenBLAS goes by each calling thread's own count, and not by the process's.
+BlasTurn::BlasTurn() {
+  SharedBlas::instance().take_turn();
+  const OpenMp& open_mp = OpenMp::instance();
+  if (open_mp.thread_count == nullptr) return;
+  own_threads_ = open_mp.thread_count();
+  open_mp.set_thread_count(1);
+}
+
+BlasTurn::~BlasTurn() {
+  if (own_threads_ > 1) OpenMp::instance().set_thread_count(own_threads_);
+  SharedBlas::instance().end_turn();
+}
 
 }  // namespace spillway::kernels::cpu

@@ -27,6 +27,9 @@ class BlasTurn {
   BlasTurn(const BlasTurn&) = delete;
   BlasTurn& operator=(const BlasTurn&) = delete;
   ~BlasTurn();
+
+ private:
+  int own_threads_ = 1;  ///< What this thread had asked of OpenMP.
 };
 
 }  // namespace spillway::kernels::cpu
