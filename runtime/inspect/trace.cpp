@@ -27,19 +27,28 @@ std::int64_t clock_offset() {
   return now.count() - Timeline::now();
 }
 
+/// The viewer's ids have 32 bits, and none may serve twice. A rank's host, devices and lanes take
+/// consecutive ones.
+Index id_count(const Engine& engine, const Timeline::Contents& contents) {
+  return static_cast<Index>(1 + engine.pool().size() + contents.lanes.size());
+}
+
 /// This rank's events, each after a comma. A device is a process to the viewer, and so is the host.
-std::string events_of(const Engine& engine, std::int64_t offset) {
-  const Timeline::Contents contents = engine.timeline()->contents();
+std::string events_of(const Engine& engine, const Timeline::Contents& contents, std::int64_t offset,
+                      Index first_id) {
   std::string text;
   const auto out = std::back_inserter(text);
   const auto process_of = [&](std::size_t lane) {
-    return 10000 * Index{engine.rank()} + contents.lanes[lane].device.value_or(-1) + 2;
+    return first_id + contents.lanes[lane].device.value_or(-1) + 1;
+  };
+  const auto thread_of = [&](std::size_t lane) {
+    return first_id + static_cast<Index>(1 + engine.pool().size() + lane);
   };
   const auto name = [&](std::string_view what, std::size_t lane, const std::string& given) {
     fmt::format_to(out,
                    ",\n"
                    R"({{"ph":"M","name":"{}_name","pid":{},"tid":{},"args":{{"name":{}}}}})",
-                   what, process_of(lane), 10000 * process_of(lane) + lane, json_string(given));
+                   what, process_of(lane), thread_of(lane), json_string(given));
   };
   std::set<std::size_t> lanes;
   std::set<Index> processes;
@@ -56,7 +65,7 @@ std::string events_of(const Engine& engine, std::int64_t offset) {
                    ",\n"
                    R"({{"ph":"X","name":{},"pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f},)"
                    R"("args":{{"bytes":{},"tasks":{}}}}})",
-                   json_string(title), process_of(lane), 10000 * process_of(lane) + lane,
+                   json_string(title), process_of(lane), thread_of(lane),
                    1e-3 * static_cast<double>(start + offset),
                    1e-3 * static_cast<double>(end - start), size_bytes, tasks);
   }
@@ -81,11 +90,19 @@ void write_events(const std::filesystem::path& path, const std::vector<std::stri
 /// On rank 0, every rank's events, with times from the start of the earliest.
 std::vector<std::string> collect(Engine& engine, scheduler::Cluster& cluster) {
   constexpr std::string_view doing = "writing the trace";
-  const auto starts = cluster.gather(
-      doing, [&](device::Packer& mine) { mine.put(engine.timeline()->start() + clock_offset()); });
+  Timeline::Contents contents;
+  const auto starts = cluster.gather(doing, [&](device::Packer& mine) {
+    contents = engine.timeline()->contents();
+    mine.put(engine.timeline()->start() + clock_offset()).put(id_count(engine, contents));
+  });
   Index origin = std::numeric_limits<Index>::max();
-  for (const auto& start : starts) origin = std::min(origin, device::Unpacker(start).get<Index>());
-  std::string own = events_of(engine, clock_offset() - origin);
+  Index first_id = 1;
+  for (int rank = 0; rank < engine.ranks(); ++rank) {
+    device::Unpacker its(starts[rank]);
+    origin = std::min(origin, its.get<Index>());
+    if (rank < engine.rank()) first_id += its.get<Index>();
+  }
+  std::string own = events_of(engine, contents, clock_offset() - origin, first_id);
   const auto sizes = cluster.gather(doing, [&](device::Packer& mine) { mine.put(own.size()); });
   const auto parcel = [](int rank, std::string& text) {
     return device::Parcel{rank, reinterpret_cast<std::byte*>(text.data()), text.size()};
@@ -118,7 +135,8 @@ void write_trace(Engine& engine, const std::filesystem::path& path) {
     }
     own_path.replace_extension(fmt::format("{}{}", engine.rank(), path.extension().string()));
   }
-  write_events(own_path, {events_of(engine, -engine.timeline()->start())});
+  write_events(own_path,
+               {events_of(engine, engine.timeline()->contents(), -engine.timeline()->start(), 1)});
 }
 
 }  // namespace spillway::runtime

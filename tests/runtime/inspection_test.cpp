@@ -127,7 +127,11 @@ struct Trace {
     for (const auto& event : document.at("traceEvents")) {
       const std::string name = event.at("name");
       if (name == "process_name") processes.insert(event.at("args").at("name").get<std::string>());
-      if (name == "thread_name") lanes[event.at("tid")] = event.at("args").at("name");
+      if (name == "thread_name") {
+        EXPECT_TRUE(lanes.emplace(event.at("tid"), event.at("args").at("name")).second) << event;
+        EXPECT_LT(event.at("tid").get<Index>(), 200 * job_size())
+            << "ids must fit 32 bits on any number of ranks";
+      }
       if (event.at("ph") != "X") continue;
       Total& total = totals[name];
       total.lanes.insert(lanes.at(event.at("tid")));
