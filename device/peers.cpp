@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <numeric>
 #include <span>
@@ -10,6 +11,17 @@
 #include "device/buffer.hpp"
 
 namespace spillway::device {
+
+Distances::Distances(const std::vector<int>& gpus, const std::vector<PeerLink>& links) {
+  for (const int reader : gpus) {
+    std::vector<int>& row = table_.emplace_back();
+    for (const int holder : gpus) {
+      const auto link = std::ranges::find_if(
+          links, [&](const PeerLink& one) { return one.reader == reader && one.holder == holder; });
+      row.push_back(reader == holder ? 0 : link != links.end() ? 1 + link->rank : through_host);
+    }
+  }
+}
 
 std::vector<PeerLink> link_peers(const std::vector<int>& gpus, const PeerControls& controls) {
   std::vector<PeerLink> links;

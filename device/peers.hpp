@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -13,6 +14,25 @@ namespace spillway::device {
 struct PeerLink {
   int reader = 0, holder = 0;
   int rank = 0;  ///< 0 for the machine's fastest links, and more for slower ones.
+};
+
+/// How far each logical device is from each other. By default all are equally near.
+class Distances {
+ public:
+  /// Such a copy crosses the bus twice.
+  static constexpr int through_host = std::numeric_limits<int>::max();
+
+  Distances() = default;
+  /// `gpus` has each logical device's ordinal.
+  Distances(const std::vector<int>& gpus, const std::vector<PeerLink>& links);
+
+  /// 0 within a GPU, and more for a slower link.
+  [[nodiscard]] int between(std::size_t reader, std::size_t holder) const {
+    return table_.empty() ? 0 : table_[reader][holder];
+  }
+
+ private:
+  std::vector<std::vector<int>> table_;
 };
 
 /// What `link_peers` needs of the machine. Each takes a reader and a holder.

@@ -208,37 +208,46 @@ bool Memory::compact(TierId device, std::size_t size_bytes, device::Reservation&
 }
 
 Room Memory::evict(Block& block, TierId tier) {
-  // While it can, a peer keeps a quarter of its budget for its own work, or it would only pass the
-  // block on.
-  if (is_dirty(block, tier) && !copy_to_peer(block, tier, budget_bytes(0) / 4)) {
-    const Room room = copy_down(block, tier, true);
-    if (room == Room::later || (room == Room::none && !copy_to_peer(block, tier, 0))) return room;
+  if (is_dirty(block, tier)) {
+    Room room = copy_to_peer(block, tier, Peers::linked_and_idle);
+    if (room == Room::none) room = copy_down(block, tier, true);
+    if (room == Room::none) room = copy_to_peer(block, tier, Peers::any);
+    if (room != Room::ready) return room;
   }
   drop(block, tier);
   ++tiers_[tier].traffic.evictions;
   return Room::ready;
 }
 
-bool Memory::copy_to_peer(Block& block, TierId from, std::size_t spare_bytes) {
-  if (from == host()) return false;
+Room Memory::copy_to_peer(Block& block, TierId from, Peers peers) {
+  if (from == host()) return Room::none;
+  // While it can, a peer keeps a quarter of its budget for its own work, or it would only pass the
+  // block on.
+  const std::size_t needed_bytes =
+      block.size_bytes + (peers == Peers::any ? 0 : budget_bytes(0) / 4);
   const auto room_in = [&](TierId peer) {
     const device::SlabAllocator& allocator = tiers_[peer].allocator;
     return static_cast<std::ptrdiff_t>(allocator.budget_bytes() - allocator.used_bytes()) -
-           static_cast<std::ptrdiff_t>(spare_bytes) - tiers_[peer].expected;
+           tiers_[peer].expected;
+  };
+  const auto cost = [&](TierId peer) {
+    return std::pair(distances_.between(peer, from), -room_in(peer));
   };
   std::optional<TierId> best;
   for (TierId peer = 0; peer < host(); ++peer) {
-    if (peer != from && (!best || room_in(peer) > room_in(*best))) best = peer;
+    if (peer == from || std::cmp_less(room_in(peer), needed_bytes)) continue;
+    if (peers != Peers::any && distances_.between(peer, from) == device::Distances::through_host)
+      continue;
+    if (!best || cost(peer) < cost(*best)) best = peer;
   }
+  if (!best) return Room::none;
   device::Reservation range;
-  if (!best || room_in(*best) < static_cast<std::ptrdiff_t>(block.size_bytes) ||
-      allocate(*best, block.size_bytes, Effort::free_room, range) != Room::ready) {
-    return false;
-  }
+  const Room room = allocate(*best, block.size_bytes, Effort::free_room, range);
+  if (room != Room::ready) return room;
   replicate("evict to peer", block, from, *best, std::move(range));
   block.home = devices_[*best]->id();
   tiers_[from].traffic.bytes_evicted_to_peers += block.size_bytes;
-  return true;
+  return Room::ready;
 }
 
 Room Memory::copy_down(Block& block, TierId from, bool leaving) {

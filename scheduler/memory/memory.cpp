@@ -44,6 +44,7 @@ Memory::Memory(std::vector<device::DeviceContext*> devices, const MemorySettings
       policy_(make_policy(settings.eviction)),
       timed_(settings.timed),
       copier_(settings.copier),
+      distances_(settings.distances),
       staging_(devices_.front()->host_memory(), std::min(2 * device::host_thread_count() + 4, 36)),
       upload_threads_(upload_thread_count()),
       file_(settings.spill_dir, settings.disk_bytes) {
@@ -142,6 +143,19 @@ Copy* Memory::nearest_copy(Block& block) {
   return nearest;
 }
 
+Copy* Memory::source_for(Block& block, TierId device) const {
+  // From the host a block crosses the bus once.
+  const auto distance = [&](const Copy& copy) {
+    return copy.tier == host() ? device::Distances::through_host - 1
+                               : distances_.between(device, copy.tier);
+  };
+  Copy* best = nearest_copy(block);
+  for (Copy& copy : block.copies) {
+    if (!copy.loading && distance(copy) < distance(*best)) best = &copy;
+  }
+  return best;
+}
+
 bool Memory::has_other_copy(const Block& block, TierId tier) {
   return block.is_spare() || block.is_stored() ||
          std::ranges::any_of(block.copies,
@@ -196,7 +210,7 @@ Room Memory::fetch(Block& block, TierId device, Effort effort) {
   if (error) std::rethrow_exception(error);
   if (room != Room::ready) return room;
   // Making room may have changed which copies there are.
-  if (const Copy* source = nearest_copy(block)) {
+  if (const Copy* source = source_for(block, device)) {
     replicate(source->tier == host() ? "fetch from host" : "fetch from peer", block, source->tier,
               device, std::move(range));
     return Room::ready;

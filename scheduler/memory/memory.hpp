@@ -16,6 +16,7 @@
 
 #include "device/context.hpp"
 #include "device/heap_reserve.hpp"
+#include "device/peers.hpp"
 #include "device/ranks/link.hpp"
 #include "device/slab_allocator.hpp"
 #include "scheduler/block.hpp"
@@ -34,6 +35,7 @@ struct MemorySettings {
   Eviction eviction = Eviction::planned;
   bool timed = false;                    ///< Measure copies and kernels for a report.
   device::PeerCopier* copier = nullptr;  ///< Replaces plain copies between devices.
+  device::Distances distances{};
 };
 
 /// The answer to a request for memory.
@@ -169,6 +171,8 @@ class Memory {
     return timed_ ? &flow.time : nullptr;
   }
   [[nodiscard]] static Copy* nearest_copy(Block& block);
+  /// The copy that reaches a device soonest, or null.
+  [[nodiscard]] Copy* source_for(Block& block, TierId device) const;
   /// Whether the copy in `tier` can go without a trace. So can a replica that no task needs.
   [[nodiscard]] static bool has_other_copy(const Block& block, TierId tier);
   void replicate(std::string_view why, Block& block, TierId from, TierId to,
@@ -181,7 +185,9 @@ class Memory {
   Room make_room(TierId tier, std::size_t size_bytes, device::Reservation& range);
   Room evict(Block& block, TierId tier);
   bool compact(TierId device, std::size_t size_bytes, device::Reservation& range);
-  bool copy_to_peer(Block& block, TierId from, std::size_t spare_bytes);
+  /// Which peers may take a block.
+  enum class Peers : std::uint8_t { linked_and_idle, any };
+  Room copy_to_peer(Block& block, TierId from, Peers peers);
   Room copy_down(Block& block, TierId from, bool leaving);
   void write_ahead(TierId tier, Victims& victims);
 
@@ -220,6 +226,7 @@ class Memory {
   std::unique_ptr<Policy> policy_;
   bool timed_;
   device::PeerCopier* copier_;
+  device::Distances distances_;
   std::uint64_t now_ = 1;
   std::uint64_t loop_length_ = 0;
   int activities_ = 0;
