@@ -67,7 +67,7 @@ class Buffer {
                  std::size_t count) {
     check_span("copy_from, source", from_offset, count, from.size());
     check_span("copy_from, destination", offset, count, size());
-    transfer(context_->upload_stream(), data() + offset, from.data() + from_offset, count);
+    transfer(context_->peer_stream(), data() + offset, from.data() + from_offset, count);
   }
 
  private:

@@ -13,6 +13,8 @@ void DeviceContext::trace(Timeline& timeline) {
     compute_stream(lane).trace(timeline, {device, "compute " + std::to_string(lane)});
   }
   upload_stream().trace(timeline, {device, "copies in"});
+  if (&peer_stream() != &upload_stream())
+    peer_stream().trace(timeline, {device, "copies from peers"});
   download_stream().trace(timeline, {device, "copies out"});
 }
 

@@ -58,6 +58,10 @@ class DeviceContext {
   [[nodiscard]] Stream& compute_stream(int lane) { return *streams_.at(2 + lane); }
   [[nodiscard]] Stream& upload_stream() { return *streams_.at(0); }
   [[nodiscard]] Stream& download_stream() { return *streams_.at(1); }
+  /// For copies from other devices, which need not wait behind those on the host's slower link.
+  [[nodiscard]] Stream& peer_stream() {
+    return streams_.size() > stream_count ? *streams_.back() : upload_stream();
+  }
   /// For the program's own work. Whoever has reserved it uses its handles.
   [[nodiscard]] Stream& spare_stream() {
     spare_is_used_ = true;
@@ -81,7 +85,8 @@ class DeviceContext {
   void settle() noexcept;
 
  protected:
-  static constexpr int stream_count = 3 + lane_count;
+  /// A device that has links adds one, for its peers.
+  static constexpr std::size_t stream_count = 3 + lane_count;
 
   DeviceContext(DeviceId id, std::chrono::microseconds spin)
       : id_(id), thread_("spillway-dev" + std::to_string(to_index(id)), spin) {}

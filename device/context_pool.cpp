@@ -75,7 +75,9 @@ ContextPool::ContextPool(const std::vector<int>& gpus, int split, bool peer_acce
   // Neighbouring ids are different GPUs, so a few blocks or iterations already use them all.
   for (int part = 0; part < split; ++part) {
     if (gpus.empty()) contexts_.push_back(std::make_unique<CPUContext>(next_id()));
-    for (const int ordinal : gpus) contexts_.push_back(make_gpu_context(next_id(), ordinal));
+    for (const int ordinal : gpus) {
+      contexts_.push_back(make_gpu_context(next_id(), ordinal, gpus.size() > 1));
+    }
   }
   if (gpus.size() > 1) {
     std::vector<DeviceContext*> one_of_each(gpus.size());

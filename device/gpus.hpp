@@ -27,8 +27,9 @@ struct GpuIdentity {
 /// It starts no context.
 GpuIdentity identify_gpu(int ordinal);
 
+/// `has_peers` is whether its pool has other GPUs.
 /// @throws DeviceError if the GPU is too old or cannot be started.
-std::unique_ptr<DeviceContext> make_gpu_context(DeviceId id, int ordinal);
+std::unique_ptr<DeviceContext> make_gpu_context(DeviceId id, int ordinal, bool has_peers);
 
 /// As `link_peers`, for contexts on different GPUs. Without `peer_access` it connects none.
 std::vector<PeerLink> connect_gpus(const std::vector<DeviceContext*>& gpus, bool peer_access);

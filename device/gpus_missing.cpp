@@ -11,7 +11,8 @@ GpuCensus count_gpus() { return {0, missing}; }
 
 GpuIdentity identify_gpu(int /*ordinal*/) { throw DeviceError{missing}; }
 
-std::unique_ptr<DeviceContext> make_gpu_context(DeviceId /*id*/, int /*ordinal*/) {
+std::unique_ptr<DeviceContext> make_gpu_context(DeviceId /*id*/, int /*ordinal*/,
+                                                bool /*has_peers*/) {
   throw DeviceError{missing};
 }
 

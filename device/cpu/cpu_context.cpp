@@ -89,7 +89,8 @@ CPUContext::CPUContext(DeviceId id)
                     .name = fmt::format("cpu ({} thread{})", threads, threads == 1 ? "" : "s"),
                     .processors = threads});
   });
-  for (int i = 0; i < stream_count; ++i) streams().push_back(std::make_unique<CpuStream>(*this));
+  for (std::size_t i = 0; i < stream_count; ++i)
+    streams().push_back(std::make_unique<CpuStream>(*this));
 }
 
 }  // namespace spillway::device

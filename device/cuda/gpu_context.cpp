@@ -121,16 +121,17 @@ std::chrono::microseconds spin_time(DeviceId id) {
 
 }  // namespace
 
-GPUContext::GPUContext(DeviceId id, int ordinal) : DeviceContext(id, spin_time(id)) {
+GPUContext::GPUContext(DeviceId id, int ordinal, bool has_peers)
+    : DeviceContext(id, spin_time(id)) {
   keep_children_from_unloading_libraries();
-  thread().call([&] { start(ordinal); });
+  thread().call([&] { start(ordinal, has_peers); });
 }
 
 GPUContext::~GPUContext() {
   thread().call([this] { streams().clear(); });
 }
 
-void GPUContext::start(int ordinal) {
+void GPUContext::start(int ordinal, bool has_peers) {
   cudaDeviceProp native{};
   SPILLWAY_CHECK(cudaGetDeviceProperties, &native, ordinal);
   DeviceProperties found{.kind = DeviceKind::cuda,
@@ -145,7 +146,7 @@ void GPUContext::start(int ordinal) {
   set_properties(std::move(found));
   device_memory_ = std::make_unique<GpuMemory>(context);
   host_memory_ = std::make_unique<PinnedMemory>(context);
-  std::vector<std::unique_ptr<Stream>> made(stream_count);
+  std::vector<std::unique_ptr<Stream>> made(stream_count + (has_peers ? 1 : 0));
   for (auto& stream : made) stream = std::make_unique<CudaStream>(*this, context);
   streams() = std::move(made);
 }
@@ -184,8 +185,8 @@ GpuIdentity identify_gpu(int ordinal) {
           fmt::format("{:x}:{:x}:{:x}", native.pciDomainID, native.pciBusID, native.pciDeviceID)};
 }
 
-std::unique_ptr<DeviceContext> make_gpu_context(DeviceId id, int ordinal) {
-  return std::make_unique<GPUContext>(id, ordinal);
+std::unique_ptr<DeviceContext> make_gpu_context(DeviceId id, int ordinal, bool has_peers) {
+  return std::make_unique<GPUContext>(id, ordinal, has_peers);
 }
 
 }  // namespace spillway::device

@@ -15,7 +15,7 @@ class GPUContext final : public DeviceContext {
   static constexpr int min_compute_capability = 75;
 
   /// @throws DeviceError if the GPU is too old or cannot be started.
-  GPUContext(DeviceId id, int ordinal);
+  GPUContext(DeviceId id, int ordinal, bool has_peers);
   GPUContext(const GPUContext&) = delete;
   GPUContext& operator=(const GPUContext&) = delete;
   ~GPUContext() override;
@@ -28,7 +28,7 @@ class GPUContext final : public DeviceContext {
   static void require_supported(const DeviceProperties& properties);
 
  private:
-  void start(int ordinal);
+  void start(int ordinal, bool has_peers);
 
   std::unique_ptr<MemorySource> device_memory_;
   std::unique_ptr<MemorySource> host_memory_;

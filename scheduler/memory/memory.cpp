@@ -165,8 +165,9 @@ bool Memory::has_other_copy(const Block& block, TierId tier) {
 void Memory::replicate(std::string_view why, Block& block, TierId from, TierId to,
                        Reservation range) {
   Copy& source = *block.copy_in(from);
-  device::Stream& stream =
-      to == host() ? devices_[from]->download_stream() : devices_[to]->upload_stream();
+  device::Stream& stream = to == host()     ? devices_[from]->download_stream()
+                           : from == host() ? devices_[to]->upload_stream()
+                                            : devices_[to]->peer_stream();
   TimedFlow& flow = to == host()     ? tiers_[from].traffic.out
                     : from == host() ? tiers_[to].traffic.in
                                      : tiers_[to].traffic.from_peers;

@@ -63,6 +63,12 @@ TEST(PeerLinks, ATrialCopyArrivesOnASoundMachine) {
   EXPECT_TRUE(copy_arrives(pool[0], pool[1]));
 }
 
+TEST(GpuPeerLinks, HaveAStreamOfTheirOwn) {
+  SPILLWAY_REQUIRE_GPU();
+  const ContextPool pool("cuda", 1);
+  EXPECT_EQ(&pool[0].peer_stream() != &pool[0].upload_stream(), pool.size() > 1);
+}
+
 TEST(GpuPeerLinks, CopiesArriveWithAndWithoutPeerAccess) {
   SPILLWAY_REQUIRE_GPU();
   for (const bool peer_access : {false, true}) {
