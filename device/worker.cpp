@@ -67,4 +67,29 @@ void Worker::run() {
   }
 }
 
+std::size_t call_first_free(const std::vector<Worker*>& workers,
+                            const std::function<std::size_t(std::size_t place)>& job) {
+  for (std::size_t place = 0; place < workers.size(); ++place) {
+    if (workers[place]->is_current()) return job(place);
+  }
+  struct Offer {
+    std::atomic_flag taken;
+    std::packaged_task<std::size_t(std::size_t)> task;
+  };
+  const auto offer = std::make_shared<Offer>();
+  offer->task = decltype(Offer::task)(std::cref(job));
+  auto result = offer->task.get_future();
+  for (std::size_t place = 0; place < workers.size(); ++place) {
+    try {
+      workers[place]->post([offer, place] {
+        if (!offer->taken.test_and_set()) offer->task(place);
+      });
+    } catch (const std::bad_alloc&) {
+      if (place == 0) throw;
+      break;  // One of the others will run it.
+    }
+  }
+  return result.get();
+}
+
 }  // namespace spillway::device

@@ -52,4 +52,8 @@ class Worker {
   std::thread thread_;
 };
 
+/// Runs `job(place)` once, on whichever of some workers is free first, and waits as `call` does.
+std::size_t call_first_free(const std::vector<Worker*>& workers,
+                            const std::function<std::size_t(std::size_t place)>& job);
+
 }  // namespace spillway::device

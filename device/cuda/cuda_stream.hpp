@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "device/context.hpp"
 #include "device/cuda/library_handles.hpp"
 #include "device/cuda/owner.hpp"
 #include "device/stream.hpp"
@@ -70,5 +71,9 @@ class CudaStream final : public Stream {
   NativeEvent clock_;
   std::int64_t clock_time_ = 0;
 };
+
+[[nodiscard]] inline CUcontext native_context_of(DeviceContext& gpu) {
+  return static_cast<CudaStream&>(gpu.upload_stream()).native_context();
+}
 
 }  // namespace spillway::device

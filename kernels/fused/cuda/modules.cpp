@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "device/cuda/cuda_stream.hpp"
+#include "device/cuda/current_device.hpp"
 #include "device/launch_gate.hpp"
 #include "kernels/fused/cuda/compiler.hpp"
 
@@ -20,26 +22,30 @@ Modules::~Modules() {
 EntryPoints Modules::load(const std::string& source, const char* entry) {
   EntryPoints entry_points;
   for (std::size_t i = 0; i < pool_->size(); ++i) {
-    const int capability = (*pool_)[i].properties().compute_capability;
+    device::DeviceContext& gpu = (*pool_)[i];
+    const int capability = gpu.properties().compute_capability;
     if (entry_points.contains(capability)) continue;
-    std::string code = code_for(source, capability);
-    // A library serves every device. Loading it from a bound thread keeps CUDA off the caller's.
-    entry_points[capability] = (*pool_)[0].thread().call([&] {
-      const device::LaunchPass pass;
-      Module& module = loaded_.emplace_back(Module{std::move(code), nullptr});
-      cudaLibrary_t library = nullptr;
-      SPILLWAY_CHECK(cudaLibraryLoadData, &library, module.code.data(), nullptr, nullptr, 0,
-                     nullptr, nullptr, 0);
-      module.library.reset(library);
-      cudaKernel_t kernel = nullptr;
-      const cudaError_t status = cudaLibraryGetKernel(&kernel, library, entry);
-      if (status == cudaErrorSymbolNotFound) {
-        cudaGetLastError();
-        throw SourceError("there is no extern \"C\" __global__ function of that name", source);
-      }
-      device::check(status, "cudaLibraryGetKernel");
-      return kernel;
-    });
+    std::list<Module> made(1);
+    Module& module = made.front();
+    module.code = code_for(source, capability);
+
+    // A library serves every device, whichever is current as it is loaded.
+    const device::CurrentDevice current(device::native_context_of(gpu));
+    const device::LaunchPass pass;
+    cudaLibrary_t library = nullptr;
+    SPILLWAY_CHECK(cudaLibraryLoadData, &library, module.code.data(), nullptr, nullptr, 0, nullptr,
+                   nullptr, 0);
+    module.library.reset(library);
+    {
+      const std::lock_guard lock(mutex_);
+      loaded_.splice(loaded_.end(), made);
+    }
+    const cudaError_t status = cudaLibraryGetKernel(&entry_points[capability], library, entry);
+    if (status == cudaErrorSymbolNotFound) {
+      cudaGetLastError();
+      throw SourceError("there is no extern \"C\" __global__ function of that name", source);
+    }
+    device::check(status, "cudaLibraryGetKernel");
   }
   return entry_points;
 }

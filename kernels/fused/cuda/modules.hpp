@@ -2,9 +2,10 @@
 
 #include <cuda_runtime_api.h>
 
+#include <list>
 #include <map>
+#include <mutex>
 #include <string>
-#include <vector>
 
 #include "device/context_pool.hpp"
 #include "device/cuda/owner.hpp"
@@ -23,7 +24,7 @@ class Modules {
   Modules& operator=(const Modules&) = delete;
   ~Modules();
 
-  /// Compiles on the calling thread, so the devices keep working meanwhile.
+  /// Compiles and loads on the calling thread, so the devices keep working meanwhile.
   [[nodiscard]] EntryPoints load(const std::string& source, const char* entry);
 
  private:
@@ -36,7 +37,8 @@ class Modules {
 
   device::ContextPool* pool_;
   DiskCache cache_;
-  std::vector<Module> loaded_;  ///< Used by the first device's thread alone.
+  std::mutex mutex_;
+  std::list<Module> loaded_;
 };
 
 }  // namespace spillway::kernels::cuda

@@ -77,8 +77,8 @@ const UserKernel& UserKernels::load(const std::string& source, const std::string
     return *known->second;
   try {
     EntryPoints entry_points = modules_->load(prelude + source, name.c_str());
-    auto sizes = (*pool_)[0].thread().call(
-        [&] { return sizes_of_parameters(entry_points.begin()->second); });
+    const device::CurrentDevice current(device::native_context_of((*pool_)[0]));
+    auto sizes = sizes_of_parameters(entry_points.begin()->second);
     return *(loaded_[{source, name}] =
                  std::make_unique<Loaded>(std::move(entry_points), std::move(sizes)));
   } catch (const SourceError& error) {
