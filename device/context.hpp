@@ -35,6 +35,7 @@ struct DeviceProperties {
   int processors = 0;          ///< Multiprocessors, or host threads.
   int compute_capability = 0;  ///< 90 for 9.0; 0 on the CPU.
   MemoryKind memory = MemoryKind::host;
+  int host_node = -1;  ///< The host's nearest NUMA node, if it is known.
 };
 
 /// Compute streams per device. Independent iterations of a loop use different ones.
@@ -73,6 +74,8 @@ class DeviceContext {
   [[nodiscard]] virtual MemorySource& device_memory() = 0;
   /// Host memory that every device of this kind can copy to and from without waiting.
   [[nodiscard]] virtual MemorySource& host_memory() = 0;
+  /// The same, from `host_node` while that has room.
+  [[nodiscard]] virtual MemorySource& nearby_host_memory() { return host_memory(); }
 
   /// Gives each stream a lane. The timeline must outlive the context.
   void trace(Timeline& timeline);

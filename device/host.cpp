@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <linux/mempolicy.h>
 #include <oneapi/tbb/info.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #ifdef __SSE2__
@@ -23,6 +25,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "device/parallel.hpp"
 #include "device/sizes.hpp"
@@ -99,6 +102,16 @@ void prefer_huge_pages(std::byte* data, std::size_t size_bytes) {
   void* first = data;
   if (std::align(page_bytes, page_bytes, first, size_bytes) == nullptr) return;
   madvise(first, size_bytes / page_bytes * page_bytes, MADV_HUGEPAGE);  // Small pages work too.
+}
+
+void prefer_node(std::byte* data, std::size_t size_bytes, int node) {
+  if (node < 0) return;
+  constexpr int word_bits = std::numeric_limits<unsigned long>::digits;
+  std::vector<unsigned long> nodes(node / word_bits + 1);
+  nodes.back() = 1UL << static_cast<unsigned>(node % word_bits);
+  // The kernel reads one bit fewer than it is told to.
+  syscall(SYS_mbind, data, size_bytes, MPOL_PREFERRED, nodes.data(), nodes.size() * word_bits + 1,
+          0);
 }
 
 void touch_pages(std::byte* data, std::size_t size_bytes) {

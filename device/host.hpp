@@ -27,6 +27,10 @@ class HostPages final : public MemorySource {
 /// Asks for fresh memory to be backed by huge pages, which take far fewer faults to fill.
 void prefer_huge_pages(std::byte* data, std::size_t size_bytes);
 
+/// Asks for fresh memory from `HostPages` to come from a NUMA node. One that is unknown, full or
+/// not allowed to this process leaves the choice to the system.
+void prefer_node(std::byte* data, std::size_t size_bytes, int node);
+
 /// Takes the page faults of memory from `HostPages` on all cores.
 void touch_pages(std::byte* data, std::size_t size_bytes);
 

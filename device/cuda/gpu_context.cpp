@@ -75,7 +75,7 @@ class GpuMemory final : public MemorySource {
 /// Touching huge pages in parallel and registering them is many times faster than cudaHostAlloc.
 class PinnedMemory final : public MemorySource {
  public:
-  explicit PinnedMemory(CUcontext context) : context_(context) {}
+  explicit PinnedMemory(CUcontext context, int node = -1) : context_(context), node_(node) {}
 
   std::byte* acquire(std::size_t size_bytes) override {
     const CurrentDevice current(context_);
@@ -83,6 +83,7 @@ class PinnedMemory final : public MemorySource {
     if (data == nullptr) return nullptr;
     // A forked child has no use for them, and the fork would have to copy them all.
     madvise(data, size_bytes, MADV_DONTFORK);
+    prefer_node(data, size_bytes, node_);
     touch_pages(data, size_bytes);
     const LaunchPass pass;
     const cudaError_t status = cudaHostRegister(data, size_bytes, cudaHostRegisterPortable);
@@ -98,6 +99,7 @@ class PinnedMemory final : public MemorySource {
 
  private:
   CUcontext context_;
+  int node_;
   HostPages pages_;
 };
 
@@ -139,13 +141,15 @@ void GPUContext::start(int ordinal, bool has_peers) {
                          .name = fmt::format("cuda:{} ({})", ordinal, &native.name[0]),
                          .processors = attribute(cudaDevAttrMultiProcessorCount, ordinal),
                          .compute_capability = 10 * native.major + native.minor,
-                         .memory = memory_kind(ordinal)};
+                         .memory = memory_kind(ordinal),
+                         .host_node = attribute(cudaDevAttrHostNumaId, ordinal)};
   require_supported(found);
 
   CUcontext context = bind_thread_to_gpu(ordinal);
   set_properties(std::move(found));
   device_memory_ = std::make_unique<GpuMemory>(context);
   host_memory_ = std::make_unique<PinnedMemory>(context);
+  nearby_host_memory_ = std::make_unique<PinnedMemory>(context, properties().host_node);
   std::vector<std::unique_ptr<Stream>> made(stream_count + (has_peers ? 1 : 0));
   for (auto& stream : made) stream = std::make_unique<CudaStream>(*this, context);
   streams() = std::move(made);

@@ -23,6 +23,7 @@ class GPUContext final : public DeviceContext {
   [[nodiscard]] std::size_t free_bytes() override;
   [[nodiscard]] MemorySource& device_memory() override { return *device_memory_; }
   [[nodiscard]] MemorySource& host_memory() override { return *host_memory_; }
+  [[nodiscard]] MemorySource& nearby_host_memory() override { return *nearby_host_memory_; }
 
   /// @throws DeviceError naming the device and both capabilities.
   static void require_supported(const DeviceProperties& properties);
@@ -32,6 +33,7 @@ class GPUContext final : public DeviceContext {
 
   std::unique_ptr<MemorySource> device_memory_;
   std::unique_ptr<MemorySource> host_memory_;
+  std::unique_ptr<MemorySource> nearby_host_memory_;
 };
 
 }  // namespace spillway::device

@@ -63,9 +63,9 @@ void Memory::read(Lock& lock, Block& block, std::size_t offset, std::size_t size
     error = visit_chunks(lock, nullptr, ready, offset, size_bytes, link_chunk_bytes,
                          [&](std::size_t at, std::size_t count) {
                            if (tier == host()) return reader(at, {data + at, count});
-                           staging_.download(devices_[tier]->download_stream(),
-                                             timer(tiers_[tier].traffic.out), data + at, count,
-                                             [&](auto bytes) { reader(at, bytes); });
+                           staging_of(tier).download(devices_[tier]->download_stream(),
+                                                     timer(tiers_[tier].traffic.out), data + at,
+                                                     count, [&](auto bytes) { reader(at, bytes); });
                          });
     --block.copy_in(tier)->leases;
     if (tier != host()) tiers_[tier].traffic.out.bytes += size_bytes;
@@ -85,16 +85,17 @@ void Memory::read(Lock& lock, Block& block, std::size_t offset, std::size_t size
     const SpillFile::Record record = block.on_disk.value();  // NOLINT(*-optional-access)
     begin_activity();
     ++block.wanted;
-    error = visit_chunks(
-        lock, nullptr, {}, offset, size_bytes, store_chunk_bytes,
-        [&](std::size_t at, std::size_t count) {
-          const std::size_t start =
-              at / store_chunk_bytes * store_chunk_bytes;  // A checksum covers it whole.
-          staging_.borrow(std::min(store_chunk_bytes, block.size_bytes - start), [&](auto bytes) {
-            file_.read(record, at / store_chunk_bytes, bytes);
-            reader(at, bytes.subspan(at - start, count));
-          });
-        });
+    error =
+        visit_chunks(lock, nullptr, {}, offset, size_bytes, store_chunk_bytes,
+                     [&](std::size_t at, std::size_t count) {
+                       const std::size_t start = at / store_chunk_bytes *
+                                                 store_chunk_bytes;  // A checksum covers it whole.
+                       staging_of(0).borrow(std::min(store_chunk_bytes, block.size_bytes - start),
+                                            [&](auto bytes) {
+                                              file_.read(record, at / store_chunk_bytes, bytes);
+                                              reader(at, bytes.subspan(at - start, count));
+                                            });
+                     });
     --block.wanted;
     disk_traffic_.out.bytes += size_bytes;
   }
@@ -108,13 +109,13 @@ void Memory::write(Lock& lock, Block& block, TierId tier, device::Reservation ra
   if (stream != nullptr) stream->wait(range.users);
   const device::EventSet after = stream == nullptr ? range.users : device::EventSet{};
   begin_activity();
-  const std::exception_ptr error =
-      visit_chunks(lock, &upload_threads_, after, 0, block.size_bytes, link_chunk_bytes,
-                   [&](std::size_t at, std::size_t count) {
-                     if (stream == nullptr) return writer(at, {range.data + at, count});
-                     staging_.upload(*stream, timer(tiers_[tier].traffic.in), range.data + at,
-                                     count, [&](auto bytes) { writer(at, bytes); });
-                   });
+  const std::exception_ptr error = visit_chunks(
+      lock, &upload_threads_, after, 0, block.size_bytes, link_chunk_bytes,
+      [&](std::size_t at, std::size_t count) {
+        if (stream == nullptr) return writer(at, {range.data + at, count});
+        staging_of(tier).upload(*stream, timer(tiers_[tier].traffic.in), range.data + at, count,
+                                [&](auto bytes) { writer(at, bytes); });
+      });
   end_activity();
   attach(block, tier, std::move(range), stream == nullptr ? device::Event{} : stream->record());
   if (error) std::rethrow_exception(error);

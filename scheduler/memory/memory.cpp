@@ -45,10 +45,15 @@ Memory::Memory(std::vector<device::DeviceContext*> devices, const MemorySettings
       timed_(settings.timed),
       copier_(settings.copier),
       distances_(settings.distances),
-      staging_(devices_.front()->host_memory(), std::min(2 * device::host_thread_count() + 4, 36)),
       upload_threads_(upload_thread_count()),
       file_(settings.spill_dir, settings.disk_bytes) {
+  const bool spans_nodes = std::ranges::any_of(devices_, [&](const auto* context) {
+    return context->properties().host_node != devices_.front()->properties().host_node;
+  });
   for (device::DeviceContext* context : devices_) {
+    stagings_.try_emplace(context->properties().host_node,
+                          spans_nodes ? context->nearby_host_memory() : context->host_memory(),
+                          std::min(2 * device::host_thread_count() + 4, 36));
     tiers_.emplace_back(context->device_memory(), settings.device_bytes);
   }
   tiers_.emplace_back(devices_.front()->host_memory(), settings.host_bytes);

@@ -7,6 +7,7 @@
 #include <deque>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -170,6 +171,10 @@ class Memory {
   [[nodiscard]] device::Nanoseconds* timer(TimedFlow& flow) const {
     return timed_ ? &flow.time : nullptr;
   }
+  /// It needs no lock.
+  [[nodiscard]] Staging& staging_of(TierId device) {
+    return stagings_.at(devices_[device]->properties().host_node);
+  }
   [[nodiscard]] static Copy* nearest_copy(Block& block);
   /// The copy that reaches a device soonest, or null.
   [[nodiscard]] Copy* source_for(Block& block, TierId device) const;
@@ -230,7 +235,7 @@ class Memory {
   std::uint64_t now_ = 1;
   std::uint64_t loop_length_ = 0;
   int activities_ = 0;
-  Staging staging_;
+  std::map<int, Staging> stagings_;  ///< By NUMA node.
   tbb::task_arena upload_threads_;
 
   SpillFile file_;

@@ -157,8 +157,8 @@ bool Memory::start_save(Block& block, TierId from, bool leaving) {
     for_each_chunk(size_bytes, [&](std::size_t chunk, std::size_t offset, std::size_t count) {
       const auto put = [&](std::span<const std::byte> bytes) { save.write(chunk, bytes); };
       if (from == host()) return put({data + offset, count});
-      staging_.download(devices_[from]->download_stream(), timer(tiers_[from].traffic.out),
-                        data + offset, count, put);
+      staging_of(from).download(devices_[from]->download_stream(), timer(tiers_[from].traffic.out),
+                                data + offset, count, put);
     });
     *whole = true;
   };
@@ -193,7 +193,8 @@ void Memory::start_load(Block& block, TierId device, device::Reservation range) 
         if (far) return far_->read(*far, offset, bytes);
         add_time(disk_traffic_.out.time, [&] { file_.read(record.value(), chunk, bytes); });
       };
-      staging_.upload(stream, timer(tiers_[device].traffic.in), data + offset, count, get);
+      staging_of(device).upload(stream, timer(tiers_[device].traffic.in), data + offset, count,
+                                get);
     });
   };
   Copy& copy = attach(block, device, std::move(range), {});

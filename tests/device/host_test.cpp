@@ -1,12 +1,16 @@
 #include "device/host.hpp"
 
 #include <gtest/gtest.h>
+#include <linux/mempolicy.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
 #include <numeric>
 #include <vector>
 
+#include "device/buffer.hpp"
 #include "device/sizes.hpp"
 #include "tests/support/scratch_folder.hpp"
 
@@ -64,6 +68,21 @@ TEST_F(AvailableMemory, MayLeaveOutTheNodesThatAreGpus) {
       "Node 1 MemTotal: 3000 kB\nNode 1 MemFree: 2500 kB\n");
   EXPECT_EQ(bytes(Nodes::with_cpus), 1500 * kib);
   EXPECT_EQ(bytes(), 4000 * kib);
+}
+
+TEST(HostPages, MayPreferANumaNode) {
+  HostPages pages;
+  const Storage memory(pages, mib);
+  int policy = -1;
+  const auto read_policy = [&] {
+    return syscall(SYS_get_mempolicy, &policy, nullptr, 0, memory.data(), MPOL_F_ADDR);
+  };
+  if (read_policy() != 0) GTEST_SKIP() << "needs a kernel that offers memory policies";
+  for (const int node : {-1, 1000, 0}) {
+    prefer_node(memory.data(), mib, node);
+    ASSERT_EQ(read_policy(), 0);
+    EXPECT_EQ(policy, node == 0 ? MPOL_PREFERRED : MPOL_DEFAULT) << node;
+  }
 }
 
 TEST(CopyPastCache, CopiesExactlyItsBytesAtAnyAlignment) {
