@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "device/failure.hpp"
 #include "device/sizes.hpp"
 
 namespace spillway::device {
@@ -22,6 +23,14 @@ SlabAllocator::~SlabAllocator() {
 }
 
 std::optional<Reservation> SlabAllocator::allocate(std::size_t size_bytes) {
+  auto range = allocate_in_slabs(size_bytes);
+  if (range || size_bytes > budget_bytes_ - used_bytes_) return range;
+  apply(plan_growth(size_bytes));
+  if (!has_fresh_slab_) apply(plan_trim(size_bytes));
+  return allocate_in_slabs(size_bytes);
+}
+
+std::optional<Reservation> SlabAllocator::allocate_in_slabs(std::size_t size_bytes) {
   if (size_bytes > budget_bytes_ - used_bytes_) return std::nullopt;
   size_bytes = aligned(std::max<std::size_t>(size_bytes, 1));
 
@@ -34,15 +43,8 @@ std::optional<Reservation> SlabAllocator::allocate(std::size_t size_bytes) {
     admit_oldest();
     range = take(size_bytes);
   }
-  if (range) {
-    ++stats_.reuses;
-  } else {
-    if (!grow(size_bytes)) {
-      trim();  // Empty slabs that are each too small may together pay for one that is not.
-      if (!grow(size_bytes)) return std::nullopt;
-    }
-    range = take(size_bytes);
-  }
+  if (!range) return std::nullopt;
+  if (!std::exchange(has_fresh_slab_, false)) ++stats_.reuses;
   used_bytes_ += size_bytes;
   ++stats_.allocations;
   stats_.peak_bytes = std::max(stats_.peak_bytes, used_bytes_);
@@ -66,20 +68,69 @@ std::optional<Reservation> SlabAllocator::take_gap_below(std::byte* data, std::s
   return remove_gap(gap);
 }
 
-void SlabAllocator::trim() {
+void SlabAllocator::trim() { apply(plan_trim()); }
+
+SlabChange SlabAllocator::plan_growth(std::size_t size_bytes) const {
+  SlabChange change;
+  change.source_ = source_;
+  const std::size_t room = budget_bytes_ - slab_bytes_;
+  if (size_bytes > room || room == 0) return change;
+  // A whole number of such requests, since more like this one tend to follow.
+  const std::size_t unit_bytes = std::max(aligned(size_bytes), mib);
+  std::size_t count =
+      ceil_div(std::clamp(slab_bytes_, first_slab_bytes, largest_slab_bytes), unit_bytes);
+  // Another process may have taken memory that was free when the budget was set.
+  for (; count > 0; count /= 2) change.sizes_to_try_.push_back(std::min(room, count * unit_bytes));
+  return change;
+}
+
+SlabChange SlabAllocator::plan_trim(std::size_t size_bytes) {
   while (!cooling_.empty()) admit_oldest();
+  std::vector<Reservation> empty;
   for (auto slab = slabs_.begin(); slab != slabs_.end();) {
     const auto gap = gaps_.find(slab->first);
     if (gap == gaps_.end() || gap->second.size_bytes != slab->second) {
       ++slab;
       continue;
     }
-    gap->second.users.synchronize();
-    remove_gap(gap);
-    source_->release(slab->first, slab->second);
+    empty.push_back(remove_gap(gap));
     slab_bytes_ -= slab->second;
     slab = slabs_.erase(slab);
   }
+  SlabChange change = size_bytes > 0 && !empty.empty() ? plan_growth(size_bytes) : SlabChange{};
+  change.source_ = source_;
+  change.returned_ = std::move(empty);
+  return change;
+}
+
+void SlabChange::run() {
+  for (; !returned_.empty(); returned_.pop_back()) {
+    returned_.back().users.synchronize();
+    source_->release(returned_.back().data, returned_.back().size_bytes);
+  }
+  for (const std::size_t size_bytes : sizes_to_try_) {
+    taken_ = {source_->acquire(size_bytes), size_bytes, {}};
+    if (taken_.data != nullptr) return;
+  }
+}
+
+void SlabAllocator::finish(SlabChange change) {
+  has_fresh_slab_ = change.taken_.data != nullptr;
+  if (!change.sizes_to_try_.empty()) starved_ = !has_fresh_slab_;
+  if (has_fresh_slab_) add_slab(std::move(change.taken_));
+  for (Reservation& kept : change.returned_) add_slab(std::move(kept));
+}
+
+void SlabAllocator::apply(SlabChange change) {
+  const std::exception_ptr error = failure_in([&] { change.run(); });
+  finish(std::move(change));
+  if (error) std::rethrow_exception(error);
+}
+
+void SlabAllocator::add_slab(Reservation slab) {
+  slabs_.emplace(slab.data, slab.size_bytes);
+  slab_bytes_ += slab.size_bytes;
+  add_gap(std::move(slab));
 }
 
 std::optional<Reservation> SlabAllocator::take(std::size_t size_bytes) {
@@ -107,27 +158,6 @@ std::optional<Reservation> SlabAllocator::take_cooling(std::size_t size_bytes) {
   Reservation range = std::move(*match);
   cooling_.erase(match);
   return range;
-}
-
-bool SlabAllocator::grow(std::size_t size_bytes) {
-  const std::size_t room = budget_bytes_ - slab_bytes_;
-  if (size_bytes > room) return false;
-  // A whole number of such requests, since more like this one tend to follow.
-  std::size_t count = ceil_div(std::clamp(slab_bytes_, first_slab_bytes, largest_slab_bytes),
-                               std::max(size_bytes, mib));
-  // Another process may have taken memory that was free when the budget was set.
-  for (; count > 0; count /= 2) {
-    const std::size_t slab_size = std::min(room, count * std::max(size_bytes, mib));
-    if (std::byte* data = source_->acquire(slab_size)) {
-      slabs_.emplace(data, slab_size);
-      slab_bytes_ += slab_size;
-      starved_ = false;
-      add_gap({data, slab_size, {}});
-      return true;
-    }
-  }
-  starved_ = true;
-  return false;
 }
 
 SlabAllocator::Gaps::iterator SlabAllocator::gap_below(std::byte* data) {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 #include <utility>
+#include <vector>
 
 #include "device/memory_source.hpp"
 #include "device/stream.hpp"
@@ -26,6 +27,24 @@ struct AllocatorStats {
   std::size_t peak_bytes = 0;
 };
 
+/// The slow part of changing an allocator's slabs. It touches only their source, so it can run
+/// while others use the allocator.
+class SlabChange {
+ public:
+  /// Returns the empty slabs, after their last users, and then takes a new one if it can.
+  void run();
+
+  [[nodiscard]] bool is_empty() const { return returned_.empty() && sizes_to_try_.empty(); }
+
+ private:
+  friend class SlabAllocator;
+
+  MemorySource* source_ = nullptr;
+  std::vector<Reservation> returned_;
+  std::vector<std::size_t> sizes_to_try_;
+  Reservation taken_;
+};
+
 /// Cuts ranges from large slabs, which are taken as needed and never total more than the budget.
 ///
 /// A range is freed as soon as its last use is queued, and whoever gets it next makes a stream
@@ -41,7 +60,17 @@ class SlabAllocator {
 
   /// Nothing if the budget or the source has no room.
   [[nodiscard]] std::optional<Reservation> allocate(std::size_t size_bytes);
+  /// The same, from the slabs that there are.
+  [[nodiscard]] std::optional<Reservation> allocate_in_slabs(std::size_t size_bytes);
   void free(Reservation range);
+
+  // A change is planned, run, and finished even if it has failed, before the next is planned.
+
+  /// A slab for such a request, if the budget has room for one.
+  [[nodiscard]] SlabChange plan_growth(std::size_t size_bytes) const;
+  /// Gives up the empty slabs. Each too small, they may together pay for one of `size_bytes`.
+  [[nodiscard]] SlabChange plan_trim(std::size_t size_bytes = 0);
+  void finish(SlabChange change);
 
   /// Reserves the whole gap that ends at `data`, if there is one of at least `least_bytes`, so that
   /// the range there can slide down. The caller then frees as much as it took.
@@ -63,7 +92,8 @@ class SlabAllocator {
 
   std::optional<Reservation> take(std::size_t size_bytes);
   std::optional<Reservation> take_cooling(std::size_t size_bytes);
-  bool grow(std::size_t size_bytes);
+  void apply(SlabChange change);
+  void add_slab(Reservation slab);
   [[nodiscard]] Gaps::iterator gap_below(std::byte* data);
   void admit_oldest();
   void add_gap(Reservation gap);
@@ -74,6 +104,7 @@ class SlabAllocator {
   std::size_t used_bytes_ = 0;
   std::size_t slab_bytes_ = 0;
   bool starved_ = false;
+  bool has_fresh_slab_ = false;
   AllocatorStats stats_;
   std::map<std::byte*, std::size_t> slabs_;
   Gaps gaps_;

@@ -39,7 +39,7 @@ void Scheduler::write(Block& block, std::optional<std::size_t> shard,
     for (const TierId candidate : {home, memory_.host()}) {
       tier = candidate;
       const Room room = memory_.allocate(tier, block.size_bytes, Effort::free_room, range);
-      if (room == Room::ready) return room;
+      if (room != Room::none) return room;
     }
     tier = home;
     return memory_.allocate(tier, block.size_bytes, Effort::evict, range);
@@ -168,7 +168,7 @@ void Scheduler::offload(const std::vector<BlockPtr>& blocks) {
 void Scheduler::release_cached() {
   Lock lock = memory_.lock();
   await_queued_tasks(lock);
-  memory_.release_cached();
+  memory_.release_cached(lock);
 }
 
 Whereabouts Scheduler::locate(Block& block) {

@@ -184,10 +184,7 @@ Room Dispatcher::advance(Lock& lock, int lane_index) {
   std::exception_ptr error = lane.refusal.covers(queue.front()) ? lane.refusal.error : nullptr;
   if (cancelled_) error = std::make_exception_ptr(Error{"the runtime has shut down"});
   if (device::HeapReserve::is_draining()) error = full_heap_error();
-  if (!error && queue.front().run) {
-    advance_run(lock, lane_index);
-    return Room::ready;
-  }
+  if (!error && queue.front().run) return advance_run(lock, lane_index);
   if (!error && queue.front().step != 0 && !queue.front().ordered &&
       waits_for_link(queue.front(), memory_->host())) {
     run_resident_steps_first(queue, tier_);
@@ -222,7 +219,7 @@ Room Dispatcher::advance(Lock& lock, int lane_index) {
   return Room::ready;
 }
 
-void Dispatcher::advance_run(Lock& lock, int lane_index) {
+Room Dispatcher::advance_run(Lock& lock, int lane_index) {
   Lane& lane = lanes_.at(lane_index);
   Task& head = lane.queue.front();
   const device::LabelScope label(head.label);
@@ -230,13 +227,15 @@ void Dispatcher::advance_run(Lock& lock, int lane_index) {
   const bool is_sound = std::ranges::all_of(
       head.inputs, [](const BlockPtr& input) { return input->state == Block::State::issued; });
   std::deque<Claim> claims;
+  bool awaits_slab = false;
   const std::exception_ptr error = device::failure_in([&] {
     if (is_sound &&
         claims.emplace_back(*memory_, tier_, head).reserve(Effort::free_room) == Room::ready) {
       return;
     }
     claims.clear();
-    split_head(lock, lane.queue);
+    awaits_slab = memory_->is_resizing(tier_);
+    if (!awaits_slab) split_head(lock, lane.queue);
   });
   if (error) {
     claims.clear();
@@ -244,6 +243,7 @@ void Dispatcher::advance_run(Lock& lock, int lane_index) {
   } else if (!claims.empty()) {
     launch(lock, lane_index, claims);
   }
+  return awaits_slab ? Room::later : Room::ready;
 }
 
 // Blocks are made and let go of without the lock. Only this thread takes tasks from the queue.

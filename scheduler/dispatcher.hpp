@@ -84,7 +84,7 @@ class Dispatcher {
   [[nodiscard]] bool is_ready(const Task& task) const;
   bool advance_any(Lock& lock);
   /// Launches the run at a lane's head if all its jobs have their memory, and else splits it.
-  void advance_run(Lock& lock, int lane);
+  Room advance_run(Lock& lock, int lane);
   void split_head(Lock& lock, TaskList& queue);
   Room advance(Lock& lock, int lane);
   void fill_batch(TaskList& queue, std::deque<Claim>& claims);

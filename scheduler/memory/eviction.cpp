@@ -151,27 +151,29 @@ Room Memory::make_room(TierId tier, std::size_t size_bytes, device::Reservation&
         return Room::later;
       }
       unseen = to_search();
-      auto found = from.allocator.allocate(size_bytes);
-      if (!found) continue;
+      device::Reservation found;
+      const Room room = take_free(tier, size_bytes, found);
+      if (room == Room::none) continue;
+      if (room == Room::later) return room;
       try {
         if (dirty && victim->copy_in(host()) != nullptr) write_ahead(tier, victims);
       } catch (const std::exception&) {
-        free(tier, std::move(*found));
+        free(tier, std::move(found));
         throw;
       }
-      range = std::move(*found);
+      range = std::move(found);
       return Room::ready;
     }
   }
   if (busy()) return Room::later;
-  return tier != host() && compact(tier, size_bytes, range) ? Room::ready : Room::none;
+  return tier != host() ? compact(tier, size_bytes, range) : Room::none;
 }
 
 // The last resort, when the room is there but in scattered gaps and no block has anywhere to go.
-bool Memory::compact(TierId device, std::size_t size_bytes, device::Reservation& range) {
+Room Memory::compact(TierId device, std::size_t size_bytes, device::Reservation& range) {
   constexpr std::size_t most_copies_per_block = 64;
   device::SlabAllocator& allocator = tiers_[device].allocator;
-  if (allocator.budget_bytes() - allocator.used_bytes() < size_bytes) return false;
+  if (allocator.budget_bytes() - allocator.used_bytes() < size_bytes) return Room::none;
   const auto address_of = [&](Block* block) { return block->copy_in(device)->range.data; };
   std::vector<Block*> blocks = tiers_[device].blocks;
   std::erase_if(blocks, [&](Block* block) { return block->copy_in(device)->leases > 0; });
@@ -202,9 +204,10 @@ bool Memory::compact(TierId device, std::size_t size_bytes, device::Reservation&
     copy->range = {gap->data, length, {}};
     copy->range.users.add(copy->ready);
     allocator.free({gap->data + length, gap->size_bytes, copy->range.users});
-    if (allocate(device, size_bytes, Effort::free_room, range) == Room::ready) return true;
+    const Room room = take_free(device, size_bytes, range);
+    if (room != Room::none) return room;
   }
-  return false;
+  return Room::none;
 }
 
 Room Memory::evict(Block& block, TierId tier) {
@@ -256,6 +259,7 @@ Room Memory::copy_down(Block& block, TierId from, bool leaving) {
     const Room room = allocate(host(), block.size_bytes, Effort::evict, range);
     if (room == Room::ready) replicate("evict to host", block, from, host(), std::move(range));
     if (room == Room::ready || tiers_[host()].leaving_bytes > 0) return room;
+    if (is_resizing(host())) return Room::later;
   }
   if (start_save(block, from, leaving)) return Room::later;
   return Room::none;
@@ -267,9 +271,11 @@ void Memory::write_ahead(TierId tier, Victims& victims) {
   Block* next = victims.next();
   if (next == nullptr || !is_dirty(*next, tier)) return;
   device::Reservation range;
-  if (allocate(host(), next->size_bytes, Effort::free_room, range) == Room::ready) {
+  const Room room = allocate(host(), next->size_bytes, Effort::free_room, range);
+  if (room == Room::ready) {
     replicate("write back to host", *next, tier, host(), std::move(range));
-  } else if (tiers_[tier].leaving_bytes > 0 && store_has_room(next->size_bytes)) {
+  } else if (room == Room::none && tiers_[tier].leaving_bytes > 0 &&
+             store_has_room(next->size_bytes)) {
     start_save(*next, tier, false);
   }
 }

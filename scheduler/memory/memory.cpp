@@ -58,6 +58,9 @@ Memory::Memory(std::vector<device::DeviceContext*> devices, const MemorySettings
   }
   tiers_.emplace_back(devices_.front()->host_memory(), settings.host_bytes);
   for (int i = 0; i < 4; ++i) store_threads_.emplace_back("spillway-store");
+  while (settings.resizes_aside && slab_threads_.size() < tiers_.size()) {
+    slab_threads_.emplace_back("spillway-slabs");
+  }
 }
 
 Memory::~Memory() = default;
@@ -88,10 +91,7 @@ std::size_t Memory::budget_bytes(TierId tier) const {
 }
 
 Room Memory::allocate(TierId tier, std::size_t size_bytes, Effort effort, Reservation& range) {
-  if (auto found = tiers_[tier].allocator.allocate(size_bytes)) {
-    range = std::move(*found);
-    return Room::ready;
-  }
+  if (const Room room = take_free(tier, size_bytes, range); room != Room::none) return room;
   if (effort == Effort::free_room || size_bytes > budget_bytes(tier)) return Room::none;
   return make_room(tier, size_bytes, range);
 }
@@ -249,7 +249,7 @@ void Memory::note_use(Block& block) const {
   ++block.use_count;
 }
 
-void Memory::release_cached() {
+void Memory::release_cached(Lock& lock) {
   // From the far end, so that what is left of each block is its nearest copy.
   for (Block* block : std::vector(twins_.begin(), twins_.end())) {
     if (is_redundant_in_store(*block)) drop_from_store(*block);
@@ -260,8 +260,8 @@ void Memory::release_cached() {
       const bool spare = copy != nearest_copy(*block) || block->is_spare();
       if (copy->may_be_dropped() && spare) drop(*block, tier);
     }
-    tiers_[tier].allocator.trim();
   }
+  trim_slabs(lock);
   file_.trim();
 }
 
@@ -276,6 +276,7 @@ std::exception_ptr Memory::out_of_memory(std::string_view what, std::size_t size
   const auto usage = [](std::uint64_t used, std::uint64_t budget) {
     return fmt::format("{} of {}", format_bytes(used), format_bytes(budget));
   };
+  for (Tier& each : tiers_) each.refused_until = {};
   const device::SlabAllocator& in_tier = tiers_[tier].allocator;
   const device::SlabAllocator& in_host = tiers_[host()].allocator;
   const bool on_device = tier != host();

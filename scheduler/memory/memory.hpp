@@ -3,6 +3,7 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <filesystem>
@@ -37,12 +38,14 @@ struct MemorySettings {
   bool timed = false;                    ///< Measure copies and kernels for a report.
   device::PeerCopier* copier = nullptr;  ///< Replaces plain copies between devices.
   device::Distances distances{};
+  /// Slabs are taken and returned on threads of their own, so that the other devices go on.
+  bool resizes_aside = false;
 };
 
 /// The answer to a request for memory.
 enum class Room : std::uint8_t {
   ready,
-  later,  ///< After a save, a load or another access that is under way. Progress is then announced.
+  later,  ///< After a save, a load, an access or a new slab. Progress is then announced.
   none    ///< Not until blocks die.
 };
 
@@ -101,6 +104,8 @@ class Memory {
   [[nodiscard]] Room allocate(TierId tier, std::size_t size_bytes, Effort effort,
                               device::Reservation& range);
   void free(TierId tier, device::Reservation range);
+  /// Whether its slabs are being changed, so that even a request for free room may get `later`.
+  [[nodiscard]] bool is_resizing(TierId tier) const { return tiers_[tier].resizing; }
   /// Makes `range` a copy of `block`.
   Copy& attach(Block& block, TierId tier, device::Reservation range, device::Event ready);
   /// Takes a copy's range away from its block.
@@ -120,8 +125,9 @@ class Memory {
   /// Notes the bytes that queued tasks will add to a device, so that peers leave room for them.
   void expect(TierId device, std::ptrdiff_t size_bytes) { tiers_[device].expected += size_bytes; }
 
-  /// Drops redundant copies, and returns unused slabs and file space to the system.
-  void release_cached();
+  /// Drops redundant copies, and returns unused slabs and file space to the system. It may drop
+  /// the lock meanwhile.
+  void release_cached(Lock& lock);
   /// Takes the lock itself.
   void forget(Block& block) noexcept;
 
@@ -165,6 +171,11 @@ class Memory {
     std::size_t leaving_bytes = 0;  ///< To be freed when saves end.
     std::ptrdiff_t expected = 0;
     Traffic traffic;
+    bool resizing = false;
+    std::exception_ptr resizing_error;
+    /// The last request that the source had no slab for, and when to ask it for as much again.
+    std::size_t refused_bytes = 0;
+    std::chrono::steady_clock::time_point refused_until;
   };
   class Victims;
 
@@ -184,12 +195,18 @@ class Memory {
                  device::Reservation range);
   void drop(Block& block, TierId tier) { free(tier, detach(block, tier)); }
 
+  // slabs.cpp
+  /// From what the tier has free, or can take from the system.
+  Room take_free(TierId tier, std::size_t size_bytes, device::Reservation& range);
+  void trim_slabs(Lock& lock);
+  void start_resize(TierId tier, device::SlabChange change, std::size_t wanted_bytes);
+
   // eviction.cpp
   /// Whether the copy in `tier` must be written elsewhere before it goes.
   [[nodiscard]] static bool is_dirty(Block& block, TierId tier);
   Room make_room(TierId tier, std::size_t size_bytes, device::Reservation& range);
   Room evict(Block& block, TierId tier);
-  bool compact(TierId device, std::size_t size_bytes, device::Reservation& range);
+  Room compact(TierId device, std::size_t size_bytes, device::Reservation& range);
   /// Which peers may take a block.
   enum class Peers : std::uint8_t { linked_and_idle, any };
   Room copy_to_peer(Block& block, TierId from, Peers peers);
@@ -220,6 +237,9 @@ class Memory {
   void start_load(Block& block, TierId device, device::Reservation range);
   void run_on_store_thread(std::function<void()> work,
                            std::function<void(std::exception_ptr)> finish);
+  /// An activity. `work` runs without the lock, and `finish` under it.
+  void run_on(device::Worker& thread, std::function<void()> work,
+              std::function<void(std::exception_ptr)> finish);
 
   device::HeapReserve::Mutex mutex_;
   std::condition_variable progressed_;
@@ -248,6 +268,7 @@ class Memory {
   std::string disk_failure_;  ///< Why the last write failed; no more are tried while it is set.
   std::size_t store_jobs_ = 0;
   std::deque<device::Worker> store_threads_;
+  std::deque<device::Worker> slab_threads_;  ///< One for each tier, or none.
 };
 
 }  // namespace spillway::scheduler

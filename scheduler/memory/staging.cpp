@@ -22,8 +22,16 @@ class Staging::Loan {
         choice != free.end() &&
         (choice->idle.seen() || std::ranges::count(free, me, &Buffer::user) > 1);
     if (!has_enough && staging.unmade_ > 0) {
-      buffer_.storage = device::Storage(*staging.source_, buffer_bytes);
       --staging.unmade_;
+      lock.unlock();  // Pinning is slow.
+      try {
+        buffer_.storage = device::Storage(*staging.source_, buffer_bytes);
+      } catch (const std::exception&) {
+        lock.lock();
+        ++staging.unmade_;
+        staging.returned_.notify_one();
+        throw;
+      }
     } else {
       if (!has_enough) choice = free.begin();
       buffer_ = std::move(*choice);

@@ -220,20 +220,24 @@ void Memory::start_load(Block& block, TierId device, device::Reservation range) 
 
 void Memory::run_on_store_thread(std::function<void()> work,
                                  std::function<void(std::exception_ptr)> finish) {
-  store_threads_[store_jobs_++ % store_threads_.size()].post(
-      [this, work = std::move(work), finish = std::move(finish),
-       label = device::current_label()]() mutable {
-        const device::LabelScope scope(label);
-        const std::exception_ptr error = device::failure_in(work);
-        std::unique_lock lock(mutex_);
-        finish(error);
-        // It may hold the last reference to its block, whose room must be back before anyone
-        // concludes that no more is coming.
-        lock.unlock();
-        finish = nullptr;
-        lock.lock();
-        end_activity();
-      });
+  run_on(store_threads_[store_jobs_++ % store_threads_.size()], std::move(work), std::move(finish));
+}
+
+void Memory::run_on(device::Worker& thread, std::function<void()> work,
+                    std::function<void(std::exception_ptr)> finish) {
+  thread.post([this, work = std::move(work), finish = std::move(finish),
+               label = device::current_label()]() mutable {
+    const device::LabelScope scope(label);
+    const std::exception_ptr error = device::failure_in(work);
+    std::unique_lock lock(mutex_);
+    finish(error);
+    // It may hold the last reference to its block, whose room must be back before anyone
+    // concludes that no more is coming.
+    lock.unlock();
+    finish = nullptr;
+    lock.lock();
+    end_activity();
+  });
   begin_activity();
 }
 

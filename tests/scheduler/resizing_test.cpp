@@ -1,0 +1,110 @@
+// Slabs that are taken and returned outside the scheduler's lock.
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+#include <spillway/errors.hpp>
+
+#include "device/cpu/cpu_context.hpp"
+#include "device/host.hpp"
+#include "scheduler/memory/memory.hpp"
+
+namespace spillway::scheduler {
+namespace {
+
+using device::mib;
+
+/// A device whose memory source can be held up, run out or fail.
+class SlowDevice final : public device::DeviceContext, public device::MemorySource {
+ public:
+  explicit SlowDevice(int id) : DeviceContext(static_cast<device::DeviceId>(id), {}) {
+    while (streams().size() < stream_count)
+      streams().push_back(std::make_unique<device::CpuStream>(*this));
+  }
+
+  std::size_t free_bytes() override { return limit_bytes - held_bytes; }
+  MemorySource& device_memory() override { return *this; }
+  MemorySource& host_memory() override { return pages_; }
+
+  std::byte* acquire(std::size_t size_bytes) override {
+    const std::lock_guard lock(hold_up);
+    if (fails) throw DeviceError{"no such luck"};
+    if (size_bytes > free_bytes()) return nullptr;
+    held_bytes += size_bytes;
+    return pages_.acquire(size_bytes);
+  }
+  void release(std::byte* data, std::size_t size_bytes) noexcept override {
+    const std::lock_guard lock(hold_up);
+    held_bytes -= size_bytes;
+    pages_.release(data, size_bytes);
+  }
+
+  std::mutex hold_up;
+  std::atomic<bool> fails{false};
+  std::atomic<std::size_t> limit_bytes{1024 * mib}, held_bytes{0};
+
+ private:
+  device::HostPages pages_;
+};
+
+class Resizing : public testing::Test {
+ protected:
+  Room ask(TierId tier, std::size_t size_bytes) {
+    const Memory::Lock lock = memory_.lock();
+    return memory_.allocate(tier, size_bytes, Effort::free_room, range_);
+  }
+
+  Room insist(TierId tier, std::size_t size_bytes) {
+    Memory::Lock lock = memory_.lock();
+    for (;; memory_.await_progress(lock)) {
+      const Room room = memory_.allocate(tier, size_bytes, Effort::free_room, range_);
+      if (room != Room::later) return room;
+    }
+  }
+
+  void free_last(TierId tier) {
+    const Memory::Lock lock = memory_.lock();
+    memory_.free(tier, range_);
+  }
+
+  SlowDevice first_{0}, second_{1};
+  Memory memory_{{&first_, &second_}, {.device_bytes = 512 * mib, .resizes_aside = true}, [] {}};
+  device::Reservation range_;
+};
+
+TEST_F(Resizing, ADeviceThatWaitsForASlabHoldsUpNoOther) {
+  std::unique_lock slow(first_.hold_up);
+  EXPECT_EQ(ask(0, mib), Room::later);
+  EXPECT_EQ(insist(1, mib), Room::ready);
+  EXPECT_EQ(ask(0, mib), Room::later);
+  slow.unlock();
+  EXPECT_EQ(insist(0, mib), Room::ready);
+  EXPECT_EQ(ask(0, mib), Room::ready);
+  EXPECT_EQ(first_.held_bytes, 256 * mib);
+}
+
+TEST_F(Resizing, EmptySlabsPayForALargerOneAndAreReturnedOnRequest) {
+  ASSERT_EQ(insist(0, mib), Room::ready);
+  free_last(0);
+  ASSERT_EQ(insist(0, 400 * mib), Room::ready);
+  EXPECT_EQ(first_.held_bytes, 400 * mib);
+  EXPECT_EQ(ask(0, 200 * mib), Room::none);
+  free_last(0);
+  Memory::Lock lock = memory_.lock();
+  memory_.release_cached(lock);
+  EXPECT_EQ(first_.held_bytes, 0U);
+}
+
+TEST_F(Resizing, ARefusalEndsTheWaitAndAFailureIsThrownOnce) {
+  first_.limit_bytes = 3 * mib;
+  EXPECT_EQ(insist(0, 4 * mib), Room::none);
+  EXPECT_EQ(insist(0, 2 * mib), Room::ready);
+  second_.fails = true;
+  EXPECT_THROW(insist(1, mib), DeviceError);
+  second_.fails = false;
+  EXPECT_EQ(insist(1, mib), Room::ready);
+}
+
+}  // namespace
+}  // namespace spillway::scheduler
