@@ -42,6 +42,9 @@ set_source_files_properties(support/data.cpp PROPERTIES
                             COMPILE_DEFINITIONS SPILLWAY_DATA_DIR="${SPILLWAY_DATA_DIR}")
 add_dependencies(spillway-tests spillway-test-process)
 add_subdirectory(faults)
+if(SPILLWAY_CUDA)
+  add_subdirectory(shim)
+endif()
 
 # A process per test would spend its time loading libraries, so ctest runs groups. Tests that need
 # a GPU or a data set have groups of their own, which show as skipped when all their tests are.

@@ -188,9 +188,11 @@ TEST_P(MappingBlocks, ACallbackMayNotReadAMatrix) {
 }
 
 TEST_P(MappingBlocks, OnlyAGpuHasHandles) {
+  const std::vector<std::string> names = rt().device_names();
   const auto callback = [&](BlockContext& context, Out, In) {
     if (on_gpu()) {
-      EXPECT_EQ(context.cuda_ordinal(), 0);
+      EXPECT_THAT(names[context.device()],
+                  HasSubstr("cuda:" + std::to_string(context.cuda_ordinal())));
       EXPECT_NE(context.cusolver(), nullptr);
       EXPECT_NE(context.cusparse(), nullptr);
 #if SPILLWAY_HAS_CUDNN
@@ -356,7 +358,7 @@ TEST_P(DeviceAccess, ForeignTensorsMayHaveAnyLayout) {
     int deleted = 0;
     const DLManagedTensor base{
         {is_on_host ? on_host.data() : on_device.data(),
-         is_on_host || !on_gpu() ? host : DLDevice{kDLCUDA, 0},
+         is_on_host || !on_gpu() ? host : DLDevice{kDLCUDA, context.cuda_ordinal()},
          0,
          {kDLFloat, 64, 1},
          nullptr,

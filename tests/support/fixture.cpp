@@ -4,6 +4,7 @@
 #include <ostream>
 #include <tuple>
 
+#include "tests/support/environment.hpp"
 #include "tests/support/gpu.hpp"
 
 namespace spillway::test {
@@ -21,6 +22,24 @@ Options tiny_blocks(const char* devices, int split, bool fusion = true) {
           .block_size = tiny_block_size,
           .stats = false,
           .fusion = fusion};
+}
+
+/// The same number of devices, on as many of `SPILLWAY_TEST_GPUS` GPUs as divide it. They are taken
+/// from the last down, so that a device's number is not its GPU's.
+Options spread_over_gpus(Options options) {
+  const auto setting = variable("SPILLWAY_TEST_GPUS");
+  // NCCL sees through the shim.
+  if (!setting || options.devices != "cuda:0" || options.transport == Transport::nccl)
+    return options;
+  const int gpus = std::stoi(*setting);
+  const int devices = options.split.value_or(1);
+  int used = gpus;
+  while (devices % used != 0) --used;
+  std::string list = "cuda:" + std::to_string(gpus - 1);
+  for (int i = 2; i <= used; ++i) list += "," + std::to_string(gpus - i);
+  options.devices = list;
+  options.split = devices / used;
+  return options;
 }
 
 /// Keeps a runtime for each configuration. A failed test may have left its runtime unusable.
@@ -109,7 +128,7 @@ Runtime& RuntimeFixture::rt() {
 void RuntimeFixture::restart(const Options& changed) {
   if (runtime_) runtime_->wait();
   runtime_.reset();
-  runtime_ = std::make_shared<Runtime>(changed);
+  runtime_ = std::make_shared<Runtime>(spread_over_gpus(changed));
 }
 
 void RuntimeFixture::restart_with_split(int split) {
