@@ -77,7 +77,7 @@ void end_in_a_body(const std::function<void()>& end) {
 }
 
 void out_of_memory() {
-  const bool is_short = std::string(std::getenv("OMPI_COMM_WORLD_RANK")) == "1";
+  const bool is_short = sw::Runtime().rank() == 1;
   sw::Runtime rt({.device_memory = sw::Bytes(is_short ? 1U << 17U : 1U << 24U),
                   .host_memory = sw::Bytes(0),
                   .disk_space = sw::Bytes(0)});

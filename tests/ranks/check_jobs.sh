@@ -72,7 +72,7 @@ expect 'of 3 has the sum 100000$' 3
 expect_no_complaint
 
 if ((own_cpus > 1)); then
-  BIND_TO=hwthread:overload-allowed run succeeds 2 plain
+  BIND_TO=hwthread run succeeds 2 plain
   expect '--bind-to none' 1
 else
   echo "SKIPPED: pinning changes nothing on one core"

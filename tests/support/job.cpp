@@ -60,9 +60,13 @@ class SharedVerdict : public testing::EmptyTestEventListener {
 
 }  // namespace
 
-int job_rank() { return std::stoi(variable("OMPI_COMM_WORLD_RANK").value_or("0")); }
+int job_rank() {
+  return std::stoi(variable("OMPI_COMM_WORLD_RANK").value_or(variable("PMI_RANK").value_or("0")));
+}
 
-int job_size() { return std::stoi(variable("OMPI_COMM_WORLD_SIZE").value_or("1")); }
+int job_size() {
+  return std::stoi(variable("OMPI_COMM_WORLD_SIZE").value_or(variable("PMI_SIZE").value_or("1")));
+}
 
 void join_job() {
 #if SPILLWAY_HAS_MPI
