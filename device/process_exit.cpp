@@ -22,12 +22,14 @@ struct Registry {
 };
 
 std::atomic<bool> exiting{false};
+std::atomic<bool> fails_at_once{false};
 /// Tells whether this process has a registry. Making one at exit could find the heap full.
 std::atomic<int> latest_hook_depth{-1};
 
 Registry& registry() { return process_wide<Registry>(); }
 
 void begin_exit() {
+  if (fails_at_once) std::_Exit(1);
   if (!exiting && latest_hook_depth == fork_depth) {
     const HeapReserve::Access reserve;
     const std::lock_guard lock(registry().mutex);
@@ -55,6 +57,8 @@ bool watch_main_thread() noexcept {
 }  // namespace
 
 bool process_is_exiting() noexcept { return exiting; }
+
+void fail_at_once_on_exit() noexcept { fails_at_once = true; }
 
 ExitHook::ExitHook(std::function<void()> before_exit) : before_exit_(std::move(before_exit)) {
   watch_main_thread();

@@ -3,11 +3,15 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <chrono>
+#include <cstdio>
 #include <cstdlib>
 #include <mutex>
+#include <thread>
 #include <utility>
 #include <vector>
 
+#include "device/process_exit.hpp"
 #include "device/ranks/backoff.hpp"
 #include "device/ranks/communicator.hpp"
 
@@ -40,7 +44,13 @@ void abort_job(MPI_Comm comm, std::string_view reason) {
   int rank = 0;
   MPI_Comm_rank(comm, &rank);
   fmt::print(stderr, "spillway: rank {} ends the job: {}\n", rank, reason);
-  MPI_Abort(comm, 1);
+  // MPICH's launcher drops what it has not yet passed on when it hears of an abort.
+  std::fflush(stdout);
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  // MPICH leaves by `exit`, whose hooks would go on to meet the other ranks. It ends those only if
+  // it is given the whole world.
+  fail_at_once_on_exit();
+  MPI_Abort(MPI_COMM_WORLD, 1);
   std::abort();
 }
 
