@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <spillway/errors.hpp>
+#include <tuple>
 #include <utility>
 
 namespace spillway::device {
@@ -83,12 +84,11 @@ void CpuStream::block_until(std::uint64_t position) {
 CPUContext::CPUContext(DeviceId id)
     : DeviceContext(id, std::chrono::microseconds(to_index(id) == 0 ? 100 : 0)) {
   const int threads = host_thread_count();
-  // On the device's thread, which so gets its arena of `malloc`'s while there is room for one.
-  thread().call([&] {
-    set_properties({.kind = DeviceKind::cpu,
-                    .name = fmt::format("cpu ({} thread{})", threads, threads == 1 ? "" : "s"),
-                    .processors = threads});
-  });
+  set_properties({.kind = DeviceKind::cpu,
+                  .name = fmt::format("cpu ({} thread{})", threads, threads == 1 ? "" : "s"),
+                  .processors = threads});
+  // Work that allocates gives the thread its arena of `malloc`'s while there is room for one.
+  std::ignore = thread().call([] { return available_host_bytes(); });
   for (std::size_t i = 0; i < stream_count; ++i)
     streams().push_back(std::make_unique<CpuStream>(*this));
 }
