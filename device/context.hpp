@@ -21,13 +21,21 @@ constexpr std::size_t to_index(DeviceId id) { return static_cast<std::size_t>(id
 
 enum class DeviceKind { cpu, cuda };
 
+/// What a device's memory is to the operating system.
+enum class MemoryKind {
+  separate,
+  numa_node,  ///< Apart from the host's, but counted with it: Grace with Hopper or Blackwell.
+  host        ///< The same RAM: a CPU, or an integrated GPU.
+};
+
 struct DeviceProperties {
   DeviceKind kind = DeviceKind::cpu;
   int ordinal = 0;             ///< The physical device; logical devices may share one.
   std::string name;            ///< Such as "cuda:0 (NVIDIA H100 80GB HBM3)".
   int processors = 0;          ///< Multiprocessors, or host threads.
   int compute_capability = 0;  ///< 90 for 9.0; 0 on the CPU.
-  std::size_t free_bytes = 0;  ///< Of the physical device, when the context was made.
+  MemoryKind memory = MemoryKind::host;
+  int host_node = -1;  ///< The host's nearest NUMA node, if it is known.
 };
 
 /// Compute streams per device. Independent iterations of a loop use different ones.
@@ -51,15 +59,23 @@ class DeviceContext {
   [[nodiscard]] Stream& compute_stream(int lane) { return *streams_.at(2 + lane); }
   [[nodiscard]] Stream& upload_stream() { return *streams_.at(0); }
   [[nodiscard]] Stream& download_stream() { return *streams_.at(1); }
+  /// For copies from other devices, which need not wait behind those on the host's slower link.
+  [[nodiscard]] Stream& peer_stream() {
+    return streams_.size() > stream_count ? *streams_.back() : upload_stream();
+  }
   /// For the program's own work. Whoever has reserved it uses its handles.
   [[nodiscard]] Stream& spare_stream() {
     spare_is_used_ = true;
     return *streams_.at(2 + lane_count);
   }
 
+  /// Of the physical device, now.
+  [[nodiscard]] virtual std::size_t free_bytes() = 0;
   [[nodiscard]] virtual MemorySource& device_memory() = 0;
   /// Host memory that every device of this kind can copy to and from without waiting.
   [[nodiscard]] virtual MemorySource& host_memory() = 0;
+  /// The same, from `host_node` while that has room.
+  [[nodiscard]] virtual MemorySource& nearby_host_memory() { return host_memory(); }
 
   /// Gives each stream a lane. The timeline must outlive the context.
   void trace(Timeline& timeline);
@@ -72,7 +88,8 @@ class DeviceContext {
   void settle() noexcept;
 
  protected:
-  static constexpr int stream_count = 3 + lane_count;
+  /// A device that has links adds one, for its peers.
+  static constexpr std::size_t stream_count = 3 + lane_count;
 
   DeviceContext(DeviceId id, std::chrono::microseconds spin)
       : id_(id), thread_("spillway-dev" + std::to_string(to_index(id)), spin) {}

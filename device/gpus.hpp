@@ -3,8 +3,10 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "device/context.hpp"
+#include "device/peers.hpp"
 
 namespace spillway::device {
 
@@ -16,13 +18,20 @@ struct GpuCensus {
 /// No driver or no card is a count of 0. @throws DeviceError if a driver is there but broken.
 GpuCensus count_gpus();
 
-/// The same for one GPU in every process, whichever GPUs each can see. It starts no context.
-std::string unique_gpu_name(int ordinal);
+/// The same for one GPU in every process, whichever GPUs each can see.
+struct GpuIdentity {
+  std::string unique_name;
+  std::string bus_id;  ///< The MIG slices of a card share it.
+};
 
+/// It starts no context.
+GpuIdentity identify_gpu(int ordinal);
+
+/// `has_peers` is whether its pool has other GPUs.
 /// @throws DeviceError if the GPU is too old or cannot be started.
-std::unique_ptr<DeviceContext> make_gpu_context(DeviceId id, int ordinal);
+std::unique_ptr<DeviceContext> make_gpu_context(DeviceId id, int ordinal, bool has_peers);
 
-/// Lets `reader` copy straight from `holder`'s memory, if the hardware can, and says whether.
-bool connect_gpus(DeviceContext& reader, const DeviceContext& holder);
+/// As `link_peers`, for contexts on different GPUs. Without `peer_access` it connects none.
+std::vector<PeerLink> connect_gpus(const std::vector<DeviceContext*>& gpus, bool peer_access);
 
 }  // namespace spillway::device

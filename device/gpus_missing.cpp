@@ -9,13 +9,15 @@ constexpr const char* missing = "this build of Spillway has no CUDA back end";
 
 GpuCensus count_gpus() { return {0, missing}; }
 
-std::string unique_gpu_name(int /*ordinal*/) { throw DeviceError{missing}; }
+GpuIdentity identify_gpu(int /*ordinal*/) { throw DeviceError{missing}; }
 
-std::unique_ptr<DeviceContext> make_gpu_context(DeviceId /*id*/, int /*ordinal*/) {
+std::unique_ptr<DeviceContext> make_gpu_context(DeviceId /*id*/, int /*ordinal*/,
+                                                bool /*has_peers*/) {
   throw DeviceError{missing};
 }
 
-bool connect_gpus(DeviceContext& /*reader*/, const DeviceContext& /*holder*/) {
+std::vector<PeerLink> connect_gpus(const std::vector<DeviceContext*>& /*gpus*/,
+                                   bool /*peer_access*/) {
   throw DeviceError{missing};
 }
 

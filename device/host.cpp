@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <linux/mempolicy.h>
 #include <oneapi/tbb/info.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #ifdef __SSE2__
@@ -23,6 +25,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "device/parallel.hpp"
 #include "device/sizes.hpp"
@@ -69,6 +72,16 @@ std::size_t room_in_cgroup(const fs::path& root, const CgroupFiles& files, fs::p
   }
 }
 
+std::size_t free_in_nodes_without_cpus(const fs::path& root) {
+  std::size_t free_bytes = 0;
+  std::error_code no_numa;
+  for (const auto& node : fs::directory_iterator(root / "sys/devices/system/node", no_numa)) {
+    if (read_number(node.path() / "cpulist")) continue;
+    free_bytes += read_field(node.path() / "meminfo", "MemFree:").value_or(0) * kib;
+  }
+  return free_bytes;
+}
+
 }  // namespace
 
 std::byte* HostPages::acquire(std::size_t size_bytes) {
@@ -89,6 +102,16 @@ void prefer_huge_pages(std::byte* data, std::size_t size_bytes) {
   void* first = data;
   if (std::align(page_bytes, page_bytes, first, size_bytes) == nullptr) return;
   madvise(first, size_bytes / page_bytes * page_bytes, MADV_HUGEPAGE);  // Small pages work too.
+}
+
+void prefer_node(std::byte* data, std::size_t size_bytes, int node) {
+  if (node < 0) return;
+  constexpr int word_bits = std::numeric_limits<unsigned long>::digits;
+  std::vector<unsigned long> nodes(node / word_bits + 1);
+  nodes.back() = 1UL << static_cast<unsigned>(node % word_bits);
+  // The kernel reads one bit fewer than it is told to.
+  syscall(SYS_mbind, data, size_bytes, MPOL_PREFERRED, nodes.data(), nodes.size() * word_bits + 1,
+          0);
 }
 
 void touch_pages(std::byte* data, std::size_t size_bytes) {
@@ -117,10 +140,11 @@ void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size_byte
   std::memcpy(to + done, from + done, size_bytes - done);
 }
 
-std::size_t available_host_bytes(const fs::path& root) {
+std::size_t available_host_bytes(Nodes nodes, const fs::path& root) {
   const auto free_bytes = static_cast<std::size_t>(sysconf(_SC_AVPHYS_PAGES) * getpagesize());
   std::size_t room =
       read_field(root / "proc/meminfo", "MemAvailable:").value_or(free_bytes / kib) * kib;
+  if (nodes == Nodes::with_cpus) room -= std::min(room, free_in_nodes_without_cpus(root));
   std::ifstream groups(root / "proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
     const fs::path group = line.substr(line.find(':', line.find(':') + 1) + 1);

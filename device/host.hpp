@@ -27,6 +27,10 @@ class HostPages final : public MemorySource {
 /// Asks for fresh memory to be backed by huge pages, which take far fewer faults to fill.
 void prefer_huge_pages(std::byte* data, std::size_t size_bytes);
 
+/// Asks for fresh memory from `HostPages` to come from a NUMA node. One that is unknown, full or
+/// not allowed to this process leaves the choice to the system.
+void prefer_node(std::byte* data, std::size_t size_bytes, int node);
+
 /// Takes the page faults of memory from `HostPages` on all cores.
 void touch_pages(std::byte* data, std::size_t size_bytes);
 
@@ -34,9 +38,12 @@ void touch_pages(std::byte* data, std::size_t size_bytes);
 /// in before overwriting it, which saves a third of the memory traffic.
 void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size_bytes);
 
+/// Which NUMA nodes' memory counts. Those without CPUs may be GPUs.
+enum class Nodes { all, with_cpus };
+
 /// RAM that this process could still take, within the limits of its control groups. `root` is
 /// where proc/ and sys/ are.
-std::size_t available_host_bytes(const std::filesystem::path& root = "/");
+std::size_t available_host_bytes(Nodes nodes = Nodes::all, const std::filesystem::path& root = "/");
 
 inline constexpr std::size_t unlimited_bytes = ~std::size_t{0};
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "device/failure.hpp"
+#include "device/launch_gate.hpp"
 #include "scheduler/ordering.hpp"
 
 namespace spillway::scheduler {
@@ -60,6 +61,7 @@ std::exception_ptr full_heap_error() {
 
 /// Queues a batch. Only its first task can be a run, or an update.
 void start(const Task& first, device::Stream& stream, std::vector<device::Launch> batch) {
+  const device::LaunchPass pass(stream.context().properties().kind);
   const device::Launch& job = batch.front();
   if (first.run) return first.run->launch(stream, job);
   if (first.updates && !first.in_place) {
@@ -182,10 +184,7 @@ Room Dispatcher::advance(Lock& lock, int lane_index) {
   std::exception_ptr error = lane.refusal.covers(queue.front()) ? lane.refusal.error : nullptr;
   if (cancelled_) error = std::make_exception_ptr(Error{"the runtime has shut down"});
   if (device::HeapReserve::is_draining()) error = full_heap_error();
-  if (!error && queue.front().run) {
-    advance_run(lock, lane_index);
-    return Room::ready;
-  }
+  if (!error && queue.front().run) return advance_run(lock, lane_index);
   if (!error && queue.front().step != 0 && !queue.front().ordered &&
       waits_for_link(queue.front(), memory_->host())) {
     run_resident_steps_first(queue, tier_);
@@ -220,7 +219,7 @@ Room Dispatcher::advance(Lock& lock, int lane_index) {
   return Room::ready;
 }
 
-void Dispatcher::advance_run(Lock& lock, int lane_index) {
+Room Dispatcher::advance_run(Lock& lock, int lane_index) {
   Lane& lane = lanes_.at(lane_index);
   Task& head = lane.queue.front();
   const device::LabelScope label(head.label);
@@ -228,13 +227,15 @@ void Dispatcher::advance_run(Lock& lock, int lane_index) {
   const bool is_sound = std::ranges::all_of(
       head.inputs, [](const BlockPtr& input) { return input->state == Block::State::issued; });
   std::deque<Claim> claims;
+  bool awaits_slab = false;
   const std::exception_ptr error = device::failure_in([&] {
     if (is_sound &&
         claims.emplace_back(*memory_, tier_, head).reserve(Effort::free_room) == Room::ready) {
       return;
     }
     claims.clear();
-    split_head(lock, lane.queue);
+    awaits_slab = memory_->is_resizing(tier_);
+    if (!awaits_slab) split_head(lock, lane.queue);
   });
   if (error) {
     claims.clear();
@@ -242,6 +243,7 @@ void Dispatcher::advance_run(Lock& lock, int lane_index) {
   } else if (!claims.empty()) {
     launch(lock, lane_index, claims);
   }
+  return awaits_slab ? Room::later : Room::ready;
 }
 
 // Blocks are made and let go of without the lock. Only this thread takes tasks from the queue.

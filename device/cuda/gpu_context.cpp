@@ -10,6 +10,7 @@
 #include "device/forked_exit.hpp"
 #include "device/gpus.hpp"
 #include "device/host.hpp"
+#include "device/launch_gate.hpp"
 #include "device/sizes.hpp"
 
 namespace spillway::device {
@@ -32,10 +33,18 @@ void release_in(CUcontext context, cudaError_t (*release)(void*), void* data,
   if (process_is_exiting()) return;
   try {
     const CurrentDevice current(context);
+    const LaunchPass pass;
     report(release(data), call);
   } catch (const DeviceError&) {
     report(cudaErrorDeviceUninitialized, call);
   }
+}
+
+std::size_t free_on_current_gpu() {
+  std::size_t free_bytes = 0;
+  std::size_t total_bytes = 0;
+  SPILLWAY_CHECK(cudaMemGetInfo, &free_bytes, &total_bytes);
+  return free_bytes;
 }
 
 class GpuMemory final : public MemorySource {
@@ -45,11 +54,10 @@ class GpuMemory final : public MemorySource {
   std::byte* acquire(std::size_t size_bytes) override {
     const CurrentDevice current(context_);
     // Other processes may have eaten into the budget. Modules and handles still need room.
-    std::size_t free_bytes = 0;
-    std::size_t total_bytes = 0;
-    SPILLWAY_CHECK(cudaMemGetInfo, &free_bytes, &total_bytes);
+    const std::size_t free_bytes = free_on_current_gpu();
     if (free_bytes < headroom_bytes || size_bytes > free_bytes - headroom_bytes) return nullptr;
     void* data = nullptr;
+    const LaunchPass pass;
     if (!check_allocation(cudaMalloc(&data, size_bytes), "cudaMalloc")) return nullptr;
     return static_cast<std::byte*>(data);
   }
@@ -67,7 +75,7 @@ class GpuMemory final : public MemorySource {
 /// Touching huge pages in parallel and registering them is many times faster than cudaHostAlloc.
 class PinnedMemory final : public MemorySource {
  public:
-  explicit PinnedMemory(CUcontext context) : context_(context) {}
+  explicit PinnedMemory(CUcontext context, int node = -1) : context_(context), node_(node) {}
 
   std::byte* acquire(std::size_t size_bytes) override {
     const CurrentDevice current(context_);
@@ -75,7 +83,9 @@ class PinnedMemory final : public MemorySource {
     if (data == nullptr) return nullptr;
     // A forked child has no use for them, and the fork would have to copy them all.
     madvise(data, size_bytes, MADV_DONTFORK);
+    prefer_node(data, size_bytes, node_);
     touch_pages(data, size_bytes);
+    const LaunchPass pass;
     const cudaError_t status = cudaHostRegister(data, size_bytes, cudaHostRegisterPortable);
     if (status != cudaSuccess) pages_.release(data, size_bytes);
     return check_allocation(status, "cudaHostRegister") ? data : nullptr;
@@ -89,6 +99,7 @@ class PinnedMemory final : public MemorySource {
 
  private:
   CUcontext context_;
+  int node_;
   HostPages pages_;
 };
 
@@ -96,6 +107,12 @@ int attribute(cudaDeviceAttr which, int ordinal) {
   int value = 0;
   SPILLWAY_CHECK(cudaDeviceGetAttribute, &value, which, ordinal);
   return value;
+}
+
+MemoryKind memory_kind(int ordinal) {
+  if (attribute(cudaDevAttrIntegrated, ordinal) != 0) return MemoryKind::host;
+  const bool is_node = attribute(cudaDevAttrNumaConfig, ordinal) == cudaDeviceNumaConfigNumaNode;
+  return is_node ? MemoryKind::numa_node : MemoryKind::separate;
 }
 
 /// Waking a thread delays a launch by tens of microseconds. Devices that have a core to spare stay
@@ -106,34 +123,40 @@ std::chrono::microseconds spin_time(DeviceId id) {
 
 }  // namespace
 
-GPUContext::GPUContext(DeviceId id, int ordinal) : DeviceContext(id, spin_time(id)) {
+GPUContext::GPUContext(DeviceId id, int ordinal, bool has_peers)
+    : DeviceContext(id, spin_time(id)) {
   keep_children_from_unloading_libraries();
-  thread().call([&] { start(ordinal); });
+  thread().call([&] { start(ordinal, has_peers); });
 }
 
 GPUContext::~GPUContext() {
   thread().call([this] { streams().clear(); });
 }
 
-void GPUContext::start(int ordinal) {
+void GPUContext::start(int ordinal, bool has_peers) {
   cudaDeviceProp native{};
   SPILLWAY_CHECK(cudaGetDeviceProperties, &native, ordinal);
   DeviceProperties found{.kind = DeviceKind::cuda,
                          .ordinal = ordinal,
                          .name = fmt::format("cuda:{} ({})", ordinal, &native.name[0]),
                          .processors = attribute(cudaDevAttrMultiProcessorCount, ordinal),
-                         .compute_capability = 10 * native.major + native.minor};
+                         .compute_capability = 10 * native.major + native.minor,
+                         .memory = memory_kind(ordinal),
+                         .host_node = attribute(cudaDevAttrHostNumaId, ordinal)};
   require_supported(found);
 
   CUcontext context = bind_thread_to_gpu(ordinal);
-  std::size_t total_bytes = 0;
-  SPILLWAY_CHECK(cudaMemGetInfo, &found.free_bytes, &total_bytes);
   set_properties(std::move(found));
   device_memory_ = std::make_unique<GpuMemory>(context);
   host_memory_ = std::make_unique<PinnedMemory>(context);
-  std::vector<std::unique_ptr<Stream>> made(stream_count);
+  nearby_host_memory_ = std::make_unique<PinnedMemory>(context, properties().host_node);
+  std::vector<std::unique_ptr<Stream>> made(stream_count + (has_peers ? 1 : 0));
   for (auto& stream : made) stream = std::make_unique<CudaStream>(*this, context);
   streams() = std::move(made);
+}
+
+std::size_t GPUContext::free_bytes() {
+  return thread().call([] { return free_on_current_gpu(); });
 }
 
 void GPUContext::require_supported(const DeviceProperties& properties) {
@@ -159,30 +182,15 @@ GpuCensus count_gpus() {
   return {count, {}};
 }
 
-std::string unique_gpu_name(int ordinal) {
+GpuIdentity identify_gpu(int ordinal) {
   cudaDeviceProp native{};
   SPILLWAY_CHECK(cudaGetDeviceProperties, &native, ordinal);
-  return {&native.uuid.bytes[0], sizeof native.uuid.bytes};
+  return {{&native.uuid.bytes[0], sizeof native.uuid.bytes},
+          fmt::format("{:x}:{:x}:{:x}", native.pciDomainID, native.pciBusID, native.pciDeviceID)};
 }
 
-std::unique_ptr<DeviceContext> make_gpu_context(DeviceId id, int ordinal) {
-  return std::make_unique<GPUContext>(id, ordinal);
-}
-
-bool connect_gpus(DeviceContext& reader, const DeviceContext& holder) {
-  return reader.thread().call([&] {
-    const int peer = holder.properties().ordinal;
-    int reachable = 0;
-    SPILLWAY_CHECK(cudaDeviceCanAccessPeer, &reachable, reader.properties().ordinal, peer);
-    if (reachable == 0) return false;  // Copies then go through the host.
-    const cudaError_t status = cudaDeviceEnablePeerAccess(peer, 0);
-    if (status == cudaErrorPeerAccessAlreadyEnabled || status == cudaErrorTooManyPeers) {
-      cudaGetLastError();
-    } else {
-      check(status, "cudaDeviceEnablePeerAccess");
-    }
-    return status != cudaErrorTooManyPeers;
-  });
+std::unique_ptr<DeviceContext> make_gpu_context(DeviceId id, int ordinal, bool has_peers) {
+  return std::make_unique<GPUContext>(id, ordinal, has_peers);
 }
 
 }  // namespace spillway::device

@@ -44,6 +44,9 @@ class World {
 
   std::unique_ptr<Communicator> join() {
     require_threads();
+    int size = 0;
+    MPI_Comm_size(lobby_.get(), &size);
+    require_own_launcher(size);
     if (const auto leaver = meet(false)) {
       throw RemoteError{
           fmt::format("rank {} has exited, while rank {} was making a Runtime", *leaver, rank_)};
@@ -74,7 +77,9 @@ class World {
     lobby_.release();
   }};
   ExitHook before_exit_{[] {
-    if (!mpi_has_finalized()) MPI_Finalize();
+    if (mpi_has_finalized()) return;
+    run_finalize_hooks();
+    MPI_Finalize();
   }};
 };
 

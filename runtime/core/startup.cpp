@@ -4,12 +4,13 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
+#include <spillway/runtime.hpp>
 #include <utility>
 
 #include "device/environment.hpp"
 #include "device/gpus.hpp"
 #include "device/ranks/share_out.hpp"
+#include "device/versions.hpp"
 #include "scheduler/ranks/failure.hpp"
 
 namespace spillway::runtime {
@@ -21,29 +22,47 @@ using device::Packer;
 using device::Unpacker;
 
 /// What one rank's settings mean to the others.
-struct Terms {
-  DeviceKind kind;
-  Transport transport;
-  bool fusion;
+struct Offer {
   bool block_size_lowered;
-  std::uint64_t asked_block_bytes;  ///< 0 if it was left unset.
   std::size_t block_bytes, device_bytes, lent_bytes;
   Capacity capacity;
 };
 
-void require_same(const Terms& first, const Terms& other, std::size_t rank) {
-  const char* setting = first.kind != other.kind ? "the kind of devices (SPILLWAY_DEVICES)"
-                        : first.transport != other.transport ? "transport (SPILLWAY_TRANSPORT)"
-                        : first.fusion != other.fusion       ? "fusion (SPILLWAY_FUSION)"
-                        : first.asked_block_bytes != other.asked_block_bytes
-                            ? "block_size (SPILLWAY_BLOCK_SIZE)"
-                            : nullptr;
-  if (setting == nullptr) return;
-  throw ArgumentError{fmt::format(
-      "{} must be the same on every rank, but rank {} differs from rank 0", setting, rank)};
+}  // namespace
+
+Message Terms::pack() const {
+  return Packer()
+      .put(kind)
+      .put(transport)
+      .put(fusion)
+      .put(asked_block_bytes)
+      .put_text(variables)
+      .take();
 }
 
-}  // namespace
+Terms Terms::unpack(const Message& message) {
+  Unpacker its(message);
+  return {its.get<DeviceKind>(), its.get<Transport>(), its.get<bool>(), its.get<std::uint64_t>(),
+          its.get_text()};
+}
+
+void Terms::require_same(const Terms& other, std::size_t rank) const {
+  const char* setting = kind != other.kind             ? "the kind of devices (SPILLWAY_DEVICES)"
+                        : transport != other.transport ? "transport (SPILLWAY_TRANSPORT)"
+                        : fusion != other.fusion       ? "fusion (SPILLWAY_FUSION)"
+                        : asked_block_bytes != other.asked_block_bytes
+                            ? "block_size (SPILLWAY_BLOCK_SIZE)"
+                            : nullptr;
+  if (setting != nullptr) {
+    throw ArgumentError{fmt::format(
+        "{} must be the same on every rank, but rank {} differs from rank 0", setting, rank)};
+  }
+  if (kind != DeviceKind::cuda || variables == other.variables) return;
+  throw ArgumentError{fmt::format(
+      "the variables that change cuBLAS's bits must be the same on every rank, but rank 0 has "
+      "\"{}\" and rank {} has \"{}\"",
+      variables, rank, other.variables)};
+}
 
 std::vector<Message> Startup::gather(const Message& mine, const std::exception_ptr& error) {
   Packer packer;
@@ -66,25 +85,26 @@ std::vector<int> Startup::choose_gpus(const Options& options) {
   Packer mine;
   const std::string host = ranks_->host_name();
   mine.put_text(host).put_text(device::environment("NCCL_HOSTID").value_or(host));
-  for (const int ordinal : usable) mine.put_text(device::unique_gpu_name(ordinal));
+  for (const int ordinal : usable) {
+    const device::GpuIdentity gpu = device::identify_gpu(ordinal);
+    mine.put_text(gpu.unique_name).put_text(gpu.bus_id);
+  }
   std::vector<device::Seat> seats;
-  std::vector<std::string> nccl_hosts;
+  std::vector<device::Seat> as_nccl_sees;
   for (const Message& message : gather(mine.take())) {
     Unpacker its(message);
-    device::Seat& seat = seats.emplace_back(device::Seat{its.get_text(), {}});
-    nccl_hosts.push_back(its.get_text());
-    while (!its.done()) seat.gpus.push_back(its.get_text());
+    seats.push_back({its.get_text(), {}});
+    as_nccl_sees.push_back({its.get_text(), {}});
+    while (!its.done()) {
+      seats.back().gpus.push_back(its.get_text());
+      as_nccl_sees.back().gpus.push_back(its.get_text());
+    }
   }
+  nccl_sees_shared_gpu_ = device::nccl_sees_a_gpu_twice(seats, as_nccl_sees);
 
   std::map<std::string, std::size_t> users;
-  std::set<std::pair<std::string, std::string>> seen_by_nccl;
   for (std::size_t rank = 0; rank < seats.size(); ++rank) {
-    for (const std::size_t place : device::share_out(seats, rank)) {
-      ++users[seats[rank].gpus[place]];
-      if (!seen_by_nccl.emplace(nccl_hosts[rank], seats[rank].gpus[place]).second) {
-        nccl_sees_shared_gpu_ = true;
-      }
-    }
+    for (const std::size_t place : device::share_out(seats, rank)) ++users[seats[rank].gpus[place]];
   }
   neighbours_.ranks = seats.size();
   neighbours_.on_host = std::ranges::count(seats, host, &device::Seat::host);
@@ -99,9 +119,10 @@ std::vector<int> Startup::choose_gpus(const Options& options) {
 Transport Startup::choose_transport(const Options& options, DeviceKind kind) const {
   const char* obstacle = kind != DeviceKind::cuda ? "the devices are CPUs"
                          : !device::has_nccl()    ? "this build of Spillway has no NCCL"
-                         : nccl_sees_shared_gpu_  ? "two ranks share a GPU, which NCCL refuses. "
-                                                    "Start no more ranks on a node than it has GPUs"
-                                                  : nullptr;
+                         : nccl_sees_shared_gpu_
+                             ? "two ranks share a GPU, or MIG slices of one, which NCCL refuses. "
+                               "Start no more ranks on a node than it has GPUs"
+                             : nullptr;
   const Transport asked = options.transport.value_or(Transport::automatic);
   if (asked == Transport::nccl && obstacle != nullptr) {
     throw ArgumentError{fmt::format("transport (SPILLWAY_TRANSPORT) is nccl, but {}", obstacle)};
@@ -111,24 +132,39 @@ Transport Startup::choose_transport(const Options& options, DeviceKind kind) con
   return obstacle == nullptr ? Transport::nccl : Transport::mpi;
 }
 
-Settings Startup::choose_settings(const Options& options, const device::ContextPool& pool) {
+void Startup::agree(const Terms& mine) {
+  if (!ranks_) return;
+  const std::vector<Message> messages = gather(mine.pack());
+  const Terms first = Terms::unpack(messages[0]);
+  failed_ = true;  // Every rank comes to the same verdict, so none needs to be told.
+  for (std::size_t rank = 1; rank < messages.size(); ++rank) {
+    first.require_same(Terms::unpack(messages[rank]), rank);
+  }
+  failed_ = false;
+}
+
+Settings Startup::choose_settings(const Options& options, device::ContextPool& pool) {
+  const Transport transport = choose_transport(options, pool.kind());
+  if (ranks_ && transport == Transport::nccl) link_ = device::make_nccl_link(*ranks_, pool);
+  agree({pool.kind(), transport, options.fusion.value_or(true),
+         options.block_size.value_or(Bytes(0)).count, device::arithmetic_variables()});
+  // Before the budgets, which are shares of what NCCL leaves. With ranks a copier would be a second
+  // communicator on each GPU, and the two could deadlock.
+  if (link_) {
+    link_->connect();
+  } else if (!ranks_ && transport == Transport::nccl && pool.size() > 1) {
+    copier_ = device::make_nccl_copier(pool);
+  }
   Settings settings(options, pool, neighbours_);
-  settings.transport = choose_transport(options, pool.kind());
+  settings.memory.copier = copier_.get();
+  settings.transport = transport;
   if (!ranks_) return settings;
-  const Terms mine{pool.kind(),
-                   settings.transport,
-                   settings.fusion,
-                   settings.block_size_lowered,
-                   options.block_size.value_or(Bytes(0)).count,
-                   settings.block_bytes,
-                   settings.memory.device_bytes,
-                   options.lend_memory.value_or(Bytes(0)).count,
-                   settings.own_capacity};
+  const Offer mine{settings.block_size_lowered, settings.block_bytes, settings.memory.device_bytes,
+                   options.lend_memory.value_or(Bytes(0)).count, settings.own_capacity};
   settings.capacity = {};
   const std::vector<Message> messages = gather(Packer().put(mine).take());
   for (std::size_t rank = 0; rank < messages.size(); ++rank) {
-    const auto its = Unpacker(messages[rank]).get<Terms>();
-    require_same(Unpacker(messages[0]).get<Terms>(), its, rank);
+    const auto its = Unpacker(messages[rank]).get<Offer>();
     settings.block_bytes = std::min(settings.block_bytes, its.block_bytes);
     settings.block_size_lowered = settings.block_size_lowered || its.block_size_lowered;
     settings.smallest_device_bytes = std::min(settings.smallest_device_bytes, its.device_bytes);
@@ -145,9 +181,7 @@ std::unique_ptr<scheduler::Cluster> Startup::join(scheduler::Scheduler& schedule
                                                   device::ContextPool& pool,
                                                   const Settings& settings) {
   if (!ranks_) return nullptr;
-  auto link = settings.transport == Transport::nccl
-                  ? device::make_nccl_link(*ranks_, pool)
-                  : device::make_mpi_link(*ranks_, pool[0].host_memory());
+  auto link = link_ ? std::move(link_) : device::make_mpi_link(*ranks_, pool[0].host_memory());
   gather({});
   return std::make_unique<scheduler::Cluster>(
       scheduler, std::move(ranks_), std::move(link),
@@ -155,3 +189,5 @@ std::unique_ptr<scheduler::Cluster> Startup::join(scheduler::Scheduler& schedule
 }
 
 }  // namespace spillway::runtime
+
+void spillway::detail::leave_mpi() { device::run_finalize_hooks(); }

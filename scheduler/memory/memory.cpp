@@ -44,14 +44,23 @@ Memory::Memory(std::vector<device::DeviceContext*> devices, const MemorySettings
       policy_(make_policy(settings.eviction)),
       timed_(settings.timed),
       copier_(settings.copier),
-      staging_(devices_.front()->host_memory(), std::min(2 * device::host_thread_count() + 4, 36)),
+      distances_(settings.distances),
       upload_threads_(upload_thread_count()),
       file_(settings.spill_dir, settings.disk_bytes) {
+  const bool spans_nodes = std::ranges::any_of(devices_, [&](const auto* context) {
+    return context->properties().host_node != devices_.front()->properties().host_node;
+  });
   for (device::DeviceContext* context : devices_) {
+    stagings_.try_emplace(context->properties().host_node,
+                          spans_nodes ? context->nearby_host_memory() : context->host_memory(),
+                          std::min(2 * device::host_thread_count() + 4, 36));
     tiers_.emplace_back(context->device_memory(), settings.device_bytes);
   }
   tiers_.emplace_back(devices_.front()->host_memory(), settings.host_bytes);
   for (int i = 0; i < 4; ++i) store_threads_.emplace_back("spillway-store");
+  while (settings.resizes_aside && slab_threads_.size() < tiers_.size()) {
+    slab_threads_.emplace_back("spillway-slabs");
+  }
 }
 
 Memory::~Memory() = default;
@@ -82,10 +91,7 @@ std::size_t Memory::budget_bytes(TierId tier) const {
 }
 
 Room Memory::allocate(TierId tier, std::size_t size_bytes, Effort effort, Reservation& range) {
-  if (auto found = tiers_[tier].allocator.allocate(size_bytes)) {
-    range = std::move(*found);
-    return Room::ready;
-  }
+  if (const Room room = take_free(tier, size_bytes, range); room != Room::none) return room;
   if (effort == Effort::free_room || size_bytes > budget_bytes(tier)) return Room::none;
   return make_room(tier, size_bytes, range);
 }
@@ -142,6 +148,19 @@ Copy* Memory::nearest_copy(Block& block) {
   return nearest;
 }
 
+Copy* Memory::source_for(Block& block, TierId device) const {
+  // From the host a block crosses the bus once.
+  const auto distance = [&](const Copy& copy) {
+    return copy.tier == host() ? device::Distances::through_host - 1
+                               : distances_.between(device, copy.tier);
+  };
+  Copy* best = nearest_copy(block);
+  for (Copy& copy : block.copies) {
+    if (!copy.loading && distance(copy) < distance(*best)) best = &copy;
+  }
+  return best;
+}
+
 bool Memory::has_other_copy(const Block& block, TierId tier) {
   return block.is_spare() || block.is_stored() ||
          std::ranges::any_of(block.copies,
@@ -151,8 +170,9 @@ bool Memory::has_other_copy(const Block& block, TierId tier) {
 void Memory::replicate(std::string_view why, Block& block, TierId from, TierId to,
                        Reservation range) {
   Copy& source = *block.copy_in(from);
-  device::Stream& stream =
-      to == host() ? devices_[from]->download_stream() : devices_[to]->upload_stream();
+  device::Stream& stream = to == host()     ? devices_[from]->download_stream()
+                           : from == host() ? devices_[to]->upload_stream()
+                                            : devices_[to]->peer_stream();
   TimedFlow& flow = to == host()     ? tiers_[from].traffic.out
                     : from == host() ? tiers_[to].traffic.in
                                      : tiers_[to].traffic.from_peers;
@@ -196,7 +216,7 @@ Room Memory::fetch(Block& block, TierId device, Effort effort) {
   if (error) std::rethrow_exception(error);
   if (room != Room::ready) return room;
   // Making room may have changed which copies there are.
-  if (const Copy* source = nearest_copy(block)) {
+  if (const Copy* source = source_for(block, device)) {
     replicate(source->tier == host() ? "fetch from host" : "fetch from peer", block, source->tier,
               device, std::move(range));
     return Room::ready;
@@ -229,7 +249,7 @@ void Memory::note_use(Block& block) const {
   ++block.use_count;
 }
 
-void Memory::release_cached() {
+void Memory::release_cached(Lock& lock) {
   // From the far end, so that what is left of each block is its nearest copy.
   for (Block* block : std::vector(twins_.begin(), twins_.end())) {
     if (is_redundant_in_store(*block)) drop_from_store(*block);
@@ -240,8 +260,8 @@ void Memory::release_cached() {
       const bool spare = copy != nearest_copy(*block) || block->is_spare();
       if (copy->may_be_dropped() && spare) drop(*block, tier);
     }
-    tiers_[tier].allocator.trim();
   }
+  trim_slabs(lock);
   file_.trim();
 }
 
@@ -256,6 +276,7 @@ std::exception_ptr Memory::out_of_memory(std::string_view what, std::size_t size
   const auto usage = [](std::uint64_t used, std::uint64_t budget) {
     return fmt::format("{} of {}", format_bytes(used), format_bytes(budget));
   };
+  for (Tier& each : tiers_) each.refused_until = {};
   const device::SlabAllocator& in_tier = tiers_[tier].allocator;
   const device::SlabAllocator& in_host = tiers_[host()].allocator;
   const bool on_device = tier != host();

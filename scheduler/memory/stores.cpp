@@ -157,8 +157,8 @@ bool Memory::start_save(Block& block, TierId from, bool leaving) {
     for_each_chunk(size_bytes, [&](std::size_t chunk, std::size_t offset, std::size_t count) {
       const auto put = [&](std::span<const std::byte> bytes) { save.write(chunk, bytes); };
       if (from == host()) return put({data + offset, count});
-      staging_.download(devices_[from]->download_stream(), timer(tiers_[from].traffic.out),
-                        data + offset, count, put);
+      staging_of(from).download(devices_[from]->download_stream(), timer(tiers_[from].traffic.out),
+                                data + offset, count, put);
     });
     *whole = true;
   };
@@ -193,7 +193,8 @@ void Memory::start_load(Block& block, TierId device, device::Reservation range) 
         if (far) return far_->read(*far, offset, bytes);
         add_time(disk_traffic_.out.time, [&] { file_.read(record.value(), chunk, bytes); });
       };
-      staging_.upload(stream, timer(tiers_[device].traffic.in), data + offset, count, get);
+      staging_of(device).upload(stream, timer(tiers_[device].traffic.in), data + offset, count,
+                                get);
     });
   };
   Copy& copy = attach(block, device, std::move(range), {});
@@ -219,20 +220,24 @@ void Memory::start_load(Block& block, TierId device, device::Reservation range) 
 
 void Memory::run_on_store_thread(std::function<void()> work,
                                  std::function<void(std::exception_ptr)> finish) {
-  store_threads_[store_jobs_++ % store_threads_.size()].post(
-      [this, work = std::move(work), finish = std::move(finish),
-       label = device::current_label()]() mutable {
-        const device::LabelScope scope(label);
-        const std::exception_ptr error = device::failure_in(work);
-        std::unique_lock lock(mutex_);
-        finish(error);
-        // It may hold the last reference to its block, whose room must be back before anyone
-        // concludes that no more is coming.
-        lock.unlock();
-        finish = nullptr;
-        lock.lock();
-        end_activity();
-      });
+  run_on(store_threads_[store_jobs_++ % store_threads_.size()], std::move(work), std::move(finish));
+}
+
+void Memory::run_on(device::Worker& thread, std::function<void()> work,
+                    std::function<void(std::exception_ptr)> finish) {
+  thread.post([this, work = std::move(work), finish = std::move(finish),
+               label = device::current_label()]() mutable {
+    const device::LabelScope scope(label);
+    const std::exception_ptr error = device::failure_in(work);
+    std::unique_lock lock(mutex_);
+    finish(error);
+    // It may hold the last reference to its block, whose room must be back before anyone
+    // concludes that no more is coming.
+    lock.unlock();
+    finish = nullptr;
+    lock.lock();
+    end_activity();
+  });
   begin_activity();
 }
 

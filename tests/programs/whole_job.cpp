@@ -7,6 +7,8 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <functional>
 #include <iostream>
 #include <map>
@@ -75,7 +77,7 @@ void end_in_a_body(const std::function<void()>& end) {
 }
 
 void out_of_memory() {
-  const bool is_short = std::string(std::getenv("OMPI_COMM_WORLD_RANK")) == "1";
+  const bool is_short = sw::Runtime().rank() == 1;
   sw::Runtime rt({.device_memory = sw::Bytes(is_short ? 1U << 17U : 1U << 24U),
                   .host_memory = sw::Bytes(0),
                   .disk_space = sw::Bytes(0)});
@@ -123,12 +125,28 @@ void embedded() {
   MPI_Finalize();
 }
 
+bool has_thread(const std::string& wanted) {
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string name;
+    if (std::ifstream(thread.path() / "comm") >> name && name == wanted) return true;
+  }
+  return false;
+}
+
 void finalised_first() {
   start_mpi(MPI_THREAD_MULTIPLE);
   sw::Runtime rt = sw::make_runtime(MPI_COMM_WORLD);
   const Matrix x = ones(rt);
   add_up(rt, x);
   const Matrix still_running = sum(x * x).eval();
+  // The newest attribute is the first that MPI deletes, as it starts to finalise.
+  const auto look_around = [](MPI_Comm, int, void*, void*) {
+    say(has_thread("spillway-mpi") ? "a thread is still in MPI" : "no thread is left in MPI");
+    return MPI_SUCCESS;
+  };
+  int key = MPI_KEYVAL_INVALID;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, look_around, &key, nullptr);
+  MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
   MPI_Finalize();
 }
 

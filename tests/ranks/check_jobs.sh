@@ -72,7 +72,7 @@ expect 'of 3 has the sum 100000$' 3
 expect_no_complaint
 
 if ((own_cpus > 1)); then
-  BIND_TO=hwthread:overload-allowed run succeeds 2 plain
+  BIND_TO=hwthread run succeeds 2 plain
   expect '--bind-to none' 1
 else
   echo "SKIPPED: pinning changes nothing on one core"
@@ -84,6 +84,7 @@ expect 'of 2 has the sum 300000$' 2
 expect '^world rank (2 is rank 0|1 is rank 1)$' 2
 
 run succeeds 2 finalised-first
+expect '^no thread is left in MPI$' 2
 expect 'of 2 has the sum 100000$' 2
 expect_no_complaint
 

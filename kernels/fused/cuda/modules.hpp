@@ -2,9 +2,10 @@
 
 #include <cuda_runtime_api.h>
 
+#include <list>
 #include <map>
+#include <mutex>
 #include <string>
-#include <vector>
 
 #include "device/context_pool.hpp"
 #include "device/cuda/owner.hpp"
@@ -23,20 +24,21 @@ class Modules {
   Modules& operator=(const Modules&) = delete;
   ~Modules();
 
-  /// Compiles on the calling thread, so the devices keep working meanwhile.
+  /// Compiles and loads on the calling thread, so the devices keep working meanwhile.
   [[nodiscard]] EntryPoints load(const std::string& source, const char* entry);
 
  private:
   struct Module {
-    std::string cubin;
+    std::string code;
     device::Owner<cudaLibrary_t, cudaLibraryUnload> library;
   };
 
-  [[nodiscard]] std::string cubin_for(const std::string& source, int compute_capability) const;
+  [[nodiscard]] std::string code_for(const std::string& source, int compute_capability) const;
 
   device::ContextPool* pool_;
   DiskCache cache_;
-  std::vector<Module> loaded_;  ///< Used by the first device's thread alone.
+  std::mutex mutex_;
+  std::list<Module> loaded_;
 };
 
 }  // namespace spillway::kernels::cuda

@@ -6,6 +6,7 @@
 #include "device/cuda/current_device.hpp"
 #include "device/cuda/driver.hpp"
 #include "device/guest.hpp"
+#include "device/launch_gate.hpp"
 #include "device/sizes.hpp"
 #include "kernels/fused/cuda/compiler.hpp"
 
@@ -52,6 +53,7 @@ class Loaded final : public UserKernel {
       throw ArgumentError{"Kernel: it was compiled for another runtime, with other GPUs"};
     }
     const device::CurrentDevice current(static_cast<device::CudaStream&>(stream).native_context());
+    const device::LaunchPass pass;
     if (shape.shared_bytes > 48 * device::kib) {
       SPILLWAY_CHECK(cudaKernelSetAttributeForDevice, entry->second,
                      cudaFuncAttributeMaxDynamicSharedMemorySize,
@@ -75,8 +77,8 @@ const UserKernel& UserKernels::load(const std::string& source, const std::string
     return *known->second;
   try {
     EntryPoints entry_points = modules_->load(prelude + source, name.c_str());
-    auto sizes = (*pool_)[0].thread().call(
-        [&] { return sizes_of_parameters(entry_points.begin()->second); });
+    const device::CurrentDevice current(device::native_context_of((*pool_)[0]));
+    auto sizes = sizes_of_parameters(entry_points.begin()->second);
     return *(loaded_[{source, name}] =
                  std::make_unique<Loaded>(std::move(entry_points), std::move(sizes)));
   } catch (const SourceError& error) {
