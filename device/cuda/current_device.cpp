@@ -57,16 +57,17 @@ Stay::Stay(CUcontext context) : context_(context) {
   if (stays == nullptr) {
     auto first = std::make_unique<std::vector<CUcontext>>(1, context);
     check(driver().push(context), "cuCtxPushCurrent");
-    stays = first.release();
+    among_ = stays = first.release();
     return;
   }
   stays->reserve(stays->size() + 1);
   check(driver().set_current(context), "cuCtxSetCurrent");
   stays->push_back(context);
+  among_ = stays;
 }
 
 Stay::~Stay() {
-  if (thread_ != std::this_thread::get_id() || process_is_exiting()) return;
+  if (among_ != stays || process_is_exiting()) return;
   stays->erase(std::find(stays->rbegin(), stays->rend(), context_).base() - 1);
   if (!stays->empty()) {
     report(driver().set_current(stays->back()), "cuCtxSetCurrent");

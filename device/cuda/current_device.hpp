@@ -2,7 +2,7 @@
 
 #include <cuda.h>
 
-#include <thread>
+#include <vector>
 
 namespace spillway::device {
 
@@ -36,7 +36,8 @@ class Stay {
 
  private:
   CUcontext context_;
-  std::thread::id thread_ = std::this_thread::get_id();
+  /// Its thread's stays. They tell threads apart where ids, which are reused, would not.
+  const std::vector<CUcontext>* among_ = nullptr;
 };
 
 }  // namespace spillway::device
