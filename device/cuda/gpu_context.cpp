@@ -109,10 +109,22 @@ int attribute(cudaDeviceAttr which, int ordinal) {
   return value;
 }
 
+/// For those that came after CUDA 12.0, whose drivers refuse them.
+int attribute_or(int if_unknown, cudaDeviceAttr which, int ordinal) {
+  int value = 0;
+  const cudaError_t status = cudaDeviceGetAttribute(&value, which, ordinal);
+  if (status == cudaErrorInvalidValue) {
+    cudaGetLastError();
+    return if_unknown;
+  }
+  check(status, "cudaDeviceGetAttribute");
+  return value;
+}
+
 MemoryKind memory_kind(int ordinal) {
   if (attribute(cudaDevAttrIntegrated, ordinal) != 0) return MemoryKind::host;
-  const bool is_node = attribute(cudaDevAttrNumaConfig, ordinal) == cudaDeviceNumaConfigNumaNode;
-  return is_node ? MemoryKind::numa_node : MemoryKind::separate;
+  const int config = attribute_or(cudaDeviceNumaConfigNone, cudaDevAttrNumaConfig, ordinal);
+  return config == cudaDeviceNumaConfigNumaNode ? MemoryKind::numa_node : MemoryKind::separate;
 }
 
 /// Waking a thread delays a launch by tens of microseconds. Devices that have a core to spare stay
@@ -142,7 +154,7 @@ void GPUContext::start(int ordinal, bool has_peers) {
                          .processors = attribute(cudaDevAttrMultiProcessorCount, ordinal),
                          .compute_capability = 10 * native.major + native.minor,
                          .memory = memory_kind(ordinal),
-                         .host_node = attribute(cudaDevAttrHostNumaId, ordinal)};
+                         .host_node = attribute_or(-1, cudaDevAttrHostNumaId, ordinal)};
   require_supported(found);
 
   CUcontext context = bind_thread_to_gpu(ordinal);
