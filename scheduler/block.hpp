@@ -89,6 +89,12 @@ struct Block : std::enable_shared_from_this<Block> {
     return copy == copies.end() ? nullptr : &*copy;
   }
 
+  /// For a new block.
+  void set_home(device::DeviceId device) {
+    home = device;
+    if (id == 0) site = to_index(device);
+  }
+
   /// Whether the disk or another rank has it.
   [[nodiscard]] bool is_stored() const { return on_disk || far; }
 
@@ -118,8 +124,11 @@ struct Block : std::enable_shared_from_this<Block> {
   std::uint64_t use_count = 0;
 
   // The same on every rank, and set by the program's thread without the lock.
-  std::uint64_t id = 0;    ///< 0 for a block that only this rank knows of.
-  int owner = 0;           ///< On other ranks it never leaves the state `planned`.
+  std::uint64_t id = 0;  ///< 0 for a block that only this rank knows of.
+  int owner = 0;         ///< On other ranks it never leaves the state `planned`.
+  /// The device that it is made on, among those of all ranks: see `Sites`. It is set as its
+  /// producer is submitted, and stays as it is when the block moves.
+  std::optional<std::size_t> site;
   bool travelled = false;  ///< Other ranks may have replicas.
 
   std::shared_ptr<Block> replica;

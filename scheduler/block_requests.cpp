@@ -33,7 +33,7 @@ void Scheduler::write(Block& block, std::optional<std::size_t> shard,
   device::Reservation range;
   admit({&block}, false);
   Lock lock = memory_.lock();
-  block.home = contexts_[home]->id();
+  block.set_home(contexts_[home]->id());
   insist(lock, "a block from the host", block.size_bytes, home, [&] {
     // The bytes are on the host already: evicting others to send them over would move them twice.
     for (const TierId candidate : {home, memory_.host()}) {
@@ -112,7 +112,7 @@ void Scheduler::release(TierId device, device::Reservation range) {
 
 void Scheduler::adopt(Block& block, std::size_t home, Filled bytes) {
   const Lock lock = memory_.lock();
-  block.home = contexts_[home % device_count()]->id();
+  block.set_home(contexts_[home % device_count()]->id());
   memory_.attach(block, bytes.device, std::move(bytes.range), bytes.ready);
   block.state = Block::State::issued;
   memory_.note_use(block);

@@ -95,7 +95,7 @@ void Dispatcher::note_queued(const Task& task) {
     throw;
   }
   for (const Task::Output& output : task.outputs) {
-    output.block->home = context_->id();
+    output.block->set_home(context_->id());
     output.block->serial = task.serial;
   }
   memory_->expect(tier_, new_bytes(task));

@@ -22,8 +22,8 @@ struct Place {
 
 }  // namespace
 
-Rehearsal::Rehearsal(Scheduler& scheduler, int rank, int ranks)
-    : scheduler_(&scheduler), rank_(rank), ranks_(ranks) {
+Rehearsal::Rehearsal(Scheduler& scheduler, int rank, Sites sites)
+    : scheduler_(&scheduler), rank_(rank), sites_(std::move(sites)) {
   rehearsing = this;
 }
 
@@ -58,11 +58,11 @@ Rehearsal::Moves Rehearsal::moves() const {
                                : Place{block.id == 0 ? rank_ : block.owner, to_index(block.home)};
   };
   const auto place_of = [&](const Task& task) {
-    const std::size_t ranks = alone ? 1 : ranks_;
-    const std::size_t device = task.shard ? *task.shard / ranks : current_home().device;
-    Place place = task.leader() != nullptr ? home_of(*task.leader())
-                                           : Place{static_cast<int>(task.shard.value_or(0) % ranks),
-                                                   device % scheduler_->device_count()};
+    const auto shard = alone ? task.shard : sites_.within_rank(task.shard);
+    Place place = task.leader() != nullptr
+                      ? home_of(*task.leader())
+                      : Place{sites_.rank_of(sites_.site_of(task.shard)),
+                              shard.value_or(current_home().device) % scheduler_->device_count()};
     if (alone) place.rank = rank_;
     return place;
   };

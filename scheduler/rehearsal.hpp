@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "scheduler/sites.hpp"
 #include "scheduler/task.hpp"
 
 namespace spillway::scheduler {
@@ -24,7 +25,7 @@ class Rehearsal {
     std::size_t from_host = 0, from_store = 0, between_devices = 0, between_ranks = 0;
   };
 
-  Rehearsal(Scheduler& scheduler, int rank, int ranks);
+  Rehearsal(Scheduler& scheduler, int rank, Sites sites);
   Rehearsal(const Rehearsal&) = delete;
   Rehearsal& operator=(const Rehearsal&) = delete;
   ~Rehearsal();
@@ -39,7 +40,8 @@ class Rehearsal {
 
  private:
   Scheduler* scheduler_;
-  int rank_, ranks_;
+  int rank_;
+  Sites sites_;
   TaskList tasks_;
 };
 

@@ -223,22 +223,28 @@ void Scheduler::sweep(std::size_t count, const StepBuilder& build, const StepBui
 }
 
 bool Scheduler::takes_runs() const {
-  return partners_ == nullptr && Rehearsal::current() == nullptr;
+  return (partners_ == nullptr || !Alone::now()) && Rehearsal::current() == nullptr;
 }
 
-std::optional<std::vector<TierId>> Scheduler::place_jobs(std::span<const Block* const> leaders) {
-  std::vector<TierId> devices(leaders.size());
+bool Scheduler::place_jobs(std::span<const Block* const> leaders, std::span<std::size_t> sites) {
+  // Ranks must agree, so they go by what all of them know.
+  if (partners_ != nullptr) {
+    for (std::size_t job = 0; job < leaders.size(); ++job) {
+      if (leaders[job] != nullptr) sites[job] = leaders[job]->site.value_or(0);
+    }
+    return true;
+  }
   const Lock lock = memory_.lock();
   const bool is_crowded = memory_.holds_evicted_blocks();
   for (std::size_t job = 0; job < leaders.size(); ++job) {
     const Block* leader = leaders[job];
-    devices[job] = leader != nullptr ? to_index(leader->home) : job % device_count();
+    if (leader != nullptr) sites[job] = to_index(leader->home);
     if (is_crowded &&
-        (leader == nullptr || std::ranges::count(leader->copies, devices[job], &Copy::tier) == 0)) {
-      return std::nullopt;
+        (leader == nullptr || std::ranges::count(leader->copies, sites[job], &Copy::tier) == 0)) {
+      return false;
     }
   }
-  return devices;
+  return true;
 }
 
 void Scheduler::note_retired(std::uint64_t generation, std::size_t count) {

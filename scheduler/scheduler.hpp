@@ -102,12 +102,12 @@ class Scheduler {
   /// that read those of several steps; it is called in order, on this thread.
   void sweep(std::size_t count, const StepBuilder& build, const StepBuilder& follow = {});
 
-  /// Whether this thread may submit runs. With other ranks, each job must be given to one.
+  /// Whether this thread may submit runs.
   [[nodiscard]] bool takes_runs() const;
-  /// For each job, the device of the block that it follows, or of its shard if that is null. Gives
-  /// nothing if their blocks must be loaded, which goes better one by one.
-  [[nodiscard]] std::optional<std::vector<TierId>> place_jobs(
-      std::span<const Block* const> leaders);
+  /// Changes each job's site to that of the block that it follows, if that is not null. Returns
+  /// false if their blocks must be loaded, which goes better one by one.
+  [[nodiscard]] bool place_jobs(std::span<const Block* const> leaders,
+                                std::span<std::size_t> sites);
 
   /// Until the tasks submitted so far are done. @throws DeviceError if a device has failed.
   void wait();

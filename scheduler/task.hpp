@@ -11,7 +11,12 @@
 
 namespace spillway::scheduler {
 
-/// The largest sharded input, unless the result is far larger: that is spread like any new matrix.
+/// A result that is far larger than its inputs is spread like any new matrix.
+constexpr bool can_lead(std::size_t input_bytes, std::size_t output_bytes) {
+  return 4 * input_bytes >= output_bytes;
+}
+
+/// The largest sharded input, if it can lead.
 inline const Block* leader_among(const std::vector<BlockPtr>& inputs, std::size_t output_bytes) {
   const Block* largest = nullptr;
   for (const BlockPtr& input : inputs) {
@@ -19,7 +24,7 @@ inline const Block* leader_among(const std::vector<BlockPtr>& inputs, std::size_
       largest = input.get();
     }
   }
-  return largest != nullptr && 4 * largest->size_bytes >= output_bytes ? largest : nullptr;
+  return largest != nullptr && can_lead(largest->size_bytes, output_bytes) ? largest : nullptr;
 }
 
 /// One call of a kernel on blocks. Its order among others follows from the blocks alone.
@@ -42,10 +47,11 @@ struct Task {
   /// If it is set, `call` has the kernel, the parameters and the scratch of all the jobs.
   std::shared_ptr<const Run> run;
 
-  /// Which of an operation's shards this is. Shards are dealt round the devices, unless they
-  /// follow a large input. A task that is no shard runs on its thread's home device.
+  /// Which of an operation's shards this is. Its number gives its device, as `Sites` says, unless
+  /// it follows a large input. A task that is no shard runs on its thread's home device.
   std::optional<std::size_t> shard;
   bool follows_inputs = true;
+  bool follows_first_input = false;  ///< However small that is.
   /// For kernels too narrow to fill a device: each device's shards take turns on two streams.
   bool alternates_streams = false;
   /// It assembles an operand that is larger than a block, for a kernel that takes it whole.
@@ -54,6 +60,7 @@ struct Task {
   /// The input whose rank and device it goes to, if there is one.
   [[nodiscard]] const Block* leader() const {
     if (in_place || updates) return inputs.back().get();
+    if (follows_first_input) return inputs.front().get();
     if (!follows_inputs) return nullptr;
     return leader_among(inputs, outputs.empty() ? 0 : outputs[0].block->size_bytes);
   }

@@ -27,6 +27,11 @@ Engine::~Engine() {
   farewell_(true);
 }
 
+Index Engine::site_count() const {
+  return static_cast<Index>(cluster_ && !scheduler::Alone::now() ? cluster_->sites().count()
+                                                                 : pool_.size());
+}
+
 runtime::Blocks Engine::own_blocks(runtime::Blocks blocks) const {
   std::erase_if(blocks, [&](const auto& block) { return owner_of(*block) != rank(); });
   return blocks;

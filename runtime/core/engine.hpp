@@ -51,6 +51,8 @@ class Engine {
   [[nodiscard]] scheduler::Cluster* cluster() const { return cluster_.get(); }
   [[nodiscard]] int rank() const { return cluster_ ? cluster_->rank() : 0; }
   [[nodiscard]] int ranks() const { return cluster_ ? cluster_->size() : 1; }
+  /// The devices that this thread's work is spread over: all ranks', unless it works alone.
+  [[nodiscard]] Index site_count() const;
   [[nodiscard]] int owner_of(const scheduler::Block& block) const {
     return block.id == 0 ? rank() : block.owner;
   }

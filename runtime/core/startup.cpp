@@ -24,7 +24,7 @@ using device::Unpacker;
 /// What one rank's settings mean to the others.
 struct Offer {
   bool block_size_lowered;
-  std::size_t block_bytes, device_bytes, lent_bytes;
+  std::size_t block_bytes, device_bytes, lent_bytes, devices;
   Capacity capacity;
 };
 
@@ -159,8 +159,12 @@ Settings Startup::choose_settings(const Options& options, device::ContextPool& p
   settings.memory.copier = copier_.get();
   settings.transport = transport;
   if (!ranks_) return settings;
-  const Offer mine{settings.block_size_lowered, settings.block_bytes, settings.memory.device_bytes,
-                   options.lend_memory.value_or(Bytes(0)).count, settings.own_capacity};
+  const Offer mine{settings.block_size_lowered,
+                   settings.block_bytes,
+                   settings.memory.device_bytes,
+                   options.lend_memory.value_or(Bytes(0)).count,
+                   pool.size(),
+                   settings.own_capacity};
   settings.capacity = {};
   const std::vector<Message> messages = gather(Packer().put(mine).take());
   for (std::size_t rank = 0; rank < messages.size(); ++rank) {
@@ -169,6 +173,7 @@ Settings Startup::choose_settings(const Options& options, device::ContextPool& p
     settings.block_size_lowered = settings.block_size_lowered || its.block_size_lowered;
     settings.smallest_device_bytes = std::min(settings.smallest_device_bytes, its.device_bytes);
     lent_bytes_.push_back(its.lent_bytes);
+    devices_.push_back(its.devices);
     settings.capacity.add(its.capacity);
     settings.capacity.add({.lent = its.lent_bytes});
     if (std::cmp_not_equal(rank, ranks_->rank()))
@@ -185,7 +190,8 @@ std::unique_ptr<scheduler::Cluster> Startup::join(scheduler::Scheduler& schedule
   gather({});
   return std::make_unique<scheduler::Cluster>(
       scheduler, std::move(ranks_), std::move(link),
-      scheduler::ClusterSettings{spans_launch_, settings.smallest_device_bytes, lent_bytes_});
+      scheduler::ClusterSettings{spans_launch_, settings.smallest_device_bytes, lent_bytes_,
+                                 devices_});
 }
 
 }  // namespace spillway::runtime

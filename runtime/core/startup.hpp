@@ -58,7 +58,7 @@ class Startup {
   bool failed_ = false;
   Neighbours neighbours_;
   bool nccl_sees_shared_gpu_ = false;
-  std::vector<std::size_t> lent_bytes_;
+  std::vector<std::size_t> lent_bytes_, devices_;
 };
 
 }  // namespace spillway::runtime

@@ -122,23 +122,4 @@ Layout fit_layout(Layout layout, std::size_t cell_bytes, std::size_t block_bytes
   return layout;
 }
 
-Dealing::Dealing(const Layout& layout, int ranks)
-    : block_cols_(layout.cols.count()), across_(ranks) {
-  for (Index down = 2; down * down <= ranks; ++down) {
-    if (ranks % down != 0 || layout.rows.count() % down != 0 || block_cols_ % (ranks / down) != 0) {
-      continue;
-    }
-    down_ = down;
-    across_ = ranks / down;
-  }
-}
-
-Index Dealing::shard_of(Index block) const {
-  if (down_ == 1) return block;
-  const Index i = block / block_cols_;
-  const Index j = block % block_cols_;
-  const Index within_rank = i / down_ * (block_cols_ / across_) + j / across_;
-  return (within_rank * down_ + i % down_) * across_ + j % across_;
-}
-
 }  // namespace spillway::runtime

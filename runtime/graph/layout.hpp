@@ -53,6 +53,7 @@ class Cuts {
   /// Irregular. No length may be 0.
   [[nodiscard]] static Cuts of_lengths(std::vector<Index> lengths);
 
+  [[nodiscard]] bool is_regular() const { return !ends_; }
   [[nodiscard]] Index extent() const { return extent_; }
   [[nodiscard]] Index step() const { return step_; }
   [[nodiscard]] Index phase() const { return phase_; }
@@ -134,23 +135,5 @@ Layout spread_product(const Layout& layout, std::size_t cell_bytes, std::size_t 
 
 /// `layout`, cut further if its blocks are larger than `block_bytes`.
 Layout fit_layout(Layout layout, std::size_t cell_bytes, std::size_t block_bytes);
-
-/// How a matrix's blocks are dealt to ranks. Tiles go to a grid of ranks, as square as divides them
-/// evenly, so that in a product each rank needs only some rows of one operand and some columns of
-/// the other. Other matrices are dealt in order.
-class Dealing {
- public:
-  Dealing(const Layout& layout, int ranks);
-
-  /// A number for each block, whose remainder by the count of ranks is its rank.
-  [[nodiscard]] Index shard_of(Index block) const;
-
-  [[nodiscard]] Index ranks_down() const { return down_; }
-  [[nodiscard]] Index ranks_across() const { return across_; }
-
- private:
-  Index block_cols_;
-  Index down_ = 1, across_;
-};
 
 }  // namespace spillway::runtime

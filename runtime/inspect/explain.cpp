@@ -160,7 +160,9 @@ std::string explanation_of(const Handle& matrix) {
   }
   root.goal = Goal::store;
   const auto schedule = build_schedule(plan, engine);
-  const Rehearsal rehearsal(engine.scheduler(), engine.rank(), engine.ranks());
+  const Rehearsal rehearsal(engine.scheduler(), engine.rank(),
+                            engine.cluster() != nullptr ? engine.cluster()->sites()
+                                                        : scheduler::Sites({engine.pool().size()}));
   Replay replay(engine, plan, schedule, 0);
   std::string outcome;
   try {

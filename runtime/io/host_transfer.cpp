@@ -192,35 +192,32 @@ NewMatrix::NewMatrix(EnginePtr engine, ElementType type, const Layout& layout)
     : engine_(std::move(engine)),
       type_(type),
       layout_(layout),
+      dealing_(layout, engine_->site_count()),
       blocks_(table_size(layout.block_count())) {
   shed_recipes(*engine_);
   std::ignore = make_room(*engine_, layout.cells() * size_of(type));
   Cluster* cluster = engine_->together();
   for (Index block = 0; block < layout.block_count(); ++block) {
     blocks_[block] = engine_->scheduler().make_block(layout.block(block).cells() * size_of(type),
-                                                     shard_of(block).has_value());
-    if (cluster != nullptr) cluster->deal(*blocks_[block], shard_of(block));
+                                                     dealing_.shard_of(block).has_value());
+    if (cluster != nullptr) cluster->deal(*blocks_[block], dealing_.shard_of(block));
   }
-}
-
-std::optional<std::size_t> NewMatrix::shard_of(Index block) const {
-  if (blocks_.size() == 1) return std::nullopt;
-  return Dealing(layout_, engine_->ranks()).shard_of(block);
 }
 
 int NewMatrix::owner_of(Index block) const { return engine_->owner_of(*blocks_[block]); }
 
 void NewMatrix::write(Index block, const scheduler::Memory::Writer& writer) {
   if (blocks_[block]->id == 0) {
-    engine_->scheduler().write(*blocks_[block], shard_of(block), writer);
+    engine_->scheduler().write(*blocks_[block], dealing_.shard_of(block), writer);
   } else {
-    engine_->cluster()->write(*blocks_[block], shard_of(block), writer);
+    engine_->cluster()->write(*blocks_[block], dealing_.shard_of(block), writer);
   }
 }
 
 void NewMatrix::adopt(Index block, scheduler::Filled bytes) {
-  const std::size_t ranks = blocks_[block]->id == 0 ? 1 : engine_->ranks();
-  const std::size_t home = shard_of(block).value_or(bytes.device * ranks) / ranks;
+  std::optional<std::size_t> shard = dealing_.shard_of(block);
+  if (blocks_[block]->id != 0) shard = engine_->cluster()->sites().within_rank(shard);
+  const std::size_t home = shard.value_or(bytes.device);
   engine_->scheduler().adopt(*blocks_[block], home, std::move(bytes));
 }
 

@@ -6,6 +6,7 @@
 
 #include "runtime/core/engine.hpp"
 #include "runtime/graph/build.hpp"
+#include "runtime/graph/dealing.hpp"
 #include "scheduler/ranks/cluster.hpp"
 
 namespace spillway::runtime {
@@ -37,11 +38,10 @@ class NewMatrix {
   [[nodiscard]] Handle finish();
 
  private:
-  [[nodiscard]] std::optional<std::size_t> shard_of(Index block) const;
-
   EnginePtr engine_;
   ElementType type_;
   Layout layout_;
+  Dealing dealing_;
   Blocks blocks_;
 };
 

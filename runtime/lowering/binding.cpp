@@ -1,5 +1,6 @@
 #include "runtime/lowering/binding.hpp"
 
+#include <algorithm>
 #include <array>
 #include <memory_resource>
 
@@ -77,6 +78,15 @@ Index BoundKernel::result_block(std::size_t output, Index block) const {
   }
 }
 
+Index BoundKernel::part_number(std::size_t output, Index block) const {
+  switch (fusion().program.outputs[output].sink) {
+    case Sink::whole: return block;
+    case Sink::per_row: return block % domain.cols.count();
+    case Sink::per_col: return block / domain.cols.count();
+    default: return 0;
+  }
+}
+
 std::size_t BoundKernel::output_bytes(std::size_t output, const Rect& rect) const {
   const kernels::Program& program = fusion().program;
   const kernels::Output& closing = program.outputs[output];
@@ -145,14 +155,39 @@ Tile Binding::make(TermId id, const Rect& rect, Step& step) const {
   return Tile::of(add_task(own, whole_rows, step)[0], {rect.rows, {0, term(id).cols()}}, rect);
 }
 
+/// A sliver at the edge of a block may read from both sides of it. Only a kernel that sums nothing
+/// is sure to keep its bits with other strides.
+void Binding::cut_halos(const BoundKernel& kernel, const Rect& rect, std::vector<Tile>& tiles,
+                        Step& step) const {
+  const Fusion& fusion = kernel.fusion();
+  const auto is_store = [](const kernels::Output& output) { return output.sink == Sink::store; };
+  if (4 * rect.cells() > kernel.domain.rows.longest() * kernel.domain.cols.longest() ||
+      fusion.inner > 0 || fusion.program.reduces_rows() ||
+      !std::ranges::all_of(fusion.program.outputs, is_store)) {
+    return;
+  }
+  std::vector<Step::Part> parts;
+  for (std::size_t i = 0; i < tiles.size(); ++i) {
+    const Rect part = kernel.rect_of(i, rect);
+    if (part.cells() < rect.cells()) continue;  // It is broadcast, so other tasks need it too.
+    parts.push_back(
+        {&tiles[i], part.rows.size(), part.cols.size(), term(fusion.loads[i].edge.term).type});
+  }
+  if (!parts.empty()) step.cut_halos(parts);
+}
+
 Blocks Binding::add_task(const BoundKernel& kernel, const Rect& rect, Step& step) const {
   const Fusion& fusion = kernel.fusion();
-  Blocks inputs(fusion.loads.size());
-  std::vector<kernels::Strides> strides(inputs.size());
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    Tile tile = pull(fusion.loads[i].edge, kernel.rect_of(i, rect), step);
-    inputs[i] = std::move(tile.block);
-    strides[i] = tile.strides;
+  std::vector<Tile> tiles(fusion.loads.size());
+  for (std::size_t i = 0; i < tiles.size(); ++i) {
+    tiles[i] = pull(fusion.loads[i].edge, kernel.rect_of(i, rect), step);
+  }
+  if (step.has_other_sites()) cut_halos(kernel, rect, tiles, step);
+  Blocks inputs(tiles.size());
+  std::vector<kernels::Strides> strides(tiles.size());
+  for (std::size_t i = 0; i < tiles.size(); ++i) {
+    inputs[i] = std::move(tiles[i].block);
+    strides[i] = tiles[i].strides;
   }
   Blocks outputs(fusion.outputs.size());
   for (std::size_t i = 0; i < outputs.size(); ++i) {

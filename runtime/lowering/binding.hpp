@@ -23,6 +23,8 @@ struct BoundKernel {
   [[nodiscard]] Index parts_per_result(std::size_t output) const;
   /// The block of an output that a block of the domain contributes to.
   [[nodiscard]] Index result_block(std::size_t output, Index block) const;
+  /// Which of that block's parts it is.
+  [[nodiscard]] Index part_number(std::size_t output, Index block) const;
   /// Of the result, or the partial result, of a rectangle.
   [[nodiscard]] std::size_t output_bytes(std::size_t output, const Rect& rect) const;
 
@@ -57,6 +59,8 @@ class Binding {
 
  private:
   [[nodiscard]] Tile pull_within_block(TermId id, Index block, const Rect& rect, Step& step) const;
+  void cut_halos(const BoundKernel& kernel, const Rect& rect, std::vector<Tile>& tiles,
+                 Step& step) const;
 
   Engine* engine_;
   std::shared_ptr<const Schedule> schedule_;

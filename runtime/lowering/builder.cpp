@@ -4,14 +4,30 @@
 #include <cstring>
 
 #include "runtime/lowering/merge_tree.hpp"
+#include "scheduler/rehearsal.hpp"
 
 namespace spillway::runtime {
 
-void Builder::sweep(Span some, Index count, const std::function<void(Index, Step&)>& build) {
-  engine().scheduler().sweep(table_size(some.size()), [&](Index index, scheduler::TaskList& tasks) {
-    Step step(engine(), tasks, some.begin + index, count);
-    build(some.begin + index, step);
+Dealing Builder::dealing_of(Index count) const {
+  const Index sites = engine().site_count();
+  return count == layout().block_count() ? Dealing(layout(), sites) : Dealing(count, sites);
+}
+
+void Builder::sweep(const Dealing& dealing, Span turns,
+                    const std::function<void(Index, Step&)>& build) {
+  engine().scheduler().sweep(table_size(turns.size()), [&](Index turn, scheduler::TaskList& tasks) {
+    const Index index = dealing.index_at(turns.begin + turn);
+    Step step(engine(), tasks, dealing, index);
+    build(index, step);
   });
+}
+
+void Builder::sweep(Index count, const std::function<void(Index, Step&)>& build) {
+  sweep(dealing_of(count), {0, count}, build);
+}
+
+void Builder::sweep(Span some, Index count, const std::function<void(Index, Step&)>& build) {
+  sweep(Dealing::in_turn(count, engine().site_count()), some, build);
 }
 
 Blocks Builder::make_blocks(Index count, const std::function<BlockPtr(Index, Step&)>& make) {
@@ -21,29 +37,28 @@ Blocks Builder::make_blocks(Index count, const std::function<BlockPtr(Index, Ste
 }
 
 Blocks Builder::make_result(const std::function<BlockPtr(const Rect&, Step&)>& make) {
-  const Layout& cuts = layout();
-  Blocks blocks(table_size(cuts.block_count()));
-  engine().scheduler().sweep(blocks.size(), [&](Index index, scheduler::TaskList& tasks) {
-    Step step(engine(), tasks, cuts, index);
-    blocks[index] = make(cuts.block(index), step);
-  });
-  return blocks;
+  return make_blocks(layout().block_count(),
+                     [&](Index block, Step& step) { return make(layout().block(block), step); });
 }
 
 BlockPtr Builder::sum_blocks(ElementType type, Index cells, Index count,
-                             const std::function<BlockPtr(Index, Step&)>& make, Index shard,
-                             Index shards) {
+                             const std::function<BlockPtr(Index, Step&)>& make,
+                             std::optional<Index> block) {
+  const Dealing dealing(count, engine().site_count());
+  const Dealing of_total = dealing_of(block ? layout().block_count() : 1);
   Blocks parts(std::min(table_size(count), scheduler::Scheduler::steps_per_wave));
   MergeTree tree = tree_of_sums(engine(), type, cells, count);
   BlockPtr total;
-  const auto build = [&](Index i, scheduler::TaskList& tasks) {
-    Step step(engine(), tasks, shard * count + i, shards * count);
-    parts[i % parts.size()] = make(i, step);
+  const auto build = [&](Index turn, scheduler::TaskList& tasks) {
+    const Index index = dealing.index_at(turn);
+    Step step(engine(), tasks, dealing, index);
+    parts[turn % parts.size()] = make(index, step);
   };
-  const auto collect = [&](Index i, scheduler::TaskList& tasks) {
-    Step step(engine(), tasks, shard, shards);
-    BlockPtr part = std::move(parts[i % parts.size()]);
-    total = count == 1 ? std::move(part) : tree.add(step, {std::move(part)});
+  const auto collect = [&](Index turn, scheduler::TaskList& tasks) {
+    Step step(engine(), tasks, of_total, block.value_or(0));
+    BlockPtr part = std::move(parts[turn % parts.size()]);
+    total =
+        count == 1 ? std::move(part) : tree.add(step, dealing.index_at(turn), {std::move(part)});
   };
   engine().scheduler().sweep(count, build, collect);
   return total;
@@ -54,18 +69,19 @@ Blocks Builder::join(ElementType type, const Layout& layout, std::vector<Piece> 
   for (const Piece& piece : std::exchange(pieces, {})) {
     if (piece.rect.empty()) continue;
     layout.for_each_part(piece.rect, [&](Index block, const Rect& part) {
-      const Rect local = part.within(piece.rect);
-      Tile tile = piece.tile;
-      tile.strides.offset +=
-          local.rows.begin * tile.strides.row + local.cols.begin * tile.strides.col;
-      by_block[block].push_back({std::move(tile), part});
+      by_block[block].push_back({piece.tile.part(part.within(piece.rect)), part});
     });
   }
-  return make_blocks(layout.block_count(), [&](Index block, Step& step) {
-    step.stay();
-    return step.gather(type, layout.block(block), std::move(by_block[block]));
-  });
+  Blocks blocks(by_block.size());
+  sweep(Dealing(layout, engine().site_count()), {0, layout.block_count()},
+        [&](Index block, Step& step) {
+          step.stay();
+          blocks[block] = step.gather(type, layout.block(block), std::move(by_block[block]));
+        });
+  return blocks;
 }
+
+bool Builder::can_wait() { return scheduler::Rehearsal::current() == nullptr; }
 
 std::vector<std::vector<Index>> Builder::read_numbers(const Blocks& blocks) {
   std::vector<std::vector<Index>> numbers;
@@ -76,7 +92,7 @@ std::vector<std::vector<Index>> Builder::read_numbers(const Blocks& blocks) {
 void in_waves(const Engine& engine, Index count, const std::function<void(Span)>& visit) {
   const Settings& settings = engine.settings();
   const auto blocks = static_cast<Index>(settings.smallest_device_bytes / settings.block_bytes);
-  const Index length = std::clamp<Index>(blocks / 8, 1, 256) * engine.ranks();
+  const Index length = std::clamp<Index>(blocks / 8, 1, 256) * engine.site_count();
   for (Index first = 0; first < count; first += length) {
     visit({first, std::min(count, first + length)});
   }

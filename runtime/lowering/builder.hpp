@@ -10,7 +10,7 @@ namespace spillway::runtime {
 
 /// Queues the sweeps of one operation. A sweep is a number of shards that do not depend on each
 /// other, and a function that writes each one's tasks, from any thread. A shard's tasks run where
-/// their largest input lives, or else on the rank and the device that the shard's number gives.
+/// their largest input lives, or else on the device that the shard is dealt to.
 class Builder : public Operands {
  public:
   /// The evaluation that it works for.
@@ -30,22 +30,24 @@ class Builder : public Operands {
   Builder(const Binding& binding, TermId id, Owner& owner)
       : Operands(binding, id), owner_(&owner) {}
 
-  /// Queues shards `some` of `count`.
+  /// If there are as many as the result has blocks, each has the site of its block.
+  void sweep(Index count, const std::function<void(Index, Step&)>& build);
+  /// Queues shards `some` of `count`, which go to the sites in turn.
   void sweep(Span some, Index count, const std::function<void(Index, Step&)>& build);
-  void sweep(Index count, const std::function<void(Index, Step&)>& build) {
-    sweep({0, count}, count, build);
-  }
   /// Returns the block that each shard makes.
   Blocks make_blocks(Index count, const std::function<BlockPtr(Index, Step&)>& make);
   /// A shard for each block of the result.
   Blocks make_result(const std::function<BlockPtr(const Rect&, Step&)>& make);
   /// The sum of the `count` blocks that `make` gives, each of `cells`, in an order that those fix.
-  /// It is shard `shard` of `shards`.
+  /// It is block `block` of the result, if there is one.
   BlockPtr sum_blocks(ElementType type, Index cells, Index count,
-                      const std::function<BlockPtr(Index, Step&)>& make, Index shard = 0,
-                      Index shards = 1);
+                      const std::function<BlockPtr(Index, Step&)>& make,
+                      std::optional<Index> block = std::nullopt);
   /// The blocks of a matrix that `pieces` fill. Those that fit `layout` as they are, are shared.
   Blocks join(ElementType type, const Layout& layout, std::vector<Piece> pieces);
+
+  /// Whether it may wait for numbers: nothing runs while a plan is explained.
+  [[nodiscard]] static bool can_wait();
 
   // For an operation whose size depends on the data, and which is evaluated at its call.
 
@@ -55,6 +57,9 @@ class Builder : public Operands {
   void release_inputs() { owner_->release_inputs(); }
 
  private:
+  [[nodiscard]] Dealing dealing_of(Index count) const;
+  void sweep(const Dealing& dealing, Span turns, const std::function<void(Index, Step&)>& build);
+
   Owner* owner_;
 };
 

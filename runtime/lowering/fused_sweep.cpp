@@ -18,6 +18,7 @@ class FusedSweep {
       : binding_(&binding),
         engine_(&binding.engine()),
         kernel_(&kernel),
+        dealing_(kernel.domain, engine_->site_count()),
         first_kept_(keeps_first ? 0 : 1),
         outputs_(kernel.fusion().outputs.size()),
         results_(outputs_) {
@@ -46,13 +47,15 @@ class FusedSweep {
     const Layout& domain = kernel_->domain;
     const std::size_t count = table_size(domain.block_count());
     std::vector<Blocks> made(std::min(count, scheduler::Scheduler::steps_per_wave));
-    const auto build = [&](Index block, TaskList& tasks) {
-      Step step(*engine_, tasks, domain, block);
-      made[block % made.size()] = binding_->add_task(*kernel_, domain.block(block), step);
+    const auto build = [&](Index turn, TaskList& tasks) {
+      const Index block = dealing_.index_at(turn);
+      Step step(*engine_, tasks, dealing_, block);
+      made[turn % made.size()] = binding_->add_task(*kernel_, domain.block(block), step);
     };
-    const auto follow = [&](Index block, TaskList& tasks) {
-      Blocks outputs = std::move(made[block % made.size()]);
-      for (std::size_t i = 0; i < outputs_; ++i) collect(block, i, {std::move(outputs[i])}, tasks);
+    const auto follow = [&](Index turn, TaskList& tasks) {
+      Blocks outputs = std::move(made[turn % made.size()]);
+      for (std::size_t i = 0; i < outputs_; ++i)
+        collect(dealing_.index_at(turn), i, {std::move(outputs[i])}, tasks);
     };
     engine_->scheduler().sweep(count, build, follow);
   }
@@ -67,7 +70,7 @@ class FusedSweep {
       scheduler::Task& task = tasks.emplace_back();
       task.run = group.run;
       task.call = {group.run->jobs[0].kernel, nullptr, group.scratch_bytes, kernel_->scalars};
-      task.shard = group.device;
+      task.shard = group.site;
       task.follows_inputs = false;
       task.inputs.reserve(group.inputs.size());
       for (const auto [load, block] : group.inputs) task.inputs.push_back((*loads[load])[block]);
@@ -85,11 +88,12 @@ class FusedSweep {
     }
     auto part = made.begin();
     for (Index job = wave.jobs.begin; job < wave.jobs.end; ++job) {
-      for (std::size_t i = 0; i < outputs_; ++i) collect(job, i, std::move(*part++), tasks);
+      const Index block = dealing_.index_at(job);
+      for (std::size_t i = 0; i < outputs_; ++i) collect(block, i, std::move(*part++), tasks);
     }
   }
 
-  /// Takes what a block of the domain gave for an output. Blocks come in order.
+  /// Takes what a block of the domain gave for an output.
   void collect(Index block, std::size_t output, Partial part, TaskList& tasks) {
     if (output < first_kept_) return;
     const Index index = kernel_->result_block(output, block);
@@ -103,8 +107,8 @@ class FusedSweep {
     if (tree == trees_.end()) {
       tree = trees_.emplace(std::pair(output, index), plant(output, index, block)).first;
     }
-    Step step(*engine_, tasks, index, std::ssize(results_[output]));
-    result = tree->second.add(step, std::move(part));
+    Step step(*engine_, tasks, Dealing(std::ssize(results_[output]), dealing_.sites()), index);
+    result = tree->second.add(step, kernel_->part_number(output, block), std::move(part));
     if (result) trees_.erase(tree);
   }
 
@@ -123,6 +127,7 @@ class FusedSweep {
   const Binding* binding_;
   Engine* engine_;
   const BoundKernel* kernel_;
+  Dealing dealing_;
   std::size_t first_kept_, outputs_;
   std::vector<Blocks> results_;
   std::map<std::pair<std::size_t, Index>, MergeTree> trees_;

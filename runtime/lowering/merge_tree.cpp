@@ -9,30 +9,31 @@ MergeTree::MergeTree(kernels::MergeProblem problem, ElementType result_type, Ind
                      std::size_t part_bytes, const Engine& engine)
     : problem_(std::move(problem)),
       result_type_(result_type),
-      parts_left_(part_count),
+      part_count_(part_count),
       part_bytes_(part_bytes),
-      fan_in_(std::clamp<std::size_t>(
+      fan_in_(static_cast<Index>(std::clamp<std::size_t>(
           most_input_blocks * engine.settings().block_bytes / device::aligned(part_bytes), 2,
-          kernels::MergeProblem::max_parts)) {}
+          kernels::MergeProblem::max_parts))) {}
 
-BlockPtr MergeTree::add(Step& step, Partial part) {
-  push(step, 0, std::move(part));
-  if (--parts_left_ > 0) return nullptr;
-  for (std::size_t level = 0; level + 1 < levels_.size(); ++level) {
-    push(step, level + 1, merge(step, level, false));
+BlockPtr MergeTree::add(Step& step, Index index, Partial part) {
+  Index count = part_count_;
+  for (int level = 0;; ++level, index /= fan_in_, count = device::ceil_div(count, fan_in_)) {
+    const auto [open, is_new] = open_.try_emplace({level, index / fan_in_});
+    Group& group = open->second;
+    if (is_new) {
+      group.missing = std::min(fan_in_, count - index / fan_in_ * fan_in_);
+      group.parts.resize(group.missing);
+    }
+    group.parts[index % fan_in_] = std::exchange(part, {});
+    if (--group.missing > 0) return nullptr;
+    const bool is_root = count <= fan_in_;
+    part = merge(step, std::move(open_.extract(open).mapped().parts), is_root);
+    if (is_root) return std::move(part.block);
   }
-  return merge(step, levels_.size() - 1, true).block;
 }
 
-void MergeTree::push(Step& step, std::size_t level, Partial part) {
-  if (level == levels_.size()) levels_.emplace_back().reserve(fan_in_);
-  if (levels_[level].size() == fan_in_) push(step, level + 1, merge(step, level, false));
-  levels_[level].push_back(std::move(part));
-}
-
-Partial MergeTree::merge(Step& step, std::size_t level, bool finish) {
-  std::vector<Partial>& parts = levels_[level];
-  if (!finish && parts.size() == 1) return std::exchange(parts, {})[0];
+Partial MergeTree::merge(Step& step, std::vector<Partial> parts, bool finish) const {
+  if (!finish && parts.size() == 1) return std::move(parts[0]);
   kernels::MergeProblem problem = problem_;
   problem.finish = finish;
   problem.parts.reserve(parts.size());
@@ -42,14 +43,12 @@ Partial MergeTree::merge(Step& step, std::size_t level, bool finish) {
     if (input == std::ssize(inputs)) inputs.push_back(std::move(part.block));
     problem.parts.push_back({static_cast<std::uint32_t>(input), part.offset_bytes});
   }
-  parts.clear();
   BlockPtr merged = finish ? step.make_block(result_type_, problem.cells)
                            : step.engine().scheduler().make_block(part_bytes_, false);
   scheduler::Task& task =
       step.add(step.kernels().call(std::move(problem)), std::move(inputs), {merged});
   task.follows_inputs = false;
-  // Dealt out, so that no one device or rank has to take in every part.
-  if (!finish) task.shard = task.shard.value_or(0) + ++inner_merges_;
+  task.follows_first_input = !finish;
   return {std::move(merged)};
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <utility>
 #include <vector>
 
 #include "kernels/moves/problems.hpp"
@@ -13,7 +15,8 @@ struct Partial {
   std::size_t offset_bytes = 0;
 };
 
-/// Merges partial results as they come, in a tree that their number and size alone fix.
+/// Merges partial results as they come, in a tree that their number and size alone fix. Its
+/// subtrees are runs of neighbours, so each is merged on the device that made its parts.
 class MergeTree {
  public:
   /// `problem.finish` is ignored: the last merge finishes, with cells of `result_type`. Each part
@@ -21,19 +24,23 @@ class MergeTree {
   MergeTree(kernels::MergeProblem problem, ElementType result_type, Index part_count,
             std::size_t part_bytes, const Engine& engine);
 
-  /// Takes the next part. After the last, returns the result.
-  [[nodiscard]] BlockPtr add(Step& step, Partial part);
+  /// Takes the parts in any order. After the last, returns the result.
+  [[nodiscard]] BlockPtr add(Step& step, Index index, Partial part);
 
  private:
-  void push(Step& step, std::size_t level, Partial part);
-  Partial merge(Step& step, std::size_t level, bool finish);
+  struct Group {
+    std::vector<Partial> parts;
+    Index missing = 0;
+  };
+
+  Partial merge(Step& step, std::vector<Partial> parts, bool finish) const;
 
   kernels::MergeProblem problem_;
   ElementType result_type_;
-  Index parts_left_;
-  std::size_t part_bytes_, fan_in_;
-  std::size_t inner_merges_ = 0;
-  std::vector<std::vector<Partial>> levels_;
+  Index part_count_;
+  std::size_t part_bytes_;
+  Index fan_in_;
+  std::map<std::pair<int, Index>, Group> open_;  ///< By level, and position within it.
 };
 
 /// For `count` blocks of plain cells.

@@ -42,16 +42,20 @@ std::optional<JobTable::Job> job_for(const Binding& binding, const BoundKernel& 
   return job;
 }
 
-/// By the scheduler's rule for a task.
+/// By the scheduler's rule for a task, but from the layouts, so that the table depends on no
+/// blocks.
 std::optional<Source> leader_of(const JobTable::Job& job, const Binding& binding,
                                 const BoundKernel& kernel) {
-  Blocks inputs;
-  for (const auto [load, block] : job.sources) {
-    inputs.push_back((*loaded(binding, kernel, load).blocks)[block]);
+  std::optional<Source> leader;
+  std::size_t most_bytes = 0;
+  for (const Source source : job.sources) {
+    const Term& term = loaded(binding, kernel, source.load);
+    const std::size_t size_bytes = term.layout.block(source.block).cells() * size_of(term.type);
+    if (term.layout.block_count() == 1 || size_bytes <= most_bytes) continue;
+    leader = source;
+    most_bytes = size_bytes;
   }
-  const scheduler::Block* leader = scheduler::leader_among(inputs, job.output_bytes[0]);
-  if (leader == nullptr) return std::nullopt;
-  return job.sources[std::ranges::find(inputs, leader, &BlockPtr::get) - inputs.begin()];
+  return scheduler::can_lead(most_bytes, job.output_bytes[0]) ? leader : std::nullopt;
 }
 
 JobTable list_jobs(const Binding& binding, const BoundKernel& kernel) {
@@ -60,7 +64,10 @@ JobTable list_jobs(const Binding& binding, const BoundKernel& kernel) {
     table.layouts.push_back(loaded(binding, kernel, i).layout);
   }
   std::vector<JobTable::Job> jobs;
-  for (Index block = 0; block < kernel.domain.block_count(); ++block) {
+  const Dealing dealing(kernel.domain, binding.engine().site_count());
+  for (Index turn = 0; turn < dealing.count(); ++turn) {
+    const Index block = dealing.index_at(turn);
+    table.dealt_sites.push_back(dealing.site_of(block));
     auto job = job_for(binding, kernel, kernel.domain.block(block));
     if (!job) return table;
     table.leaders.push_back(leader_of(*job, binding, kernel));
@@ -84,7 +91,7 @@ Index longest_run(const JobTable& table, const BoundKernel& kernel, const Settin
     }
     const std::size_t blocks = std::min(job.call.kernel->batch_limit(), most_new_blocks);
     most = std::min({most, blocks * settings.block_bytes / new_bytes,
-                     settings.memory.device_bytes / partials_per_device / partial_bytes});
+                     settings.smallest_device_bytes / partials_per_device / partial_bytes});
   }
   return static_cast<Index>(most);
 }
@@ -132,22 +139,40 @@ void group_jobs(JobTable& table, const Binding& binding, const BoundKernel& kern
   const Index longest = longest_run(table, kernel, engine.settings());
   if (longest < 2) return;
   const Index count = std::ssize(*table.jobs);
-  const Index length = longest * static_cast<Index>(engine.pool().size());
+  const Index length = longest * engine.site_count();
   for (Index first = 0; first < count; first += length) {
     JobTable::Wave& wave =
         table.waves.emplace_back(JobTable::Wave{{first, std::min(count, first + length)}});
-    std::map<std::pair<scheduler::TierId, const device::Kernel*>, std::size_t> open;
+    std::map<std::pair<std::size_t, const device::Kernel*>, std::size_t> open;
     for (Index job = first; job < wave.jobs.end; ++job) {
-      const scheduler::TierId device = table.devices[job];
-      const auto [known, is_new] = open.try_emplace({device, (*table.jobs)[job].call.kernel.get()});
+      const std::size_t site = table.sites[job];
+      const auto [known, is_new] = open.try_emplace({site, (*table.jobs)[job].call.kernel.get()});
       if (is_new || std::ssize(wave.groups[known->second].jobs) == longest) {
         known->second = wave.groups.size();
-        wave.groups.push_back({device});
+        wave.groups.push_back({site});
       }
       wave.groups[known->second].jobs.push_back(job);
     }
     for (JobTable::Group& group : wave.groups) fill_group(group, table, binding, kernel);
   }
+}
+
+/// All that a run reads must reach its rank first, so it may need no more than one task could.
+bool stays_within_ranks(const JobTable& table, const Binding& binding, const BoundKernel& kernel) {
+  const scheduler::Cluster* cluster = binding.engine().cluster();
+  if (cluster == nullptr) return true;
+  for (const JobTable::Wave& wave : table.waves) {
+    for (const JobTable::Group& group : wave.groups) {
+      const int rank = cluster->sites().rank_of(group.site);
+      std::size_t far_bytes = 0;
+      for (const auto [load, index] : group.inputs) {
+        const scheduler::Block& block = *(*loaded(binding, kernel, load).blocks)[index];
+        if (block.owner != rank) far_bytes += device::aligned(block.size_bytes);
+      }
+      if (far_bytes > most_input_blocks * binding.engine().settings().block_bytes) return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace
@@ -166,7 +191,8 @@ std::shared_ptr<const JobTable> job_table(const Binding& binding, const BoundKer
   if (!table || !is_table_for(*table, binding, kernel)) {
     table = std::make_shared<const JobTable>(list_jobs(binding, kernel));
   }
-  std::optional<std::vector<scheduler::TierId>> devices;
+  std::vector<std::size_t> sites = table->dealt_sites;
+  bool is_placed = false;
   if (table->jobs) {
     std::vector<const scheduler::Block*> leaders(count);
     for (Index job = 0; job < count; ++job) {
@@ -174,17 +200,20 @@ std::shared_ptr<const JobTable> job_table(const Binding& binding, const BoundKer
       if (leader)
         leaders[job] = (*loaded(binding, kernel, leader->load).blocks)[leader->block].get();
     }
-    devices = scheduler.place_jobs(leaders);
+    is_placed = scheduler.place_jobs(leaders, sites);
   }
-  if (devices && *devices != table->devices) {
+  if (is_placed && sites != table->sites) {
     JobTable regrouped = *table;
-    regrouped.devices = std::move(*devices);
+    regrouped.sites = std::move(sites);
     group_jobs(regrouped, binding, kernel);
     table = std::make_shared<const JobTable>(std::move(regrouped));
   }
   lock.lock();
   fused.jobs = table;
-  return devices && !table->waves.empty() ? table : nullptr;
+  lock.unlock();
+  return is_placed && !table->waves.empty() && stays_within_ranks(*table, binding, kernel)
+             ? table
+             : nullptr;
 }
 
 }  // namespace spillway::runtime

@@ -10,7 +10,7 @@
 
 namespace spillway::runtime {
 
-/// A job for each block of a kernel's domain. Immutable.
+/// A job for each block of a kernel's domain, in the order of their turns. Immutable.
 struct JobTable {
   /// It bounds a table's memory. A sweep of more has seconds of work on any GPU.
   static constexpr Index most_jobs = 16384;
@@ -33,7 +33,7 @@ struct JobTable {
       bool sharded = false;
     };
 
-    scheduler::TierId device = 0;
+    std::size_t site = 0;
     std::vector<Index> jobs{};
     std::shared_ptr<const scheduler::Run> run{};
     std::size_t scratch_bytes = 0;
@@ -50,11 +50,12 @@ struct JobTable {
   Layout domain;
   std::vector<View> views;
   std::vector<Layout> layouts{};  ///< Of the loads.
-  std::vector<scheduler::TierId> devices{};
+  std::vector<std::size_t> sites{};
 
   std::shared_ptr<const std::vector<Job>> jobs{};  ///< Null if some job needs other tasks first.
   /// For each job, the source whose device it goes to, if there is one.
   std::vector<std::optional<Source>> leaders{};
+  std::vector<std::size_t> dealt_sites{};  ///< Where each job goes if it has none.
   std::vector<Wave> waves{};
 };
 

@@ -64,6 +64,19 @@ scheduler::Task& Step::add_product(BlockPtr& total, ElementType type, const Rect
 BlockPtr Step::gather(ElementType type, const Rect& rect, std::vector<Piece> pieces) {
   const Index width = rect.cols.size();
   const std::size_t most_bytes = most_input_blocks * engine_->settings().block_bytes;
+  if (has_other_sites()) {
+    std::vector<Part> parts;
+    parts.reserve(pieces.size());
+    for (Piece& its : pieces)
+      parts.push_back({&its.tile, its.rect.rows.size(), its.rect.cols.size(), type});
+    cut_halos(parts);
+    // The first task fixes where the block is made, so it takes the largest piece.
+    if (std::ranges::none_of(pieces, &Piece::overwrites)) {
+      std::iter_swap(pieces.begin(), std::ranges::max_element(pieces, {}, [](const Piece& its) {
+                       return its.rect.cells();
+                     }));
+    }
+  }
   auto piece = pieces.begin();
   bool updates = is_block_of(*piece, type, rect);
   BlockPtr filled = updates ? std::move((piece++)->tile.block) : nullptr;
@@ -71,7 +84,9 @@ BlockPtr Step::gather(ElementType type, const Rect& rect, std::vector<Piece> pie
     kernels::GatherProblem problem{type, width, {}};
     Blocks inputs;
     for (std::size_t bytes = 0; piece != pieces.end(); ++piece) {
-      bytes += device::aligned(piece->tile.block->size_bytes);
+      if (inputs.empty() || inputs.back() != piece->tile.block) {
+        bytes += device::aligned(piece->tile.block->size_bytes);
+      }
       if (bytes > most_bytes && !inputs.empty()) break;
       const Rect to = piece->rect.within(rect);
       problem.copies.push_back({piece->tile.strides, to.rows.begin * width + to.cols.begin,
@@ -86,6 +101,30 @@ BlockPtr Step::gather(ElementType type, const Rect& rect, std::vector<Piece> pie
     task.in_place = task.in_place && !task.updates;
   }
   return filled;
+}
+
+void Step::cut_halos(std::span<const Part> parts) {
+  constexpr std::size_t thinness = 4;
+  const auto bytes_of = [](const Part& part) { return part.rows * part.cols * size_of(part.type); };
+  const scheduler::Block& main = *std::ranges::max_element(parts, {}, bytes_of)->tile->block;
+  const bool follows = follows_inputs_ && main.sharded && main.site;
+  const std::size_t site = follows ? *main.site : shard_.value_or(0) % sites_;
+  for (const Part& part : parts) {
+    Tile& tile = *part.tile;
+    const scheduler::Block& block = *tile.block;
+    if (!block.sharded || block.site.value_or(site) == site ||
+        thinness * bytes_of(part) > block.size_bytes) {
+      continue;
+    }
+    kernels::GatherProblem problem{
+        part.type,
+        part.cols,
+        {{tile.strides, 0, static_cast<int>(part.rows), static_cast<int>(part.cols), false}}};
+    BlockPtr halo = engine_->scheduler().make_block(bytes_of(part), false);
+    add(kernels().call(std::move(problem)), {std::move(tile.block)}, {halo}).follows_first_input =
+        true;
+    tile = {std::move(halo), {0, part.cols, 1}};
+  }
 }
 
 const Tile* Step::recall(const void* value, const Rect& rect) const {

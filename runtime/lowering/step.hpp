@@ -2,13 +2,14 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "device/sizes.hpp"
 #include "kernels/strides.hpp"
 #include "runtime/core/engine.hpp"
-#include "runtime/graph/layout.hpp"
+#include "runtime/graph/dealing.hpp"
 #include "scheduler/task.hpp"
 
 namespace spillway::runtime {
@@ -44,30 +45,29 @@ struct Piece {
 /// Writes the tasks for one shard of a sweep.
 class Step {
  public:
-  /// Shard `index` of `count`. A sweep in one piece is no shard, and runs where its thread's other
-  /// small work does.
-  Step(Engine& engine, scheduler::TaskList& tasks, Index index, Index count)
-      : engine_(&engine), tasks_(&tasks) {
-    if (count > 1) shard_ = index;
-  }
-  /// The shard that makes a block of `layout`.
-  Step(Engine& engine, scheduler::TaskList& tasks, const Layout& layout, Index block)
-      : Step(engine, tasks, Dealing(layout, engine.ranks()).shard_of(block), layout.block_count()) {
-  }
+  /// A sweep in one piece is no shard, and runs where its thread's other small work does.
+  Step(Engine& engine, scheduler::TaskList& tasks, const Dealing& dealing, Index index)
+      : engine_(&engine),
+        tasks_(&tasks),
+        sites_(dealing.sites()),
+        shard_(dealing.shard_of(index)) {}
 
   [[nodiscard]] Engine& engine() const { return *engine_; }
   [[nodiscard]] kernels::Library& kernels() const { return engine_->kernels(); }
 
   [[nodiscard]] bool is_shard() const { return shard_.has_value(); }
+  [[nodiscard]] bool has_other_sites() const { return sites_ > 1; }
 
   void alternate_streams() { alternates_streams_ = true; }
   /// Its tasks run where the shard's number says, wherever their inputs are.
   void stay() { follows_inputs_ = false; }
-  /// A step that adds to the same tasks, as shard `index` of `count`, and stays there.
-  [[nodiscard]] Step at(Index index, Index count) const {
-    Step other(*engine_, *tasks_, index, count);
-    other.stay();
-    return other;
+  /// A step that adds to the same tasks, and stays where a tile of a sparse matrix lives.
+  [[nodiscard]] Step at_tile(Index tile, Index count) const {
+    return staying({*engine_, *tasks_, Dealing::in_turn(count, sites_), tile});
+  }
+  /// The same for one of `count` bands of a dense matrix.
+  [[nodiscard]] Step at_band(Index band, Index count) const {
+    return staying({*engine_, *tasks_, Dealing(count, sites_), band});
   }
 
   [[nodiscard]] BlockPtr make_block(ElementType type, Index cells) const {
@@ -86,6 +86,16 @@ class Step {
   /// and if others lie on top of it they are written in place, unless something else needs it.
   [[nodiscard]] BlockPtr gather(ElementType type, const Rect& rect, std::vector<Piece> pieces);
 
+  /// The cells of one input of a task.
+  struct Part {
+    Tile* tile;
+    Index rows, cols;
+    ElementType type;
+  };
+  /// Before a task reads them: those that are a thin part of a block on another device are cut out
+  /// there, so that only they travel. That changes their strides.
+  void cut_halos(std::span<const Part> parts);
+
   /// What this step has already made of a value, so that it is made once.
   [[nodiscard]] const Tile* recall(const void* value, const Rect& rect) const;
   const Tile& remember(const void* value, const Rect& rect, Tile tile) {
@@ -93,8 +103,14 @@ class Step {
   }
 
  private:
+  static Step staying(Step step) {
+    step.stay();
+    return step;
+  }
+
   Engine* engine_;
   scheduler::TaskList* tasks_;
+  Index sites_;
   std::optional<std::size_t> shard_;
   bool alternates_streams_ = false;
   bool follows_inputs_ = true;

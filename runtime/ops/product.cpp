@@ -39,6 +39,24 @@ Index even_share(Index count, Index most) {
   return device::ceil_div(count, device::ceil_div(count, most));
 }
 
+/// The tiles that accumulate together: from each site, a square of at most `side` of its own.
+std::vector<std::vector<Index>> tile_groups(const Layout& layout, const Dealing& dealing,
+                                            Index side) {
+  std::vector<std::vector<Index>> groups;
+  for (Index turn = 0; turn < dealing.count(); ++turn) {
+    const Index index = dealing.index_at(turn);
+    const Rect area = dealing.area_of(dealing.site_of(index));
+    const Index height = even_share(area.rows.size(), side);
+    const Index width = even_share(area.cols.size(), side);
+    const Index i = index / layout.cols.count() - area.rows.begin;
+    const Index j = index % layout.cols.count() - area.cols.begin;
+    const Index group = i / height * device::ceil_div(area.cols.size(), width) + j / width;
+    if (group >= std::ssize(groups)) groups.resize(group + 1);
+    groups[group].push_back(index);
+  }
+  return groups;
+}
+
 Cuts inner_cuts(const Handle& left, const Handle& right, const Layout& result) {
   const Cuts along_left = layout_of(left).cols;
   const Cuts along_right = layout_of(right).rows;
@@ -109,7 +127,7 @@ Tile Product::make(const Operands& operands, const Rect& rect, Step& step) const
     for (Index k = 0; k < inner_.count(); ++k) {
       BlockPtr partial;
       multiply(operands, rect, k, step, partial);
-      total = tree.add(step, {std::move(partial)});
+      total = tree.add(step, k, {std::move(partial)});
     }
   } else {
     for (Index k = 0; k < inner_.count(); ++k) multiply(operands, rect, k, step, total);
@@ -137,8 +155,8 @@ Blocks Product::sum_partial_products(Builder& builder) const {
       multiply(builder, rect, part, step, product);
       return product;
     };
-    blocks[block] = builder.sum_blocks(builder.type(), rect.cells(), inner_.count(), partial, block,
-                                       layout.block_count());
+    blocks[block] =
+        builder.sum_blocks(builder.type(), rect.cells(), inner_.count(), partial, block);
   }
   return blocks;
 }
@@ -153,38 +171,24 @@ Blocks Product::accumulate_tile_groups(Builder& builder) const {
   const Index side = group_side(engine.settings().smallest_device_bytes,
                                 longest_block_cells(layout.rows, layout.cols) * cell_bytes,
                                 operand_cells * cell_bytes);
-  const Index down = layout.rows.count();
-  const Index across = layout.cols.count();
-  const Dealing dealing(layout, engine.ranks());
-  const auto group_length = [&](Index count, Index ranks) {
-    return even_share(device::ceil_div(count, ranks), side) * ranks;
-  };
-  const Index height = group_length(down, dealing.ranks_down());
-  const Index width = group_length(across, dealing.ranks_across());
-
+  const Dealing dealing(layout, engine.site_count());
   Blocks blocks(table_size(layout.block_count()));
   scheduler::TaskList tasks;
-  const auto add_round = [&](Index top, Index left, Span parts) {
-    for (Index i = top; i < std::min(down, top + height); ++i) {
-      for (Index j = left; j < std::min(across, left + width); ++j) {
-        const Index index = i * across + j;
-        Step step(engine, tasks, layout, index);
+  for (const std::vector<Index>& group : tile_groups(layout, dealing, side)) {
+    const auto add_round = [&](Span parts) {
+      for (const Index index : group) {
+        Step step(engine, tasks, dealing, index);
         for (Index k = parts.begin; k < parts.end; ++k) {
           multiply(builder, layout.block(index), k, step, blocks[index]);
         }
       }
-    }
-    // In large lots, so that eviction sees far ahead.
-    if (tasks.size() >= 1024) engine.scheduler().submit(std::exchange(tasks, {}));
-  };
-  for (Index top = 0; top < down; top += height) {
-    for (Index left = 0; left < across; left += width) {
-      // The last two rounds go as one, so that tiles finish no faster than the link takes them
-      // away.
-      const Index last = std::max<Index>(inner_.count() - 2, 0);
-      for (Index k = 0; k < last; ++k) add_round(top, left, {k, k + 1});
-      add_round(top, left, {last, inner_.count()});
-    }
+      // In large lots, so that eviction sees far ahead.
+      if (tasks.size() >= 1024) engine.scheduler().submit(std::exchange(tasks, {}));
+    };
+    // The last two rounds go as one, so that tiles finish no faster than the link takes them away.
+    const Index last = std::max<Index>(inner_.count() - 2, 0);
+    for (Index k = 0; k < last; ++k) add_round({k, k + 1});
+    add_round({last, inner_.count()});
   }
   engine.scheduler().submit(std::move(tasks));
   return blocks;

@@ -38,7 +38,7 @@ Cluster::Cluster(Scheduler& scheduler, std::shared_ptr<device::Communicator> ran
       borrower_(*ranks_, other_lenders(settings.lent_bytes, rank()), traffic_),
       blocks_(scheduler, rank(), size(), traffic_),
       loop_(scheduler, *ranks_),
-      router_(rank(), size(), settings.smallest_device_bytes / batches_per_device,
+      router_(rank(), settings.devices, settings.smallest_device_bytes / batches_per_device,
               [this](std::vector<Stage> stages) { exchange_.submit(std::move(stages)); }),
       exchange_(scheduler, rounds_, rank(), std::move(link), traffic_),
       rounds_(*ranks_, settings.spans_launch, [this] {
@@ -112,14 +112,14 @@ void Cluster::deliver(std::span<const device::Parcel> sends,
 }
 
 void Cluster::deal(Block& block, std::optional<std::size_t> shard) {
-  router_.name(block, router_.rank_of(shard));
+  router_.name(block, sites().site_of(shard));
   block.travelled = !shard;  // Any rank may write a replica of a small block.
 }
 
 void Cluster::write(Block& block, std::optional<std::size_t> shard, const Memory::Writer& writer) {
   const bool owned = block.owner == rank();
   if (!owned) block.replica = make_replica(block);
-  scheduler_->write(owned ? block : *block.replica, router_.within_rank(shard), writer);
+  scheduler_->write(owned ? block : *block.replica, sites().within_rank(shard), writer);
 }
 
 void Cluster::run_loop(Index begin, Index end, const std::function<void(Index)>& body,

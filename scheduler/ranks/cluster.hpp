@@ -21,6 +21,7 @@ struct ClusterSettings {
   bool spans_launch = false;
   std::size_t smallest_device_bytes = 0;  ///< Of any rank.
   std::vector<std::size_t> lent_bytes;    ///< By rank.
+  std::vector<std::size_t> devices;       ///< By rank.
 };
 
 /// Makes the schedulers of several ranks work as one.
@@ -47,6 +48,7 @@ class Cluster final : private Partners {
   // Local.
   [[nodiscard]] int rank() const { return ranks_->rank(); }
   [[nodiscard]] int size() const { return ranks_->size(); }
+  [[nodiscard]] const Sites& sites() const { return router_.sites(); }
   [[nodiscard]] RankTraffic& traffic() { return traffic_; }
 
   [[nodiscard]] Rounds& rounds() { return rounds_; }
@@ -60,7 +62,7 @@ class Cluster final : private Partners {
   void deliver(std::span<const device::Parcel> sends, std::span<const device::Parcel> receives);
 
   /// Makes known a block that `owner` has written by itself. On other ranks it is only a name.
-  void name(Block& block, int owner) { router_.name(block, owner); }
+  void name(Block& block, int owner) { router_.name(block, sites().first_of(owner)); }
   /// Gives a block from the host to the rank of its shard.
   void deal(Block& block, std::optional<std::size_t> shard);
   /// `Scheduler::write` for a block that has been dealt. If it is another rank's, the bytes become

@@ -13,21 +13,24 @@ constexpr std::size_t most_batched_tasks = 1024;
 
 }  // namespace
 
-Router::Router(int rank, int ranks, std::size_t batch_bytes, Output output)
+Router::Router(int rank, const std::vector<std::size_t>& devices_by_rank, std::size_t batch_bytes,
+               Output output)
     : rank_(rank),
-      ranks_(ranks),
+      ranks_(devices_by_rank.size()),
+      sites_(devices_by_rank),
       batch_bytes_(batch_bytes),
       output_(std::move(output)),
-      bytes_(ranks) {}
+      bytes_(ranks_) {}
 
-void Router::name(Block& block, int owner) {
+void Router::name(Block& block, std::size_t site) {
   block.id = ++ids_;
-  block.owner = owner;
+  block.site = site;
+  block.owner = sites_.rank_of(site);
 }
 
-int Router::rank_of(const Task& task) const {
+std::size_t Router::site_of(const Task& task) const {
   const Block* leader = task.leader();
-  return leader != nullptr ? leader->owner : rank_of(task.shard);
+  return sites_.site_of(leader != nullptr ? leader->site : task.shard);
 }
 
 std::optional<std::size_t> Router::stage_of(const Block& block) const {
@@ -91,23 +94,24 @@ void Router::add_transfers(const Task& task, int rank, std::size_t stage) {
 void Router::add(TaskList tasks) {
   while (!tasks.empty()) {
     Task& task = tasks.front();
-    const int rank = rank_of(task);
+    const std::size_t site = site_of(task);
+    const int rank = sites_.rank_of(site);
     Needs needs = needs_of(task, rank);
     if (!fits(needs)) {
       flush();
       needs = needs_of(task, rank);
     }
-    ++task_count_;
+    task_count_ += task.weight();
     for (const auto& [whose, size_bytes] : needs.bytes)
       bytes_[whose] += device::aligned(size_bytes);
     stages_.resize(std::max(stages_.size(), needs.stage + 1));
     add_transfers(task, rank, needs.stage);
     for (const Task::Output& output : task.outputs) {
-      name(*output.block, rank);
+      name(*output.block, site);
       made_in_.emplace(output.block->id, needs.stage);
     }
     if (rank == rank_) {
-      task.shard = within_rank(task.shard);
+      task.shard = sites_.within_rank(task.shard);
       TaskList& mine = stages_[needs.stage].tasks;
       mine.splice(mine.end(), tasks, tasks.begin());
     } else {

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "scheduler/sites.hpp"
 #include "scheduler/task.hpp"
 
 namespace spillway::scheduler {
@@ -38,18 +39,12 @@ class Router {
 
   /// No rank sends and receives more than `batch_bytes` for one lot of stages, unless a single
   /// task needs it to.
-  Router(int rank, int ranks, std::size_t batch_bytes, Output output);
+  Router(int rank, const std::vector<std::size_t>& devices_by_rank, std::size_t batch_bytes,
+         Output output);
 
-  /// Shards are dealt round the ranks. Work in one piece goes to the first.
-  [[nodiscard]] int rank_of(std::optional<std::size_t> shard) const {
-    return static_cast<int>(shard.value_or(0) % ranks_);
-  }
-  /// Which of its rank's shards it is.
-  [[nodiscard]] std::optional<std::size_t> within_rank(std::optional<std::size_t> shard) const {
-    return shard ? std::optional(*shard / ranks_) : std::nullopt;
-  }
+  [[nodiscard]] const Sites& sites() const { return sites_; }
   /// Makes a new block known to all ranks.
-  void name(Block& block, int owner);
+  void name(Block& block, std::size_t site);
 
   void add(TaskList tasks);
   /// Passes on the stages that are being filled.
@@ -62,7 +57,7 @@ class Router {
     std::vector<std::pair<int, std::size_t>> bytes;  ///< By rank.
   };
 
-  [[nodiscard]] int rank_of(const Task& task) const;
+  [[nodiscard]] std::size_t site_of(const Task& task) const;
   [[nodiscard]] std::optional<std::size_t> stage_of(const Block& block) const;
   [[nodiscard]] Needs needs_of(const Task& task, int rank) const;
   [[nodiscard]] bool fits(const Needs& needs) const;
@@ -70,6 +65,7 @@ class Router {
 
   int rank_;
   std::size_t ranks_;
+  Sites sites_;
   std::size_t batch_bytes_;
   Output output_;
   std::uint64_t ids_ = 0;

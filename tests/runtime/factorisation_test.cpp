@@ -21,7 +21,7 @@ using reference::lower_triangle;
 using reference::transpose;
 
 /// With tiny blocks these include a ragged tree of panels, tiles, and their transposes.
-constexpr std::array<Extents, 8> shapes{
+constexpr std::array<Extents, 8> factored_shapes{
     {{1, 1}, {700, 1}, {1, 90}, {5, 5}, {701, 7}, {7, 301}, {109, 37}, {45, 45}}};
 constexpr Tolerance by_hand{.absolute = 256 * epsilon<double>};
 
@@ -141,7 +141,7 @@ TEST_P(Factoring, SmallCasesWorkedByHand) {
 }
 
 TEST_P(Factoring, QrAndSvdOfEveryShape) {
-  for (const auto [rows, cols] : shapes) {
+  for (const auto [rows, cols] : factored_shapes) {
     SCOPED_TRACE(testing::Message() << rows << " x " << cols);
     const HostMatrix a = random_matrix(rows, cols, Seed{4});
     check_qr(upload<double>(a), a);
@@ -326,7 +326,7 @@ TEST_P(LeastSquares, SmallCasesWorkedByHand) {
 }
 
 TEST_P(LeastSquares, EveryShapeWithFewAndManyRightSides) {
-  for (const auto [rows, cols] : shapes) {
+  for (const auto [rows, cols] : factored_shapes) {
     SCOPED_TRACE(testing::Message() << rows << " x " << cols);
     const HostMatrix a = dominant(rows, cols);
     check_lstsq(rt(), upload<double>(a), a, 1);

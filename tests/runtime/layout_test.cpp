@@ -112,24 +112,5 @@ TEST(Layouts, ARectangleIsVisitedOncePerBlockThatItMeets) {
                        {{7, 8}, {1, 4}}, {{7, 8}, {0, 2}}, {{0, 8}, {1, 4}}, {{0, 8}, {0, 2}}}));
 }
 
-TEST(Layouts, TilesAreDealtToAGridOfRanks) {
-  const Dealing dealing({Cuts(32, 8), Cuts(64, 8)}, 8);
-  std::set<Index> shards;
-  for (Index block = 0; block < 32; ++block) {
-    EXPECT_EQ(dealing.shard_of(block) % 8, block / 8 % 2 * 4 + block % 4) << block;
-    shards.insert(dealing.shard_of(block));
-  }
-  EXPECT_EQ(shards.size(), 32U);
-  EXPECT_EQ(*shards.rbegin(), 31);
-}
-
-TEST(Layouts, BlocksThatNoGridDividesAreDealtInOrder) {
-  for (const Layout& layout : {Layout{Cuts(64, 8), Cuts(5)}, Layout{Cuts(40, 8), Cuts(40, 8)}}) {
-    for (Index block = 0; block < layout.block_count(); ++block) {
-      EXPECT_EQ(Dealing(layout, 4).shard_of(block), block);
-    }
-  }
-}
-
 }  // namespace
 }  // namespace spillway::runtime

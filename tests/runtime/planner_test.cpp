@@ -387,7 +387,7 @@ TEST_P(Planner, ALoopsStateMayTakeHalfOfTheTiers) {
   const std::vector<std::function<void(Doubles&, int)>> steps{
       [](Doubles& state, int /*step*/) { state = 0.9 * state + 0.1 * state * state; },
       [&](Doubles& state, int step) {
-        const Doubles part = rt().random_uniform<double>(side, 8, step).eval();
+        const Doubles part = rt().random_uniform<double>(side, 2, step).eval();
         state += matmul(part, part.t());
       },
       [&](Doubles& state, int /*step*/) {

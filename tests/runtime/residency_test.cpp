@@ -23,7 +23,7 @@ TEST_P(Residency, LocateListsTheBlocksInOrder) {
     EXPECT_EQ(blocks[i].rows.begin, i * panel_rows);
     EXPECT_EQ(blocks[i].cols.end, panel_cols);
     EXPECT_EQ(blocks[i].size.count, panel_size.count);
-    EXPECT_THAT(blocks[i].devices, ElementsAre(i % 3));
+    EXPECT_THAT(blocks[i].devices, ElementsAre(i / 3));
     EXPECT_FALSE(blocks[i].on_host || blocks[i].on_disk);
   }
 }

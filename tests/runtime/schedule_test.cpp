@@ -126,7 +126,7 @@ TEST_F(Schedules, AProductIsKeptOnlyIfItIsReadAgain) {
 TEST_F(Schedules, OnlyTheLowestOfSeveralDearValuesIsKept) {
   const Doubles wide = rt_.full<double>(16, 8192, 1).eval();
   const Doubles total = sum(softmax(matmul(x_, wide) * 2));
-  EXPECT_THAT(stages_of(total), ElementsAre("multiply? max", "sum", "sum"));
+  EXPECT_THAT(stages_of(total), ElementsAre("matmul?", "max", "sum", "sum"));
 }
 
 TEST_F(Schedules, TheBudgetsChangeNoStage) {

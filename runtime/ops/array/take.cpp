@@ -1,5 +1,9 @@
 #include "runtime/ops/array/take.hpp"
 
+#include <algorithm>
+#include <map>
+#include <span>
+
 #include "kernels/array/problems.hpp"
 #include "runtime/ops/cellwise.hpp"
 
@@ -20,6 +24,16 @@ class Take final : public WholeOp {
   }
 
   Blocks lower(Builder& builder) const override {
+    const Cuts bands = builder.input(0).layout().rows;
+    const bool is_scattered =
+        !has_few_bands(bands) || (bands.count() > 1 && builder.engine().site_count() > 1);
+    const bool is_worth_a_wait = is_scattered && are_few_lines(lines_.rows.extent());
+    return is_worth_a_wait && Builder::can_wait() ? fetch_listed(builder) : search(builder);
+  }
+
+ private:
+  /// Each block of the source is brought to each block of the result that it may be needed for.
+  Blocks search(Builder& builder) const {
     const Input source = builder.input(0);
     const Input indices = builder.input(1);
     const Layout& layout = builder.layout();
@@ -47,7 +61,50 @@ class Take final : public WholeOp {
     });
   }
 
- private:
+  /// The host reads the indices. Each block that has wanted lines then packs them where it lives.
+  Blocks fetch_listed(Builder& builder) const {
+    const Input source = builder.input(0);
+    const std::vector<Index> wanted =
+        builder.read_numbers(builder.make_blocks(1, [&](Index /*only*/, Step& step) {
+          return builder.input(1).block({lines_.whole().rows, {0, 1}}, step);
+        }))[0];
+    std::map<Index, std::vector<Index>> by_band;
+    for (Index line = 0; line < std::ssize(wanted); ++line) {
+      by_band[source.layout().rows.find(wanted[line])].push_back(line);
+    }
+    return builder.make_result([&](const Rect& block, Step& step) {
+      const Rect rect = turned(block);
+      std::vector<Piece> pieces;
+      for (const auto& [band, all_lines] : by_band) {
+        const std::span lines(std::ranges::lower_bound(all_lines, rect.rows.begin),
+                              std::ranges::lower_bound(all_lines, rect.rows.end));
+        if (lines.empty()) continue;
+        source.layout().for_each_part(
+            {source.layout().rows[band], rect.cols}, [&](Index /*block*/, const Rect& part) {
+              const Tile packed = pack(source, part, lines, wanted, step);
+              for (Index i = 0; i < std::ssize(lines); ++i) {
+                pieces.push_back({turned(packed.part({{i, i + 1}, {}})),
+                                  turned(Rect{{lines[i], lines[i] + 1}, part.cols})});
+              }
+            });
+      }
+      return step.gather(source.type(), block, std::move(pieces));
+    });
+  }
+
+  /// The lines of `part` that some positions of `wanted` name, one below the other.
+  static Tile pack(const Input& source, const Rect& part, std::span<const Index> positions,
+                   const std::vector<Index>& wanted, Step& step) {
+    const Tile cells = source.tile(part, step);
+    std::vector<Piece> pieces;
+    for (Index i = 0; i < std::ssize(positions); ++i) {
+      const Index line = wanted[positions[i]] - part.rows.begin;
+      pieces.push_back({cells.part({{line, line + 1}, {}}), {{i, i + 1}, part.cols}});
+    }
+    const Rect rect{{0, std::ssize(positions)}, part.cols};
+    return Tile::of(step.gather(source.type(), rect, std::move(pieces)), rect, rect);
+  }
+
   template <class Shape>
   [[nodiscard]] Shape turned(const Shape& shape) const {
     return takes_rows_ ? shape : shape.transposed();
@@ -60,6 +117,8 @@ class Take final : public WholeOp {
 }  // namespace
 
 bool has_few_bands(const Cuts& cuts) { return cuts.count() <= 16; }
+
+bool are_few_lines(Index count) { return count <= 1024; }
 
 Handle take(const Handle& matrix, const Handle& indices, bool takes_rows) {
   const EnginePtr& engine = matrix.node->engine();

@@ -101,9 +101,17 @@ class Cholesky final : public WholeOp {
     const auto tile = [&](Index row, Index col) {
       return tile_of(tiles, builder.layout(), row, col);
     };
+    // A row's tiles read each other, so rows go to the sites in turn. But later rows take more
+    // work, so where there are too few to even that out, the tiles of the triangle do.
+    const bool deals_rows = count >= 4 * builder.engine().site_count();
+    const Index earlier = deals_rows ? 0 : j * count - j * (j + 1) / 2;
+    const auto sweep = [&](Span rows, const std::function<void(Index, Step&)>& build) {
+      builder.sweep(rows.shifted(earlier), count * (count + 1) / 2,
+                    [&](Index shard, Step& step) { build(shard - earlier, step); });
+    };
     Blocks sums(count);
     // Before the diagonal tile is factored, so that other devices need not wait for it to start.
-    builder.sweep({j, count}, count, [&](Index i, Step& step) {
+    sweep({j, count}, [&](Index i, Step& step) {
       step.stay();
       for (Index k = 0; k < j; ++k) {
         step.add_product(sums[i], type, {cuts[i], cuts[j]}, cuts[k].size(), tile(i, k),
@@ -130,8 +138,8 @@ class Cholesky final : public WholeOp {
       tiles[j * count + i] = tiles[i * count + j] =
           add_step(step, problem, std::move(inputs), std::move(sums[i]));
     };
-    builder.sweep({j, j + 1}, count, finish_tile);
-    builder.sweep({j + 1, count}, count, finish_tile);
+    sweep({j, j + 1}, finish_tile);
+    sweep({j + 1, count}, finish_tile);
   }
 
   double tolerance_;

@@ -155,8 +155,8 @@ class Fold final : public WholeOp {
   std::vector<Piece> fold_solid(Builder& builder) const {
     const Cuts& lots = builder.layout().cols;
     std::vector<Piece> pieces(tiles_.size() * lots.count());
-    builder.sweep(std::ssize(tiles_), [&](Index i, Step& step) {
-      Step own = step.at(tiles_[i], std::ssize(folding_.layout->tiles));
+    builder.sweep({0, std::ssize(tiles_)}, std::ssize(tiles_), [&](Index i, Step& step) {
+      Step own = step.at_tile(tiles_[i], std::ssize(folding_.layout->tiles));
       for (Index lot = 0; lot < lots.count(); ++lot) {
         const Rect rect{folding_.tile(tiles_[i]).rect.rows, lots[lot]};
         pieces[i * lots.count() + lot] = {
@@ -177,7 +177,7 @@ class Fold final : public WholeOp {
     const Index lots = layout.cols.count();
     std::vector<Piece> pieces(bands.size() * lots);
     builder.sweep(std::ssize(bands), [&](Index i, Step& step) {
-      Step own = step.at(bands[i].first, layout.rows.count());
+      Step own = step.at_band(bands[i].first, layout.rows.count());
       for (Index lot = 0; lot < lots; ++lot) {
         const Rect rect{layout.rows[bands[i].first], layout.cols[lot]};
         pieces[i * lots + lot] = {
@@ -195,7 +195,7 @@ class Fold final : public WholeOp {
       const problems::FoldInto problem{problem_of(operands, tile, rect.cols), !is_thin,
                                        folding_.tile(tile).rect.rows.begin - rect.rows.begin,
                                        totals ? 0 : rect.rows.size()};
-      Step its = step.at(tile, std::ssize(folding_.layout->tiles));
+      Step its = step.at_tile(tile, std::ssize(folding_.layout->tiles));
       fold_into(totals, rect.cells(), step, problem,
                 is_thin ? inputs_of(operands, tile, rect.cols, step)
                         : Blocks{fold_tile(operands, tile, rect.cols, its)});
@@ -203,7 +203,7 @@ class Fold final : public WholeOp {
     if (folding_.totals() != Totals::scaled) return totals;
     MergeTree finish({{folding_.reduction, folding_.type}, rect.cells()}, folding_.type, 1,
                      totals->size_bytes, step.engine());
-    return finish.add(step, {std::move(totals)});
+    return finish.add(step, 0, {std::move(totals)});
   }
 
   Folding folding_;

@@ -20,7 +20,7 @@ class Pick : public BlockOp {
 
   Tile make(const Operands& operands, const Rect& rect, Step& step) const final {
     const Index index = operands.layout().find(rect);
-    Step own = step.at(index, std::ssize(layout_->tiles));
+    Step own = step.at_tile(index, std::ssize(layout_->tiles));
     const BlockPtr pattern = operands.input(0).block(index, own);
     return Tile::of(fill(operands, layout_->tiles[index], pattern, own),
                     operands.layout().block(index), rect);
