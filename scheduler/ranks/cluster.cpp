@@ -36,7 +36,7 @@ Cluster::Cluster(Scheduler& scheduler, std::shared_ptr<device::Communicator> ran
       ranks_(std::move(ranks)),
       lender_(settings.lent_bytes.at(rank()), traffic_),
       borrower_(*ranks_, other_lenders(settings.lent_bytes, rank()), traffic_),
-      blocks_(scheduler, rank(), size(), traffic_),
+      blocks_(scheduler, rank(), size(), Sites(settings.devices).first_of(rank()), traffic_),
       loop_(scheduler, *ranks_),
       router_(rank(), settings.devices, settings.smallest_device_bytes / batches_per_device,
               [this](std::vector<Stage> stages) { exchange_.submit(std::move(stages)); }),

@@ -17,8 +17,13 @@ constexpr std::uint64_t adopted_ids = std::uint64_t{1} << 63U;
 
 }  // namespace
 
-SharedBlocks::SharedBlocks(Scheduler& scheduler, int rank, int ranks, RankTraffic& traffic)
-    : scheduler_(&scheduler), rank_(rank), ranks_(ranks), traffic_(&traffic) {
+SharedBlocks::SharedBlocks(Scheduler& scheduler, int rank, int ranks, std::size_t first_site,
+                           RankTraffic& traffic)
+    : scheduler_(&scheduler),
+      rank_(rank),
+      ranks_(ranks),
+      first_site_(first_site),
+      traffic_(&traffic) {
   for (int i = 0; i < reader_count; ++i) readers_.emplace_back("spillway-serve");
 }
 
@@ -74,8 +79,13 @@ void SharedBlocks::put(device::Packer& to, const BlockPtr& block) {
   if (block->id == 0) {
     block->id = adopted_ids + ++adopted_ * ranks_ + rank_;
     block->owner = rank_;
+    block->site = first_site_ + block->site.value_or(0);
   }
-  to.put(block->id).put(block->owner).put(block->size_bytes).put(block->sharded);
+  to.put(block->id)
+      .put(block->owner)
+      .put(block->site.value_or(0))
+      .put(block->size_bytes)
+      .put(block->sharded);
   const std::lock_guard lock(mutex_);
   by_id_.emplace(block->id, block);
 }
@@ -83,6 +93,7 @@ void SharedBlocks::put(device::Packer& to, const BlockPtr& block) {
 BlockPtr SharedBlocks::get(device::Unpacker& from) {
   const auto id = from.get<std::uint64_t>();
   const auto owner = from.get<int>();
+  const auto site = from.get<std::size_t>();
   const auto size_bytes = from.get<std::size_t>();
   const auto sharded = from.get<bool>();
   const std::lock_guard lock(mutex_);
@@ -91,6 +102,7 @@ BlockPtr SharedBlocks::get(device::Unpacker& from) {
     block = scheduler_->make_block(size_bytes, sharded);
     block->id = id;
     block->owner = owner;
+    block->site = site;
   }
   block->travelled = true;  // It may be older than this loop, which only its owner would know.
   return block;

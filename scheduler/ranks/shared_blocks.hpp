@@ -17,7 +17,8 @@ class SharedBlocks {
  public:
   using Value = std::shared_ptr<const std::vector<BlockPtr>>;
 
-  SharedBlocks(Scheduler& scheduler, int rank, int ranks, RankTraffic& traffic);
+  SharedBlocks(Scheduler& scheduler, int rank, int ranks, std::size_t first_site,
+               RankTraffic& traffic);
 
   // For the program's thread.
 
@@ -50,6 +51,7 @@ class SharedBlocks {
   Scheduler* scheduler_;
   int rank_;
   std::uint64_t ranks_;
+  std::size_t first_site_;  ///< This rank's.
   RankTraffic* traffic_;
   std::vector<std::weak_ptr<const std::vector<BlockPtr>>> values_;
   std::size_t sweep_at_ = 0;

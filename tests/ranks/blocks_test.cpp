@@ -36,17 +36,29 @@ TEST_P(Shares, ARuntimeSpansTheJobUnlessItIsStandalone) {
   EXPECT_TRUE(upload_counting(alone, {301 + job_rank(), 7}, job_rank()).adds_up());
 }
 
-TEST_P(Shares, BlocksAreDealtOutInTurn) {
+TEST_P(Shares, EachRankGetsARunOfBlocks) {
   const Doubles uploaded = upload(numbered(1000, 7));
   for (const Doubles& matrix : {uploaded, uploaded + 1, rt().random_normal<double>(150, 109, 1)}) {
     const std::vector<BlockLocation> blocks = locate(matrix);
     ASSERT_GT(std::ssize(blocks), 2 * job_size());
     for (int i = 0; i < std::ssize(blocks); ++i) {
-      EXPECT_EQ(blocks[i].rank, i % job_size()) << "block " << i;
+      EXPECT_EQ(blocks[i].rank, i * job_size() / std::ssize(blocks)) << "block " << i;
       EXPECT_EQ(is_here(blocks[i]), blocks[i].rank == job_rank()) << "block " << i;
     }
   }
   EXPECT_EQ(locate(sum(uploaded)).at(0).rank, 0);
+}
+
+TEST_P(Shares, FollowTheRanksDevices) {
+  start({.device = 256, .split = job_rank() == 0 ? 3 : 1});
+  const Index devices = job_size() + 2;
+  const Counting x = panels(8 * devices);
+  const auto is_on_first = [](const BlockLocation& block) { return block.rank == 0; };
+  EXPECT_EQ(std::ranges::count_if(locate(x.matrix), is_on_first), 24);
+  reset_stats();
+  const Doubles doubled = (2 * x.matrix).eval();
+  EXPECT_THAT(settled_stats().tasks_per_device, testing::Each(8U));
+  EXPECT_TRUE(x.adds_up());
 }
 
 TEST_P(Shares, MemoryFallsWithTheNumberOfRanks) {
@@ -85,11 +97,11 @@ TEST_P(Exchanges, TheChosenTransportCarriesTheBytes) {
     EXPECT_EQ(rt().transport(), nccl ? Transport::nccl : Transport::mpi);
   }
   const Doubles x = rt().random_normal<double>(160, 160, 1).eval();
-  // Tiles are 16 wide, so each meets its neighbour, which is on another rank.
-  const Doubles shifted = (x.slice(all, {0, 144}) + x.slice(all, {16, 160})).eval();
+  // Each tile meets one of the other half, which is on another rank.
+  const Doubles folded = (x.slice({0, 80}) + x.slice({80, 160})).eval();
   const bool over_nccl = rt().transport() == Transport::nccl;
   const std::uint64_t sent = total(&Stats::bytes_to_other_ranks);
-  EXPECT_GE(sent, sizeof(double) * 144 * 160 / 4);
+  EXPECT_GE(sent, sizeof(double) * 80 * 160 / 2);
   EXPECT_EQ(total(&Stats::bytes_over_nccl), over_nccl ? sent : 0);
   EXPECT_EQ(total(&Stats::bytes_over_mpi), over_nccl ? 0 : sent);
   EXPECT_EQ(total(&Stats::bytes_from_other_ranks), sent);

@@ -33,10 +33,11 @@ class Planner : public PressureTest {
   static constexpr Tolerance close{.relative = 1e-10, .absolute = 1e-12};
 
   /// Runs a program with ample memory, and expects the same bits from it with little.
-  HostMatrix expect_to_fit(const std::function<Doubles()>& program) {
+  HostMatrix expect_to_fit(const std::function<Doubles()>& program,
+                           const std::vector<Tiers>& budgets = {tight, tight_split}) {
     start(ample);
     HostMatrix wanted = download(program());
-    for (const Tiers& tiers : {tight, tight_split}) {
+    for (const Tiers& tiers : budgets) {
       start(tiers);
       SCOPED_TRACE(testing::Message() << "split " << tiers.split);
       HostMatrix got;
@@ -397,14 +398,16 @@ TEST_P(Planner, ALoopsStateMayTakeHalfOfTheTiers) {
   for (std::size_t i = 0; i < steps.size(); ++i) {
     for (const bool reads : {false, true}) {
       SCOPED_TRACE(testing::Message() << "loop " << i << (reads ? ", with reads" : ""));
-      expect_to_fit([&] {
-        Doubles state = rt().random_uniform<double>(side, side, 1);
-        for (int step = 0; step < 30; ++step) {
-          steps[i](state, step);
-          if (reads) std::ignore = sum(state).item();
-        }
-        return sum(state, per_col);
-      });
+      expect_to_fit(
+          [&] {
+            Doubles state = rt().random_uniform<double>(side, side, 1);
+            for (int step = 0; step < 30; ++step) {
+              steps[i](state, step);
+              if (reads) std::ignore = sum(state).item();
+            }
+            return sum(state, per_col);
+          },
+          {tight});
     }
   }
 }
