@@ -56,12 +56,12 @@ std::size_t scratch_bytes(const Problem& problem, ElementType /*type*/) {
 template <class Problem, class = void>
 struct Carried {
   using Arguments = Typed<Problem>;
-  static const Problem& problem_in(const Arguments& arguments) { return arguments.problem; }
+  static const Problem* problem_in(const Arguments* arguments) { return &arguments->problem; }
 };
 template <class Problem>
 struct Carried<Problem, std::void_t<decltype(Problem::type)>> {
   using Arguments = Problem;
-  static const Problem& problem_in(const Arguments& arguments) { return arguments; }
+  static const Problem* problem_in(const Arguments* arguments) { return arguments; }
 };
 
 template <class Problem>
@@ -72,7 +72,7 @@ std::size_t scratch_bytes_for(const Problem& problem, ElementType type) {
 template <class Machine, class Problem, Takes Types>
 void run_typed(Machine& machine, const Launch& job) {
   const auto& arguments = job.arguments_as<typename Carried<Problem>::Arguments>();
-  const Problem& problem = Carried<Problem>::problem_in(arguments);
+  const Problem& problem = *Carried<Problem>::problem_in(&arguments);
   const auto visit = [&](auto cell) { run<decltype(cell)>(machine, problem, job); };
   if constexpr (Types == Takes::real_cells) {
     with_real_type(arguments.type, visit);
@@ -96,7 +96,7 @@ void add_kernel(Registry& registry) {
   using Arguments = typename Carried::Arguments;
   const auto kernels = machine_kernels<Machine, Problem, Types>();
   registry.add<Arguments>([kernels](Arguments arguments) {
-    const Problem& problem = Carried::problem_in(arguments);
+    const Problem& problem = *Carried::problem_in(&arguments);
     const std::size_t size_bytes = algorithm::scratch_bytes_for(problem, arguments.type);
     const auto& kernel = kernels[problem];
     return make_call(kernel, std::move(arguments), size_bytes);

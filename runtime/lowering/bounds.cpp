@@ -54,8 +54,9 @@ class Retention {
   explicit Retention(std::span<const Handle> owners) {
     std::unordered_map<const Node*, long> references;
     for (const Handle& owner : owners) add(*owner.node);
-    for (std::size_t next = 0; next < order_.size(); ++next) {
-      const auto& expression = dying_.at(order_[next]);
+    while (!unvisited_.empty()) {
+      const auto& expression = dying_.at(unvisited_.back());
+      unvisited_.pop_back();
       if (!expression) continue;
       for (const Handle& input : expression->inputs) {
         if (input.node->frozen() || input.node->retained_bytes() == 0) continue;
@@ -82,12 +83,12 @@ class Retention {
   void add(const Node& node) {
     const auto [entry, is_new] = dying_.try_emplace(&node, pending_expression(node));
     if (!is_new) return;
-    order_.push_back(&node);
+    unvisited_.push_back(&node);
     if (!entry->second) total_bytes_ += node.size_bytes();
   }
 
   std::unordered_map<const Node*, std::shared_ptr<const Expression>> dying_;
-  std::vector<const Node*> order_;
+  std::vector<const Node*> unvisited_;
   std::unordered_map<const Node*, std::size_t> below_;
   std::size_t total_bytes_ = 0;
 };

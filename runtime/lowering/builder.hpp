@@ -16,15 +16,16 @@ class Builder : public Operands {
   /// The evaluation that it works for.
   class Owner {
    public:
+    Owner(const Owner&) = delete;
+    Owner& operator=(const Owner&) = delete;
+    virtual ~Owner() = default;
+
     /// Runs a function that may wait for queued tasks.
     virtual void wait_in(const std::function<void()>& waiting) = 0;
     virtual void release_inputs() = 0;
 
    protected:
     Owner() = default;
-    Owner(const Owner&) = default;
-    Owner& operator=(const Owner&) = default;
-    ~Owner() = default;
   };
 
   Builder(const Binding& binding, TermId id, Owner& owner)

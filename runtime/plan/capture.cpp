@@ -176,7 +176,8 @@ void settle_exposed(Plan& plan, bool from_held) {
   for (auto id = static_cast<TermId>(plan.terms.size()); id-- > 0;) {
     Term& term = plan.terms[id];
     if (term.is_leaf() || !(exposed[id] || (from_held && term.is_held))) continue;
-    if (is_cheap(term.form) && !(from_held && term.role == Node::Role::values)) {
+    const bool is_costly = !is_cheap(term.form) || (from_held && term.role == Node::Role::values);
+    if (!is_costly) {
       for (const Edge input : plan.inputs_of(id)) exposed[input.term] = true;
     } else {
       term.goal = std::max(term.goal, Goal::settle);

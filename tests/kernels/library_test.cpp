@@ -204,8 +204,8 @@ TEST_P(KernelLibrary, ListsOnlySomeRowsOfATile) {
 }
 
 TEST_P(KernelLibrary, DropsTheEntriesInAnyBox) {
-  std::vector<sparse::Box> cells;
-  for (Index i = 0; i < 4096; ++i) cells.push_back({1000 + i * 7 % 300, 50 + i * 11 % 37, 1, 1});
+  std::vector<sparse::Box> cells(4096);
+  for (Index i = 0; i < 4096; ++i) cells[i] = {1000 + i * 7 % 300, 50 + i * 11 % 37, 1, 1};
   const std::vector<std::vector<sparse::Box>> cases{
       {},
       {{1000, 50, 300, 40}},

@@ -36,7 +36,7 @@ class DifferingCalls : public RanksTest {
 
   Runtime& runtime() { return *parted_; }
 
-  Doubles x, y, definite, S, T;
+  Doubles x, y, definite, links, doubled;
   Matrix<Index> labels, other_labels;
 
  private:
@@ -52,8 +52,8 @@ class DifferingCalls : public RanksTest {
     x = dense(1);
     y = dense(2);
     definite = (x + side * parted_->identity<double>(side)).eval();
-    S = upload_sparse(*parted_, random_sparse(side, side, Seed{3}, 0.5L));
-    T = (S * 2).eval();
+    links = upload_sparse(*parted_, random_sparse(side, side, Seed{3}, 0.5L));
+    doubled = (links * 2).eval();
     labels = places(4);
     other_labels = places(5);
   }
@@ -108,7 +108,7 @@ TEST_P(DifferingCalls, Structure) {
       SPILLWAY_CALLS(x.slice(other ? Range{1, 31} : Range{2, 32})),
       SPILLWAY_CALLS(x.slice(all, other ? Range{0, 16} : Range{16, 32}) + 1),
       SPILLWAY_CALLS(with_row(x, other ? 1 : 2)),
-      SPILLWAY_CALLS(with_row(S, other ? 1 : 2)),
+      SPILLWAY_CALLS(with_row(links, other ? 1 : 2)),
       SPILLWAY_CALLS(other ? hstack({x, y}) : hstack({y, x})),
       SPILLWAY_CALLS(reshape(other ? x : y, side / 2, side * 2)),
       SPILLWAY_CALLS(other ? take_rows(x, labels) : take_cols(x, labels)),
@@ -145,15 +145,15 @@ TEST_P(DifferingCalls, LinearAlgebra) {
 
 TEST_P(DifferingCalls, SparseWork) {
   expect_remote_errors({
-      SPILLWAY_CALLS(other ? sin(S) : tanh(S)),
-      SPILLWAY_CALLS(S * (other ? 3 : 4)),
-      SPILLWAY_CALLS(abs(other ? S : T)),
-      SPILLWAY_CALLS(other ? S + T : S - T),
-      SPILLWAY_CALLS(S * (other ? x : y)),
-      SPILLWAY_CALLS(other ? min(S, per_row) : max(S, per_row)),
-      SPILLWAY_CALLS(matmul(other ? S : T, x)),
-      SPILLWAY_CALLS(other ? matmul(S, T) : matmul(T, S)),
-      SPILLWAY_CALLS(S.slice(other ? Range{1, 31} : Range{2, 32})),
+      SPILLWAY_CALLS(other ? sin(links) : tanh(links)),
+      SPILLWAY_CALLS(links * (other ? 3 : 4)),
+      SPILLWAY_CALLS(abs(other ? links : doubled)),
+      SPILLWAY_CALLS(other ? links + doubled : links - doubled),
+      SPILLWAY_CALLS(links * (other ? x : y)),
+      SPILLWAY_CALLS(other ? min(links, per_row) : max(links, per_row)),
+      SPILLWAY_CALLS(matmul(other ? links : doubled, x)),
+      SPILLWAY_CALLS(other ? matmul(links, doubled) : matmul(doubled, links)),
+      SPILLWAY_CALLS(links.slice(other ? Range{1, 31} : Range{2, 32})),
       SPILLWAY_CALLS((other ? x : y).to_sparse()),
       SPILLWAY_CALLS(one_hot<double>(other ? labels : other_labels, side)),
   });

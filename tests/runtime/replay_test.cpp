@@ -27,11 +27,11 @@ class Replay : public PressureTest {
     PressureTest::SetUp();
     if (IsSkipped()) return;
     start({.device = 4096, .host = 4096, .split = 2, .block_size = tiny_block_size});
-    X = upload(x);
+    matrix = upload(x);
   }
 
   void TearDown() override {
-    X = {};
+    matrix = {};
     PressureTest::TearDown();
   }
 
@@ -58,7 +58,7 @@ class Replay : public PressureTest {
   }
 
   HostMatrix x = random_integers(rows, cols, Seed{1});
-  Doubles X;
+  Doubles matrix;
 };
 
 INSTANTIATE_TEST_SUITE_P(Api, Replay, testing::ValuesIn(back_ends()),
@@ -67,51 +67,54 @@ INSTANTIATE_TEST_SUITE_P(Api, Replay, testing::ValuesIn(back_ends()),
 // They pass through 0 and 1, and are sometimes equal.
 TEST_P(Replay, Scalars) {
   expect_replays(
-      [&](Index i) { return sum(X * (i - 5) + i % 3 + rt().full<double>(1, cols, i), per_col); },
+      [&](Index i) {
+        return sum(matrix * (i - 5) + i % 3 + rt().full<double>(1, cols, i), per_col);
+      },
       [&](Index i) { return reference::sum(x * scalar(i - 5) + scalar(i % 3 + i), per_col); });
 }
 
 TEST_P(Replay, Seeds) {
   expect_replays([&](Index i) {
-    return nn::dropout(X, 0.05 * (i + 1), i) + rt().random_normal<double>(rows, cols, i) +
+    return nn::dropout(matrix, 0.05 * (i + 1), i) + rt().random_normal<double>(rows, cols, i) +
            rt().random_uniform<double>(rows, 1, i / 2) +
            rt().random_integers(1, cols, -i, i + 2, i).cast<double>();
   });
 }
 
 TEST_P(Replay, Shuffles) {
-  expect_replays([&](Index i) { return take_rows(X, rt().permutation(rows, i)); });
+  expect_replays([&](Index i) { return take_rows(matrix, rt().permutation(rows, i)); });
 }
 
 TEST_P(Replay, OtherOperandsOfTheSameShape) {
   const auto batch = [](Index i) { return random_integers(rows, cols, Seed(10 + i)); };
-  expect_replays([&](Index i) { return matmul(X.t(), upload(batch(i))); },
+  expect_replays([&](Index i) { return matmul(matrix.t(), upload(batch(i))); },
                  [&](Index i) { return reference::matmul(reference::transpose(x), batch(i)); });
 }
 
 TEST_P(Replay, SlicesWithinABlock) {
   const auto batch = [](Index i) { return Range{32 * i, 32 * i + 32}; };
-  expect_replays([&](Index i) { return sum(X.slice(batch(i)), per_col); },
+  expect_replays([&](Index i) { return sum(matrix.slice(batch(i)), per_col); },
                  [&](Index i) { return reference::sum(reference::slice(x, batch(i)), per_col); });
 }
 
 TEST_P(Replay, SlicesAtAnyOffset) {
   const auto batch = [](Index i) { return Range{37 * i, 37 * i + 100}; };
-  expect_replays([&](Index i) { return matmul(X.slice(batch(i)).t(), X.slice(batch(i)) + 1); },
-                 [&](Index i) {
-                   const HostMatrix part = reference::slice(x, batch(i));
-                   return reference::matmul(reference::transpose(part), part + scalar(1));
-                 });
+  expect_replays(
+      [&](Index i) { return matmul(matrix.slice(batch(i)).t(), matrix.slice(batch(i)) + 1); },
+      [&](Index i) {
+        const HostMatrix part = reference::slice(x, batch(i));
+        return reference::matmul(reference::transpose(part), part + scalar(1));
+      });
 }
 
 TEST_P(Replay, SlicesOfColumns) {
   const auto column = [](Index i) { return Range{i % cols, i % cols + 1}; };
-  expect_replays([&](Index i) { return X * X.slice(all, column(i)); },
+  expect_replays([&](Index i) { return matrix * matrix.slice(all, column(i)); },
                  [&](Index i) { return x * reference::slice(x, all, column(i)); });
 }
 
 TEST_P(Replay, CellsOfAPendingValue) {
-  expect_replays([&](Index i) { return upload(scalar((X * X).at(53 * i, i % cols))); },
+  expect_replays([&](Index i) { return upload(scalar((matrix * matrix).at(53 * i, i % cols))); },
                  [&](Index i) { return scalar(x(53 * i, i % cols) * x(53 * i, i % cols)); });
 }
 
@@ -120,8 +123,8 @@ TEST_P(Replay, SetsAtAnyOffset) {
   const auto across = [](Index i) { return Range{i % 6, i % 6 + 3}; };
   expect_replays(
       [&](Index i) {
-        Doubles changed = X;
-        changed.set(down(i), across(i), X.slice({0, 30}, {0, 3}) + 10);
+        Doubles changed = matrix;
+        changed.set(down(i), across(i), matrix.slice({0, 30}, {0, 3}) + 10);
         return changed;
       },
       [&](Index i) {
@@ -136,7 +139,8 @@ TEST_P(Replay, ScansSortsAndGroups) {
   const auto groups = [](Index i) { return random_integers(rows, 1, Seed(20 + i), 0, 4); };
   expect_replays(
       [&](Index i) {
-        return sum_by_group(sort(cumsum(X + i, per_col), per_col), upload<Index>(groups(i)), 5);
+        return sum_by_group(sort(cumsum(matrix + i, per_col), per_col), upload<Index>(groups(i)),
+                            5);
       },
       [&](Index i) {
         const HostMatrix sums = reference::scan(x + scalar(i), per_col, std::plus<>());
@@ -146,15 +150,15 @@ TEST_P(Replay, ScansSortsAndGroups) {
 
 TEST_P(Replay, Factorisations) {
   expect_replays([&](Index i) {
-    const Doubles gram = matmul(X.t(), X) + i * rt().identity<double>(cols);
-    return solve_triangular(cholesky(gram), solve(gram, qr(X + i).r), Triangle::lower);
+    const Doubles gram = matmul(matrix.t(), matrix) + i * rt().identity<double>(cols);
+    return solve_triangular(cholesky(gram), solve(gram, qr(matrix + i).r), Triangle::lower);
   });
 }
 
 TEST_P(Replay, SparseProducts) {
   const HostMatrix s = random_sparse(200, rows, Seed{2});
   const Doubles S = upload_sparse(rt(), s);
-  expect_replays([&](Index i) { return matmul(S * (i + 2), X + i); },
+  expect_replays([&](Index i) { return matmul(S * (i + 2), matrix + i); },
                  [&](Index i) { return reference::matmul(s * scalar(i + 2), x + scalar(i)); });
 }
 
@@ -162,7 +166,7 @@ TEST_P(Replay, Layers) {
   const nn::Conv2d layer{.input = {1, 2, 4}, .filters = 2, .window = 2};
   const Doubles filters = upload(random_integers(2, 4, Seed{3}));
   expect_replays([&](Index i) {
-    return nn::max_pool2d(nn::relu(nn::conv2d(X, filters + i, layer)),
+    return nn::max_pool2d(nn::relu(nn::conv2d(matrix, filters + i, layer)),
                           {.input = layer.output(), .window = {1, 3}});
   });
 }
@@ -174,7 +178,7 @@ TEST_P(Replay, GradientDescent) {
       for (Index i = 0; i < steps; ++i) {
         if (forgets) rt().release_cached_memory();
         const Cost cost = cost_of(rt(), [&] {
-          w -= matmul(X.t(), sigmoid(matmul(X, w)) - 1) / (rows * (i + 1));
+          w -= matmul(matrix.t(), sigmoid(matmul(matrix, w)) - 1) / (rows * (i + 1));
           if (!reads) w.eval();
           EXPECT_TRUE(!reads || sum(w * w).item() > 0);
         });
@@ -200,7 +204,7 @@ TEST_P(Replay, ParforIterations) {
     std::vector<double> got;
     const Cost cost = cost_of(rt(), [&] {
       got = rt().parfor_map(0, iterations,
-                            [&](Index i) { return sum(X.slice(window(i)) * i).item(); },
+                            [&](Index i) { return sum(matrix.slice(window(i)) * i).item(); },
                             {.workers = workers});
     });
     // Workers that start together may each miss the cache.
@@ -214,14 +218,14 @@ TEST_P(Replay, ParforIterations) {
 TEST_P(Replay, OperandsThatHaveLeftTheirDevices) {
   expect_replays(
       [&](Index i) {
-        if (i % 3 == 2) offload(X);
-        return sum(X * i, per_row);
+        if (i % 3 == 2) offload(matrix);
+        return sum(matrix * i, per_row);
       },
       [&](Index i) { return reference::sum(x * scalar(i), per_row); });
 }
 
 TEST_P(Replay, RunsTheTasksOfANewSchedule) {
-  const auto step = [&] { EXPECT_GT(sum(abs(matmul(X.t(), X * X))).item(), 0); };
+  const auto step = [&] { EXPECT_GT(sum(abs(matmul(matrix.t(), matrix * matrix))).item(), 0); };
   const Cost built = cost_of(rt(), step);
   const Cost replayed = cost_of(rt(), step);
   EXPECT_GT(built.schedules_built, 0U);

@@ -54,51 +54,53 @@ class Schedules : public testing::Test {
                     .standalone = true});
   }
 
-  Runtime rt_ = runtime_with(64_MiB);
-  Doubles x_ = rt_.random_normal<double>(height, 16, 1).eval();
-  Doubles w_ = rt_.full<double>(16, 1, 1).eval();
+  Runtime roomy = runtime_with(64_MiB);
+  Doubles points = roomy.random_normal<double>(height, 16, 1).eval();
+  Doubles weights = roomy.full<double>(16, 1, 1).eval();
 };
 
 TEST_F(Schedules, CommonPartsAreMergedAndNumbersAreNot) {
-  const Plan plan = plan_of(exp(x_ * 2) + exp(x_ * 2) + exp(x_ * 3));
+  const Plan plan = plan_of(exp(points * 2) + exp(points * 2) + exp(points * 3));
   EXPECT_EQ(count_of(plan, "exp"), 2);
   EXPECT_EQ(count_of(plan, "constant"), 3);
-  EXPECT_EQ(count_of(plan_of(x_.slice({0, 8}) + x_.slice({0, 8}) + x_.slice({1, 9})), "slice"), 2);
+  EXPECT_EQ(count_of(plan_of(points.slice({0, 8}) + points.slice({0, 8}) + points.slice({1, 9})),
+                     "slice"),
+            2);
 }
 
 TEST_F(Schedules, TheKeyIgnoresNumbersOffsetsAndWhichLeaves) {
-  const Doubles other = (x_ + 1).eval();
+  const Doubles other = (points + 1).eval();
   const auto step = [](const Doubles& x, Index first, double scale, double shift) {
     return plan_of(sum(x.slice({first, first + 100}) * scale + shift));
   };
-  const Plan first = step(x_, 3, 2, 5);
-  for (const Plan& plan : {step(x_, 3, 7, 7), step(x_, 500, 2, 5), step(other, 3, 2, 5)}) {
+  const Plan first = step(points, 3, 2, 5);
+  for (const Plan& plan : {step(points, 3, 7, 7), step(points, 500, 2, 5), step(other, 3, 2, 5)}) {
     EXPECT_EQ(key_of(plan), key_of(first));
   }
   const auto fingerprint = [](const Plan& plan) { return fingerprint_of(plan, key_of(plan)); };
-  EXPECT_EQ(fingerprint(step(x_, 3, 2, 5)), fingerprint(first));
-  EXPECT_NE(fingerprint(step(x_, 3, 2, 6)), fingerprint(first));
-  EXPECT_NE(fingerprint(step(x_, 4, 2, 5)), fingerprint(first));
+  EXPECT_EQ(fingerprint(step(points, 3, 2, 5)), fingerprint(first));
+  EXPECT_NE(fingerprint(step(points, 3, 2, 6)), fingerprint(first));
+  EXPECT_NE(fingerprint(step(points, 4, 2, 5)), fingerprint(first));
 }
 
 TEST_F(Schedules, TheKeyTellsFunctionsShapesAndHoldersApart) {
-  const Key::Words key = key_of(plan_of(sum(exp(x_))));
-  EXPECT_NE(key_of(plan_of(sum(log(x_)))), key);
-  EXPECT_NE(key_of(plan_of(max(exp(x_)))), key);
-  EXPECT_NE(key_of(plan_of(sum(exp(w_)))), key);
-  const Doubles held = exp(x_);
+  const Key::Words key = key_of(plan_of(sum(exp(points))));
+  EXPECT_NE(key_of(plan_of(sum(log(points)))), key);
+  EXPECT_NE(key_of(plan_of(max(exp(points)))), key);
+  EXPECT_NE(key_of(plan_of(sum(exp(weights)))), key);
+  const Doubles held = exp(points);
   const Doubles total = sum(held);
-  const Doubles plain = sum(exp(x_));
+  const Doubles plain = sum(exp(points));
   EXPECT_NE(key_of(plan_of(total)), key_of(plan_of(plain)));
 }
 
 TEST_F(Schedules, AGradientIsOnePass) {
-  const Doubles gradient = matmul(x_.t(), sigmoid(matmul(x_, w_)));
+  const Doubles gradient = matmul(points.t(), sigmoid(matmul(points, weights)));
   EXPECT_THAT(stages_of(gradient), ElementsAre("sum"));
 }
 
 TEST_F(Schedules, ReductionsOfOneLevelShareAPass) {
-  const Doubles spread = max(x_) - min(x_);
+  const Doubles spread = max(points) - min(points);
   EXPECT_THAT(stages_of(spread),
               testing::ElementsAre(testing::AnyOf("max min", "min max"), "subtract"));
 }
@@ -107,16 +109,16 @@ TEST_F(Schedules, ACheapValueIsComputedAgainAndADearOneIsKept) {
   const auto three_passes = [](const Doubles& value) {
     return sum(value * max(value - mean(value)));
   };
-  const Doubles cheap = three_passes(x_ - 1);
+  const Doubles cheap = three_passes(points - 1);
   EXPECT_THAT(stages_of(cheap), ElementsAre("mean", "max", "sum"));
-  const Doubles dear = three_passes(rt_.random_normal<double>(height, 16, 2));
+  const Doubles dear = three_passes(roomy.random_normal<double>(height, 16, 2));
   EXPECT_THAT(stages_of(dear), ElementsAre("normal? mean", "max", "sum"));
 }
 
 TEST_F(Schedules, AProductIsKeptOnlyIfItIsReadAgain) {
-  const Doubles once = sum(exp(matmul(x_, x_.t())));
+  const Doubles once = sum(exp(matmul(points, points.t())));
   EXPECT_THAT(stages_of(once), ElementsAre("sum"));
-  const Doubles held = matmul(x_, x_.t());
+  const Doubles held = matmul(points, points.t());
   const Doubles corner = held.slice({0, 2}, {0, 2}) + 1;
   EXPECT_THAT(stages_of(corner), ElementsAre("add"));
   const Doubles total = sum(held);
@@ -124,8 +126,8 @@ TEST_F(Schedules, AProductIsKeptOnlyIfItIsReadAgain) {
 }
 
 TEST_F(Schedules, OnlyTheLowestOfSeveralDearValuesIsKept) {
-  const Doubles wide = rt_.full<double>(16, 8192, 1).eval();
-  const Doubles total = sum(softmax(matmul(x_, wide) * 2));
+  const Doubles wide = roomy.full<double>(16, 8192, 1).eval();
+  const Doubles total = sum(softmax(matmul(points, wide) * 2));
   EXPECT_THAT(stages_of(total), ElementsAre("matmul?", "max", "sum", "sum"));
 }
 
@@ -141,7 +143,7 @@ TEST_F(Schedules, TheBudgetsChangeNoStage) {
 }
 
 TEST_F(Schedules, EachValueIsReleasedAfterItsLastReader) {
-  const Doubles result = sum(x_ - mean(x_)) * w_;
+  const Doubles result = sum(points - mean(points)) * weights;
   const Plan plan = plan_of(result);
   const auto schedule = build_schedule(plan, *detail::Access::peek(result).node->engine());
   std::vector<std::vector<Index>> cells;

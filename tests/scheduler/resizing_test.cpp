@@ -51,58 +51,58 @@ class SlowDevice final : public device::DeviceContext, public device::MemorySour
 class Resizing : public testing::Test {
  protected:
   Room ask(TierId tier, std::size_t size_bytes) {
-    const Memory::Lock lock = memory_.lock();
-    return memory_.allocate(tier, size_bytes, Effort::free_room, range_);
+    const Memory::Lock lock = memory.lock();
+    return memory.allocate(tier, size_bytes, Effort::free_room, range);
   }
 
   Room insist(TierId tier, std::size_t size_bytes) {
-    Memory::Lock lock = memory_.lock();
-    for (;; memory_.await_progress(lock)) {
-      const Room room = memory_.allocate(tier, size_bytes, Effort::free_room, range_);
+    Memory::Lock lock = memory.lock();
+    for (;; memory.await_progress(lock)) {
+      const Room room = memory.allocate(tier, size_bytes, Effort::free_room, range);
       if (room != Room::later) return room;
     }
   }
 
   void free_last(TierId tier) {
-    const Memory::Lock lock = memory_.lock();
-    memory_.free(tier, range_);
+    const Memory::Lock lock = memory.lock();
+    memory.free(tier, range);
   }
 
-  SlowDevice first_{0}, second_{1};
-  Memory memory_{{&first_, &second_}, {.device_bytes = 512 * mib, .resizes_aside = true}, [] {}};
-  device::Reservation range_;
+  SlowDevice first{0}, second{1};
+  Memory memory{{&first, &second}, {.device_bytes = 512 * mib, .resizes_aside = true}, [] {}};
+  device::Reservation range;
 };
 
 TEST_F(Resizing, ADeviceThatWaitsForASlabHoldsUpNoOther) {
-  std::unique_lock slow(first_.hold_up);
+  std::unique_lock slow(first.hold_up);
   EXPECT_EQ(ask(0, mib), Room::later);
   EXPECT_EQ(insist(1, mib), Room::ready);
   EXPECT_EQ(ask(0, mib), Room::later);
   slow.unlock();
   EXPECT_EQ(insist(0, mib), Room::ready);
   EXPECT_EQ(ask(0, mib), Room::ready);
-  EXPECT_EQ(first_.held_bytes, 256 * mib);
+  EXPECT_EQ(first.held_bytes, 256 * mib);
 }
 
 TEST_F(Resizing, EmptySlabsPayForALargerOneAndAreReturnedOnRequest) {
   ASSERT_EQ(insist(0, mib), Room::ready);
   free_last(0);
   ASSERT_EQ(insist(0, 400 * mib), Room::ready);
-  EXPECT_EQ(first_.held_bytes, 400 * mib);
+  EXPECT_EQ(first.held_bytes, 400 * mib);
   EXPECT_EQ(ask(0, 200 * mib), Room::none);
   free_last(0);
-  Memory::Lock lock = memory_.lock();
-  memory_.release_cached(lock);
-  EXPECT_EQ(first_.held_bytes, 0U);
+  Memory::Lock lock = memory.lock();
+  memory.release_cached(lock);
+  EXPECT_EQ(first.held_bytes, 0U);
 }
 
 TEST_F(Resizing, ARefusalEndsTheWaitAndAFailureIsThrownOnce) {
-  first_.limit_bytes = 3 * mib;
+  first.limit_bytes = 3 * mib;
   EXPECT_EQ(insist(0, 4 * mib), Room::none);
   EXPECT_EQ(insist(0, 2 * mib), Room::ready);
-  second_.fails = true;
+  second.fails = true;
   EXPECT_THROW(insist(1, mib), DeviceError);
-  second_.fails = false;
+  second.fails = false;
   EXPECT_EQ(insist(1, mib), Room::ready);
 }
 

@@ -62,14 +62,17 @@ void check_library_call(std::string_view call, const void* handle, Arguments... 
 #define SHIM_EACH_19(each, f) SHIM_EACH_18(each, f), each(f, 18)
 #define SHIM_EACH_20(each, f) SHIM_EACH_19(each, f), each(f, 19)
 #define SHIM_EACH_21(each, f) SHIM_EACH_20(each, f), each(f, 20)
+#define SHIM_EACH_22(each, f) SHIM_EACH_21(each, f), each(f, 21)
+#define SHIM_EACH_23(each, f) SHIM_EACH_22(each, f), each(f, 22)
 #define SHIM_PARAMETER(f, i) TypeAt<decltype(::f), (i) + 1> argument##i
 #define SHIM_ARGUMENT(f, i) argument##i
 
 /// Defines a function that takes a handle first, and `count` parameters in all.
-#define SHIM_CHECKED(f, count)                                         \
-  TypeAt<decltype(::f), 0> f(SHIM_EACH_##count(SHIM_PARAMETER, f)) {   \
-    check_library_call(__func__, SHIM_EACH_##count(SHIM_ARGUMENT, f)); \
-    return SHIM_REAL(f)(SHIM_EACH_##count(SHIM_ARGUMENT, f));          \
+#define SHIM_CHECKED(f, count)                                              \
+  static_assert(std::tuple_size_v<decltype(types_of(::f))> == (count) + 1); \
+  TypeAt<decltype(::f), 0> f(SHIM_EACH_##count(SHIM_PARAMETER, f)) {        \
+    check_library_call(__func__, SHIM_EACH_##count(SHIM_ARGUMENT, f));      \
+    return SHIM_REAL(f)(SHIM_EACH_##count(SHIM_ARGUMENT, f));               \
   }
 
 #define SHIM_HANDLE(create, destroy)                                              \
@@ -146,9 +149,9 @@ SHIM_CHECKED(cudnnGetConvolutionBackwardFilterAlgorithm_v7, 8)
 SHIM_CHECKED(cudnnGetConvolutionForwardWorkspaceSize, 7)
 SHIM_CHECKED(cudnnGetConvolutionBackwardDataWorkspaceSize, 7)
 SHIM_CHECKED(cudnnGetConvolutionBackwardFilterWorkspaceSize, 7)
-SHIM_CHECKED(cudnnRNNForward, 15)
-SHIM_CHECKED(cudnnRNNBackwardData_v8, 21)
-SHIM_CHECKED(cudnnRNNBackwardWeights_v8, 15)
+SHIM_CHECKED(cudnnRNNForward, 20)
+SHIM_CHECKED(cudnnRNNBackwardData_v8, 22)
+SHIM_CHECKED(cudnnRNNBackwardWeights_v8, 16)
 SHIM_CHECKED(cudnnGetRNNTempSpaceSizes, 6)
 SHIM_CHECKED(cudnnGetRNNWeightParams, 10)
 SHIM_CHECKED(cudnnGetRNNWeightSpaceSize, 3)

@@ -170,9 +170,9 @@ std::size_t allocated_bytes(int gpu) {
 std::optional<int> owner_of_address(std::uintptr_t address) {
   const std::shared_lock lock(ledger().mutex);
   auto found = ledger().allocations.upper_bound(address);
-  if (found == ledger().allocations.begin() || address >= (--found)->second.end)
-    return std::nullopt;
-  return found->second.gpu;
+  if (found == ledger().allocations.begin()) return std::nullopt;
+  --found;
+  return address < found->second.end ? std::optional(found->second.gpu) : std::nullopt;
 }
 
 void note_handle(const void* handle) {

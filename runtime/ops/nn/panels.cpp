@@ -150,6 +150,7 @@ std::vector<Handle> run_layer(const LayerProblem& problem, std::vector<LayerOper
     is_batched.push_back(batched);
   }
   std::vector<Result> results;
+  results.reserve(shape.widths.size() + 1);
   for (const Index width : shape.widths) results.push_back({type, {panels, Cuts(width)}});
   if (shape.summed_cells > 0) results.push_back({type, {Cuts(1), Cuts(shape.summed_cells)}});
   return make_results(

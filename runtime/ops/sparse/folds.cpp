@@ -93,7 +93,7 @@ class Fold final : public WholeOp {
     key.add(folding_.reduction, folding_.selects, is_loose_, tiles_.front(), tiles_.size());
   }
   [[nodiscard]] Reading reading(std::size_t input) const override {
-    return {input == dense_input ? dense_passes_ : values_passes_, input == 1};
+    return {input == dense_input ? dense_passes_ : values_passes_, {}, input == 1};
   }
 
   Blocks lower(Builder& builder) const override {

@@ -83,8 +83,8 @@ Layout pattern_layout(const SparseLayout& layout) {
 
 Layout values_layout(const SparseLayout& layout) { return column_of(layout, &SparseTile::count); }
 
-Handle make_sparse(const EnginePtr& engine, ElementType type, Index row_count, LayoutPtr layout,
-                   BlocksPtr pattern, BlocksPtr values) {
+Handle make_sparse(const EnginePtr& engine, ElementType type, Index row_count,
+                   const LayoutPtr& layout, BlocksPtr pattern, BlocksPtr values) {
   return sparse_node(row_count, layout,
                      make_stored(engine, pattern_type, pattern_layout(*layout), std::move(pattern)),
                      make_stored(engine, type, values_layout(*layout), std::move(values)));

@@ -68,8 +68,8 @@ Layout pattern_layout(const SparseLayout& layout);
 Layout values_layout(const SparseLayout& layout);
 
 /// A sparse node from stored blocks.
-Handle make_sparse(const EnginePtr& engine, ElementType type, Index row_count, LayoutPtr layout,
-                   BlocksPtr pattern, BlocksPtr values);
+Handle make_sparse(const EnginePtr& engine, ElementType type, Index row_count,
+                   const LayoutPtr& layout, BlocksPtr pattern, BlocksPtr values);
 
 /// A dense matrix as it is, and `Tiles::dense` of a sparse one.
 Handle as_dense(Handle matrix);
