@@ -92,7 +92,7 @@ struct Block : std::enable_shared_from_this<Block> {
   /// For a new block.
   void set_home(device::DeviceId device) {
     home = device;
-    if (id == 0) site = to_index(device);
+    if (id == 0 && !site) site = to_index(device);
   }
 
   /// Whether the disk or another rank has it.

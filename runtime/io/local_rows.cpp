@@ -39,13 +39,16 @@ class Redeal {
 
   template <class OwnerOf, class Visit>
   void for_each_wave(const OwnerOf& owner_of, const Visit& visit) {
-    for (Index block = 0; block < layout_.block_count();) {
+    std::vector<std::vector<Index>> by_wave;
+    std::vector<std::size_t> owned(cluster_->size());
+    for (Index block = 0; block < layout_.block_count(); ++block) {
+      const std::size_t wave = owned[owner_of(block)]++;
+      if (wave == by_wave.size()) by_wave.emplace_back();
+      by_wave[wave].push_back(block);
+    }
+    for (const std::vector<Index>& blocks : by_wave) {
       Wave wave;
-      std::vector<bool> busy(cluster_->size());
-      for (; block < layout_.block_count() && !busy[owner_of(block)]; ++block) {
-        busy[owner_of(block)] = true;
-        add(wave, block, owner_of(block));
-      }
+      for (const Index block : blocks) add(wave, block, owner_of(block));
       visit(wave);
     }
   }

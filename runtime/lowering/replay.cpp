@@ -171,12 +171,15 @@ bool Replay::can_give_up(TermId id) const {
 std::size_t Replay::freed_bytes(const Stage& stage) const {
   constexpr long of_node_and_plan = 2;
   Release release;
+  std::size_t released_bytes = 0;
   for (const TermId id : stage.releases) {
     const Term& term = binding_.term(id);
-    if (!term.is_held && !term.is_frozen && !choice(id).is_exposed)
-      release.drop(term, of_node_and_plan);
+    if (term.is_held || term.is_frozen || choice(id).is_exposed) continue;
+    release.drop(term, of_node_and_plan);
+    if (term.blocks) released_bytes += term.size_bytes();
   }
-  return release.freed_bytes();
+  // Ranks must agree, and the references from recipes may differ between them.
+  return engine_->cluster() != nullptr ? released_bytes : release.freed_bytes();
 }
 
 void Replay::store(TermId id, Blocks blocks, std::shared_ptr<const WeakRecipe> fallback) {

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <spillway/errors.hpp>
 
+#include "runtime/graph/iteration.hpp"
 #include "runtime/lowering/recipe.hpp"
 
 namespace spillway::runtime {
@@ -30,25 +32,32 @@ std::size_t comfortable_bytes(const Engine& engine) { return capacity_of(engine)
 
 std::size_t less(std::size_t from, std::size_t amount) { return from - std::min(from, amount); }
 
-/// Drops the nodes that some rank does not name. Returns whether any rank has others to watch.
-bool agree_on(Engine& engine, std::vector<Handle>& chosen, bool has_others) {
-  const auto identity_of = [](const Handle& its) { return its.node->state().recipe->identity(); };
-  std::ranges::sort(chosen, {}, identity_of);
+/// A node, and the recipe that it has or could have.
+struct Candidate {
+  std::shared_ptr<Node> node;
+  std::shared_ptr<const Recipe> recipe;
+};
+
+/// Drops the candidates on which ranks differ, as when a `parfor` body keeps a node alive on one.
+/// Returns whether `flag` is set on any rank.
+bool agree_on(Engine& engine, std::vector<Candidate>& candidates, bool flag) {
+  if (engine.cluster() == nullptr) return flag;
+  std::multiset<std::uint64_t> own;
+  for (const Candidate& its : candidates) own.insert(its.recipe->identity());
   const auto tell = [&](device::Packer& mine) {
-    mine.put(has_others);
-    mine.put(chosen.size());
-    for (const Handle& its : chosen) mine.put(identity_of(its));
+    mine.put(flag);
+    for (const std::uint64_t identity : own) mine.put(identity);
   };
   for (const device::Message& message : engine.gather("computing a value", tell)) {
     device::Unpacker theirs(message);
-    has_others = theirs.get<bool>() || has_others;
-    std::vector<std::uint64_t> named(theirs.get<std::size_t>());
-    for (std::uint64_t& identity : named) identity = theirs.get<std::uint64_t>();
-    std::erase_if(chosen, [&](const Handle& its) {
-      return !std::ranges::binary_search(named, identity_of(its));
+    flag = theirs.get<bool>() || flag;
+    std::multiset<std::uint64_t> named;
+    while (!theirs.done()) named.insert(theirs.get<std::uint64_t>());
+    std::erase_if(candidates, [&](const Candidate& its) {
+      return named.count(its.recipe->identity()) != own.count(its.recipe->identity());
     });
   }
-  return has_others;
+  return flag;
 }
 
 }  // namespace
@@ -109,25 +118,32 @@ bool make_room(Engine& engine, std::size_t size_bytes) {
   auto& nodes = engine.extensions().get<OptionalNodes>();
   // A rank that works alone must leave the nodes that all ranks have as they are.
   if (!nodes.were_any || engine.together() != engine.cluster()) return false;
-  const std::size_t limit_bytes = comfortable_bytes(engine);
+  // What an iteration takes from outside its loop, all later ones must make again.
+  const std::size_t limit_bytes = Iteration::current() != nullptr
+                                      ? capacity_of(engine).total() / 16 * 15
+                                      : comfortable_bytes(engine);
   std::size_t wanted_bytes = held_bytes(engine, size_bytes) + size_bytes;
   if (wanted_bytes <= limit_bytes) return false;
-  bool any = false;
-  std::vector<std::shared_ptr<Node>> seen;  // Released after the lock.
-  const std::lock_guard lock(nodes.mutex);
-  std::erase_if(nodes.oldest_first, [&](const std::weak_ptr<Node>& known) {
-    if (wanted_bytes <= limit_bytes) return false;
-    const std::shared_ptr<Node>& node = seen.emplace_back(known.lock());
-    const auto fallback = node ? node->state().fallback : nullptr;
-    if (auto recipe = fallback ? fallback->lock() : nullptr) {
-      note_unstored(node, *recipe);
-      node->give_up_blocks(std::move(recipe));
-      wanted_bytes -= std::min(wanted_bytes, node->size_bytes());
-      any = true;
-    }
-    return true;
-  });
-  return any;
+  std::vector<Candidate> candidates;
+  {
+    std::vector<std::shared_ptr<Node>> seen;  // Released after the lock.
+    const std::lock_guard lock(nodes.mutex);
+    std::erase_if(nodes.oldest_first, [&](const std::weak_ptr<Node>& known) {
+      const std::shared_ptr<Node>& node = seen.emplace_back(known.lock());
+      const auto fallback = node ? node->state().fallback : nullptr;
+      const auto recipe = fallback ? fallback->lock() : nullptr;
+      if (recipe) candidates.push_back({node, recipe});
+      return !recipe;
+    });
+  }
+  agree_on(engine, candidates, false);
+  for (const auto& [node, recipe] : candidates) {
+    if (wanted_bytes <= limit_bytes) break;
+    node->give_up_blocks(recipe);
+    note_unstored(node, *recipe);
+    wanted_bytes = less(wanted_bytes, node->size_bytes());
+  }
+  return !candidates.empty();
 }
 
 void note_unstored(const std::shared_ptr<Node>& node, const Recipe& recipe) {
@@ -142,7 +158,7 @@ std::vector<Handle> cheaper_to_store(Engine& engine) {
   auto& unstored = engine.extensions().get<UnstoredNodes>();
   if (!unstored.are_any || engine.together() != engine.cluster()) return {};
   const std::size_t free_bytes = less(capacity_of(engine).total() / 8 * 7, engine.stored_bytes());
-  std::vector<Handle> chosen;
+  std::vector<Candidate> candidates;
   std::vector<std::shared_ptr<Node>> seen;  // Released after the lock.
   const std::lock_guard lock(unstored.mutex);
   std::erase_if(unstored.nodes, [&](const std::weak_ptr<Node>& known) {
@@ -153,12 +169,14 @@ std::vector<Handle> cheaper_to_store(Engine& engine) {
     release.drop(*recipe);
     if (release.freed_bytes() >= node->size_bytes() &&
         (recipe->streams() || node->size_bytes() <= free_bytes)) {
-      chosen.push_back({node});
+      candidates.push_back({node, recipe});
     }
     return false;
   });
-  const bool are_any = !unstored.nodes.empty();
-  unstored.are_any = engine.cluster() != nullptr ? agree_on(engine, chosen, are_any) : are_any;
+  unstored.are_any = agree_on(engine, candidates, !unstored.nodes.empty());
+  std::vector<Handle> chosen(candidates.size());
+  std::ranges::transform(candidates, chosen.begin(),
+                         [](const Candidate& its) { return Handle{its.node}; });
   return chosen;
 }
 

@@ -40,7 +40,12 @@ std::optional<std::size_t> Router::stage_of(const Block& block) const {
 
 Router::Needs Router::needs_of(const Task& task, int rank) const {
   Needs needs;
+  // A gather names a block once for each of its pieces, in a row.
+  std::vector<const Block*> inputs;
   for (const BlockPtr& input : task.inputs) {
+    if (inputs.empty() || inputs.back() != input.get()) inputs.push_back(input.get());
+  }
+  for (const Block* input : inputs) {
     std::size_t ready = 0;
     const auto made = stage_of(*input);
     if (input->owner == rank) {
@@ -55,7 +60,7 @@ Router::Needs Router::needs_of(const Task& task, int rank) const {
     needs.stage = std::max(needs.stage, ready);
   }
   // A temporary that waits for a later stage takes room too, where it would have died at once.
-  for (const BlockPtr& input : task.inputs) {
+  for (const Block* input : inputs) {
     if (input->owner == rank && stage_of(*input).value_or(needs.stage) < needs.stage) {
       needs.bytes.emplace_back(rank, input->size_bytes);
     }

@@ -139,12 +139,13 @@ class Collect final : public PatternOp {
            count});
       count += all.back().layout.block_count();
     }
+    const Index sites = builder.engine().site_count();
     in_waves(builder.engine(), count, [&](Span wave) {
       std::vector<Run> listed(wave.size());
       builder.sweep(wave, count, [&](Index i, Step& step) {
         const auto& [part, layout, first] =
             *std::prev(std::ranges::upper_bound(all, i, {}, &Dense::first_block));
-        const Rect rect = layout.block(i - first);
+        const Rect rect = layout.block(Dealing(layout, sites).index_at(i - first));
         Run& run =
             listed[i - wave.begin] = {step.make_block(ElementType::int64, rect.cells()),
                                       builder.input(part->input).block(rect, step), rect.cells()};
