@@ -1,6 +1,5 @@
 #include "workloads/exchange.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <memory>
@@ -12,15 +11,14 @@
 namespace bench {
 namespace {
 
-// A new block is made on the rank of the first of the two old ones that it overlaps. The first
-// block follows the last, and may stay where it is if the last is short or has the same owner.
+// Of two rows on different ranks that meet, one must move. It may then serve for two meetings.
 std::uint64_t bytes_that_must_move(const std::vector<sw::BlockLocation>& blocks) {
-  const sw::BlockLocation& first = blocks.front();
-  const sw::BlockLocation& last = blocks.back();
+  const std::size_t half = blocks.size() / 2;
   std::uint64_t size_bytes = 0;
-  for (const sw::BlockLocation& block : blocks) size_bytes += block.size.count;
-  const bool first_moves = first.rank != last.rank && first.size.count == last.size.count;
-  return first_moves ? size_bytes : size_bytes - first.size.count;
+  for (std::size_t i = half; i < 2 * half; ++i) {
+    if (blocks[i].rank != blocks[i - half].rank) size_bytes += blocks[i].size.count;
+  }
+  return size_bytes;
 }
 
 // The rows' sum, each weighted by the position that it has after `shift` more steps down.
@@ -32,7 +30,7 @@ Vector checksum(sw::Runtime& rt, const sw::Matrix<T>& X, Index shift) {
   return sum_over_rows(rt, X.cols(), add, X);
 }
 
-// `column` is all ones, with a small block on each rank. Their partial results travel to rank 0,
+// `column` is all ones, with small blocks on each rank. Their partial results travel to rank 0,
 // and the read takes the whole result back to all.
 template <sw::Real T>
 Stage time_round_trips(const sw::Matrix<T>& column) {
@@ -60,16 +58,16 @@ Problem<T> exchange(sw::Runtime& rt, Shape shape) {
         "it needs several blocks of whole rows; give it more rows or fewer columns"};
   }
 
-  // Rotating by whole blocks would only rename them.
-  const Index shift = height / 2;
+  // Rotating by whole blocks only renames them, so each is made to meet the one that it replaces.
+  const Index shift = height * (std::ssize(blocks) / 2);
   const auto start = [=] {
-    return Results<T>{sw::vstack({X->slice({shift, shape.rows}), X->slice({0, shift})}).eval()};
+    const auto rotated = sw::vstack({X->slice({shift, shape.rows}), X->slice({0, shift})});
+    return Results<T>{(rotated + 0 * *X).eval()};
   };
   const auto error = [=, &rt](const Results<T>& got) {
     return relative_error(checksum(rt, got[0], shift), checksum(rt, *X, 0), root(shape.rows));
   };
-  const Index spread_rows = std::min(shape.rows, height * rt.ranks());
-  const auto ones = (X->slice({0, spread_rows}, {0, 1}) * 0 + 1).eval();
+  const auto ones = (X->slice(sw::all, {0, 1}) * 0 + 1).eval();
   return {.start = start,
           .error = error,
           .terms = shape.rows,

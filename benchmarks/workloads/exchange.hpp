@@ -5,7 +5,7 @@
 
 namespace bench {
 
-/// A re-cut that sends every block to another rank. The latency of a small reduction and its read
+/// A rotation that sends every block to another rank. The latency of a small reduction and its read
 /// is a stage of its own, off the run's clock.
 /// @throws std::runtime_error unless the matrix is cut into several panels of whole rows.
 template <sw::Real T>

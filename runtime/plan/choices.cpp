@@ -40,13 +40,16 @@ class Chooser {
         settings_(&settings),
         choices_(plan.terms.size()),
         bases_(plan.terms.size()),
-        demands_(plan.terms.size()) {}
+        demands_(plan.terms.size()),
+        is_reduced_(plan.terms.size()) {}
 
   Choices run() {
     const auto count = static_cast<TermId>(plan_->terms.size());
     std::vector<bool> is_updated(count);
     for (TermId id = 0; id < count; ++id) {
-      if (term(id).op && term(id).op->updates()) is_updated[plan_->inputs_of(id)[0].term] = true;
+      if (term(id).is_leaf()) continue;
+      if (term(id).op->updates()) is_updated[plan_->inputs_of(id)[0].term] = true;
+      if (term(id).form == Form::reduction) is_reduced_[plan_->inputs_of(id)[0].term] = true;
     }
     for (TermId id = 0; id < count; ++id) {
       if (!term(id).is_leaf()) look_down(id, is_updated);
@@ -74,6 +77,8 @@ class Chooser {
   /// Whether a kernel can hold the reduced row in registers, and go on to use the result.
   [[nodiscard]] bool is_row_reduction(TermId id) const {
     if (term(id).form != Form::reduction || term(id).op->reducing().axis != per_row) return false;
+    // Its sum must have the same bits whether or not another thread has stored it by then.
+    if (term(id).is_held && is_reduced_[id]) return false;
     const Cuts& cols = term(plan_->inputs_of(id)[0].term).layout.cols;
     return cols.count() == 1 && cols.extent() <= kernels::Program::max_row_width;
   }
@@ -249,6 +254,7 @@ class Chooser {
   Choices choices_;
   std::vector<Basis> bases_;
   std::vector<Demand> demands_;
+  std::vector<bool> is_reduced_;
 };
 
 }  // namespace

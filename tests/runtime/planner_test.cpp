@@ -390,6 +390,8 @@ TEST_P(Planner, ALoopsStateMayTakeHalfOfTheTiers) {
       [&](Doubles& state, int step) {
         const Doubles part = rt().random_uniform<double>(side, 2, step).eval();
         state += matmul(part, part.t());
+        // Or a kernel would add a dozen products, whose blocks would be half of these tiers.
+        EXPECT_GT(max(state).item(), 0);
       },
       [&](Doubles& state, int /*step*/) {
         state.set(inner, inner,
@@ -479,8 +481,8 @@ TEST_P(Planner, TheValuesOfAHeldSparseMatrixAreComputedOnce) {
   const Doubles ones = rt().full<double>(300, 1, 1).eval();
   const Doubles damped = tanh(counts);
   const auto in_bodies = [&] {
-    rt().parfor(0, 12,
-                [&](Index /*iteration*/) { EXPECT_GT(sum(matmul(damped, ones)).item(), 0); });
+    rt().parfor(0, 12, [&](Index /*iteration*/) { EXPECT_GT(sum(matmul(damped, ones)).item(), 0); },
+                {.rank_local = true});
   };
   EXPECT_LT(cost_of(rt(), in_bodies).bytes_written, 2 * value_bytes);
 }
