@@ -47,6 +47,9 @@ class Addresses {
   std::array<std::byte*, 12> few_{};
 };
 
+/// Numbers that may change while a call's arguments are used again: a fused program's scalars.
+using Parameters = std::shared_ptr<const std::vector<std::uint64_t>>;
+
 /// One problem for a kernel, with the addresses that its blocks have on the device.
 struct Launch {
   std::shared_ptr<const void> arguments;
@@ -55,7 +58,7 @@ struct Launch {
   std::byte* scratch = nullptr;
   /// Host memory, for a kernel that `gives_verdict`. Those of a batch lie side by side.
   std::int64_t* verdict = nullptr;
-  std::shared_ptr<const std::vector<std::uint64_t>> parameters{};  ///< Those of its `Call`.
+  Parameters parameters{};
 
   template <class Arguments>
   [[nodiscard]] const Arguments& arguments_as() const {
@@ -87,6 +90,9 @@ class Kernel : public std::enable_shared_from_this<Kernel> {
   /// Whether a smaller block size would not make its task smaller.
   [[nodiscard]] virtual bool takes_whole_operand() const { return false; }
 
+  /// Whether it does nothing but write its outputs, so that every rank may run one problem.
+  [[nodiscard]] virtual bool is_pure() const { return true; }
+
   /// Whether the data can make a problem fail. If so, its outputs are unusable until it has run
   /// and `check` has accepted what it wrote to `Launch::verdict`.
   [[nodiscard]] virtual bool gives_verdict() const { return false; }
@@ -98,8 +104,7 @@ struct Call {
   std::shared_ptr<const Kernel> kernel;
   std::shared_ptr<const void> arguments;
   std::size_t scratch_bytes = 0;
-  /// Numbers that may change while `arguments` are used again: a fused program's scalars.
-  std::shared_ptr<const std::vector<std::uint64_t>> parameters{};
+  Parameters parameters{};
 };
 
 }  // namespace spillway::device

@@ -129,8 +129,12 @@ struct Block : std::enable_shared_from_this<Block> {
   /// The device that it is made on, among those of all ranks: see `Sites`. It is set as its
   /// producer is submitted, and stays as it is when the block moves.
   std::optional<std::size_t> site;
-  bool travelled = false;  ///< Other ranks may have replicas.
+  bool travelled = false;  ///< Any rank may have a replica.
+  /// Every other rank has a `replica` for good, which is spilled as its own blocks are.
+  bool is_everywhere = false;
 
+  /// The ranks that it has been sent to, in order. Only its owner knows them all.
+  std::vector<int> receivers;
   std::shared_ptr<Block> replica;
   bool is_replica = false;
   std::uint32_t fetches = 0;  ///< Of a replica, in the current loop.

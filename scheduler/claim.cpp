@@ -175,7 +175,7 @@ void Claim::commit(device::Event done) {
   for (std::size_t i = task.in_place ? 1 : 0; i < task.outputs.size(); ++i) {
     bytes_written += task.outputs[i].block->size_bytes;
   }
-  memory_->count_tasks(device_, task.job_count(), task.is_counted ? bytes_written : 0);
+  memory_->count_tasks(device_, task.weight(), task.run ? task.run->written_bytes : bytes_written);
   for (const BlockPtr& input : task.inputs) memory_->note_use(*input);
   if (task.in_place) ranges_.insert(ranges_.begin(), memory_->detach(*task.inputs.back(), device_));
   for (std::size_t i = 0; i < ranges_.size(); ++i) {

@@ -36,7 +36,8 @@ struct KernelCounters {
 struct RankTraffic {
   using Count = std::atomic<std::uint64_t>;
 
-  Count exchanges{0};
+  Count meetings{0};
+  Count exchanges{0};  ///< Rounds in which it sent or received cells.
   Count link_nanoseconds{0};
   Count sent_by_link{0};  ///< In exchanges, from device to device.
   Count sent_by_host{0};  ///< For reads, loans and `parfor` bodies.
@@ -46,8 +47,8 @@ struct RankTraffic {
   Count refetches{0};  ///< Of a block that the same loop had fetched before.
 
   void reset() {
-    for (Count* count : {&exchanges, &link_nanoseconds, &sent_by_link, &sent_by_host, &received,
-                         &evicted, &fetches, &refetches}) {
+    for (Count* count : {&meetings, &exchanges, &link_nanoseconds, &sent_by_link, &sent_by_host,
+                         &received, &evicted, &fetches, &refetches}) {
       *count = 0;
     }
   }

@@ -59,18 +59,6 @@ std::exception_ptr full_heap_error() {
   return *error;
 }
 
-/// Queues a batch. Only its first task can be a run, or an update.
-void start(const Task& first, device::Stream& stream, std::vector<device::Launch> batch) {
-  const device::LaunchPass pass(stream.context().properties().kind);
-  const device::Launch& job = batch.front();
-  if (first.run) return first.run->launch(stream, job);
-  if (first.updates && !first.in_place) {
-    stream.copy(job.outputs[0], job.inputs[first.inputs.size() - 1],
-                first.inputs.back()->size_bytes);
-  }
-  first.call.kernel->launch(stream, std::move(batch));
-}
-
 std::ptrdiff_t new_bytes(const Task& task) {
   std::size_t total = 0;
   for (const Task::Output& output : task.outputs) total += output.block->size_bytes;
@@ -79,11 +67,13 @@ std::ptrdiff_t new_bytes(const Task& task) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(device::DeviceContext& context, Memory& memory, bool timed, Hooks hooks)
+Dispatcher::Dispatcher(device::DeviceContext& context, Memory& memory,
+                       const MemorySettings& settings, Hooks hooks)
     : context_(&context),
       memory_(&memory),
       tier_(to_index(context.id())),
-      timed_(timed),
+      timed_(settings.timed),
+      skips_kernels_(settings.skips_kernels),
       hooks_(std::move(hooks)) {}
 
 void Dispatcher::note_queued(const Task& task) {
@@ -320,6 +310,31 @@ void Dispatcher::prefetch_from_disk(const TaskList& queue) {
   }
 }
 
+/// Only the first task of a batch can be a run, or an update.
+void Dispatcher::start(const TaskList& tasks, device::Stream& stream,
+                       std::vector<device::Launch> batch,
+                       std::span<device::Nanoseconds* const> times) const {
+  const Task& first = tasks.front();
+  const device::LabelText label = label_of(tasks);
+  const auto launch = [&](const device::Kernel& kernel, std::vector<device::Launch> jobs,
+                          std::size_t turn) {
+    if (skips_kernels_) return;
+    stream.timed({kernel.name(), 0, jobs.size(), label}, times.empty() ? nullptr : times[turn],
+                 [&] {
+                   const device::LaunchPass pass(stream.context().properties().kind);
+                   if (first.updates && !first.in_place) {
+                     stream.copy(jobs[0].outputs[0], jobs[0].inputs[first.inputs.size() - 1],
+                                 first.inputs.back()->size_bytes);
+                   }
+                   kernel.launch(stream, std::move(jobs));
+                 });
+  };
+  if (!first.run) return launch(*first.call.kernel, std::move(batch), 0);
+  for (std::size_t turn = 0; const Run::Batch& jobs : first.run->batches) {
+    launch(first.run->kernel_of(jobs), bind_batch(first, jobs, batch.front()), turn++);
+  }
+}
+
 void Dispatcher::launch(Lock& lock, int lane_index, std::deque<Claim>& claims) {
   Lane& lane = lanes_.at(lane_index);
   device::Stream& stream = context_->compute_stream(lane_index);
@@ -329,13 +344,15 @@ void Dispatcher::launch(Lock& lock, int lane_index, std::deque<Claim>& claims) {
   std::vector<device::Launch> batch;
   batch.reserve(claims.size());
   for (const Claim& claim : claims) batch.push_back(claim.bind(after));
-  std::size_t job_count = 0;
-  for (const Task& task : tasks) job_count += task.job_count();
-  device::Nanoseconds* time = nullptr;
-  if (timed_ && kernel != nullptr) {
-    KernelTime& entry = kernel_times_[std::string(kernel->name())];
-    entry.tasks += job_count;
-    time = &entry.time;
+  const Run* run = tasks.front().run.get();
+  std::vector<device::Nanoseconds*> times(!timed_ || kernel == nullptr ? 0
+                                          : run != nullptr             ? run->batches.size()
+                                                                       : 1);
+  for (std::size_t i = 0; i < times.size(); ++i) {
+    const device::Kernel& its = run != nullptr ? run->kernel_of(run->batches[i]) : *kernel;
+    KernelTime& entry = kernel_times_[std::string(its.name())];
+    entry.tasks += run != nullptr ? run->batches[i].size() : tasks.size();
+    times[i] = &entry.time;
   }
 
   std::exception_ptr error;
@@ -353,8 +370,7 @@ void Dispatcher::launch(Lock& lock, int lane_index, std::deque<Claim>& claims) {
       for (std::size_t i = 0; gives_verdict && i < batch.size(); ++i) {
         batch[i].verdict = verdicts_of(lane_index) + i;
       }
-      stream.timed({kernel->name(), 0, job_count, label_of(tasks)}, time,
-                   [&] { start(tasks.front(), stream, std::move(batch)); });
+      start(tasks, stream, std::move(batch), times);
     });
     attempt([&] { done = stream.record(); });  // Even a failed launch may have queued something.
   }

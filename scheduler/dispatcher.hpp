@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <span>
 #include <string>
 
 #include "device/buffer.hpp"
@@ -31,7 +32,8 @@ class Dispatcher {
     std::function<bool()> expects_release;
   };
 
-  Dispatcher(device::DeviceContext& context, Memory& memory, bool timed, Hooks hooks);
+  Dispatcher(device::DeviceContext& context, Memory& memory, const MemorySettings& settings,
+             Hooks hooks);
 
   /// Moves the first of `tasks` to the end of a lane.
   void enqueue(int lane, TaskList& tasks);
@@ -91,6 +93,9 @@ class Dispatcher {
   [[nodiscard]] bool is_loading(const Task& task) const;
   void prefetch_from_disk(const TaskList& queue);
   void launch(Lock& lock, int lane, std::deque<Claim>& claims);
+  /// Without the lock. `times` has one for each launch, or none.
+  void start(const TaskList& tasks, device::Stream& stream, std::vector<device::Launch> batch,
+             std::span<device::Nanoseconds* const> times) const;
   TaskList dequeue(Lane& lane, std::size_t count);
   void judge(Lock& lock, int lane, TaskList tasks);
   void retire(Lock& lock, TaskList tasks, const std::exception_ptr& error);
@@ -100,7 +105,7 @@ class Dispatcher {
   device::DeviceContext* context_;
   Memory* memory_;
   TierId tier_;
-  bool timed_;
+  bool timed_, skips_kernels_;
   Hooks hooks_;
   bool running_ = false;
   bool launching_ = false;

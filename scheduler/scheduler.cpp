@@ -38,7 +38,7 @@ Scheduler::Scheduler(device::ContextPool& pool, const MemorySettings& settings)
       [this] { check_for_starvation(); },
       [this] { return handovers_ > 0 && blocked_submitters_ == 0; }};
   for (const auto& context : contexts_) {
-    dispatchers_.emplace_back(*context, memory_, settings.timed, hooks);
+    dispatchers_.emplace_back(*context, memory_, settings, hooks);
   }
 }
 
@@ -222,29 +222,20 @@ void Scheduler::sweep(std::size_t count, const StepBuilder& build, const StepBui
   }
 }
 
-bool Scheduler::takes_runs() const {
-  return (partners_ == nullptr || !Alone::now()) && Rehearsal::current() == nullptr;
-}
-
-bool Scheduler::place_jobs(std::span<const Block* const> leaders, std::span<std::size_t> sites) {
-  // Ranks must agree, so they go by what all of them know.
-  if (partners_ != nullptr) {
-    for (std::size_t job = 0; job < leaders.size(); ++job) {
-      if (leaders[job] != nullptr) sites[job] = leaders[job]->site.value_or(0);
-    }
-    return true;
-  }
+bool Scheduler::are_at_hand(std::span<const BlockPtr* const> blocks,
+                            std::span<const std::optional<std::size_t>> sites) {
   const Lock lock = memory_.lock();
   const bool is_crowded = memory_.holds_evicted_blocks();
-  for (std::size_t job = 0; job < leaders.size(); ++job) {
-    const Block* leader = leaders[job];
-    if (leader != nullptr) sites[job] = to_index(leader->home);
-    if (is_crowded &&
-        (leader == nullptr || std::ranges::count(leader->copies, sites[job], &Copy::tier) == 0)) {
-      return false;
-    }
+  bool has_sites = false;
+  for (std::size_t i = 0; i < blocks.size(); ++i) {
+    Block& block = **blocks[i];
+    if (!sites[i]) continue;
+    has_sites = true;
+    if (block.site != sites[i]) return false;
+    if (partners_ == nullptr && to_index(block.home) != sites[i]) return false;
+    if (is_crowded && block.copy_in(to_index(block.home)) == nullptr) return false;
   }
-  return true;
+  return has_sites || !is_crowded;
 }
 
 void Scheduler::note_retired(std::uint64_t generation, std::size_t count) {

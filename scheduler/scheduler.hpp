@@ -102,12 +102,9 @@ class Scheduler {
   /// that read those of several steps; it is called in order, on this thread.
   void sweep(std::size_t count, const StepBuilder& build, const StepBuilder& follow = {});
 
-  /// Whether this thread may submit runs.
-  [[nodiscard]] bool takes_runs() const;
-  /// Changes each job's site to that of the block that it follows, if that is not null. Returns
-  /// false if their blocks must be loaded, which goes better one by one.
-  [[nodiscard]] bool place_jobs(std::span<const Block* const> leaders,
-                                std::span<std::size_t> sites);
+  /// Whether each block is at home on its site, if it is given one, and needs no loading there.
+  [[nodiscard]] bool are_at_hand(std::span<const BlockPtr* const> blocks,
+                                 std::span<const std::optional<std::size_t>> sites);
 
   /// Until the tasks submitted so far are done. @throws DeviceError if a device has failed.
   void wait();

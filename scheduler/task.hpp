@@ -44,14 +44,19 @@ struct Task {
   /// The first output starts with the bytes of the last input. The task runs in place if nothing
   /// else refers to that input by then, and on a copy otherwise.
   bool updates = false;
-  /// If it is set, `call` has the kernel, the parameters and the scratch of all the jobs.
+  /// If it is set, `call` has the first job's kernel, and the scratch of all.
   std::shared_ptr<const Run> run;
+  std::shared_ptr<const std::vector<device::Parameters>> run_parameters;
+  /// It has no kernel, and all ranks submit it. Its output has an equal share from each, which
+  /// starts with that rank's input, if it has one.
+  bool gathers_from_ranks = false;
 
   /// Which of an operation's shards this is. Its number gives its device, as `Sites` says, unless
   /// it follows a large input. A task that is no shard runs on its thread's home device.
   std::optional<std::size_t> shard;
   bool follows_inputs = true;
   bool follows_first_input = false;  ///< However small that is.
+  bool is_halo_cut = false;          ///< Another device waits for its output.
   /// For kernels too narrow to fill a device: each device's shards take turns on two streams.
   bool alternates_streams = false;
   /// It assembles an operand that is larger than a block, for a kernel that takes it whole.
@@ -65,14 +70,8 @@ struct Task {
     return leader_among(inputs, outputs.empty() ? 0 : outputs[0].block->size_bytes);
   }
 
-  /// The most tasks that it can become. It takes as many serial numbers and places in the window.
-  [[nodiscard]] std::size_t weight() const {
-    return run ? run->jobs.size() + run->shared_outputs : 1;
-  }
-  /// What it adds to the count of tasks, which does not depend on how jobs were grouped.
-  [[nodiscard]] std::size_t job_count() const {
-    return run ? run->jobs.size() : static_cast<std::size_t>(is_counted);
-  }
+  /// The tasks that it stands for. It takes as many serial numbers and places in the window.
+  [[nodiscard]] std::size_t weight() const { return run ? run->jobs.size() : 1; }
 
   // The scheduler's own.
   device::LabelText label;
@@ -81,7 +80,6 @@ struct Task {
   std::uint64_t sweep = 0;       ///< The steps of one sweep are independent of each other.
   std::uint64_t step = 0;        ///< 0 for a task that is in no step.
   bool ordered = false;  ///< `run_resident_steps_first` has placed it, and must not move it again.
-  bool is_counted = true;
   bool needs_compaction = false;
   bool has_starved = false;  ///< It once found no room, with none on its way.
   bool in_loop = false;  ///< Other iterations probably have tasks like it, further down the queue.
@@ -89,7 +87,7 @@ struct Task {
 
 using TaskList = std::list<Task>;
 
-/// A task for each job of a queued run, and then one to join the parts of each shared output.
+/// A task for each job of a queued run.
 [[nodiscard]] TaskList split_run(const Task& whole);
 
 }  // namespace spillway::scheduler

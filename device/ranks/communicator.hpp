@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -51,11 +52,14 @@ class Communicator {
   [[nodiscard]] virtual int size() const = 0;
   [[nodiscard]] virtual std::string host_name() const = 0;
 
-  /// Every rank's message, in rank order. All ranks make this call and `exchange` in one order.
+  /// Every rank's message, in rank order. All ranks make this call and the next two in one order.
   /// `where` is as for `LongWait`.
   /// @throws ArgumentError, on every rank, if they come to 2 GiB.
-  [[nodiscard]] virtual std::vector<Message> all_gather(std::span<const std::byte> mine,
-                                                        std::string_view where) = 0;
+  [[nodiscard]] virtual Messages all_gather(std::span<const std::byte> mine,
+                                            std::string_view where) = 0;
+  /// Fills `bytes`, of at most 1 GiB, on all ranks: from `root`, or else each rank's equal share of
+  /// them from that rank.
+  virtual void share(std::span<std::byte> bytes, std::optional<int> root) = 0;
   /// Parcels of any size. Those between two ranks are matched in order.
   virtual void exchange(std::span<const Parcel> sends, std::span<const Parcel> receives) = 0;
 

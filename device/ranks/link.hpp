@@ -3,6 +3,7 @@
 
 #include <exception>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "device/context_pool.hpp"
@@ -20,6 +21,14 @@ struct Crossing {
   std::exception_ptr error{};  ///< Set on a receive whose bytes did not arrive.
 };
 
+/// Bytes that all ranks are to have: one rank's, or an equal share from each. The memory is idle.
+struct Collective {
+  Crossing from;  ///< This rank's bytes, if it has any. They may be fewer than a share.
+  Crossing to;    ///< Room for all. A root has none.
+  std::size_t size_bytes = 0;  ///< Of all.
+  std::optional<int> root{};
+};
+
 class Link {
  public:
   Link() = default;
@@ -33,7 +42,15 @@ class Link {
   /// All ranks call it together, and the transfers between two of them are matched in order.
   /// Returns when this rank's are complete.
   virtual void exchange(std::span<const Crossing> sends, std::span<Crossing> receives) = 0;
+  /// All ranks call it together. @throws if this rank's result has not arrived.
+  virtual void share(const Collective& collective) = 0;
 };
+
+/// `Link::share` by the communicator's own all-gather or broadcast.
+void share_through_host(Communicator& ranks, const Collective& collective);
+/// Each waits until it is done.
+void download(const Crossing& from, std::byte* to);
+void upload(const std::byte* from, const Crossing& to);
 
 /// Through pinned host buffers and MPI.
 std::unique_ptr<Link> make_mpi_link(Communicator& ranks, MemorySource& host_memory);

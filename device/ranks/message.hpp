@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <spillway/errors.hpp>
 #include <string>
@@ -17,6 +18,37 @@
 namespace spillway::device {
 
 using Message = std::vector<std::byte>;
+
+/// A message from each rank, in a few buffers however many there are.
+class Messages {
+ public:
+  using Bytes = std::span<const std::byte>;
+
+  Messages() = default;
+  /// The only one.
+  explicit Messages(const Message& message) {
+    std::byte* copy = add_buffer(message.size());
+    std::ranges::copy(message, copy);
+    views_.emplace_back(copy, message.size());
+  }
+
+  /// Room for messages to lie in. It is not cleared.
+  [[nodiscard]] std::byte* add_buffer(std::size_t size_bytes) {
+    // NOLINTNEXTLINE(*-c-arrays)
+    return buffers_.emplace_back(std::make_unique_for_overwrite<std::byte[]>(size_bytes)).get();
+  }
+  void resize(std::size_t count) { views_.resize(count); }
+
+  [[nodiscard]] std::size_t size() const { return views_.size(); }
+  [[nodiscard]] Bytes& operator[](std::size_t rank) { return views_[rank]; }
+  [[nodiscard]] Bytes operator[](std::size_t rank) const { return views_[rank]; }
+  [[nodiscard]] auto begin() const { return views_.begin(); }
+  [[nodiscard]] auto end() const { return views_.end(); }
+
+ private:
+  std::vector<std::unique_ptr<std::byte[]>> buffers_;  // NOLINT(*-c-arrays)
+  std::vector<Bytes> views_;
+};
 
 class Packer {
  public:
@@ -52,7 +84,7 @@ class Unpacker {
   template <class T>
   [[nodiscard]] T get() {
     std::array<std::byte, sizeof(T)> bytes{};
-    std::ranges::copy(next(sizeof(T)), bytes.begin());
+    std::copy_n(next(sizeof(T)).data(), sizeof(T), bytes.begin());
     return std::bit_cast<T>(bytes);
   }
   [[nodiscard]] std::string get_text() {
@@ -66,6 +98,7 @@ class Unpacker {
     return std::exchange(rest_, rest_.subspan(size_bytes)).first(size_bytes);
   }
 
+  [[nodiscard]] std::span<const std::byte> rest() const { return rest_; }
   [[nodiscard]] bool done() const { return rest_.empty(); }
 
  private:

@@ -15,13 +15,11 @@ namespace {
 /// MPI counts in 32 bits.
 constexpr std::size_t largest_message_bytes = gib;
 
-/// The start of a message. Most fit in it whole, and take one collective instead of two.
-struct Head {
-  std::size_t size_bytes;
-  std::array<std::byte, 120> start;
-
-  [[nodiscard]] std::size_t here_bytes() const { return std::min(size_bytes, start.size()); }
-};
+/// What every rank sends in a first collective: its message's size, and the message if it fits.
+/// Only those that do not take a second.
+std::size_t head_bytes(int ranks) {
+  return std::clamp<std::size_t>(32 * kib / ranks / 128 * 128, 128, 3 * kib);
+}
 
 /// Calls `post(data, count, type)` for each message that a parcel takes.
 template <class Post>
@@ -60,44 +58,61 @@ std::string MpiCommunicator::host_name() const {
   return {name.data(), static_cast<std::size_t>(length)};
 }
 
-std::vector<Message> MpiCommunicator::all_gather(std::span<const std::byte> mine,
-                                                 std::string_view where) {
-  Head head{mine.size(), {}};
-  std::ranges::copy(mine.first(head.here_bytes()), head.start.begin());
-  std::vector<Head> heads(size_);
+Messages MpiCommunicator::all_gather(std::span<const std::byte> mine, std::string_view where) {
+  const std::size_t stride = head_bytes(size_);
+  const std::size_t room_bytes = stride - sizeof(std::size_t);
+  Packer packer;
+  packer.put(mine.size()).append(mine.size() <= room_bytes ? mine : mine.first(0));
+  Message head = packer.take();
+  head.resize(stride);
+  Messages messages;
+  messages.resize(size_);
+  std::byte* heads = messages.add_buffer(stride * size_);
   MPI_Request request = MPI_REQUEST_NULL;
-  MPI_Iallgather(&head, sizeof head, MPI_BYTE, heads.data(), sizeof head, MPI_BYTE, comm_.get(),
-                 &request);
+  MPI_Iallgather(head.data(), static_cast<int>(stride), MPI_BYTE, heads, static_cast<int>(stride),
+                 MPI_BYTE, comm_.get(), &request);
   attendance_.await(request, where);
 
-  std::vector<int> counts;
-  std::vector<int> offsets;
+  std::vector<int> counts(size_);
+  std::vector<int> offsets(size_);
   std::size_t total_bytes = 0;
-  for (const Head& its : heads) {
-    offsets.push_back(static_cast<int>(total_bytes));
-    counts.push_back(static_cast<int>(its.size_bytes - its.here_bytes()));
-    total_bytes += its.size_bytes - its.here_bytes();
+  for (int rank = 0; rank < size_; ++rank) {
+    Unpacker its({heads + rank * stride, stride});
+    const auto size_bytes = its.get<std::size_t>();
+    if (size_bytes <= room_bytes) {
+      messages[rank] = its.next(size_bytes);
+      continue;
+    }
+    offsets[rank] = static_cast<int>(total_bytes);
+    counts[rank] = static_cast<int>(size_bytes);
+    total_bytes += size_bytes;
   }
+  if (total_bytes == 0) return messages;
   if (total_bytes > std::numeric_limits<int>::max()) {
     throw ArgumentError{
         fmt::format("the ranks have {} of results for each other; the limit is 2 GiB",
                     format_bytes(total_bytes))};
   }
-  const auto tails =
-      std::make_unique_for_overwrite<std::byte[]>(total_bytes);  // NOLINT(*-c-arrays)
-  if (total_bytes > 0) {
-    MPI_Iallgatherv(mine.data() + head.here_bytes(), counts[rank_], MPI_BYTE, tails.get(),
-                    counts.data(), offsets.data(), MPI_BYTE, comm_.get(), &request);
-    attendance_.await(request, where);
-  }
-  std::vector<Message> messages(size_);
-  for (int i = 0; i < size_; ++i) {
-    messages[i].reserve(heads[i].size_bytes);
-    messages[i].assign(heads[i].start.data(), heads[i].start.data() + heads[i].here_bytes());
-    const std::byte* tail = tails.get() + offsets[i];
-    messages[i].insert(messages[i].end(), tail, tail + counts[i]);
+  std::byte* longer = messages.add_buffer(total_bytes);
+  MPI_Iallgatherv(mine.data(), counts[rank_], MPI_BYTE, longer, counts.data(), offsets.data(),
+                  MPI_BYTE, comm_.get(), &request);
+  attendance_.await(request, where);
+  for (int rank = 0; rank < size_; ++rank) {
+    if (counts[rank] > 0) messages[rank] = Messages::Bytes(longer + offsets[rank], counts[rank]);
   }
   return messages;
+}
+
+void MpiCommunicator::share(std::span<std::byte> bytes, std::optional<int> root) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (root) {
+    MPI_Ibcast(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, *root, comm_.get(),
+               &request);
+  } else {
+    MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, bytes.data(), static_cast<int>(bytes.size() / size_),
+                   MPI_BYTE, comm_.get(), &request);
+  }
+  attendance_.await(request, "while sharing a value");
 }
 
 void MpiCommunicator::exchange(std::span<const Parcel> sends, std::span<const Parcel> receives) {

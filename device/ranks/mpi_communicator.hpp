@@ -18,8 +18,9 @@ class MpiCommunicator final : public Communicator {
   [[nodiscard]] int size() const override { return size_; }
   [[nodiscard]] std::string host_name() const override;
 
-  [[nodiscard]] std::vector<Message> all_gather(std::span<const std::byte> mine,
-                                                std::string_view where) override;
+  [[nodiscard]] Messages all_gather(std::span<const std::byte> mine,
+                                    std::string_view where) override;
+  void share(std::span<std::byte> bytes, std::optional<int> root) override;
   void exchange(std::span<const Parcel> sends, std::span<const Parcel> receives) override;
 
   void serve(Handler handler) override { calls_.serve(std::move(handler)); }

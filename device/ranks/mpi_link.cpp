@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <set>
 
 #include "device/buffer.hpp"
 #include "device/ranks/link.hpp"
@@ -76,15 +77,20 @@ class MpiLink final : public Link {
   void exchange(std::span<const Crossing> sends, std::span<Crossing> receives) override {
     error_ = nullptr;
     const int size = ranks_->size();
-    for (int shift = 1; shift < size; ++shift) {
-      shift_by(sends, (ranks_->rank() + shift) % size, receives,
-               (ranks_->rank() + size - shift) % size);
+    const int rank = ranks_->rank();
+    std::set<int> shifts;
+    for (const Crossing& send : sends) shifts.insert((send.peer + size - rank) % size);
+    for (const Crossing& receive : receives) shifts.insert((rank + size - receive.peer) % size);
+    for (const int shift : shifts) {
+      shift_by(sends, (rank + shift) % size, receives, (rank + size - shift) % size);
     }
     for (Slot& slot : incoming_) attempt([&] { slot.done.synchronize(); });
     for (Crossing& crossing : receives) {
       if (error_) crossing.error = error_;
     }
   }
+
+  void share(const Collective& collective) override { share_through_host(*ranks_, collective); }
 
  private:
   /// A rank whose device has failed must still send and receive, or the others would wait.

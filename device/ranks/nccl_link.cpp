@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <map>
 #include <optional>
+#include <utility>
 
 #include "device/buffer.hpp"
 #include "device/cuda/cuda_stream.hpp"
@@ -14,6 +15,7 @@
 #include "device/ranks/backoff.hpp"
 #include "device/ranks/link.hpp"
 #include "device/ranks/share_out.hpp"
+#include "device/sizes.hpp"
 
 namespace spillway::device {
 namespace {
@@ -193,7 +195,42 @@ class NcclLink final : public Link {
     });
   }
 
+  void share(const Collective& collective) override {
+    if (!has_gpu_a_rank_) return share_through_host(*ranks_, collective);
+    or_end_job([&] { run_collective(collective); });
+  }
+
  private:
+  void run_collective(const Collective& collective) {
+    const auto& [from, to, size_bytes, root] = collective;
+    members_.bind_thread(0);
+    ncclComm_t comm = members_.comm(0);
+    cudaStream_t stream = members_.stream(0);
+    if (root) {
+      std::byte* bytes = *root == ranks_->rank() ? from.data : to.data;
+      check_nccl(ncclBroadcast(bytes, bytes, size_bytes, ncclUint8, *root, comm, stream),
+                 "ncclBroadcast");
+    } else {
+      const std::size_t share_bytes = size_bytes / ranks_->size();
+      std::byte* own = to.data + ranks_->rank() * share_bytes;
+      if (from.size_bytes > 0) {
+        SPILLWAY_CHECK(cudaMemcpyAsync, own, from.data, from.size_bytes, cudaMemcpyDefault, stream);
+      }
+      check_nccl(ncclAllGather(own, to.data, share_bytes, ncclUint8, comm, stream),
+                 "ncclAllGather");
+    }
+    members_.await_streams();
+  }
+
+  /// Collectives have connections of their own, which take their memory on first use too.
+  void connect_collectives() {
+    const std::size_t size_bytes = ceil_div<std::size_t>(mib, ranks_->size()) * ranks_->size();
+    const Storage bytes((*pool_)[0].device_memory(), size_bytes);
+    const Crossing all{&(*pool_)[0], bytes.data(), size_bytes};
+    run_collective({{}, all, size_bytes});
+    run_collective({all, all, size_bytes, 0});
+  }
+
   template <class Work>
   void or_end_job(const Work& work) {
     watchdog_.tick();
@@ -215,7 +252,7 @@ class NcclLink final : public Link {
     std::vector<ncclUniqueId> ids;
     std::vector<std::string> hosts;
     std::vector<std::size_t> rank_of;  // By member.
-    for (const Message& message : ranks_->all_gather(mine.take(), "while starting NCCL")) {
+    for (const auto message : ranks_->all_gather(mine.take(), "while starting NCCL")) {
       Unpacker its(message);
       const auto first = static_cast<int>(rank_of.size());
       ids.push_back(its.get<ncclUniqueId>());
@@ -230,6 +267,8 @@ class NcclLink final : public Link {
     };
     members_.join(ids[0], members_of_[ranks_->rank()][0], static_cast<int>(rank_of.size()),
                   will_meet);
+    has_gpu_a_rank_ = std::cmp_equal(rank_of.size(), ranks_->size());
+    if (has_gpu_a_rank_) connect_collectives();
   }
 
   template <class Call>
@@ -245,6 +284,7 @@ class NcclLink final : public Link {
   ContextPool* pool_;
   Members members_;
   std::vector<std::vector<int>> members_of_;  ///< By rank, and by device.
+  bool has_gpu_a_rank_ = false;  ///< Else a collective would give a rank its result on every GPU.
   Watchdog watchdog_;
   Worker thread_{"spillway-nccl"};  ///< Joins and leaves for the program's thread.
 };

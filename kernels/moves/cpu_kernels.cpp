@@ -16,8 +16,8 @@ class CpuMerge final : public cpu::CpuKernel<> {
  private:
   void run(const device::Launch& launch) const override {
     const PartAddresses parts(launch);
-    cpu::merge_parts(launch.arguments_as<MergeProblem>(), {parts.data(), parts.size()},
-                     launch.outputs[0]);
+    cpu::merge_in_pairs(launch.arguments_as<MergeProblem>(), {parts.data(), parts.size()},
+                        launch.outputs[0]);
   }
 };
 

@@ -1,6 +1,7 @@
 #include "kernels/moves/cpu_moves.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <vector>
 
 #include "device/sizes.hpp"
@@ -35,6 +36,16 @@ void copy_typed(T* to, Index to_stride, const T* from, Strides strides, Index ro
   }
 }
 
+/// Calls `body(first, count)` on the cores, with few enough cells to stay in a cache.
+template <class Body>
+void for_each_stretch(Index cells, const Body& body) {
+  constexpr Index longest = 4096;
+  for_each_index(device::ceil_div(cells, longest), [&](std::size_t i) {
+    const Index first = static_cast<Index>(i) * longest;
+    body(first, std::min(longest, cells - first));
+  });
+}
+
 }  // namespace
 
 void copy_cells(ElementType type, std::byte* to, Index to_stride, const std::byte* from,
@@ -45,19 +56,39 @@ void copy_cells(ElementType type, std::byte* to, Index to_stride, const std::byt
   });
 }
 
-void merge_parts(const MergeProblem& problem, std::span<const std::byte* const> parts,
-                 std::byte* to) {
-  constexpr Index run = 4096;
+void merge_in_turn(const MergeProblem& problem, std::span<const std::byte* const> parts,
+                   std::byte* to) {
   const ReduceLoops loops = find_reduce_loops(problem.kind);
-  for_each_index(device::ceil_div(problem.cells, run), [&](std::size_t i) {
-    const Index first = static_cast<Index>(i) * run;
-    const Index count = std::min(run, problem.cells - first);
+  for_each_stretch(problem.cells, [&](Index first, Index count) {
     std::vector<std::byte> states(count * loops.state_bytes);
     loops.start(states.data(), count);
     for (const std::byte* part : parts) {
       loops.merge(states.data(), part + first * loops.state_bytes, count);
     }
     loops.deliver(to, first, states.data(), count, problem.finish, problem.divisor);
+  });
+}
+
+void merge_in_pairs(const MergeProblem& problem, std::span<const std::byte* const> parts,
+                    std::byte* to) {
+  const ReduceLoops loops = find_reduce_loops(problem.kind);
+  const unsigned width = std::bit_ceil(static_cast<unsigned>(std::bit_width(problem.slots)));
+  for_each_stretch(problem.cells, [&](Index first, Index count) {
+    const std::size_t size_bytes = count * loops.state_bytes;
+    std::vector<std::byte> stack(size_bytes * std::max<std::size_t>(std::bit_width(width) - 1, 1));
+    auto part = parts.begin();
+    const auto next_part = [&] { return *part++ + first * loops.state_bytes; };
+    const auto merge = [&](const auto& self, unsigned slot, unsigned size,
+                           std::byte* into) -> void {
+      std::copy_n(next_part(), size_bytes, into);
+      for (unsigned half = 1; half < size; half *= 2) {
+        if ((problem.slots >> (slot + half) & 1U) == 0) continue;
+        if (half > 1) self(self, slot + half, half, into + size_bytes);
+        loops.merge(into, half > 1 ? into + size_bytes : next_part(), count);
+      }
+    };
+    merge(merge, 0, width, stack.data());
+    loops.deliver(to, first, stack.data(), count, problem.finish, problem.divisor);
   });
 }
 

@@ -12,7 +12,10 @@ namespace spillway::kernels::cpu {
 void copy_cells(ElementType type, std::byte* to, Index to_stride, const std::byte* from,
                 Strides strides, Index rows, Index cols);
 
-void merge_parts(const MergeProblem& problem, std::span<const std::byte* const> parts,
-                 std::byte* to);
+/// One after the other, whatever the problem's slots.
+void merge_in_turn(const MergeProblem& problem, std::span<const std::byte* const> parts,
+                   std::byte* to);
+void merge_in_pairs(const MergeProblem& problem, std::span<const std::byte* const> parts,
+                    std::byte* to);
 
 }  // namespace spillway::kernels::cpu

@@ -24,9 +24,9 @@ class CudaMerge final : public device::Kernel {
         const auto& problem = batch[i].arguments_as<MergeProblem>();
         if (problem.kind != leader.kind || problem.cells != leader.cells) continue;
         const PartAddresses parts(batch[i]);
-        merges.add({batch[i].outputs[0], problem.divisor, static_cast<int>(parts.size()),
-                    static_cast<int>(problem.cells), problem.finish},
-                   parts.data());
+        merges.add_in_pairs({batch[i].outputs[0], problem.divisor, static_cast<int>(parts.size()),
+                             static_cast<int>(problem.cells), problem.finish},
+                            parts.data(), problem.slots);
         taken.set(i);
       }
       merges.flush();
@@ -38,19 +38,30 @@ class CudaGather final : public device::Kernel {
  public:
   [[nodiscard]] std::string_view name() const override { return GatherProblem::kernel_name; }
 
+  [[nodiscard]] std::size_t batch_limit() const override { return 64; }
+
   void launch(device::Stream& stream, std::vector<device::Launch> batch) const override {
-    for (const device::Launch& job : batch) {
-      const auto& problem = job.arguments_as<GatherProblem>();
-      const std::size_t cell_bytes = size_of(problem.type);
-      cuda::Copies copies(static_cast<device::CudaStream&>(stream).native(), problem.type);
-      for (std::size_t i = 0; i < problem.copies.size(); ++i) {
-        const GatherProblem::Copy& copy = problem.copies[i];
-        if (copy.overwrites) copies.flush();
-        copies.add({job.inputs[i] + copy.from.offset * cell_bytes,
-                    job.outputs[0] + copy.to_offset * cell_bytes, copy.from.row, copy.from.col,
-                    problem.output_cols, copy.rows, copy.cols});
-      }
+    const auto type_of = [](const device::Launch& job) {
+      return job.arguments_as<GatherProblem>().type;
+    };
+    for (auto job = batch.begin(); job != batch.end();) {
+      const ElementType type = type_of(*job);
+      cuda::Copies copies(static_cast<device::CudaStream&>(stream).native(), type);
+      for (; job != batch.end() && type_of(*job) == type; ++job) add_copies(*job, copies);
       copies.flush();
+    }
+  }
+
+ private:
+  static void add_copies(const device::Launch& job, cuda::Copies& copies) {
+    const auto& problem = job.arguments_as<GatherProblem>();
+    const std::size_t cell_bytes = size_of(problem.type);
+    for (std::size_t i = 0; i < problem.copies.size(); ++i) {
+      const GatherProblem::Copy& copy = problem.copies[i];
+      if (copy.overwrites) copies.flush();
+      copies.add({job.inputs[i] + copy.from.offset * cell_bytes,
+                  job.outputs[0] + copy.to_offset * cell_bytes, copy.from.row, copy.from.col,
+                  problem.output_cols, copy.rows, copy.cols});
     }
   }
 };

@@ -20,6 +20,17 @@ __host__ __device__ int merge_lanes(const Merge& job) {
   return lanes;
 }
 
+/// In a merge in pairs, a thread loads the parts of this many neighbouring slots at once.
+constexpr int slots_per_thread = 8;
+
+/// As `merge_lanes`.
+__host__ __device__ int pair_lanes(const MergeJob& job) {
+  return job.slots >> 32 != 0   ? 32
+         : job.slots >> 16 != 0 ? 64
+         : job.slots >> 8 != 0  ? 128
+                                : threads;
+}
+
 /// From sm_90 on, a kernel may start before the one ahead of it in the stream has ended. Its
 /// threads must then call this before they return or touch global memory. It lets the next start
 /// early too.
@@ -46,8 +57,7 @@ __global__ void merge_parts(const __grid_constant__ MergeTable table) {
   if (cell < job.cells) {
 #pragma unroll 8
     for (int part = threadIdx.x / lanes; part < job.count; part += threads / lanes) {
-      const std::byte* cells = source.parts != nullptr ? source.parts + part * source.step
-                                                       : table.listed[source.step + part];
+      const std::byte* cells = source.parts + part * source.step;
       state = R::merge(state, reinterpret_cast<const State*>(cells)[cell]);
     }
   }
@@ -59,6 +69,50 @@ __global__ void merge_parts(const __grid_constant__ MergeTable table) {
   if (threadIdx.x < lanes && cell < job.cells) {
     deliver<R>(job.to, cell, state, job.finish, job.divisor);
   }
+}
+
+template <class R>
+__global__ void merge_pairs(const __grid_constant__ MergeTable table) {
+  using State = typename R::State;
+  __shared__ State states[threads];
+  wait_for_previous_kernel();
+  const MergeJob& source = table.jobs[blockIdx.y];
+  const Merge& job = source.merge;
+  const int lanes = pair_lanes(source);
+  const long first = long{blockIdx.x} * lanes;
+  if (first >= job.cells) return;
+  const long cell = first + threadIdx.x % lanes;
+  const int way = threadIdx.x / lanes;
+  const int slot = way * slots_per_thread;
+  const std::uint64_t filled = cell < job.cells ? source.slots >> slot : 0;
+
+  State own[slots_per_thread];
+  int part = __popcll(source.slots & ((std::uint64_t{1} << slot) - 1));
+#pragma unroll
+  for (int i = 0; i < slots_per_thread; ++i) {
+    own[i] = R::start();
+    if ((filled >> i & 1) == 0) continue;
+    const std::byte* cells = source.parts != nullptr ? source.parts + part * source.step
+                                                     : table.listed[source.step + part];
+    own[i] = reinterpret_cast<const State*>(cells)[cell];
+    ++part;
+  }
+#pragma unroll
+  for (int half = 1; half < slots_per_thread; half *= 2) {
+#pragma unroll
+    for (int i = 0; i < slots_per_thread; i += 2 * half) {
+      if ((filled >> (i + half) & 1) != 0) own[i] = R::merge(own[i], own[i + half]);
+    }
+  }
+  State state = own[0];
+  for (int half = 1; half * lanes < threads; half *= 2) {
+    if (way % (2 * half) == half) states[threadIdx.x] = state;
+    __syncthreads();
+    if (way % (2 * half) == 0 && (filled >> (half * slots_per_thread) & 1) != 0) {
+      state = R::merge(state, states[threadIdx.x + half * lanes]);
+    }
+  }
+  if (way == 0 && cell < job.cells) deliver<R>(job.to, cell, state, job.finish, job.divisor);
 }
 
 /// Whether the current device runs a build of the merges that waits for the previous kernel itself.
@@ -78,17 +132,20 @@ bool merges_wait() {
 }
 
 void launch_table(cudaStream_t stream, PartKind kind, const MergeTable& table, std::size_t count) {
+  const bool in_pairs = table.jobs[0].slots != 0;
   dim3 grid(1, count);
   for (std::size_t i = 0; i < count; ++i) {
-    const Merge& job = table.jobs[i].merge;
-    grid.x = std::max<unsigned>(grid.x, (job.cells - 1) / merge_lanes(job) + 1);
+    const MergeJob& job = table.jobs[i];
+    const int lanes = in_pairs ? pair_lanes(job) : merge_lanes(job.merge);
+    grid.x = std::max<unsigned>(grid.x, (job.merge.cells - 1) / lanes + 1);
   }
   // A merge is over in less time than it takes to start one.
   cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
   early.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config{grid, threads, 0, stream, &early, merges_wait() ? 1U : 0U};
   with_reducer(kind, [&](auto reducer) {
-    device::check(cudaLaunchKernelEx(&config, merge_parts<decltype(reducer)>, table),
+    using R = decltype(reducer);
+    device::check(cudaLaunchKernelEx(&config, in_pairs ? merge_pairs<R> : merge_parts<R>, table),
                   "launching a merge");
   });
 }
@@ -145,10 +202,10 @@ unsigned blocks_for(long cells) { return std::min<long>((cells - 1) / tile_cells
 
 void Merges::add(const Merge& merge, const std::byte* first_part, long step_bytes) {
   make_room(0);
-  table_.jobs[jobs_++] = {merge, first_part, step_bytes};
+  table_.jobs[jobs_++] = {merge, first_part, step_bytes, 0};
 }
 
-void Merges::add(const Merge& merge, const std::byte* const* parts) {
+void Merges::add_in_pairs(const Merge& merge, const std::byte* const* parts, std::uint64_t slots) {
   const auto gap_before = [&](int part) {
     return reinterpret_cast<std::intptr_t>(parts[part]) -
            reinterpret_cast<std::intptr_t>(parts[part - 1]);
@@ -156,13 +213,17 @@ void Merges::add(const Merge& merge, const std::byte* const* parts) {
   const long step_bytes = merge.count > 1 ? gap_before(1) : 0;
   int even = 1;
   while (even < merge.count && gap_before(even) == step_bytes) ++even;
-  if (even == merge.count) return add(merge, parts[0], step_bytes);
+  if (even == merge.count) {
+    make_room(0);
+    table_.jobs[jobs_++] = {merge, parts[0], step_bytes, slots};
+    return;
+  }
 
   make_room(merge.count);
   listed_ += merge.count;
   const auto first = static_cast<long>(std::size(table_.listed) - listed_);
   for (int part = 0; part < merge.count; ++part) table_.listed[first + part] = parts[part];
-  table_.jobs[jobs_++] = {merge, nullptr, first};
+  table_.jobs[jobs_++] = {merge, nullptr, first, slots};
 }
 
 void Merges::make_room(std::size_t listed) {

@@ -5,12 +5,12 @@
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
+#include <cstdint>
 
 #include "kernels/types/elements.hpp"
 
 namespace spillway::kernels::cuda {
 
-/// Its parts are merged in an order that `count` and `cells` fix.
 struct Merge {
   std::byte* to;
   double divisor;
@@ -24,6 +24,7 @@ struct MergeJob {
   const std::byte* parts;  ///< The first. Null if they are listed instead.
   /// The bytes from one part to the next, or else the first's place in the list.
   long step;
+  std::uint64_t slots;  ///< As in `MergeProblem`, for a merge in pairs.
 };
 
 /// Jobs fill it from the front, and lists of parts from the back.
@@ -34,15 +35,16 @@ union MergeTable {
   const std::byte* listed[size_bytes / sizeof(void*)];
 };
 
-/// Independent merges of one kind. They are launched when the table is full, and by `flush`.
+/// Independent merges of one kind, all added in one of the two ways. They are launched when the
+/// table is full, and by `flush`.
 class Merges {
  public:
   Merges(cudaStream_t stream, PartKind kind) : stream_(stream), kind_(kind) {}
 
-  /// With parts that are evenly spaced.
+  /// With any number of parts that are evenly spaced, in an order that `count` and `cells` fix.
   void add(const Merge& merge, const std::byte* first_part, long step_bytes);
-  /// With up to `MergeProblem::max_parts` that lie anywhere.
-  void add(const Merge& merge, const std::byte* const* parts);
+  /// With parts that lie anywhere, in the order of a `MergeProblem`.
+  void add_in_pairs(const Merge& merge, const std::byte* const* parts, std::uint64_t slots);
   void flush();
 
  private:

@@ -13,11 +13,10 @@ class PartAddresses {
  public:
   explicit PartAddresses(const device::Launch& launch) {
     const auto& parts = launch.arguments_as<MergeProblem>().parts;
-    size_ = parts.empty() ? launch.inputs.size() : parts.size();
+    size_ = parts.size();
     if (size_ > MergeProblem::max_parts) throw std::logic_error{"a merge has too many parts"};
     for (std::size_t i = 0; i < size_; ++i) {
-      addresses_[i] =
-          parts.empty() ? launch.inputs[i] : launch.inputs[parts[i].input] + parts[i].offset_bytes;
+      addresses_[i] = launch.inputs[parts[i].input] + parts[i].offset_bytes;
     }
   }
 

@@ -11,7 +11,8 @@
 
 namespace spillway::kernels {
 
-/// Merges partial results of the same cells, in their order.
+/// Merges partial results of the same cells, pair by pair up a binary tree of `max_parts` slots. So
+/// merges of subtrees and then of their results give the bits of one merge of all.
 struct MergeProblem {
   static constexpr std::string_view kernel_name = "merge";
   static constexpr std::size_t max_parts = 64;
@@ -26,7 +27,10 @@ struct MergeProblem {
   Index cells = 0;
   bool finish = false;
   double divisor = 1;
-  std::vector<Part> parts{};  ///< If there are none, each input is one.
+  std::vector<Part> parts{};
+  /// A bit for each slot that has a part, in their order. A subtree's first slot is never empty
+  /// unless all of it is.
+  std::uint64_t slots = 0;
 };
 
 /// Copies a rectangle of each input into the output.

@@ -138,7 +138,10 @@ Handle Runtime::read_file(ElementType type, const std::filesystem::path& path,
   files::Share share;
   if (scheduler::Cluster* cluster = engine()->together()) {
     share = {cluster->rank(), cluster->size(), [cluster](const device::Message& mine) {
-               return cluster->rounds().gather(reading, mine);
+               std::vector<device::Message> parts;
+               for (const auto its : cluster->rounds().gather(reading, mine))
+                 parts.emplace_back(its.begin(), its.end());
+               return parts;
              }};
   }
   const files::Source source = files::open_source(

@@ -14,7 +14,7 @@ namespace {
 /// Evaluates a matrix. A sparse one has two blocks for each tile: its pattern and its values.
 Blocks all_blocks_of(const Handle& matrix) {
   const BlocksPtr numbers = blocks_of(matrix);
-  if (!is_sparse(matrix)) return *numbers;
+  if (!is_sparse(matrix)) return numbers->all();
   const BlocksPtr pattern = blocks_of(sparse::Tiles(matrix.node).pattern);
   Blocks all;
   for (std::size_t i = 0; i < pattern->size(); ++i)

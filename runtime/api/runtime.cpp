@@ -59,6 +59,17 @@ Runtime detail::runtime_on(const void* mpi_communicator, Options options) {
   return {std::in_place, start_engine(options, std::move(startup))};
 }
 
+Runtime detail::posing_runtime(int rank, int ranks, Options options) {
+  if (rank < 0 || rank >= ranks || ranks < 2) {
+    throw ArgumentError{fmt::format(
+        "pose_as_rank: it needs one of at least 2 ranks, not rank {} of {}", rank, ranks)};
+  }
+  options = runtime::with_environment(std::move(options));
+  options.devices = "cpu";
+  options.transport = Transport::mpi;
+  return {std::in_place, start_engine(options, runtime::Startup::posing(rank, ranks))};
+}
+
 Runtime::Runtime(Runtime&&) noexcept = default;
 Runtime& Runtime::operator=(Runtime&&) noexcept = default;
 Runtime::~Runtime() = default;

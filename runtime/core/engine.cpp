@@ -45,20 +45,20 @@ scheduler::Cluster* Engine::together() {
   return cluster_.get();
 }
 
-std::vector<device::Message> Engine::gather(std::string_view doing,
-                                            const std::function<void(device::Packer&)>& work) {
+device::Messages Engine::gather(std::string_view doing,
+                                const std::function<void(device::Packer&)>& work) {
   if (scheduler::Cluster* all = together()) return all->gather(doing, work);
   device::Packer mine;
   work(mine);
-  return {mine.take()};
+  return device::Messages(mine.take());
 }
 
 void Engine::on_every_rank(std::string_view doing, const std::function<void()>& work) {
   gather(doing, [&](device::Packer& /*nothing*/) { work(); });
 }
 
-runtime::BlocksPtr Engine::publish(runtime::Blocks blocks) {
-  auto value = std::make_shared<const runtime::Blocks>(std::move(blocks));
+runtime::BlocksPtr Engine::publish(runtime::BlockTable blocks) {
+  auto value = std::make_shared<const runtime::BlockTable>(std::move(blocks));
   if (cluster_ && !scheduler::Alone::now()) cluster_->blocks().publish(value);
   return value;
 }

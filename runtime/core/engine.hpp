@@ -51,6 +51,8 @@ class Engine {
   [[nodiscard]] scheduler::Cluster* cluster() const { return cluster_.get(); }
   [[nodiscard]] int rank() const { return cluster_ ? cluster_->rank() : 0; }
   [[nodiscard]] int ranks() const { return cluster_ ? cluster_->size() : 1; }
+  /// See `pose_as_rank`.
+  [[nodiscard]] bool is_posing() const { return settings_.memory.skips_kernels; }
   /// The devices that this thread's work is spread over: all ranks', unless it works alone.
   [[nodiscard]] Index site_count() const;
   [[nodiscard]] int owner_of(const scheduler::Block& block) const {
@@ -63,12 +65,11 @@ class Engine {
   /// The cluster, if it does. @throws as `Rounds::enter`, or the thread's `Refusal`.
   [[nodiscard]] scheduler::Cluster* together();
   /// As `Cluster::gather`.
-  std::vector<device::Message> gather(std::string_view doing,
-                                      const std::function<void(device::Packer&)>& work);
+  device::Messages gather(std::string_view doing, const std::function<void(device::Packer&)>& work);
   /// Runs `work`. If it throws on any rank, so does this on all.
   void on_every_rank(std::string_view doing, const std::function<void()>& work);
   /// The blocks of a new value, which `parfor` bodies on any rank may then read.
-  [[nodiscard]] runtime::BlocksPtr publish(runtime::Blocks blocks);
+  [[nodiscard]] runtime::BlocksPtr publish(runtime::BlockTable blocks);
 
  private:
   void finish_work() noexcept;

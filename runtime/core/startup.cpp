@@ -9,6 +9,7 @@
 
 #include "device/environment.hpp"
 #include "device/gpus.hpp"
+#include "device/ranks/pose.hpp"
 #include "device/ranks/share_out.hpp"
 #include "device/versions.hpp"
 #include "scheduler/ranks/failure.hpp"
@@ -18,6 +19,7 @@ namespace {
 
 using device::DeviceKind;
 using device::Message;
+using device::Messages;
 using device::Packer;
 using device::Unpacker;
 
@@ -40,7 +42,7 @@ Message Terms::pack() const {
       .take();
 }
 
-Terms Terms::unpack(const Message& message) {
+Terms Terms::unpack(std::span<const std::byte> message) {
   Unpacker its(message);
   return {its.get<DeviceKind>(), its.get<Transport>(), its.get<bool>(), its.get<std::uint64_t>(),
           its.get_text()};
@@ -64,15 +66,22 @@ void Terms::require_same(const Terms& other, std::size_t rank) const {
       variables, rank, other.variables)};
 }
 
-std::vector<Message> Startup::gather(const Message& mine, const std::exception_ptr& error) {
+Messages Startup::gather(const Message& mine, const std::exception_ptr& error) {
   Packer packer;
   scheduler::put_failure(packer, error, ranks_->rank());
-  std::vector<Message> messages =
-      ranks_->all_gather(packer.append(mine).take(), "while making a Runtime");
+  Messages messages = ranks_->all_gather(packer.append(mine).take(), "while making a Runtime");
   failed_ = true;
   scheduler::throw_any_failure(messages, error, ranks_->rank());
   failed_ = false;
   return messages;
+}
+
+Startup Startup::posing(int rank, int ranks) {
+  Startup startup(device::pose_as_rank(rank, ranks), false);
+  startup.is_posing_ = true;
+  startup.link_ = device::make_posing_link();
+  startup.neighbours_.ranks = ranks;
+  return startup;
 }
 
 void Startup::fail(const std::exception_ptr& error) {
@@ -81,7 +90,7 @@ void Startup::fail(const std::exception_ptr& error) {
 
 std::vector<int> Startup::choose_gpus(const Options& options) {
   std::vector<int> usable = device::select_gpus(options.devices.value_or("auto"));
-  if (!ranks_) return usable;
+  if (!ranks_ || is_posing_) return usable;
   Packer mine;
   const std::string host = ranks_->host_name();
   mine.put_text(host).put_text(device::environment("NCCL_HOSTID").value_or(host));
@@ -91,7 +100,7 @@ std::vector<int> Startup::choose_gpus(const Options& options) {
   }
   std::vector<device::Seat> seats;
   std::vector<device::Seat> as_nccl_sees;
-  for (const Message& message : gather(mine.take())) {
+  for (const auto message : gather(mine.take())) {
     Unpacker its(message);
     seats.push_back({its.get_text(), {}});
     as_nccl_sees.push_back({its.get_text(), {}});
@@ -134,7 +143,7 @@ Transport Startup::choose_transport(const Options& options, DeviceKind kind) con
 
 void Startup::agree(const Terms& mine) {
   if (!ranks_) return;
-  const std::vector<Message> messages = gather(mine.pack());
+  const Messages messages = gather(mine.pack());
   const Terms first = Terms::unpack(messages[0]);
   failed_ = true;  // Every rank comes to the same verdict, so none needs to be told.
   for (std::size_t rank = 1; rank < messages.size(); ++rank) {
@@ -157,6 +166,7 @@ Settings Startup::choose_settings(const Options& options, device::ContextPool& p
   }
   Settings settings(options, pool, neighbours_);
   settings.memory.copier = copier_.get();
+  settings.memory.skips_kernels = is_posing_;
   settings.transport = transport;
   if (!ranks_) return settings;
   const Offer mine{settings.block_size_lowered,
@@ -166,7 +176,7 @@ Settings Startup::choose_settings(const Options& options, device::ContextPool& p
                    pool.size(),
                    settings.own_capacity};
   settings.capacity = {};
-  const std::vector<Message> messages = gather(Packer().put(mine).take());
+  const Messages messages = gather(Packer().put(mine).take());
   for (std::size_t rank = 0; rank < messages.size(); ++rank) {
     const auto its = Unpacker(messages[rank]).get<Offer>();
     settings.block_bytes = std::min(settings.block_bytes, its.block_bytes);

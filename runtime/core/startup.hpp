@@ -18,7 +18,7 @@ struct Terms {
   std::string variables{};              ///< As `arithmetic_variables` gives them.
 
   [[nodiscard]] device::Message pack() const;
-  [[nodiscard]] static Terms unpack(const device::Message& message);
+  [[nodiscard]] static Terms unpack(std::span<const std::byte> message);
   /// These are rank 0's. @throws ArgumentError, naming what differs.
   void require_same(const Terms& other, std::size_t rank) const;
 };
@@ -30,6 +30,8 @@ class Startup {
   /// `ranks` is null for a runtime within one process.
   Startup(std::unique_ptr<device::Communicator> ranks, bool spans_launch)
       : ranks_(std::move(ranks)), spans_launch_(spans_launch) {}
+  /// As one of ranks that do not exist.
+  [[nodiscard]] static Startup posing(int rank, int ranks);
 
   /// This rank's share of the GPUs that the options name.
   [[nodiscard]] std::vector<int> choose_gpus(const Options& options);
@@ -46,8 +48,7 @@ class Startup {
   void fail(const std::exception_ptr& error);
 
  private:
-  std::vector<device::Message> gather(const device::Message& mine,
-                                      const std::exception_ptr& error = nullptr);
+  device::Messages gather(const device::Message& mine, const std::exception_ptr& error = nullptr);
   void agree(const Terms& mine);
   [[nodiscard]] Transport choose_transport(const Options& options, device::DeviceKind kind) const;
 
@@ -55,6 +56,7 @@ class Startup {
   std::unique_ptr<device::Link> link_;  ///< NCCL's, until `join`.
   std::unique_ptr<device::PeerCopier> copier_;
   bool spans_launch_;
+  bool is_posing_ = false;
   bool failed_ = false;
   Neighbours neighbours_;
   bool nccl_sees_shared_gpu_ = false;

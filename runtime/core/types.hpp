@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "kernels/types/elements.hpp"
-#include "scheduler/block.hpp"
+#include "scheduler/block_table.hpp"
 
 namespace spillway::runtime {
 
@@ -20,11 +20,12 @@ using detail::Reduction;
 using detail::rows;
 using kernels::size_of;
 using scheduler::BlockPtr;
+using scheduler::BlockTable;
 
 using EnginePtr = std::shared_ptr<Engine>;
 
-/// The blocks of a value whose tasks have been submitted, in its layout's order.
 using Blocks = std::vector<BlockPtr>;
-using BlocksPtr = std::shared_ptr<const Blocks>;
+/// Those of a value whose tasks have been submitted.
+using BlocksPtr = std::shared_ptr<const BlockTable>;
 
 }  // namespace spillway::runtime

@@ -47,7 +47,8 @@ Index block_cells(const Engine& engine, ElementType type) {
 
 Handle make_node(const EnginePtr& engine, ElementType type, const Layout& layout,
                  Expression expression) {
-  if (layout.cells() == 0) return make_stored(engine, type, layout, std::make_shared<Blocks>());
+  if (layout.cells() == 0)
+    return make_stored(engine, type, layout, std::make_shared<const BlockTable>());
   const bool is_costly = !is_cheap(expression.op->form());
   Node::State state{
       std::allocate_shared<Expression>(Recycler<Expression>(), std::move(expression))};

@@ -64,4 +64,25 @@ Rect Dealing::area_of(Index site) const {
   return {{run.begin / block_cols_, (run.end - 1) / block_cols_ + 1}, {0, block_cols_}};
 }
 
+std::vector<Span> Dealing::runs_of(Span sites) const {
+  std::vector<Span> pieces;
+  if (!is_grid()) pieces.push_back({first_of(sites.begin), first_of(sites.end)});
+  for (Index site = sites.begin; is_grid() && site < sites.end; ++site) {
+    const Rect area = area_of(site);
+    for (Index row = area.rows.begin; row < area.rows.end; ++row) {
+      pieces.push_back(area.cols.shifted(row * block_cols_));
+    }
+  }
+  std::ranges::sort(pieces);
+  std::vector<Span> runs;
+  for (const Span piece : pieces) {
+    if (!runs.empty() && runs.back().end == piece.begin) {
+      runs.back().end = piece.end;
+    } else if (piece.size() > 0) {
+      runs.push_back(piece);
+    }
+  }
+  return runs;
+}
+
 }  // namespace spillway::runtime

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <vector>
 
 #include "runtime/graph/layout.hpp"
 
@@ -33,6 +34,8 @@ class Dealing {
   /// Of a layout: the rows and the columns of blocks in which a site's lie. It is empty if it has
   /// none.
   [[nodiscard]] Rect area_of(Index site) const;
+  /// The indices of some neighbouring sites, as runs that do not touch. Not if they go in turn.
+  [[nodiscard]] std::vector<Span> runs_of(Span sites) const;
 
  private:
   [[nodiscard]] bool is_grid() const { return tiles_down_ > 0; }

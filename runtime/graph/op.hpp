@@ -7,6 +7,7 @@
 #include <functional>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "runtime/core/types.hpp"
 #include "runtime/graph/layout.hpp"
 #include "runtime/graph/recycler.hpp"
+#include "runtime/graph/view.hpp"
 
 namespace spillway::runtime {
 
@@ -23,7 +25,6 @@ class Fuser;
 class Operands;
 class Step;
 struct Tile;
-struct View;
 
 using TermId = std::uint32_t;
 
@@ -131,6 +132,12 @@ class Op {
 
   [[nodiscard]] virtual Form form() const = 0;
   [[nodiscard]] virtual Reading reading(std::size_t /*input*/) const { return {}; }
+  /// Set if it reads an input only where that says, and its tasks follow from its settings and the
+  /// cuts alone. Sweeps through it can then be replayed, and planned by each rank for itself.
+  [[nodiscard]] virtual std::optional<Window> window(std::size_t /*input*/,
+                                                     const Layout& /*of_input*/) const {
+    return std::nullopt;
+  }
   /// The arithmetic for one cell, as the bytes that a device could read in that time.
   [[nodiscard]] virtual double work() const { return 0; }
   /// For `Form::reduction`. Its parameters are then the divisor, and the weights of a row and of a
@@ -148,7 +155,7 @@ class Op {
   // The classes in runtime/lowering/forms.hpp supply those of these that a form does not need.
 
   /// Queues the tasks for the whole result, and returns its blocks.
-  [[nodiscard]] virtual Blocks lower(Builder& builder) const = 0;
+  [[nodiscard]] virtual BlockTable lower(Builder& builder) const = 0;
   /// Adds the tasks for one block, with the bits that `lower` gives. One that `copies`, or is an
   /// `expansion`, may be asked for a part of a block, and a `view` for any rectangle.
   [[nodiscard]] virtual Tile make(const Operands& operands, const Rect& rect, Step& step) const = 0;

@@ -19,6 +19,8 @@ void add_rank_traffic(Stats& stats, Engine& engine) {
   stats.bytes_to_other_ranks = stats.bytes_over_nccl + stats.bytes_over_mpi;
   stats.bytes_from_other_ranks = traffic.received;
   stats.bytes_evicted_to_other_ranks = traffic.evicted;
+  stats.meetings = traffic.meetings;
+  stats.exchanges = traffic.exchanges;
   stats.remote_fetches = traffic.fetches;
 }
 

@@ -236,7 +236,7 @@ HeldMemory hold_cells(const cuda::Context& context, const Handle& matrix, bool w
   const Handle dense = sparse::as_dense(matrix);
   const Layout layout = layout_of(dense);
   if (!writable && layout.block_count() == 1 && lease.engine->together() == nullptr) {
-    const auto block = reachable(*lease.engine, blocks_of(recut(dense, layout))->front());
+    const auto block = reachable(*lease.engine, (*blocks_of(recut(dense, layout)))[0]);
     const auto memory = device::make_process_owned<DeviceMemory>(lease.engine, lease.device, block);
     return {memory, memory->data(), block->size_bytes};
   }

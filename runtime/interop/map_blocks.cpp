@@ -37,6 +37,7 @@ class CallbackKernel final : public device::Kernel {
 
   [[nodiscard]] std::string_view name() const override { return name_; }
   [[nodiscard]] std::size_t batch_limit() const override { return 16; }
+  [[nodiscard]] bool is_pure() const override { return false; }
 
   void launch(device::Stream& stream, std::vector<device::Launch> batch) const override {
     const std::shared_lock calling(calls_mutex_);
@@ -171,7 +172,7 @@ class MapBlocks final : public WholeOp {
     return {is_whole_[input] ? static_cast<double>(blocks_) : 1};
   }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     return builder.make_blocks(blocks_, [&](Index block, Step& step) {
       const Rect rect = builder.layout().block(block);
       CallbackViews call{block, {view_of(rect, 0)}, {}};
@@ -226,7 +227,7 @@ Handle map_blocks(const MapOptions& options, ElementType type, const std::vector
     // The callback is the caller's, and may not be called once this has returned.
     const BlocksPtr blocks = blocks_of(result);
     engine->on_every_rank("calling map_blocks", [&] {
-      for (const BlockPtr& block : engine->own_blocks(*blocks)) {
+      for (const BlockPtr& block : engine->own_blocks(blocks->all())) {
         std::ignore = engine->scheduler().outcome(*block);
       }
       if (const std::exception_ptr failure = kernel->failure()) std::rethrow_exception(failure);

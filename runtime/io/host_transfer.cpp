@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <map>
 
 #include "device/parallel.hpp"
 #include "runtime/core/engine.hpp"
@@ -47,7 +48,7 @@ std::vector<Part> parts_of(const Layout& layout, const Rect& rect, Index most_ce
 
 /// `target_of(i)` is where part i goes.
 template <class Target>
-void read_parts(const Node& node, const Blocks& blocks, std::span<const Part> parts,
+void read_parts(const Node& node, const BlockTable& blocks, std::span<const Part> parts,
                 const Target& target_of) {
   Engine& engine = *node.engine();
   Blocks sources;
@@ -65,10 +66,10 @@ void read_parts(const Node& node, const Blocks& blocks, std::span<const Part> pa
 }
 
 /// Each rank reads those of the parts that it owns, and all learn all of them.
-void share_parts(Cluster& cluster, const Node& node, const Blocks& blocks,
+void share_parts(Cluster& cluster, const Node& node, const BlockTable& blocks,
                  std::span<const Part> parts, const HostCells& to) {
   const auto owner_of = [&](const Part& part) { return blocks[part.block]->owner; };
-  std::vector<std::size_t> sizes(cluster.size());
+  std::map<int, std::size_t> sizes;  // By rank.
   std::vector<std::size_t> offsets;
   std::vector<Part> mine;
   std::vector<std::size_t> my_offsets;
@@ -81,6 +82,12 @@ void share_parts(Cluster& cluster, const Node& node, const Blocks& blocks,
     my_offsets.push_back(offsets.back());
   }
   const auto messages = cluster.gather("reading a value", [&](device::Packer& packer) {
+    // A value that has failed on one of the ranks that repeat it has failed for all.
+    const scheduler::Block& first = *blocks[parts[0].block];
+    if (first.is_everywhere && first.replica) {
+      if (const auto error = node.engine()->scheduler().outcome(*first.replica))
+        std::rethrow_exception(error);
+    }
     std::byte* data = packer.extend(sizes[cluster.rank()]).data();
     read_parts(node, blocks, mine, [&](std::size_t i) {
       return HostCells{data + my_offsets[i], mine[i].rect, to.cell_bytes};
@@ -88,16 +95,16 @@ void share_parts(Cluster& cluster, const Node& node, const Blocks& blocks,
   });
   in_parallel(parts.size(), [&](std::size_t i) {
     const std::span message = messages[owner_of(parts[i])];
+    if (node.engine()->is_posing()) return;
     to.take(parts[i].rect, 0, message.subspan(offsets[i], parts[i].rect.cells() * to.cell_bytes));
   });
-  for (int rank = 0; rank < cluster.size(); ++rank) {
-    if (rank == cluster.rank()) continue;
-    cluster.traffic().sent_by_host += sizes[cluster.rank()];
-    cluster.traffic().received += sizes[rank];
+  cluster.traffic().sent_by_host += sizes[cluster.rank()] * (cluster.size() - 1);
+  for (const auto& [rank, size_bytes] : sizes) {
+    if (rank != cluster.rank()) cluster.traffic().received += size_bytes;
   }
 }
 
-void download_together(Cluster& cluster, const Node& node, const Blocks& blocks,
+void download_together(Cluster& cluster, const Node& node, const BlockTable& blocks,
                        const HostCells& to) {
   constexpr Index part_bytes = 16 * mib;
   constexpr Index wave_bytes = 128 * mib;
@@ -137,8 +144,8 @@ void require_same_input(Cluster& cluster, std::string_view operation, ElementTyp
     for (const auto bytes : arrays) hash = hash_of(bytes, hash);
     mine.put(Summary{rows, cols, hash});
   });
-  const auto odd =
-      std::ranges::find_if(messages, [&](const auto& its) { return its != messages[0]; });
+  const auto odd = std::ranges::find_if(
+      messages, [&](auto its) { return !std::ranges::equal(its, messages[0]); });
   if (odd == messages.end()) return;
   const auto first = device::Unpacker(messages[0]).get<Summary>();
   const auto other = device::Unpacker(*odd).get<Summary>();

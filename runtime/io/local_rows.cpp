@@ -120,7 +120,7 @@ std::vector<Index> stack_local_rows(Engine& engine, std::string_view operation, 
     packer.put(local_rows).put(cols).put(type);
   };
   std::vector<Index> starts{0};
-  for (const device::Message& message : engine.gather("passing its own rows", own_shape)) {
+  for (const auto message : engine.gather("passing its own rows", own_shape)) {
     device::Unpacker its(message);
     const auto its_rows = its.get<Index>();
     if (its.get<Index>() != cols || its.get<ElementType>() != type) {

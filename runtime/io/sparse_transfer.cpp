@@ -18,7 +18,7 @@ std::vector<std::byte> bytes_of(const EnginePtr& engine, const BlockPtr& block) 
   constexpr ElementType word = ElementType::float32;
   const Layout layout{Cuts(static_cast<Index>(block->size_bytes / size_of(word))), Cuts(1)};
   std::vector<std::byte> bytes(block->size_bytes);
-  download(make_stored(engine, word, layout, std::make_shared<const Blocks>(Blocks{block})),
+  download(make_stored(engine, word, layout, std::make_shared<const BlockTable>(Blocks{block})),
            layout.whole(), bytes.data());
   return bytes;
 }
@@ -120,9 +120,9 @@ Handle LocalEntries::assemble() {
   const Layout layout{Cuts::of_lengths(std::move(counts)), Cuts(1)};
   std::vector<Handle> columns(2);
   columns[0] = make_stored(engine_, ElementType::int64, layout,
-                           std::make_shared<const Blocks>(std::move(keys)));
-  columns[1] =
-      make_stored(engine_, target_.type, layout, std::make_shared<const Blocks>(std::move(values)));
+                           std::make_shared<const BlockTable>(std::move(keys)));
+  columns[1] = make_stored(engine_, target_.type, layout,
+                           std::make_shared<const BlockTable>(std::move(values)));
   return from_keys(engine_, target_, std::move(columns));
 }
 

@@ -55,13 +55,17 @@ device::Call BoundKernel::call(const Rect& rect, std::vector<kernels::Strides> s
   problem.inner = static_cast<int>(fusion().inner);
   problem.alone = domain.block_count() == 1;
   for (std::size_t i = 0; i < fusion().outputs.size(); ++i) {
-    if (parts_per_result(i) == 1) problem.finished |= 1U << i;
+    if (is_finished_by_each_block(i)) problem.finished |= 1U << i;
   }
   return kernel->region->call(std::move(problem));
 }
 
-Index BoundKernel::parts_per_result(std::size_t output) const {
-  switch (fusion().program.outputs[output].sink) {
+bool BoundKernel::is_finished_by_each_block(std::size_t output) const {
+  return parts_per_result(fusion().program.outputs[output].sink, domain) == 1;
+}
+
+Index parts_per_result(Sink sink, const Layout& domain) {
+  switch (sink) {
     case Sink::whole: return domain.block_count();
     case Sink::per_row: return domain.cols.count();
     case Sink::per_col: return domain.rows.count();
@@ -69,8 +73,8 @@ Index BoundKernel::parts_per_result(std::size_t output) const {
   }
 }
 
-Index BoundKernel::result_block(std::size_t output, Index block) const {
-  switch (fusion().program.outputs[output].sink) {
+Index result_block(Sink sink, const Layout& domain, Index block) {
+  switch (sink) {
     case Sink::whole: return 0;
     case Sink::per_row: return block / domain.cols.count();
     case Sink::per_col: return block % domain.cols.count();
@@ -78,8 +82,8 @@ Index BoundKernel::result_block(std::size_t output, Index block) const {
   }
 }
 
-Index BoundKernel::part_number(std::size_t output, Index block) const {
-  switch (fusion().program.outputs[output].sink) {
+Index part_number(Sink sink, const Layout& domain, Index block) {
+  switch (sink) {
     case Sink::whole: return block;
     case Sink::per_row: return block % domain.cols.count();
     case Sink::per_col: return block / domain.cols.count();
@@ -97,7 +101,7 @@ std::size_t BoundKernel::output_bytes(std::size_t output, const Rect& rect) cons
   const Index cells = closing.sink == Sink::per_row   ? rect.rows.size()
                       : closing.sink == Sink::per_col ? rect.cols.size()
                                                       : 1;
-  return cells * (parts_per_result(output) == 1
+  return cells * (is_finished_by_each_block(output)
                       ? size_of(kernels::result_type(closing.reduction, value.type))
                       : kernels::state_bytes(program.part_kind(closing)));
 }
@@ -106,6 +110,12 @@ Binding::Binding(Engine& engine, Plan plan, std::shared_ptr<const Schedule> sche
     : engine_(&engine), schedule_(std::move(schedule)), plan_(std::move(plan)) {
   kernels_.reserve(schedule_->kernels.size());
   for (const FusedKernel& kernel : schedule_->kernels) kernels_.emplace_back(kernel, plan_);
+}
+
+std::shared_ptr<const std::vector<device::Parameters>> Binding::scalars() const {
+  auto all = std::make_shared<std::vector<device::Parameters>>(kernels_.size());
+  std::ranges::transform(kernels_, all->begin(), &BoundKernel::scalars);
+  return all;
 }
 
 Tile Binding::pull(Edge edge, const Rect& rect, Step& step) const {
@@ -193,7 +203,7 @@ Blocks Binding::add_task(const BoundKernel& kernel, const Rect& rect, Step& step
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const std::size_t size_bytes = kernel.output_bytes(i, rect);
     outputs[i] = engine_->scheduler().make_block(
-        size_bytes, step.is_shard() && kernel.parts_per_result(i) == 1);
+        size_bytes, step.is_shard() && kernel.is_finished_by_each_block(i));
   }
   scheduler::Task& task =
       step.add(kernel.call(rect, std::move(strides)), std::move(inputs), outputs);

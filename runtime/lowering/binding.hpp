@@ -9,6 +9,13 @@
 
 namespace spillway::runtime {
 
+/// How many blocks of a domain contribute to each block of a result.
+Index parts_per_result(kernels::Sink sink, const Layout& domain);
+/// The block of the result that a block of the domain contributes to.
+Index result_block(kernels::Sink sink, const Layout& domain, Index block);
+/// Which of that block's parts it is.
+Index part_number(kernels::Sink sink, const Layout& domain, Index block);
+
 /// A fused kernel with one plan's cuts, offsets and scalars.
 struct BoundKernel {
   BoundKernel(const FusedKernel& fused, const Plan& plan);
@@ -19,19 +26,14 @@ struct BoundKernel {
   /// The call for a rectangle, less its parameters. `strides` are those of each load's edge.
   [[nodiscard]] device::Call call(const Rect& rect, std::vector<kernels::Strides> strides) const;
 
-  /// How many blocks of the domain contribute to each block of an output.
-  [[nodiscard]] Index parts_per_result(std::size_t output) const;
-  /// The block of an output that a block of the domain contributes to.
-  [[nodiscard]] Index result_block(std::size_t output, Index block) const;
-  /// Which of that block's parts it is.
-  [[nodiscard]] Index part_number(std::size_t output, Index block) const;
+  [[nodiscard]] bool is_finished_by_each_block(std::size_t output) const;
   /// Of the result, or the partial result, of a rectangle.
   [[nodiscard]] std::size_t output_bytes(std::size_t output, const Rect& rect) const;
 
   const FusedKernel* kernel;
   Layout domain;
   std::vector<View> views;  ///< For each load.
-  std::shared_ptr<const std::vector<std::uint64_t>> scalars;
+  device::Parameters scalars;
 };
 
 /// A plan with its schedule, from which any rectangle of any term can be pulled: as a view of a
@@ -47,6 +49,8 @@ class Binding {
   [[nodiscard]] Term& term(TermId id) { return plan_.terms[id]; }
   [[nodiscard]] const Term& term(TermId id) const { return plan_.terms[id]; }
   [[nodiscard]] const BoundKernel& kernel(int index) const { return kernels_[index]; }
+  /// Those of each kernel.
+  [[nodiscard]] std::shared_ptr<const std::vector<device::Parameters>> scalars() const;
 
   [[nodiscard]] Tile pull(Edge edge, const Rect& rect, Step& step) const;
   /// Computes a term that is not settled, for a rectangle that `Op::make` could be asked for.

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <spillway/errors.hpp>
 
 #include "runtime/lowering/merge_tree.hpp"
+#include "runtime/lowering/pass.hpp"
 #include "scheduler/rehearsal.hpp"
 
 namespace spillway::runtime {
@@ -57,8 +59,9 @@ BlockPtr Builder::sum_blocks(ElementType type, Index cells, Index count,
   const auto collect = [&](Index turn, scheduler::TaskList& tasks) {
     Step step(engine(), tasks, of_total, block.value_or(0));
     BlockPtr part = std::move(parts[turn % parts.size()]);
-    total =
-        count == 1 ? std::move(part) : tree.add(step, dealing.index_at(turn), {std::move(part)});
+    const Index index = dealing.index_at(turn);
+    total = count == 1 ? std::move(part)
+                       : tree.add(step, index, std::move(part), dealing.site_of(index));
   };
   engine().scheduler().sweep(count, build, collect);
   return total;
@@ -81,6 +84,28 @@ Blocks Builder::join(ElementType type, const Layout& layout, std::vector<Piece> 
   return blocks;
 }
 
+BlockTable Builder::pass_over_result(Replays replays,
+                                     const std::function<BlockPtr(const Rect&, Step&)>& make) {
+  const Pass pass{layout(),
+                  {{kernels::Sink::store, type(), layout()}},
+                  [&](const Rect& rect, Step& step) { return Blocks{make(rect, step)}; },
+                  nullptr,
+                  id_,
+                  replays == Replays::yes};
+  return std::move(run_pass(*binding_, pass, owner_->passes())[0]);
+}
+
+BlockTable Builder::sum_over(const Cuts& parts, Replays replays,
+                             const std::function<BlockPtr(Span, Step&)>& make) {
+  const Pass pass{{parts, Cuts(1)},
+                  {{kernels::Sink::whole, type(), layout(), {Reduction::sum, type(), true}}},
+                  [&](const Rect& rect, Step& step) { return Blocks{make(rect.rows, step)}; },
+                  nullptr,
+                  id_,
+                  replays == Replays::yes};
+  return std::move(run_pass(*binding_, pass, owner_->passes())[0]);
+}
+
 bool Builder::can_wait() { return scheduler::Rehearsal::current() == nullptr; }
 
 std::vector<std::vector<Index>> Builder::read_numbers(const Blocks& blocks) {
@@ -99,6 +124,10 @@ void in_waves(const Engine& engine, Index count, const std::function<void(Span)>
 }
 
 std::vector<std::vector<Index>> read_numbers(Engine& engine, const Blocks& blocks) {
+  if (engine.is_posing()) {
+    throw ArgumentError{
+        "a Runtime that poses as a rank has no cells, and this call's work depends on them"};
+  }
   const bool together = engine.together() != nullptr;
   const auto messages = engine.gather("counting cells", [&](device::Packer& mine) {
     for (BlockPtr block : together ? engine.own_blocks(blocks) : blocks) {

@@ -8,6 +8,8 @@
 
 namespace spillway::runtime {
 
+class PassMemory;
+
 /// Queues the sweeps of one operation. A sweep is a number of shards that do not depend on each
 /// other, and a function that writes each one's tasks, from any thread. A shard's tasks run where
 /// their largest input lives, or else on the device that the shard is dealt to.
@@ -23,6 +25,7 @@ class Builder : public Operands {
     /// Runs a function that may wait for queued tasks.
     virtual void wait_in(const std::function<void()>& waiting) = 0;
     virtual void release_inputs() = 0;
+    [[nodiscard]] virtual PassMemory& passes() const = 0;
 
    protected:
     Owner() = default;
@@ -46,6 +49,18 @@ class Builder : public Operands {
                       std::optional<Index> block = std::nullopt);
   /// The blocks of a matrix that `pieces` fill. Those that fit `layout` as they are, are shared.
   Blocks join(ElementType type, const Layout& layout, std::vector<Piece> pieces);
+
+  // For an operation that has `Op::window`s and only this sweep. Each rank then plans its share.
+
+  /// Whether a later step may replay the tasks, which must not depend on which blocks are equal.
+  enum class Replays : bool { no, yes };
+  /// As `make_result`, if `make` hardly ever returns a block of an input.
+  BlockTable pass_over_result(Replays replays,
+                              const std::function<BlockPtr(const Rect&, Step&)>& make);
+  /// A result of one block: the sum of what `make` gives for each of the parts, which are the rows
+  /// of its windows' domain.
+  BlockTable sum_over(const Cuts& parts, Replays replays,
+                      const std::function<BlockPtr(Span, Step&)>& make);
 
   /// Whether it may wait for numbers: nothing runs while a plan is explained.
   [[nodiscard]] static bool can_wait();

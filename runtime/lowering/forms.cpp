@@ -4,7 +4,7 @@
 
 namespace spillway::runtime {
 
-Blocks BlockOp::lower(Builder& builder) const {
+BlockTable BlockOp::lower(Builder& builder) const {
   return builder.make_result([&](const Rect& rect, Step& step) {
     return step.gather(builder.type(), rect, {{make(builder, rect, step), rect}});
   });

@@ -27,7 +27,7 @@ class BlockOp : public Op {
  public:
   [[nodiscard]] Form form() const override { return Form::blocks; }
   /// Makes each block.
-  [[nodiscard]] Blocks lower(Builder& builder) const override;
+  [[nodiscard]] BlockTable lower(Builder& builder) const override;
   /// Loads it.
   [[nodiscard]] std::uint16_t fuse(Fuser& fuser, TermId term, const View& view) const override;
 };
@@ -38,7 +38,7 @@ class FusedOp : public Op {
   [[nodiscard]] Form form() const override { return Form::cells; }
 
  private:
-  Blocks lower(Builder& /*builder*/) const final {
+  BlockTable lower(Builder& /*builder*/) const final {
     throw std::logic_error("a fused operation was asked for tasks");
   }
   Tile make(const Operands& /*operands*/, const Rect& /*rect*/, Step& /*step*/) const final {

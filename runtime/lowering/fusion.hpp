@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "kernels/fused/program.hpp"
-#include "runtime/lowering/view.hpp"
+#include "runtime/graph/view.hpp"
 #include "runtime/plan/plan.hpp"
 
 namespace spillway::runtime {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <map>
-#include <utility>
+#include <span>
 #include <vector>
 
 #include "kernels/moves/problems.hpp"
@@ -9,14 +9,9 @@
 
 namespace spillway::runtime {
 
-/// A partial result. Those that one run makes share a block.
-struct Partial {
-  BlockPtr block;
-  std::size_t offset_bytes = 0;
-};
-
-/// Merges partial results as they come, in a tree that their number and size alone fix. Its
-/// subtrees are runs of neighbours, so each is merged on the device that made its parts.
+/// Merges partial results as they come, pair by pair up a binary tree that their count alone fixes.
+/// A task merges several levels at once, and which ones changes no bits. So a device, or a rank,
+/// merges the largest subtrees whose parts it has, and passes on only their results.
 class MergeTree {
  public:
   /// `problem.finish` is ignored: the last merge finishes, with cells of `result_type`. Each part
@@ -25,22 +20,55 @@ class MergeTree {
             std::size_t part_bytes, const Engine& engine);
 
   /// Takes the parts in any order. After the last, returns the result.
-  [[nodiscard]] BlockPtr add(Step& step, Index index, Partial part);
+  [[nodiscard]] BlockPtr add(Step& step, Index index, BlockPtr part, Index site = 0);
+
+  /// Each device keeps its results until the end, and then passes them on in one block.
+  void pack_by_site() { packs_by_site_ = true; }
+  /// It is given only this rank's parts, and `add` returns nothing.
+  void expect_share() { is_share_ = packs_by_site_ = true; }
+  /// After those: one all-gather, and then every rank finishes the tree.
+  [[nodiscard]] BlockPtr finish_with_ranks(Step& step,
+                                           std::span<const std::vector<Span>> parts_by_rank);
+  /// What each rank gives to that all-gather.
+  [[nodiscard]] std::size_t share_bytes(std::span<const std::vector<Span>> parts_by_rank) const;
 
  private:
-  struct Group {
+  struct Partial {
+    BlockPtr block;
+    std::size_t offset_bytes = 0;
+  };
+  /// The parts from `first` on, 2^`level` of them or as many as there are.
+  struct Position {
+    Index first = 0;
+    int level = 0;
+  };
+  /// A subtree whose parts have all come, less the merges that are still to be queued.
+  struct Subtree {
+    static constexpr Index several_sites = -1;
+
+    Position position;
     std::vector<Partial> parts;
-    Index missing = 0;
+    Index site = 0;
+    std::uint64_t slots = 1;  ///< As in `MergeProblem`.
+    int depth = 0;
   };
 
-  Partial merge(Step& step, std::vector<Partial> parts, bool finish) const;
+  [[nodiscard]] std::vector<Position> subtrees_within(std::span<const Span> runs) const;
+  void climb(Step& step, Subtree tree, bool joins_sites);
+  [[nodiscard]] Subtree join(Step& step, Subtree left, Subtree right) const;
+  void join_sites(Step& step);
+  /// Leaves each with one part, and all of those in one block.
+  void pack(Step& step, std::span<Subtree* const> trees) const;
+  void collapse(Step& step, Subtree& tree) const;
+  [[nodiscard]] BlockPtr merge(Step& step, Subtree& tree, bool finish) const;
 
   kernels::MergeProblem problem_;
   ElementType result_type_;
-  Index part_count_;
-  std::size_t part_bytes_;
-  Index fan_in_;
-  std::map<std::pair<int, Index>, Group> open_;  ///< By level, and position within it.
+  Index part_count_, missing_;
+  std::size_t part_bytes_, stride_bytes_, fan_in_;
+  bool packs_by_site_ = false, is_share_ = false;
+  std::map<Index, Subtree> open_;  ///< Those that wait for a sibling, by their first parts.
+  BlockPtr result_;
 };
 
 /// For `count` blocks of plain cells.

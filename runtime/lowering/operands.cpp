@@ -23,7 +23,13 @@ std::vector<Piece> Input::pieces(const Rect& rect, Step& step) const {
   return found;
 }
 
-const Blocks& Input::stored_blocks() const { return *binding_->term(edge_.term).blocks; }
+const Blocks& Input::stored_blocks() const { return binding_->term(edge_.term).blocks->all(); }
+
+bool Input::is_computed() const {
+  const Term& term = binding_->term(edge_.term);
+  return !term.blocks && !term.recipe &&
+         binding_->schedule().kernel_of[edge_.term] != Schedule::no_kernel;
+}
 
 Engine& Operands::engine() const { return binding_->engine(); }
 ElementType Operands::type() const { return binding_->term(id_).type; }

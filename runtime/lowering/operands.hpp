@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "runtime/graph/view.hpp"
 #include "runtime/lowering/step.hpp"
-#include "runtime/lowering/view.hpp"
 #include "runtime/plan/plan.hpp"
 
 namespace spillway::runtime {
@@ -34,6 +34,8 @@ class Input {
   }
   /// Of an input of `Form::whole`.
   [[nodiscard]] const Blocks& stored_blocks() const;
+  /// Whether every block that is pulled from it is new.
+  [[nodiscard]] bool is_computed() const;
 
  private:
   const Binding* binding_;
@@ -53,7 +55,7 @@ class Operands {
   [[nodiscard]] std::size_t input_count() const;
   [[nodiscard]] Input input(std::size_t index) const;
 
- private:
+ protected:
   const Binding* binding_;
   TermId id_;
 };

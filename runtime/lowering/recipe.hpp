@@ -64,7 +64,7 @@ class WeakRecipe {
  private:
   struct Source {
     TermId id;
-    std::weak_ptr<const Blocks> blocks;
+    std::weak_ptr<const BlockTable> blocks;
     std::weak_ptr<const Recipe> recipe;
   };
 

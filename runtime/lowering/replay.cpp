@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runtime/graph/iteration.hpp"
-#include "runtime/lowering/fused_sweep.hpp"
+#include "runtime/lowering/pass.hpp"
 #include "runtime/lowering/recipe.hpp"
 #include "runtime/lowering/room.hpp"
 #include "scheduler/rehearsal.hpp"
@@ -132,8 +132,9 @@ void Replay::run_stage(const Stage& stage) {
     Builder builder(binding_, first, *this);
     store(first, op.lower(builder), std::move(fallback));
   } else {
-    std::vector<Blocks> results =
-        sweep_fused(binding_, binding_.kernel(stage.kernel), stores_first);
+    Pass pass = pass_of(binding_, binding_.kernel(stage.kernel));
+    pass.outputs[0].is_kept = stores_first;
+    std::vector<BlockTable> results = run_pass(binding_, pass, passes());
     for (std::size_t i = stores_first ? 0 : 1; i < results.size(); ++i) {
       store(stage.terms[i], std::move(results[i]), std::exchange(fallback, nullptr));
     }
@@ -182,9 +183,9 @@ std::size_t Replay::freed_bytes(const Stage& stage) const {
   return engine_->cluster() != nullptr ? released_bytes : release.freed_bytes();
 }
 
-void Replay::store(TermId id, Blocks blocks, std::shared_ptr<const WeakRecipe> fallback) {
+void Replay::store(TermId id, BlockTable blocks, std::shared_ptr<const WeakRecipe> fallback) {
   Term& term = binding_.term(id);
-  term.blocks = is_rehearsal_ ? std::make_shared<const Blocks>(std::move(blocks))
+  term.blocks = is_rehearsal_ ? std::make_shared<const BlockTable>(std::move(blocks))
                               : engine_->publish(std::move(blocks));
   held_bytes_ += term.size_bytes();
   if (choice(id).keep != Keep::if_room && choice(id).is_exposed) {

@@ -26,6 +26,7 @@ class Replay final : private Builder::Owner {
 
   void wait_in(const std::function<void()>& waiting) override;
   void release_inputs() override;
+  [[nodiscard]] PassMemory& passes() const override { return *stage_->passes; }
 
   [[nodiscard]] const Choice& choice(TermId id) const { return binding_.schedule().choices[id]; }
   void check_size(TermId id) const;
@@ -36,7 +37,7 @@ class Replay final : private Builder::Owner {
   [[nodiscard]] bool can_give_up(TermId id) const;
   [[nodiscard]] bool is_light(TermId id) const;
   void leave_unstored(TermId id);
-  void store(TermId id, Blocks blocks, std::shared_ptr<const WeakRecipe> fallback);
+  void store(TermId id, BlockTable blocks, std::shared_ptr<const WeakRecipe> fallback);
   void publish(TermId id, const Node::State& state) const;
   void release(const Stage& stage);
   [[nodiscard]] std::size_t freed_bytes(const Stage& stage) const;

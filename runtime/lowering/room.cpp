@@ -48,7 +48,7 @@ bool agree_on(Engine& engine, std::vector<Candidate>& candidates, bool flag) {
     mine.put(flag);
     for (const std::uint64_t identity : own) mine.put(identity);
   };
-  for (const device::Message& message : engine.gather("computing a value", tell)) {
+  for (const auto message : engine.gather("computing a value", tell)) {
     device::Unpacker theirs(message);
     flag = theirs.get<bool>() || flag;
     std::multiset<std::uint64_t> named;
@@ -88,7 +88,7 @@ std::size_t held_bytes(Engine& engine, std::size_t size_bytes) {
   if (size_bytes < capacity_of(engine).total() / fair_share) return 0;
   std::size_t most = 0;
   const auto tell = [&](device::Packer& mine) { mine.put(engine.stored_bytes().load()); };
-  for (const device::Message& message : engine.gather("computing a value", tell)) {
+  for (const auto message : engine.gather("computing a value", tell)) {
     most = std::max(most, device::Unpacker(message).get<std::size_t>());
   }
   return most;

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "runtime/lowering/fuser.hpp"
-#include "runtime/lowering/runs.hpp"
+#include "runtime/lowering/pass.hpp"
 
 namespace spillway::runtime {
 namespace {
@@ -119,6 +119,12 @@ class StageWriter {
 
   void add_stage(Schedule::Stage stage) {
     for (const TermId id : stage.terms) progress_.is_settled[id] = true;
+    Index shards = plan_->terms[stage.terms[0]].layout.block_count();
+    schedule_->for_each_source(*plan_, stage.kernel, stage.terms[0], [&](TermId source) {
+      shards = std::max(shards, plan_->terms[source].layout.block_count());
+    });
+    schedule_->weight += std::min(shards / engine_->ranks(), most_recorded_shards);
+    stage.passes = make_pass_memory();
     schedule_->stages.push_back(std::move(stage));
   }
 
@@ -183,7 +189,6 @@ class StageWriter {
     FusedKernel& kernel = schedule_->kernels.emplace_back();
     kernel.fusion = fusion;
     kernel.region = &engine_->kernels().region(fusion.program);
-    schedule_->weight += std::min(fusion.domain.in(*plan_).block_count(), JobTable::most_jobs);
     return static_cast<int>(schedule_->kernels.size()) - 1;
   }
 

@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "runtime/core/engine.hpp"
@@ -11,18 +10,15 @@
 
 namespace spillway::runtime {
 
-struct JobTable;  // See runs.hpp.
+class PassMemory;  // See pass.hpp.
 
 struct FusedKernel {
   Fusion fusion;
   kernels::Region* region = nullptr;
-
-  /// Its jobs in its latest sweep, which the next will most likely have too.
-  mutable std::shared_ptr<const JobTable> jobs{};
-  mutable std::mutex jobs_mutex{};
 };
 
-/// How to evaluate any plan with one key. It holds no blocks, numbers or offsets, and is immutable.
+/// How to evaluate any plan with one key. It holds no blocks or scalars, and is immutable but
+/// for what its stages record.
 struct Schedule {
   static constexpr int no_kernel = -1;
 
@@ -32,6 +28,7 @@ struct Schedule {
     std::vector<TermId> terms;
     int kernel = no_kernel;
     std::vector<TermId> releases{};  ///< The settled terms that no later stage reads.
+    std::shared_ptr<PassMemory> passes{};
   };
 
   Choices choices;
@@ -40,7 +37,7 @@ struct Schedule {
   /// For each term, the kernel that makes its rectangles on demand, if there is one.
   std::vector<int> kernel_of{};
   std::vector<TermId> wasteful{};  ///< Those with some `Choice::waste`.
-  std::size_t weight = 0;          ///< Its terms and jobs, as a measure of its memory.
+  std::size_t weight = 0;          ///< Its terms and shards, as a measure of its memory.
 
   /// Calls `visit` with each term that `kernel` loads, or if there is none, with each input of
   /// `id`.

@@ -78,7 +78,8 @@ BlockPtr Step::gather(ElementType type, const Rect& rect, std::vector<Piece> pie
     }
   }
   auto piece = pieces.begin();
-  bool updates = is_block_of(*piece, type, rect);
+  bool updates =
+      is_block_of(*piece, type, rect) && (pieces.size() == 1 || may_update(*piece->tile.block));
   BlockPtr filled = updates ? std::move((piece++)->tile.block) : nullptr;
   while (piece != pieces.end()) {
     kernels::GatherProblem problem{type, width, {}};
@@ -103,6 +104,20 @@ BlockPtr Step::gather(ElementType type, const Rect& rect, std::vector<Piece> pie
   return filled;
 }
 
+bool Step::may_update(const scheduler::Block& block) const {
+  if (follows_inputs_ || !shard_ || !has_other_sites()) return true;
+  const std::size_t site = *shard_ % sites_;
+  return block.sharded && block.site.value_or(site) == site;
+}
+
+scheduler::Task& Step::add_copy(const Part& part, const BlockPtr& to) {
+  kernels::GatherProblem problem{
+      part.type,
+      part.cols,
+      {{part.tile->strides, 0, static_cast<int>(part.rows), static_cast<int>(part.cols), false}}};
+  return add(kernels().call(std::move(problem)), {std::move(part.tile->block)}, {to});
+}
+
 void Step::cut_halos(std::span<const Part> parts) {
   constexpr std::size_t thinness = 4;
   const auto bytes_of = [](const Part& part) { return part.rows * part.cols * size_of(part.type); };
@@ -112,17 +127,13 @@ void Step::cut_halos(std::span<const Part> parts) {
   for (const Part& part : parts) {
     Tile& tile = *part.tile;
     const scheduler::Block& block = *tile.block;
-    if (!block.sharded || block.site.value_or(site) == site ||
+    if (!block.sharded || block.is_everywhere || block.site.value_or(site) == site ||
         thinness * bytes_of(part) > block.size_bytes) {
       continue;
     }
-    kernels::GatherProblem problem{
-        part.type,
-        part.cols,
-        {{tile.strides, 0, static_cast<int>(part.rows), static_cast<int>(part.cols), false}}};
     BlockPtr halo = engine_->scheduler().make_block(bytes_of(part), false);
-    add(kernels().call(std::move(problem)), {std::move(tile.block)}, {halo}).follows_first_input =
-        true;
+    scheduler::Task& cut = add_copy(part, halo);
+    cut.follows_first_input = cut.is_halo_cut = true;
     tile = {std::move(halo), {0, part.cols, 1}};
   }
 }

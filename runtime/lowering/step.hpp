@@ -92,6 +92,8 @@ class Step {
     Index rows, cols;
     ElementType type;
   };
+  /// Adds a task that copies them to all of a block.
+  scheduler::Task& add_copy(const Part& part, const BlockPtr& to);
   /// Before a task reads them: those that are a thin part of a block on another device are cut out
   /// there, so that only they travel. That changes their strides.
   void cut_halos(std::span<const Part> parts);
@@ -107,6 +109,9 @@ class Step {
     step.stay();
     return step;
   }
+
+  /// An update runs where the block is, which a shard that stays cannot allow elsewhere.
+  [[nodiscard]] bool may_update(const scheduler::Block& block) const;
 
   Engine* engine_;
   scheduler::TaskList* tasks_;

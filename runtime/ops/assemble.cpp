@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <limits>
 #include <numeric>
 #include <ranges>
@@ -12,6 +13,16 @@
 
 namespace spillway::runtime {
 namespace {
+
+/// The rest of `rect`, as rectangles of which some may be empty.
+std::array<Rect, 4> around(Rect hole, const Rect& rect) {
+  hole = hole.overlap(rect);
+  if (hole.empty()) return {rect};
+  return {{{{rect.rows.begin, hole.rows.begin}, rect.cols},
+           {{hole.rows.end, rect.rows.end}, rect.cols},
+           {hole.rows, {rect.cols.begin, hole.cols.begin}},
+           {hole.rows, {hole.cols.end, rect.cols.end}}}};
+}
 
 /// Each input, broadcast over its rectangle.
 class Assemble final : public BlockOp {
@@ -32,13 +43,25 @@ class Assemble final : public BlockOp {
   [[nodiscard]] bool copies() const override { return true; }
   [[nodiscard]] bool updates() const override { return has_base_; }
   [[nodiscard]] Reading reading(std::size_t input) const override { return {pastes[input].passes}; }
-
-  Tile make(const Operands& operands, const Rect& rect, Step& step) const override {
-    return fill(operands, rect, std::views::iota(std::size_t{0}, pastes.size()), step);
+  [[nodiscard]] std::optional<Window> window(std::size_t input,
+                                             const Layout& of_input) const override {
+    const Rect& rect = pastes[input].rect;
+    const View view{{View::Follows::rows, -rect.rows.begin},
+                    {View::Follows::cols, -rect.cols.begin}};
+    return Window{view.broadcast_from(of_input), false, rect};
   }
 
-  Blocks lower(Builder& builder) const override {
+  Tile make(const Operands& operands, const Rect& rect, Step& step) const override {
+    return fill(operands, rect, all_pastes(), step);
+  }
+
+  BlockTable lower(Builder& builder) const override {
     constexpr std::size_t few = 16;
+    if (const auto main = pastes.size() <= few ? main_paste(builder) : std::nullopt) {
+      return builder.pass_over_result(Builder::Replays::yes, [&](const Rect& rect, Step& step) {
+        return fill(builder, rect, all_pastes(), step, main).block;
+      });
+    }
     if (pastes.size() <= few) return BlockOp::lower(builder);
     const Layout& layout = builder.layout();
     std::vector<std::vector<std::size_t>> by_block(table_size(layout.block_count()));
@@ -54,22 +77,57 @@ class Assemble final : public BlockOp {
   const std::vector<Paste> pastes;
 
  private:
-  /// `candidates` are in order, and include all pastes that meet `rect`.
+  [[nodiscard]] std::ranges::iota_view<std::size_t, std::size_t> all_pastes() const {
+    return std::views::iota(std::size_t{0}, pastes.size());
+  }
+
+  /// A paste that changes most cells and some in every block, and has no blocks to share. Writing
+  /// new blocks then costs less than updating the old ones, which neighbours may yet read.
+  [[nodiscard]] std::optional<std::size_t> main_paste(const Operands& operands) const {
+    const Layout& layout = operands.layout();
+    for (std::size_t i = 1; has_base_ && i < pastes.size(); ++i) {
+      const Rect& rect = pastes[i].rect;
+      const bool is_narrower = layout.cols.count() == 1 && rect.cols.size() < layout.cols.extent();
+      if (2 * rect.cells() >= layout.cells() && !operands.input(0).is_computed() &&
+          layout.rows.extent() - rect.rows.size() <= layout.rows.longest() &&
+          layout.cols.extent() - rect.cols.size() <= layout.cols.longest() &&
+          (is_narrower || operands.input(i).is_computed())) {
+        return i;
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// `candidates` are in order, and include all pastes that meet `rect`. Of the base it leaves out
+  /// what `main` covers.
   template <class Indices>
-  Tile fill(const Operands& operands, const Rect& rect, const Indices& candidates,
-            Step& step) const {
+  Tile fill(const Operands& operands, const Rect& rect, const Indices& candidates, Step& step,
+            std::optional<std::size_t> main = std::nullopt) const {
     // Nothing before the last paste that covers it all can show.
     std::size_t first = candidates.size() - 1;
     while (first > 0 && pastes[candidates[first]].rect.overlap(rect) != rect) --first;
     std::vector<Piece> pieces;
     bool is_covered = false;  // By the paste before, so whatever comes next lies on top of it.
+    std::optional<std::size_t> frame_pieces;
     for (; first < candidates.size(); ++first) {
       const Paste& paste = pastes[candidates[first]];
       const Rect shown = paste.rect.overlap(rect);
       if (shown.empty()) continue;
       const std::size_t earlier = pieces.size();
-      add_pieces(operands.input(candidates[first]), paste.rect, shown, step, pieces);
-      pieces[earlier].overwrites = std::exchange(is_covered, shown == rect) || paste.overwrites;
+      const Input input = operands.input(candidates[first]);
+      if (main && first == 0) {
+        for (const Rect& side : around(pastes[*main].rect, rect)) {
+          if (!side.empty()) add_pieces(input, paste.rect, side, step, pieces);
+        }
+        is_covered = true;
+        frame_pieces = pieces.size();
+        continue;
+      }
+      add_pieces(input, paste.rect, shown, step, pieces);
+      const bool fills_frame = first == main && earlier == frame_pieces;
+      pieces[earlier].overwrites =
+          !fills_frame && (is_covered || paste.overwrites || first == main);
+      is_covered = fills_frame || shown == rect;
     }
     return Tile::of(step.gather(operands.type(), rect, std::move(pieces)), rect, rect);
   }

@@ -13,7 +13,7 @@
 namespace spillway::runtime {
 
 Index read_index(const Handle& matrix) {
-  return read_numbers(*matrix.node->engine(), *blocks_of(matrix))[0][0];
+  return read_numbers(*matrix.node->engine(), blocks_of(matrix)->all())[0][0];
 }
 
 Handle as_column(std::string_view operation, const Handle& vector) {

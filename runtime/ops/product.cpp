@@ -108,9 +108,8 @@ std::uint16_t Product::fuse(Fuser& fuser, TermId term, const View& view) const {
 }
 
 /// Adds one inner part's product to `total`, in place, or makes it the first.
-void Product::multiply(const Operands& operands, const Rect& rect, Index part, Step& step,
+void Product::multiply(const Operands& operands, const Rect& rect, Span inner, Step& step,
                        BlockPtr& total) const {
-  const Span inner = inner_[part];
   Tile left = operands.input(0).tile({rect.rows, inner}, step);
   Tile right = operands.input(1).tile({inner, rect.cols}, step);
   const bool alone = operands.layout().block_count() == 1 && inner_.count() == 1;
@@ -126,37 +125,47 @@ Tile Product::make(const Operands& operands, const Rect& rect, Step& step) const
     MergeTree tree = tree_of_sums(operands.engine(), operands.type(), rect.cells(), inner_.count());
     for (Index k = 0; k < inner_.count(); ++k) {
       BlockPtr partial;
-      multiply(operands, rect, k, step, partial);
-      total = tree.add(step, k, {std::move(partial)});
+      multiply(operands, rect, inner_[k], step, partial);
+      total = tree.add(step, k, std::move(partial));
     }
   } else {
-    for (Index k = 0; k < inner_.count(); ++k) multiply(operands, rect, k, step, total);
+    for (Index k = 0; k < inner_.count(); ++k) multiply(operands, rect, inner_[k], step, total);
   }
   return Tile::of(std::move(total), rect, rect);
 }
 
-Blocks Product::lower(Builder& builder) const {
+BlockTable Product::lower(Builder& builder) const {
   // Tile groups keep no table of parts, but make a task for each.
   std::ignore = table_size(inner_.count());
   if (sums_partials_) return sum_partial_products(builder);
   if (is_grid(builder.layout()) || inner_.count() > 1) return accumulate_tile_groups(builder);
-  return BlockOp::lower(builder);
+  // Whether it multiplies a block by itself depends on the blocks, so it is never replayed.
+  return builder.pass_over_result(Builder::Replays::no, [&](const Rect& rect, Step& step) {
+    return make(builder, rect, step).block;
+  });
+}
+
+std::optional<Window> Product::window(std::size_t input, const Layout& /*of_input*/) const {
+  if (sums_partials_) return input == 0 ? Window::of_rows().transposed() : Window::of_rows();
+  return input == 0 ? Window::of_rows() : Window::of_all();
 }
 
 /// For a result that is small beside its operands: each part is multiplied where it lives.
-Blocks Product::sum_partial_products(Builder& builder) const {
+BlockTable Product::sum_partial_products(Builder& builder) const {
   const Layout& layout = builder.layout();
   Blocks blocks(table_size(layout.block_count()));
   for (Index block = 0; block < layout.block_count(); ++block) {
     const Rect rect = layout.block(block);
-    const auto partial = [&](Index part, Step& step) {
+    const auto partial = [&](Span inner, Step& step) {
       step.alternate_streams();
       BlockPtr product;
-      multiply(builder, rect, part, step, product);
+      multiply(builder, rect, inner, step, product);
       return product;
     };
-    blocks[block] =
-        builder.sum_blocks(builder.type(), rect.cells(), inner_.count(), partial, block);
+    if (blocks.size() == 1) return builder.sum_over(inner_, Builder::Replays::no, partial);
+    blocks[block] = builder.sum_blocks(
+        builder.type(), rect.cells(), inner_.count(),
+        [&](Index part, Step& step) { return partial(inner_[part], step); }, block);
   }
   return blocks;
 }
@@ -179,7 +188,7 @@ Blocks Product::accumulate_tile_groups(Builder& builder) const {
       for (const Index index : group) {
         Step step(engine, tasks, dealing, index);
         for (Index k = parts.begin; k < parts.end; ++k) {
-          multiply(builder, layout.block(index), k, step, blocks[index]);
+          multiply(builder, layout.block(index), inner_[k], step, blocks[index]);
         }
       }
       // In large lots, so that eviction sees far ahead.

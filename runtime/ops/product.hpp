@@ -14,18 +14,20 @@ class Product final : public BlockOp {
   void describe(Key& /*key*/) const override {}
   [[nodiscard]] Form form() const override { return form_; }
   [[nodiscard]] Reading reading(std::size_t input) const override { return readings_.at(input); }
+  [[nodiscard]] std::optional<Window> window(std::size_t input,
+                                             const Layout& of_input) const override;
   [[nodiscard]] double work() const override;
   /// It is large, and larger than its operands. A sparse result takes it at its entries alone.
   [[nodiscard]] bool stays_visible() const override { return is_outer_; }
 
-  [[nodiscard]] Blocks lower(Builder& builder) const override;
+  [[nodiscard]] BlockTable lower(Builder& builder) const override;
   [[nodiscard]] Tile make(const Operands& operands, const Rect& rect, Step& step) const override;
   [[nodiscard]] std::uint16_t fuse(Fuser& fuser, TermId term, const View& view) const override;
 
  private:
-  void multiply(const Operands& operands, const Rect& rect, Index part, Step& step,
+  void multiply(const Operands& operands, const Rect& rect, Span inner, Step& step,
                 BlockPtr& total) const;
-  [[nodiscard]] Blocks sum_partial_products(Builder& builder) const;
+  [[nodiscard]] BlockTable sum_partial_products(Builder& builder) const;
   [[nodiscard]] Blocks accumulate_tile_groups(Builder& builder) const;
 
   Cuts inner_;

@@ -33,7 +33,7 @@ class Rearrange final : public BlockOp {
     return Tile::of(operands.input(0).block(rect, step), rect, rect);
   }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     const Input source = builder.input(0);
     const Layout& layout = builder.layout();
     if (!crosses_) {

@@ -15,6 +15,10 @@ class Slice final : public BlockOp {
   void describe(Key& key) const override { key.add(row, col); }
   [[nodiscard]] Form form() const override { return Form::view; }
   [[nodiscard]] Reading reading(std::size_t /*input*/) const override { return {share_}; }
+  [[nodiscard]] std::optional<Window> window(std::size_t /*input*/,
+                                             const Layout& /*of_input*/) const override {
+    return Window{{{View::Follows::rows, row}, {View::Follows::cols, col}}};
+  }
   [[nodiscard]] Tile make(const Operands& operands, const Rect& rect, Step& step) const override;
   [[nodiscard]] std::uint16_t fuse(Fuser& fuser, TermId term, const View& view) const override;
 

@@ -15,9 +15,9 @@ class Element final : public WholeOp {
   [[nodiscard]] std::string_view name() const override { return "result"; }
   void describe(Key& key) const override { key.add(first_block_); }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     const auto first = builder.input(0).stored_blocks().begin() + first_block_;
-    return {first, first + builder.layout().block_count()};
+    return Blocks{first, first + builder.layout().block_count()};
   }
 
  private:

@@ -106,8 +106,7 @@ std::uint64_t fingerprint_of(const Plan& plan, const Key::Words& key) {
   for (const Term& term : plan.terms) {
     words.push_back(term.layout.rows.phase());
     words.push_back(term.layout.cols.phase());
-    if (!term.blocks) continue;
-    for (const BlockPtr& block : *term.blocks) words.push_back(block->id);
+    if (term.blocks) words.push_back(term.blocks->identity());
   }
   return XXH3_64bits(words.data(), words.size() * sizeof(std::uint64_t));
 }

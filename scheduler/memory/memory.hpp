@@ -40,6 +40,7 @@ struct MemorySettings {
   device::Distances distances{};
   /// Slabs are taken and returned on threads of their own, so that the other devices go on.
   bool resizes_aside = false;
+  bool skips_kernels = false;  ///< All else is done, so blocks hold any bytes.
 };
 
 /// The answer to a request for memory.

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "device/sizes.hpp"
 #include "scheduler/progress_bar.hpp"
 #include "scheduler/ranks/failure.hpp"
 #include "scheduler/ranks/replicas.hpp"
@@ -12,11 +13,17 @@ namespace spillway::scheduler {
 namespace {
 
 using device::Message;
+using device::Messages;
 using device::Packer;
 using device::Unpacker;
 
 /// Up to three lots of replicas are needed at once: two being read, and one arriving.
 constexpr std::size_t batches_per_device = 8;
+
+/// A value that all ranks have takes its room on each, and each repeats the work on it.
+std::size_t most_shared_bytes(const ClusterSettings& settings) {
+  return std::min(16 * device::mib, settings.smallest_device_bytes / 256);
+}
 
 /// Starting with the next rank, so that borrowers spread out.
 std::vector<int> other_lenders(const std::vector<std::size_t>& lent_bytes, int rank) {
@@ -39,9 +46,10 @@ Cluster::Cluster(Scheduler& scheduler, std::shared_ptr<device::Communicator> ran
       blocks_(scheduler, rank(), size(), Sites(settings.devices).first_of(rank()), traffic_),
       loop_(scheduler, *ranks_),
       router_(rank(), settings.devices, settings.smallest_device_bytes / batches_per_device,
+              most_shared_bytes(settings),
               [this](std::vector<Stage> stages) { exchange_.submit(std::move(stages)); }),
-      exchange_(scheduler, rounds_, rank(), std::move(link), traffic_),
-      rounds_(*ranks_, settings.spans_launch, [this] {
+      exchange_(scheduler, rounds_, rank(), size(), std::move(link), traffic_),
+      rounds_(*ranks_, settings.spans_launch, traffic_, [this] {
         exchange_.close();
         ranks_->close();
       }) {
@@ -84,8 +92,7 @@ void Cluster::flush() {
   if (!Alone::now()) router_.flush();
 }
 
-std::vector<Message> Cluster::gather(std::string_view doing,
-                                     const std::function<void(Packer&)>& work) {
+Messages Cluster::gather(std::string_view doing, const std::function<void(Packer&)>& work) {
   rounds_.enter();
   Packer mine;
   put_failure(mine, nullptr, rank());
@@ -94,7 +101,8 @@ std::vector<Message> Cluster::gather(std::string_view doing,
     mine = {};
     put_failure(mine, error, rank());
   }
-  std::vector<Message> messages = rounds_.gather(doing, mine.take());
+  Messages messages = rounds_.gather(doing, mine.take());
+  exchange_.forget_failed_broadcasts();
   throw_any_failure(messages, error, rank());
   return messages;
 }
@@ -134,7 +142,7 @@ void Cluster::run_loop(Index begin, Index end, const std::function<void(Index)>&
   blocks_.open();
   try {
     std::vector<int> counts;
-    for (const Message& its : rounds_.gather("starting a parfor", Packer().put(workers).take())) {
+    for (const auto its : rounds_.gather("starting a parfor", Packer().put(workers).take())) {
       counts.push_back(Unpacker(its).get<int>());
     }
     loop_.start(counts);
@@ -157,7 +165,7 @@ void Cluster::finish_loop(LoopFailure failure, const LoopResults& results) {
       mine, failure.error, rank(),
       failure.index ? fmt::format(" in iteration {} of a parfor", *failure.index) : " in a parfor");
   mine.put(failure.index.value_or(std::numeric_limits<Index>::max())).append(told.take());
-  const std::vector<Message> messages = rounds_.gather("finishing a parfor", mine.take());
+  const Messages messages = rounds_.gather("finishing a parfor", mine.take());
 
   std::vector<Unpacker> rests(messages.begin(), messages.end());
   std::exception_ptr first;

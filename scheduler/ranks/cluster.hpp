@@ -26,7 +26,8 @@ struct ClusterSettings {
 
 /// Makes the schedulers of several ranks work as one.
 ///
-/// Every rank submits every task, and runs those that fall to it. The calls here are likewise made
+/// Every rank submits every task, or within a `Share` those that concern it, and runs those that
+/// fall to it. The calls here are likewise made
 /// by all ranks together, on the thread that made the cluster, unless they say otherwise. A thread
 /// that works `Alone` keeps its tasks on its own rank.
 class Cluster final : private Partners {
@@ -56,10 +57,28 @@ class Cluster final : private Partners {
 
   /// Runs `work` here, and returns what it gave on each rank. If it throws on any, so does this on
   /// all. `doing` is a literal that completes "rank 1 is".
-  std::vector<device::Message> gather(std::string_view doing,
-                                      const std::function<void(device::Packer&)>& work);
+  device::Messages gather(std::string_view doing, const std::function<void(device::Packer&)>& work);
   /// Moves host memory. It must follow a `gather` that shows every rank to be ready for it.
   void deliver(std::span<const device::Parcel> sends, std::span<const device::Parcel> receives);
+
+  /// While one lives, each rank plans only its share of a sweep. See `Router::begin_share`.
+  class Share {
+   public:
+    Share(Cluster& cluster, bool crosses) : router_(&cluster.router_) {
+      router_->begin_share(crosses);
+    }
+    Share(const Share&) = delete;
+    Share& operator=(const Share&) = delete;
+    ~Share() { router_->end_share(); }
+
+   private:
+    Router* router_;
+  };
+  /// The most bytes of a block that all ranks may have.
+  [[nodiscard]] std::size_t shared_bytes() const { return router_.shared_bytes(); }
+  /// Broadcasts such a block, unless they have it.
+  void spread(const BlockPtr& block) { router_.spread(block); }
+  [[nodiscard]] std::uint64_t reserve_ids(std::size_t count) { return router_.reserve_ids(count); }
 
   /// Makes known a block that `owner` has written by itself. On other ranks it is only a name.
   void name(Block& block, int owner) { router_.name(block, sites().first_of(owner)); }

@@ -1,8 +1,6 @@
 #include "scheduler/ranks/exchange.hpp"
 
 #include <algorithm>
-#include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
 #include "scheduler/ranks/failure.hpp"
@@ -10,16 +8,13 @@
 
 namespace spillway::scheduler {
 
-using device::Message;
-using device::Packer;
-using device::Unpacker;
-
-Exchange::Exchange(Scheduler& scheduler, Rounds& rounds, int rank,
+Exchange::Exchange(Scheduler& scheduler, Rounds& rounds, int rank, int ranks,
                    std::unique_ptr<device::Link> link, RankTraffic& traffic)
     : scheduler_(&scheduler),
       memory_(&scheduler.memory_),
       rounds_(&rounds),
       rank_(rank),
+      ranks_(ranks),
       link_(std::move(link)),
       traffic_(&traffic) {}
 
@@ -30,7 +25,7 @@ void Exchange::submit(std::vector<Stage> stages) {
   Lock lock = memory_->lock();
   scheduler_->await_window(lock);
   for (Stage& stage : stages) {
-    if (stage.transfer_count > 0) queue_round(stage, discards);
+    if (stage.has_round) queue_round(stage, discards);
     while (!stage.tasks.empty()) {
       Task& task = stage.tasks.front();
       for (BlockPtr& input : task.inputs) {
@@ -49,22 +44,23 @@ void Exchange::submit(std::vector<Stage> stages) {
   scheduler_->wake_dispatchers();
 }
 
-void Exchange::queue_round(const Stage& stage, Discards& discards) {
+void Exchange::queue_round(Stage& stage, Discards& discards) {
   rounds_->mix(stage.hash);
   const std::size_t weight = 8 + stage.transfers.size();
-  Round& round = queue_.emplace_back(Round{rounds_->ticket("computing a value"),
-                                           scheduler_->start_generation(weight),
-                                           weight,
-                                           stage.repeat_count > 0,
-                                           stage.repeat_count < stage.transfer_count,
-                                           {}});
-  for (const auto& [block, to, number, repeat] : stage.transfers) {
+  Round& round = queue_.emplace_back(
+      Round{rounds_->ticket("computing a value"), scheduler_->start_generation(weight), weight});
+  for (const auto& [block, to, repeat] : stage.transfers) {
     if (to != rank_) {
-      round.ends.push_back({block, to, number, false, repeat});
+      round.ends.push_back({block, to, block->id, false, repeat});
     } else if (!repeat || !has_live_replica(*block)) {
       renew_replica(*block, discards);
-      round.ends.push_back({block->replica, block->owner, number, true, repeat});
+      round.ends.push_back({block->replica, block->owner, block->id, true, repeat});
     }
+  }
+  if ((round.sharing = std::move(stage.sharing))) {
+    Sharing& sharing = *round.sharing;
+    if (sharing.from) round.ends.push_back({std::move(sharing.from)});
+    if (sharing.to) round.ends.push_back({.block = std::move(sharing.to), .incoming = true});
   }
   rounds_->post([this, label = device::current_label()] {
     const device::LabelScope scope(label);
@@ -98,9 +94,8 @@ void Exchange::run_next_round() {
   running_ = true;
   lock.unlock();
 
-  const std::exception_ptr parting = failure_in([&] {
-    if (!round.has_repeats || agree_on_wants(round) || round.has_others) move_blocks(round);
-  });
+  const std::exception_ptr parting =
+      failure_in([&] { round.sharing ? share_bytes(round) : swap_blocks(round); });
   lock.lock();
   for (End& end : round.ends) {
     if (!end.incoming) continue;
@@ -119,25 +114,10 @@ void Exchange::run_next_round() {
   scheduler_->check_for_starvation();
 }
 
-/// Drops the repeats that nobody wants, and says whether any rank wants one.
-bool Exchange::agree_on_wants(Round& round) {
-  Packer mine;
-  for (const End& end : round.ends) {
-    if (end.incoming && end.repeat) mine.put(end.number);
-  }
-  std::unordered_set<std::uint32_t> wanted;
-  for (const Message& message : rounds_->meet(round.ticket, mine.take())) {
-    for (Unpacker its(message); !its.done();) wanted.insert(its.get<std::uint32_t>());
-  }
-  std::erase_if(round.ends,
-                [&](const End& end) { return end.repeat && !wanted.contains(end.number); });
-  return !wanted.empty();
-}
-
-void Exchange::move_blocks(Round& round) {
+void Exchange::with_memory(Ends ends, const std::function<void()>& move) {
   Lock lock = memory_->lock();
   Shares shares;
-  for (End& end : round.ends) {
+  for (End& end : ends) {
     if (end.block->error) continue;
     Share& share = shares[to_index(end.block->home)];
     (end.incoming ? share.receives : share.sends).push_back(&end);
@@ -153,27 +133,24 @@ void Exchange::move_blocks(Round& round) {
     if (error) share.claim.reset();
     if (error) continue;
     const device::Launch addresses = share.claim->bind(idle);  // NOLINT(*-optional-access)
-    const auto place = [&, context = scheduler_->contexts_[tier].get()](const auto& ends,
+    const auto place = [&, context = scheduler_->contexts_[tier].get()](const auto& some,
                                                                         const auto& data) {
-      for (std::size_t i = 0; i < ends.size(); ++i) {
-        ends[i]->crossing = {context, data[i], ends[i]->block->size_bytes, ends[i]->peer};
+      for (std::size_t i = 0; i < some.size(); ++i) {
+        some[i]->crossing = {context, data[i], some[i]->block->size_bytes, some[i]->peer};
       }
     };
     place(share.sends, addresses.inputs);
     place(share.receives, addresses.outputs);
   }
-  for (End& end : round.ends) end.crossing.error = end.block->error;
+  for (End& end : ends) end.crossing.error = end.block->error;
   memory_->begin_activity();
   lock.unlock();
 
   if (!error) error = failure_in([&] { idle.synchronize(); });
-  for (End& end : round.ends) {
+  for (End& end : ends) {
     if (!end.crossing.error) end.crossing.error = error;
   }
-  const std::exception_ptr parting = failure_in([&] {
-    agree_on_readiness(round);
-    cross(round);
-  });
+  const std::exception_ptr parting = failure_in(move);
 
   lock.lock();
   for (auto& [tier, share] : shares) {
@@ -207,51 +184,9 @@ void Exchange::reserve(Lock& lock, Shares& shares) {
   }
 }
 
-void Exchange::agree_on_readiness(Round& round) {
-  Packer mine;
-  for (const End& end : round.ends) {
-    const device::Crossing& crossing = end.crossing;
-    mine.put(end.number).put(crossing.error ? device::DeviceId{} : crossing.device->id());
-    put_failure(mine, crossing.error, rank_);
-  }
-  const std::vector<Message> messages = rounds_->meet(round.ticket, mine.take());
-  std::unordered_map<std::uint32_t, device::Crossing*> crossings;
-  std::unordered_set<int> peers;
-  for (End& end : round.ends) {
-    crossings.emplace(end.number, &end.crossing);
-    peers.insert(end.peer);
-  }
-  for (const int peer : peers) {
-    for (Unpacker its(messages[peer]); !its.done();) {
-      const auto crossing = crossings.find(its.get<std::uint32_t>());
-      const auto device = its.get<device::DeviceId>();
-      const std::exception_ptr error = get_failure(its, rank_);
-      if (crossing == crossings.end()) continue;
-      crossing->second->peer_device = device;
-      if (!crossing->second->error) crossing->second->error = error;
-    }
-  }
-}
-
-void Exchange::cross(Round& round) {
-  std::vector<device::Crossing> sends;
-  std::vector<device::Crossing> receives;
-  device::Activity activity{"exchange"};
-  for (const End& end : round.ends) {
-    if (end.crossing.error) continue;
-    activity.size_bytes += end.crossing.size_bytes;
-    (end.incoming ? receives : sends).push_back(end.crossing);
-    (end.incoming ? traffic_->received : traffic_->sent_by_link) += end.crossing.size_bytes;
-  }
-  const auto start = std::chrono::steady_clock::now();
-  const device::HostActivity traced(scheduler_->timeline(), activity);
-  link_->exchange(sends, receives);
-  traffic_->link_nanoseconds +=
-      std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
-  ++traffic_->exchanges;
-  auto received = receives.begin();
-  for (End& end : round.ends) {
-    if (end.incoming && !end.crossing.error) end.crossing.error = (received++)->error;
+void Exchange::forget_failed_broadcasts() {
+  for (const auto& known : std::exchange(failed_broadcasts_, {})) {
+    if (const BlockPtr block = known.lock()) block->is_everywhere = false;
   }
 }
 

@@ -121,13 +121,12 @@ std::exception_ptr get_failure(device::Unpacker& from, int rank) {
   }
 }
 
-void throw_any_failure(std::vector<device::Message>& messages, const std::exception_ptr& own,
-                       int rank) {
+void throw_any_failure(device::Messages& messages, const std::exception_ptr& own, int rank) {
   if (own) std::rethrow_exception(own);
-  for (device::Message& message : messages) {
-    device::Unpacker its(message);
+  for (std::size_t other = 0; other < messages.size(); ++other) {
+    device::Unpacker its(messages[other]);
     if (const auto error = get_failure(its, rank)) std::rethrow_exception(error);
-    message.erase(message.begin(), message.begin() + sizeof(Kind));
+    messages[other] = its.rest();
   }
 }
 

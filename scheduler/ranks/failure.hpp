@@ -25,7 +25,6 @@ void put_remote_failure(device::Packer& to, const std::exception_ptr& error, int
 
 /// Each message starts with a failure or with none, which this removes.
 /// @throws `own` if it is set, else the failure of the first rank that has one.
-void throw_any_failure(std::vector<device::Message>& messages, const std::exception_ptr& own,
-                       int rank);
+void throw_any_failure(device::Messages& messages, const std::exception_ptr& own, int rank);
 
 }  // namespace spillway::scheduler

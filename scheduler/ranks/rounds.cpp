@@ -16,6 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using device::Message;
+using device::Messages;
 
 struct Registry {
   std::mutex mutex;
@@ -39,8 +40,19 @@ std::string describe(const Party& party) {
                      party.ranks.size() == 1 ? "is" : "are", party.doing);
 }
 
-RemoteError disagreement(const std::vector<Party>& parties) {
+RemoteError disagreement(const Messages& messages) {
   constexpr std::size_t most_parties = 4;
+  std::vector<Party> parties;
+  for (int rank = 0; rank < std::ssize(messages); ++rank) {
+    device::Unpacker its(messages[rank]);
+    const auto hash = its.get<std::uint64_t>();
+    const auto party = std::ranges::find(parties, hash, &Party::hash);
+    if (party == parties.end()) {
+      parties.push_back({hash, its.get_text(), {rank}});
+    } else {
+      party->ranks.push_back(rank);
+    }
+  }
   std::string text = "the ranks have left the program's common path: " + describe(parties[0]);
   for (std::size_t i = 1; i < std::min(parties.size(), most_parties); ++i) {
     text += "; " + describe(parties[i]);
@@ -51,8 +63,10 @@ RemoteError disagreement(const std::vector<Party>& parties) {
 
 }  // namespace
 
-Rounds::Rounds(device::Communicator& ranks, bool spans_launch, std::function<void()> on_parting)
+Rounds::Rounds(device::Communicator& ranks, bool spans_launch, RankTraffic& traffic,
+               std::function<void()> on_parting)
     : ranks_(&ranks),
+      traffic_(&traffic),
       on_parting_(std::move(on_parting)),
       sequencer_("spillway-rounds", device::host_thread_count() >= 8 ? 500us : 0us) {
   if (!spans_launch) return;
@@ -111,7 +125,7 @@ Rounds::Ticket Rounds::ticket(std::string_view doing) {
   return {hash_, doing};
 }
 
-std::vector<Message> Rounds::gather(std::string_view doing, const Message& mine) {
+Messages Rounds::gather(std::string_view doing, const Message& mine) {
   enter();
   try {
     return sequencer_.call([&, place = ticket(doing)] { return meet(place, mine); });
@@ -121,31 +135,27 @@ std::vector<Message> Rounds::gather(std::string_view doing, const Message& mine)
   }
 }
 
-std::vector<Message> Rounds::meet(const Ticket& ticket, const Message& mine) {
+Messages Rounds::meet(const Ticket& ticket, const Message& mine) {
   if (const auto error = parting()) std::rethrow_exception(error);
   const std::string where = ticket.call != nullptr
                                 ? fmt::format("in {}, while {}", ticket.call, ticket.doing)
                                 : fmt::format("while {}", ticket.doing);
-  std::vector<Message> messages = ranks_->all_gather(
+  Messages messages = ranks_->all_gather(
       device::Packer().put(ticket.hash).put_text(ticket.doing).append(mine).take(), where);
-  std::vector<Party> parties;
-  for (int rank = 0; rank < ranks_->size(); ++rank) {
-    Message& message = messages[rank];
-    device::Unpacker its(message);
-    const auto hash = its.get<std::uint64_t>();
-    std::string doing = its.get_text();
-    const auto head_bytes = sizeof hash + sizeof(std::size_t) + doing.size();
-    message.erase(message.begin(), message.begin() + static_cast<std::ptrdiff_t>(head_bytes));
-    const auto party = std::ranges::find(parties, hash, &Party::hash);
-    if (party == parties.end()) {
-      parties.push_back({hash, std::move(doing), {rank}});
-    } else {
-      party->ranks.push_back(rank);
-    }
+  ++traffic_->meetings;
+  const auto agrees = [&](Messages::Bytes message) {
+    return device::Unpacker(message).get<std::uint64_t>() == ticket.hash;
+  };
+  if (!std::ranges::all_of(messages, agrees)) {
+    part(std::make_exception_ptr(disagreement(messages)));
+    std::rethrow_exception(parting());
   }
-  if (parties.size() == 1) return messages;
-  part(std::make_exception_ptr(disagreement(parties)));
-  std::rethrow_exception(parting());
+  for (std::size_t rank = 0; rank < messages.size(); ++rank) {
+    device::Unpacker its(messages[rank].subspan(sizeof ticket.hash));
+    std::ignore = its.next(its.get<std::size_t>());
+    messages[rank] = its.rest();
+  }
+  return messages;
 }
 
 void Rounds::part(std::exception_ptr cause) {

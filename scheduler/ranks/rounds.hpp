@@ -10,6 +10,7 @@
 
 #include "device/ranks/communicator.hpp"
 #include "device/worker.hpp"
+#include "scheduler/counters.hpp"
 
 namespace spillway::scheduler {
 
@@ -50,7 +51,8 @@ class Rounds {
 
   /// `spans_launch` says that every rank of the job takes part. `on_parting` runs once, on every
   /// rank, on the sequencer's thread.
-  Rounds(device::Communicator& ranks, bool spans_launch, std::function<void()> on_parting);
+  Rounds(device::Communicator& ranks, bool spans_launch, RankTraffic& traffic,
+         std::function<void()> on_parting);
   Rounds(const Rounds&) = delete;
   Rounds& operator=(const Rounds&) = delete;
   ~Rounds();
@@ -68,12 +70,10 @@ class Rounds {
   /// Queues a job, which may `meet`. It must not throw.
   void post(std::function<void()> job) { sequencer_.post(std::move(job)); }
   /// Meets after the queued jobs, and returns every rank's message.
-  [[nodiscard]] std::vector<device::Message> gather(std::string_view doing,
-                                                    const device::Message& mine);
+  [[nodiscard]] device::Messages gather(std::string_view doing, const device::Message& mine);
 
   /// For jobs alone. @throws RemoteError
-  [[nodiscard]] std::vector<device::Message> meet(const Ticket& ticket,
-                                                  const device::Message& mine);
+  [[nodiscard]] device::Messages meet(const Ticket& ticket, const device::Message& mine);
 
   /// The last round, from any thread. Prints a `RemoteError` that the program has not been given.
   void close() noexcept;
@@ -84,6 +84,7 @@ class Rounds {
   [[nodiscard]] std::exception_ptr parting() const;
 
   device::Communicator* ranks_;
+  RankTraffic* traffic_;
   std::function<void()> on_parting_;
   std::thread::id maker_ = std::this_thread::get_id();
   std::uint64_t number_ = 0;  ///< Among the runtimes that span the launch; 0 if it does not.

@@ -1,8 +1,10 @@
 #include "scheduler/ranks/router.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
+#include "device/fork.hpp"
 #include "device/sizes.hpp"
 
 namespace spillway::scheduler {
@@ -10,27 +12,59 @@ namespace {
 
 /// For each rank. The devices wait while a batch fills.
 constexpr std::size_t most_batched_tasks = 1024;
+/// These set ids apart from those that all ranks count together.
+constexpr std::uint64_t private_ids = std::uint64_t{1} << 62U;
+constexpr std::uint64_t ids_in_shards = std::uint64_t{1} << 61U;
+
+/// Notes that a block goes to a rank, and says whether it may have gone there before.
+bool note_receiver(Block& block, int rank) {
+  const auto place = std::ranges::lower_bound(block.receivers, rank);
+  if (block.travelled || (place != block.receivers.end() && *place == rank)) return true;
+  block.receivers.insert(place, rank);
+  return false;
+}
 
 }  // namespace
 
 Router::Router(int rank, const std::vector<std::size_t>& devices_by_rank, std::size_t batch_bytes,
-               Output output)
+               std::size_t shared_bytes, Output output)
     : rank_(rank),
       ranks_(devices_by_rank.size()),
       sites_(devices_by_rank),
       batch_bytes_(batch_bytes),
-      output_(std::move(output)),
-      bytes_(ranks_) {}
+      shared_bytes_(shared_bytes),
+      output_(std::move(output)) {}
 
 void Router::name(Block& block, std::size_t site) {
-  block.id = ++ids_;
+  if (!plans_share_) {
+    block.id = reserve_ids(1);
+  } else if (block.id == 0) {
+    block.id = private_ids + ++private_ids_;
+  }
   block.site = site;
   block.owner = sites_.rank_of(site);
+}
+
+std::uint64_t Router::reserve_ids(std::size_t count) {
+  return std::exchange(ids_, ids_ + count) + 1;
+}
+
+std::uint64_t Router::id_in_shard(std::size_t shard, std::size_t task) {
+  return ids_in_shards + (std::uint64_t{shard} << 28U) + task;
 }
 
 std::size_t Router::site_of(const Task& task) const {
   const Block* leader = task.leader();
   return sites_.site_of(leader != nullptr ? leader->site : task.shard);
+}
+
+bool Router::is_for_all(const Task& task) const {
+  const auto is_small = [&](const Task::Output& its) {
+    return its.block->size_bytes <= shared_bytes_;
+  };
+  return !task.shard && task.call.kernel && task.call.kernel->is_pure() &&
+         std::ranges::all_of(task.inputs, &Block::is_everywhere) &&
+         std::ranges::all_of(task.outputs, is_small);
 }
 
 std::optional<std::size_t> Router::stage_of(const Block& block) const {
@@ -41,64 +75,107 @@ std::optional<std::size_t> Router::stage_of(const Block& block) const {
 Router::Needs Router::needs_of(const Task& task, int rank) const {
   Needs needs;
   // A gather names a block once for each of its pieces, in a row.
-  std::vector<const Block*> inputs;
-  for (const BlockPtr& input : task.inputs) {
-    if (inputs.empty() || inputs.back() != input.get()) inputs.push_back(input.get());
-  }
-  for (const Block* input : inputs) {
+  const auto for_each_input = [&](const auto& visit) {
+    for (const Block* last = nullptr; const BlockPtr& input : task.inputs) {
+      if (std::exchange(last, input.get()) != input.get()) visit(*input);
+    }
+  };
+  for_each_input([&](const Block& input) {
     std::size_t ready = 0;
-    const auto made = stage_of(*input);
-    if (input->owner == rank) {
+    const auto made = stage_of(input);
+    if (input.owner == rank || input.is_everywhere) {
       ready = made.value_or(0);
-    } else if (const auto sent = sent_in_.find({input->id, rank}); sent != sent_in_.end()) {
+    } else if (const auto sent = sent_in_.find({input.id, rank}); sent != sent_in_.end()) {
       ready = sent->second;
     } else {
-      ready = made ? *made + 1 : 0;
-      needs.bytes.emplace_back(rank, input->size_bytes);
-      needs.bytes.emplace_back(input->owner, input->size_bytes);
+      ready = plans_share_ ? 1 : made ? *made + 1 : 0;
+      needs.bytes.emplace_back(rank, input.size_bytes);
+      needs.bytes.emplace_back(input.owner, input.size_bytes);
     }
     needs.stage = std::max(needs.stage, ready);
-  }
+  });
+  if (plans_share_) return needs;
   // A temporary that waits for a later stage takes room too, where it would have died at once.
-  for (const Block* input : inputs) {
-    if (input->owner == rank && stage_of(*input).value_or(needs.stage) < needs.stage) {
-      needs.bytes.emplace_back(rank, input->size_bytes);
+  for_each_input([&](const Block& input) {
+    if (input.owner == rank && stage_of(input).value_or(needs.stage) < needs.stage) {
+      needs.bytes.emplace_back(rank, input.size_bytes);
     }
-  }
+  });
   return needs;
 }
 
 bool Router::fits(const Needs& needs) const {
-  std::map<int, std::size_t> added;
-  return task_count_ < most_batched_tasks * ranks_ &&
-         std::ranges::all_of(
-             needs.bytes,
-             [&](const auto& need) {
-               added[need.first] += device::aligned(need.second);
-               return bytes_[need.first] + added[need.first] <= batch_bytes_;
-             });
+  if (plans_share_) return task_count_ < most_batched_tasks || stages_.size() > 1;
+  std::map<int, std::size_t> totals;
+  const auto has_room = [&](const auto& need) {
+    const auto known = bytes_.find(need.first);
+    std::size_t& total =
+        totals.try_emplace(need.first, known != bytes_.end() ? known->second : 0).first->second;
+    return (total += device::aligned(need.second)) <= batch_bytes_;
+  };
+  return task_count_ < most_batched_tasks * ranks_ && std::ranges::all_of(needs.bytes, has_room);
 }
 
 void Router::add_transfers(const Task& task, int rank, std::size_t stage) {
   for (const BlockPtr& input : task.inputs) {
-    if (input->owner == rank || !sent_in_.try_emplace({input->id, rank}, stage).second) continue;
-    Stage& to = stages_[stage];
-    if (rank == rank_ || input->owner == rank_) {
-      to.transfers.push_back({input, rank, to.transfer_count, input->travelled});
+    if (input->owner == rank || input->is_everywhere ||
+        !sent_in_.try_emplace({input->id, rank}, stage).second) {
+      continue;
     }
-    ++to.transfer_count;
-    to.repeat_count += input->travelled ? 1 : 0;
-    for (const std::uint64_t part : {input->id, input->size_bytes, std::uint64_t{input->travelled},
-                                     static_cast<std::uint64_t>(rank)}) {
+    Stage& to = stages_[stage];
+    if (plans_share_ && (!to.has_round || to.sharing)) {
+      throw std::logic_error{"a share of a sweep needs a transfer that no other rank expects"};
+    }
+    to.has_round = true;
+    if (rank == rank_ || input->owner == rank_) {
+      to.transfers.push_back({input, rank, note_receiver(*input, rank)});
+    }
+    if (plans_share_) continue;
+    for (const std::uint64_t part :
+         {input->id, input->size_bytes, static_cast<std::uint64_t>(rank)}) {
       to.hash = to.hash * 0x100000001B3 + part;
     }
-    sent_.emplace_back(input);
   }
+}
+
+BlockPtr Router::make_everywhere(const BlockPtr& block) const {
+  block->is_everywhere = true;
+  if (block->owner == rank_) return block;
+  return block->replica =
+             device::make_process_owned<Block>(*block->memory, block->size_bytes, false);
+}
+
+void Router::add_sharing(Sharing sharing) {
+  flush();
+  const std::uint64_t hash = sharing.size_bytes * (ranks_ + 1) + sharing.root.value_or(ranks_);
+  stages_.push_back({.has_round = true, .hash = hash, .sharing = std::move(sharing)});
+  flush();
+}
+
+void Router::add_gathering(const Task& task) {
+  const BlockPtr& all = task.outputs.front().block;
+  name(*all, 0);
+  add_sharing(
+      {task.inputs.empty() ? nullptr : task.inputs.front(), make_everywhere(all), all->size_bytes});
+}
+
+void Router::spread(const BlockPtr& block) {
+  if (block->is_everywhere) return;
+  flush();
+  const bool is_root = block->owner == rank_;
+  BlockPtr here = make_everywhere(block);
+  add_sharing({is_root ? block : nullptr, is_root ? nullptr : std::move(here), block->size_bytes,
+               block->owner, block});
 }
 
 void Router::add(TaskList tasks) {
   while (!tasks.empty()) {
     Task& task = tasks.front();
+    if (task.gathers_from_ranks) {
+      add_gathering(task);
+      tasks.pop_front();
+      continue;
+    }
     const std::size_t site = site_of(task);
     const int rank = sites_.rank_of(site);
     Needs needs = needs_of(task, rank);
@@ -111,11 +188,13 @@ void Router::add(TaskList tasks) {
       bytes_[whose] += device::aligned(size_bytes);
     stages_.resize(std::max(stages_.size(), needs.stage + 1));
     add_transfers(task, rank, needs.stage);
-    for (const Task::Output& output : task.outputs) {
+    const bool is_everywhere = is_for_all(task);
+    for (Task::Output& output : task.outputs) {
       name(*output.block, site);
-      made_in_.emplace(output.block->id, needs.stage);
+      if (!plans_share_ || needs.stage > 0) made_in_.emplace(output.block->id, needs.stage);
+      if (is_everywhere) output.block = make_everywhere(output.block);
     }
-    if (rank == rank_) {
+    if (rank == rank_ || is_everywhere) {
       task.shard = sites_.within_rank(task.shard);
       TaskList& mine = stages_[needs.stage].tasks;
       mine.splice(mine.end(), tasks, tasks.begin());
@@ -126,13 +205,21 @@ void Router::add(TaskList tasks) {
 }
 
 void Router::flush() {
-  for (const BlockPtr& block : sent_) block->travelled = true;
-  sent_.clear();
   task_count_ = 0;
-  std::ranges::fill(bytes_, 0);
+  bytes_.clear();
   made_in_.clear();
   sent_in_.clear();
   if (!stages_.empty()) output_(std::exchange(stages_, {}));
 }
+
+void Router::begin_share(bool crosses) {
+  flush();
+  plans_share_ = true;
+  if (!crosses) return;
+  stages_.resize(2);
+  stages_[1].has_round = true;
+}
+
+void Router::end_share() { plans_share_ = false; }
 
 }  // namespace spillway::scheduler

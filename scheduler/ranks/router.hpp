@@ -16,39 +16,61 @@ namespace spillway::scheduler {
 struct Transfer {
   BlockPtr block;
   int to = 0;
-  std::uint32_t number = 0;  ///< Among all ranks' transfers in its stage.
   /// It has been sent before, so the rank may have a replica and must say if it wants the block.
   bool repeat = false;
 };
 
-/// A round of transfers, and the tasks that may run once it is over.
-struct Stage {
-  std::vector<Transfer> transfers;  ///< Those that this rank takes part in.
-  TaskList tasks;                   ///< This rank's.
-  // These are of all ranks, and so the same on each.
-  std::uint32_t transfer_count = 0;
-  std::uint32_t repeat_count = 0;
-  std::uint64_t hash = 0;
+/// Bytes that go to all ranks: those of `root`, or else an equal share from each.
+struct Sharing {
+  BlockPtr from;  ///< Null if this rank has nothing to give.
+  BlockPtr to;    ///< Null on the root.
+  std::size_t size_bytes = 0;
+  std::optional<int> root{};
+  std::weak_ptr<Block> original{};  ///< What the root's block is known by.
 };
 
-/// Gives each task of the program to a rank, and sorts the tasks into stages. Every rank's router
-/// sees all the tasks and comes to the same answer, which depends on nothing else.
+/// A round of the ranks, if they need one, and the tasks that may run once it is over.
+struct Stage {
+  bool has_round = false;  ///< The same on all ranks, as `hash` is.
+  std::uint64_t hash = 0;
+  std::vector<Transfer> transfers{};  ///< Those that this rank takes part in.
+  std::optional<Sharing> sharing{};   ///< In place of transfers.
+  TaskList tasks{};                   ///< This rank's.
+};
+
+/// Gives each task of the program to a rank, and sorts the tasks into stages. Small work on blocks
+/// that all ranks have goes to all. Every rank's router comes to the same answer, either from all
+/// the tasks, or from those that concern it within a sweep that is planned in shares.
 class Router {
  public:
   using Output = std::function<void(std::vector<Stage>)>;
 
   /// No rank sends and receives more than `batch_bytes` for one lot of stages, unless a single
-  /// task needs it to.
+  /// task needs it to. Blocks of up to `shared_bytes` may be everywhere.
   Router(int rank, const std::vector<std::size_t>& devices_by_rank, std::size_t batch_bytes,
-         Output output);
+         std::size_t shared_bytes, Output output);
 
   [[nodiscard]] const Sites& sites() const { return sites_; }
+  [[nodiscard]] std::size_t shared_bytes() const { return shared_bytes_; }
   /// Makes a new block known to all ranks.
   void name(Block& block, std::size_t site);
+  /// The first of some ids that are the same on all ranks.
+  [[nodiscard]] std::uint64_t reserve_ids(std::size_t count);
+  /// For a temporary that two ranks name while they plan shares.
+  [[nodiscard]] static std::uint64_t id_in_shard(std::size_t shard, std::size_t task);
 
   void add(TaskList tasks);
   /// Passes on the stages that are being filled.
   void flush();
+
+  /// Until `end_share`, it is given this rank's tasks, and of the others' only what names a block
+  /// that this rank sends or receives. Those blocks must be stored already or cut from stored ones,
+  /// and all such tasks must come before the first `flush`. Unless it `crosses`, there are none.
+  /// The ids that it gives meanwhile mean nothing to other ranks.
+  void begin_share(bool crosses);
+  void end_share();
+  /// Sees that a block of up to `shared_bytes` is everywhere.
+  void spread(const BlockPtr& block);
 
  private:
   /// What adding a task would take.
@@ -58,24 +80,29 @@ class Router {
   };
 
   [[nodiscard]] std::size_t site_of(const Task& task) const;
+  [[nodiscard]] bool is_for_all(const Task& task) const;
   [[nodiscard]] std::optional<std::size_t> stage_of(const Block& block) const;
   [[nodiscard]] Needs needs_of(const Task& task, int rank) const;
   [[nodiscard]] bool fits(const Needs& needs) const;
   void add_transfers(const Task& task, int rank, std::size_t stage);
+  void add_sharing(Sharing sharing);
+  void add_gathering(const Task& task);
+  /// Returns the block that stands for it here.
+  BlockPtr make_everywhere(const BlockPtr& block) const;
 
   int rank_;
   std::size_t ranks_;
   Sites sites_;
-  std::size_t batch_bytes_;
+  std::size_t batch_bytes_, shared_bytes_;
   Output output_;
-  std::uint64_t ids_ = 0;
+  std::uint64_t ids_ = 0, private_ids_ = 0;
+  bool plans_share_ = false;
 
   std::vector<Stage> stages_;
   std::size_t task_count_ = 0;
-  std::vector<std::size_t> bytes_;  ///< By rank.
+  std::map<int, std::size_t> bytes_;  ///< By rank.
   std::unordered_map<std::uint64_t, std::size_t> made_in_;
   std::map<std::pair<std::uint64_t, int>, std::size_t> sent_in_;
-  std::vector<BlockPtr> sent_;
 };
 
 }  // namespace spillway::scheduler

@@ -41,10 +41,10 @@ void SharedBlocks::open() {
     for (const auto& known : values_) {
       const Value value = known.lock();
       if (!value) continue;
-      for (const BlockPtr& block : *value) {
-        block->travelled = true;  // Any rank may have a replica after this.
-        by_id_.emplace(block->id, block);
-      }
+      value->note_travelled();
+      value->for_each_known(
+          [&](auto /*index*/, const BlockPtr& its) { by_id_.emplace(its->id, its); });
+      if (const auto first_id = value->first_id()) shares_.emplace(*first_id, value);
     }
   }
   // Answering a read must need no memory and no store thread: the asker's may be waiting for ours.
@@ -71,8 +71,10 @@ void SharedBlocks::stop_fetching() {
 
 void SharedBlocks::close() {
   decltype(by_id_) released;
+  decltype(shares_) released_shares;
   const std::lock_guard lock(mutex_);
   released.swap(by_id_);
+  released_shares.swap(shares_);
 }
 
 void SharedBlocks::put(device::Packer& to, const BlockPtr& block) {
@@ -98,6 +100,10 @@ BlockPtr SharedBlocks::get(device::Unpacker& from) {
   const auto sharded = from.get<bool>();
   const std::lock_guard lock(mutex_);
   BlockPtr& block = by_id_[id];
+  if (auto share = shares_.upper_bound(id); !block && share != shares_.begin()) {
+    const auto& [first_id, value] = *--share;
+    if (id - first_id < value->size()) block = (*value)[id - first_id];
+  }
   if (!block) {
     block = scheduler_->make_block(size_bytes, sharded);
     block->id = id;
@@ -110,6 +116,7 @@ BlockPtr SharedBlocks::get(device::Unpacker& from) {
 
 BlockPtr SharedBlocks::reachable(const BlockPtr& block) {
   if (block->id == 0 || block->owner == rank_) return block;
+  if (block->is_everywhere) return block->replica;
   Discards discards;
   const auto lock = scheduler_->memory_.lock();
   if (!fetching_) {

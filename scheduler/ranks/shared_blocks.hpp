@@ -1,12 +1,14 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <unordered_map>
 #include <vector>
 
 #include "device/ranks/communicator.hpp"
+#include "scheduler/block_table.hpp"
 #include "scheduler/scheduler.hpp"
 
 namespace spillway::scheduler {
@@ -15,7 +17,7 @@ namespace spillway::scheduler {
 /// every stored value is kept alive, and its blocks are fetched from their owners on demand.
 class SharedBlocks {
  public:
-  using Value = std::shared_ptr<const std::vector<BlockPtr>>;
+  using Value = std::shared_ptr<const BlockTable>;
 
   SharedBlocks(Scheduler& scheduler, int rank, int ranks, std::size_t first_site,
                RankTraffic& traffic);
@@ -53,12 +55,14 @@ class SharedBlocks {
   std::uint64_t ranks_;
   std::size_t first_site_;  ///< This rank's.
   RankTraffic* traffic_;
-  std::vector<std::weak_ptr<const std::vector<BlockPtr>>> values_;
+  std::vector<std::weak_ptr<const BlockTable>> values_;
   std::size_t sweep_at_ = 0;
   std::uint64_t adopted_ = 0;
 
   std::mutex mutex_;
   std::unordered_map<std::uint64_t, BlockPtr> by_id_;
+  std::map<std::uint64_t, Value>
+      shares_;  ///< Those that name blocks on demand, by their first ids.
 
   // Under the memory's lock.
   bool fetching_ = false;

@@ -139,40 +139,49 @@ TEST_P(KernelLibrary, AFusedCallRunsAgainWithOtherScalars) {
   }
 }
 
-TEST_P(KernelLibrary, MergesOfPartsWithinBlocksHaveTheBitsOfThoseOfWholeBlocks) {
-  constexpr std::size_t part_cells = 4;
+/// Up the tree of a `MergeProblem`, taking the parts in their order.
+double sum_in_pairs(std::uint64_t slots, unsigned first, unsigned size, const double*& part) {
+  if (size == 1) return *part++;
+  const double left = sum_in_pairs(slots, first, size / 2, part);
+  const unsigned middle = first + size / 2;
+  return (slots >> middle & 1U) == 0 ? left : left + sum_in_pairs(slots, middle, size / 2, part);
+}
+
+TEST_P(KernelLibrary, MergesGoPairByPairWhereverTheirPartsLie) {
+  constexpr std::size_t part_cells = 300;
   constexpr std::size_t count = MergeProblem::max_parts;
   std::vector<double> cells(count * part_cells);
-  for (std::size_t i = 0; i < cells.size(); ++i) cells[i] = 1.0 / static_cast<double>(i + 3);
+  for (std::size_t i = 0; i < cells.size(); ++i) cells[i] = 1.0 / static_cast<double>(i % 997 + 3);
   std::byte* shared = upload(cells);
-  std::vector<std::byte*> alone;
-  for (auto part = cells.begin(); part != cells.end(); part += part_cells)
-    alone.push_back(upload(std::vector(part, part + part_cells)));
 
-  // More lists of parts than one launch holds, among merges of other kinds and sizes.
+  // More lists of parts than one launch holds, among merges of other shapes and sizes.
+  std::vector<std::uint64_t> trees{1,     3,       0x17,        0xFF,
+                                   0x1FF, 0x111F7, 0x100010117, 0xD101000100000001};
+  trees.resize(20, ~std::uint64_t{0});
   std::vector<device::Launch> batch;
   std::vector<std::vector<double>> wanted;
-  for (std::size_t turn = 0; turn < 16; ++turn) {
-    MergeProblem problem{{turn == 5 ? Reduction::max : Reduction::sum}, turn == 9 ? 1 : 3, true};
-    device::Addresses whole_blocks;
-    std::vector<MergeProblem::Part> parts;
-    double first_total = 0;
-    for (std::size_t i = 0; i < (turn == 2 ? 1 : count); ++i) {
-      const std::size_t part = i * (2 * turn + 1) % count;
-      whole_blocks.push_back(alone[part]);
-      parts.push_back({1, part * part_cells * sizeof(double)});
-      first_total += cells[part * part_cells];
+  for (std::size_t turn = 0; turn < trees.size(); ++turn) {
+    const std::size_t length = turn % 9 == 8 ? 1 : part_cells;
+    MergeProblem problem{{Reduction::sum}, static_cast<Index>(length), true, 1, {}, trees[turn]};
+    for (int i = 0; i < std::popcount(trees[turn]); ++i) {
+      problem.parts.push_back({1, i * (turn % 4 * 2 + 1) % count * part_cells * sizeof(double)});
     }
-    std::byte* output = upload<double>({0, 0, 0});
-    run(library().call(problem), whole_blocks, output);
-    wanted.push_back(download<double>(output, 3));
-    EXPECT_NEAR(wanted.back()[0], turn == 5 ? cells[0] : first_total, 1e-14);
-    problem.parts = parts;
-    batch.push_back(bind(library().call(problem), {alone[0], shared}, upload<double>({0, 0, 0})));
+    std::vector<double>& sums = wanted.emplace_back();
+    for (std::size_t cell = 0; cell < length; ++cell) {
+      std::vector<double> parts;
+      parts.reserve(problem.parts.size());
+      for (const auto& part : problem.parts)
+        parts.push_back(cells[part.offset_bytes / sizeof(double) + cell]);
+      const double* next = parts.data();
+      sums.push_back(sum_in_pairs(trees[turn], 0, count, next));
+    }
+    batch.push_back(
+        bind(library().call(problem), {nullptr, shared}, upload(std::vector<double>(length))));
   }
   run(*library().call(MergeProblem{}).kernel, batch);
-  for (std::size_t i = 0; i < batch.size(); ++i)
-    EXPECT_EQ(download<double>(batch[i].outputs[0], 3), wanted[i]) << i;
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    EXPECT_EQ(download<double>(batch[i].outputs[0], wanted[i].size()), wanted[i]) << i;
+  }
 }
 
 /// For tiles that keep row offsets, that list rows, and that are thin.

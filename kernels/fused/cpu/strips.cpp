@@ -238,7 +238,7 @@ class StripKernel final : public CpuKernel<> {
       const std::size_t part_bytes = merge.problem.cells * linked_.closings[i].loops.state_bytes;
       std::vector<const std::byte*> parts(merge.count);
       for (int part = 0; part < merge.count; ++part) parts[part] = merge.parts + part * part_bytes;
-      merge_parts(merge.problem, parts, merge.to);
+      merge_in_turn(merge.problem, parts, merge.to);
     }
   }
 

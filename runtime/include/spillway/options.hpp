@@ -70,6 +70,8 @@ struct Stats {
   /// Evaluations that had to be planned, and those that found their schedule in the cache.
   std::uint64_t schedules_built, schedules_replayed;
   std::uint64_t bytes_written;  ///< By tasks, to new blocks.
+  /// The times that the ranks met, and the rounds among those in which this one moved blocks.
+  std::uint64_t meetings, exchanges;
 };
 
 }  // namespace spillway

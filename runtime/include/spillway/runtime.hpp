@@ -24,6 +24,7 @@ class Runtime;
 namespace detail {
 struct StreamAccess;
 SPILLWAY_API Runtime runtime_on(const void* mpi_communicator, Options options);
+SPILLWAY_API Runtime posing_runtime(int rank, int ranks, Options options);
 SPILLWAY_API void leave_mpi();
 }  // namespace detail
 
@@ -225,6 +226,7 @@ class SPILLWAY_API Runtime {
   friend class Checkpoint;
   friend class Label;
   friend struct detail::StreamAccess;
+  friend Runtime detail::posing_runtime(int, int, Options);
   friend Runtime detail::runtime_on(const void* mpi_communicator, Options options);
 
   Runtime(std::in_place_t /*tag*/, std::shared_ptr<detail::Engine> engine)

@@ -7,9 +7,9 @@
 
 namespace spillway::runtime::checkpoint {
 
-std::vector<device::Message> agree(Engine& engine, std::string_view doing,
-                                   const std::function<void(device::Packer&)>& work) {
-  std::vector<device::Message> messages = engine.gather(doing, [&](device::Packer& mine) {
+device::Messages agree(Engine& engine, std::string_view doing,
+                       const std::function<void(device::Packer&)>& work) {
+  device::Messages messages = engine.gather(doing, [&](device::Packer& mine) {
     try {
       device::Packer result;
       work(result);
@@ -22,14 +22,14 @@ std::vector<device::Message> agree(Engine& engine, std::string_view doing,
     if (device::Unpacker its(messages[rank]); !its.get<bool>()) {
       throw FileError{its.get_text() + (rank == 0 ? "" : fmt::format(" (on rank {})", rank))};
     }
-    messages[rank].erase(messages[rank].begin());
+    messages[rank] = messages[rank].subspan(sizeof(bool));
   }
   return messages;
 }
 
-std::ptrdiff_t first_to_differ(const std::vector<device::Message>& messages) {
-  const auto odd =
-      std::ranges::find_if(messages, [&](const auto& its) { return its != messages[0]; });
+std::ptrdiff_t first_to_differ(const device::Messages& messages) {
+  const auto odd = std::ranges::find_if(
+      messages, [&](auto its) { return !std::ranges::equal(its, messages[0]); });
   return odd == messages.end() ? 0 : odd - messages.begin();
 }
 

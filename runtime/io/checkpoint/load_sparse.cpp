@@ -57,7 +57,7 @@ class Load {
       for (Index i = wave.begin; i < wave.end; ++i) counts.push_back(tile(i).count);
       Handle positions =
           make_stored(engine_, ElementType::int64, {Cuts::of_lengths(std::move(counts)), Cuts(1)},
-                      std::make_shared<const Blocks>(std::move(keys)));
+                      std::make_shared<const BlockTable>(std::move(keys)));
       const BlocksPtr made = sparse::patterns_from_positions(std::move(positions), layout_, wave);
       patterns.insert(patterns.end(), made->begin(), made->end());
     });

@@ -81,7 +81,7 @@ class Save {
         SavedMatrix{std::string(name), matrix.node->type(), matrix.transposed});
     if (!sparse::is_sparse(matrix)) {
       saved.layout = matrix.node->layout();
-      cells_.push_back(*blocks_of(matrix));
+      cells_.push_back(blocks_of(matrix)->all());
       return;
     }
     const sparse::Tiles tiles(matrix.node);
@@ -92,7 +92,7 @@ class Save {
       patterns_.push_back(tiles);
       contents_.patterns.push_back({tiles.rows, *tiles.layout});
     }
-    cells_.push_back(*blocks_of(matrix));
+    cells_.push_back(blocks_of(matrix)->all());
   }
 
   /// Ranks that disagreed would write a file that passes every check and holds a mixture.
@@ -176,8 +176,8 @@ class Save {
     return std::span(contents_.checksums).subspan(piece.first_chunk, piece.chunks());
   }
 
-  void take_checksums(const std::vector<device::Message>& messages) {
-    for (const device::Message& message : messages) {
+  void take_checksums(const device::Messages& messages) {
+    for (const auto message : messages) {
       for (device::Unpacker its(message); !its.done();) {
         for (auto& checksum : checksums_of(its.get<Piece>())) checksum = its.get<std::uint64_t>();
       }

@@ -18,7 +18,7 @@ class ListFlags final : public WholeOp {
   [[nodiscard]] std::string_view name() const override { return "list flags"; }
   void describe(Key& key) const override { key.add(bands_.step(), bands_.phase()); }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     const Input mask = builder.input(0);
     Blocks positions(table_size(bands_.count()));
     Blocks totals = builder.make_blocks(bands_.count(), [&](Index band, Step& step) {
@@ -46,7 +46,7 @@ class Filter final : public WholeOp {
   [[nodiscard]] std::string_view name() const override { return "filter_rows"; }
   void describe(Key& /*key*/) const override {}
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     const Input source = builder.input(0);
     const Input positions = builder.input(1);
     const Layout& layout = source.layout();
@@ -88,7 +88,7 @@ Handle filter_rows(const Handle& matrix, const Handle& mask) {
   evaluate(listed);
   std::vector<Span> kept;
   Index total = 0;
-  for (const std::vector<Index>& count : read_numbers(*engine, *blocks_of(listed[1]))) {
+  for (const std::vector<Index>& count : read_numbers(*engine, blocks_of(listed[1])->all())) {
     total = kept.emplace_back(Span{total, total + count[0]}).end;
   }
   return make_node(type, new_layout("filter_rows", *engine, type, total, cols(matrix)),

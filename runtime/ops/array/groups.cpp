@@ -19,7 +19,12 @@ class GroupSums final : public WholeOp {
     return {input == 0 ? 1 : static_cast<double>(parts_.cols.count())};
   }
 
-  Blocks lower(Builder& builder) const override {
+  [[nodiscard]] std::optional<Window> window(std::size_t /*input*/,
+                                             const Layout& /*of_input*/) const override {
+    return Window::of_rows();
+  }
+
+  BlockTable lower(Builder& builder) const override {
     const Input matrix = builder.input(0);
     const Input groups = builder.input(1);
     const Index count = builder.layout().rows.extent();
@@ -27,8 +32,7 @@ class GroupSums final : public WholeOp {
     for (Index band = 0; band < parts_.cols.count(); ++band) {
       const Span cols = parts_.cols[band];
       const Index cells = count * cols.size();
-      const auto sum_part = [&](Index part, Step& step) {
-        const Span rows = parts_.rows[part];
+      const auto sum_rows = [&](Span rows, Step& step) {
         Tile its_groups = groups.tile({rows, {0, 1}}, step);
         Tile tile = matrix.tile({rows, cols}, step);
         BlockPtr table =
@@ -41,6 +45,11 @@ class GroupSums final : public WholeOp {
         step.add(step.kernels().call(problem), {std::move(its_groups.block), std::move(tile.block)},
                  {table});
         return table;
+      };
+      if (parts_.cols.count() == 1)
+        return builder.sum_over(parts_.rows, Builder::Replays::yes, sum_rows);
+      const auto sum_part = [&](Index part, Step& step) {
+        return sum_rows(parts_.rows[part], step);
       };
       sums.push_back(builder.sum_blocks(builder.type(), cells, parts_.rows.count(), sum_part));
     }

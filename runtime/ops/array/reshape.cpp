@@ -37,7 +37,7 @@ class Reshape final : public WholeOp {
   void describe(Key& /*key*/) const override {}
   [[nodiscard]] Reading reading(std::size_t /*input*/) const override { return {passes_}; }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     const Input source = builder.input(0);
     const Layout& from = source.layout();
     return builder.make_blocks(builder.layout().block_count(), [&](Index block, Step& step) {

@@ -76,7 +76,7 @@ class FoldBlocks final : public AlongLines {
 
   [[nodiscard]] std::string_view name() const override { return "fold blocks"; }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     const ElementType type = builder.input(0).type();
     const bool is_scaled = kernels::is_scaled(reduction(), type);
     return make_planes(builder, is_scaled ? 2 : 1, [&](const Rect& rect, Step& step) {
@@ -98,7 +98,7 @@ class ScanBlocks final : public AlongLines {
 
   [[nodiscard]] std::string_view name() const override { return scan_name(reduction()); }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     const ElementType type = builder.input(0).type();
     const Cuts along = as_lines(builder.input(0).layout()).cols;
     const auto own = static_cast<Index>(planes());

@@ -47,7 +47,7 @@ class Sort final : public WholeOp {
   }
   void describe(Key& key) const override { key.add(has_positions_); }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     const Layout& layout = builder.layout();
     Runs runs = sort_runs(builder);
     const Index count = layout.cols.count();

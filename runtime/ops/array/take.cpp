@@ -23,7 +23,7 @@ class Take final : public WholeOp {
     return {static_cast<double>((input == 0 ? lines_.rows : lines_.cols).count())};
   }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     const Cuts bands = builder.input(0).layout().rows;
     const bool is_scattered =
         !has_few_bands(bands) || (bands.count() > 1 && builder.engine().site_count() > 1);

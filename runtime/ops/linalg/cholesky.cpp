@@ -40,7 +40,7 @@ class JudgeCondition final : public WholeOp {
   [[nodiscard]] std::string_view name() const override { return "judge the condition"; }
   void describe(Key& key) const override { key.add(tolerance_); }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     return builder.make_result([&](const Rect& /*cell*/, Step& step) {
       const Rect column = builder.input(0).layout().whole();
       Blocks inputs;
@@ -87,7 +87,7 @@ class Cholesky final : public WholeOp {
   [[nodiscard]] std::string_view name() const override { return "cholesky"; }
   void describe(Key& key) const override { key.add(tolerance_); }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     Blocks tiles(table_size(builder.layout().block_count()));
     for (Index j = 0; j < builder.layout().cols.count(); ++j) factor_column(builder, tiles, j);
     return tiles;

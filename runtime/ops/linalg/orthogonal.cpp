@@ -23,7 +23,7 @@ class OnOneDevice final : public WholeOp {
   [[nodiscard]] std::string_view name() const override { return operation_; }
   void describe(Key& key) const override { key.add(routine_); }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     const Input square = builder.input(0);
     const Rect whole = square.layout().whole();
     Blocks outputs;

@@ -50,7 +50,7 @@ class FactorPanels final : public WholeOp {
             request_.cols_are_rows);
   }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     const ElementType type = builder.input(0).type();
     const Index width = stacked_.cols.extent();
     const std::vector<Span> bands = bands_of(panels_, width);
@@ -105,7 +105,7 @@ class ExpandQ final : public WholeOp {
   [[nodiscard]] std::string_view name() const override { return "form q"; }
   void describe(Key& /*key*/) const override {}
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     const Layout& layout = builder.layout();
     const Span all_cols = layout.whole().cols;
     const std::vector<Span> bands = bands_of(layout.rows, all_cols.size());

@@ -15,7 +15,7 @@ class Solve final : public WholeOp {
   [[nodiscard]] std::string_view name() const override { return "solve"; }
   void describe(Key& key) const override { key.add(tolerance_); }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     return builder.make_result([&](const Rect& transposed, Step& step) {
       const Span all_rows = transposed.cols;
       Tile a = builder.input(0).tile({all_rows, all_rows}, step);

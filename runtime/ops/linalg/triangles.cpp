@@ -21,7 +21,7 @@ class Substitute final : public WholeOp {
     return {input == 0 ? static_cast<double>(bands_) : 1};
   }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     const Layout& layout = builder.layout();
     const Cuts& cuts = layout.rows;
     const ElementType type = builder.type();

@@ -17,7 +17,7 @@ class SpreadChannels final : public WholeOp {
     return {static_cast<double>(parts_)};
   }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     const Input values = builder.input(0);
     const Index area = builder.layout().cells() / values.layout().cells();
     return builder.make_result([&](const Rect& rect, Step& step) {
@@ -38,7 +38,7 @@ class SumChannels final : public WholeOp {
   [[nodiscard]] std::string_view name() const override { return "sum channels"; }
   void describe(Key& /*key*/) const override {}
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     const Input row = builder.input(0);
     return builder.make_result([&](const Rect& rect, Step& step) {
       const kernels::nn::SumChannels problem{builder.type(), rect.cells(),

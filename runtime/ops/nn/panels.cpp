@@ -78,7 +78,7 @@ class Layer final : public WholeOp {
     return {is_batched_[input] ? 1 : static_cast<double>(panels_.count()), {}, true};
   }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     const ElementType type = builder.input(0).type();
     std::vector<Blocks> made(shape_.widths.size(), Blocks(table_size(panels_.count())));
     const auto add_task = [&](Index panel, Step& step) {

@@ -238,7 +238,7 @@ class Assembly {
 
 }  // namespace
 
-Blocks PatternOp::lower(Builder& builder) const {
+BlockTable PatternOp::lower(Builder& builder) const {
   std::vector<Run> runs = list(builder);
   builder.release_inputs();
   Index entries = 0;
@@ -259,8 +259,8 @@ Handle PatternOp::assemble(const EnginePtr& engine, const std::shared_ptr<const 
   const BlocksPtr blocks = blocks_of(node);
   const auto middle = blocks->begin() + std::ssize(*blocks) / 2;
   return make_sparse(engine, op->target.type, op->target.rows, op->found_,
-                     engine->publish({blocks->begin(), middle}),
-                     engine->publish({middle, blocks->end()}));
+                     engine->publish(Blocks(blocks->begin(), middle)),
+                     engine->publish(Blocks(middle, blocks->end())));
 }
 
 }  // namespace spillway::runtime::sparse

@@ -188,7 +188,7 @@ class FillPatterns final : public WholeOp {
   [[nodiscard]] std::string_view name() const override { return "fill patterns"; }
   void describe(Key& key) const override { key.add(tiles_.begin, tiles_.end); }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     Blocks patterns(tiles_.size());
     builder.sweep(tiles_, std::ssize(layout_->tiles), [&](Index i, Step& step) {
       step.stay();

@@ -96,7 +96,7 @@ class Fold final : public WholeOp {
     return {input == dense_input ? dense_passes_ : values_passes_, {}, input == 1};
   }
 
-  Blocks lower(Builder& builder) const override {
+  BlockTable lower(Builder& builder) const override {
     std::vector<Piece> pieces = is_loose_ ? fold_loose(builder) : fold_solid(builder);
     const Rect whole = builder.layout().whole();
     std::vector<Span> gaps;
@@ -203,7 +203,7 @@ class Fold final : public WholeOp {
     if (folding_.totals() != Totals::scaled) return totals;
     MergeTree finish({{folding_.reduction, folding_.type}, rect.cells()}, folding_.type, 1,
                      totals->size_bytes, step.engine());
-    return finish.add(step, 0, {std::move(totals)});
+    return finish.add(step, 0, std::move(totals));
   }
 
   Folding folding_;

@@ -61,7 +61,7 @@ bool Tiles::shares_pattern_with(const Tiles& other) const {
   if (whole() != other.whole()) return false;
   return pattern.node == other.pattern.node ||
          (*layout == *other.layout &&
-          *pattern.node->state().blocks == *other.pattern.node->state().blocks);
+          pattern.node->state().blocks->all() == other.pattern.node->state().blocks->all());
 }
 
 Tiles Tiles::with_values(Handle others) const {

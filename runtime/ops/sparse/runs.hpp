@@ -35,7 +35,7 @@ class PatternOp : public WholeOp {
                                        std::vector<Handle> inputs);
 
   /// The blocks of the pattern, and then those of the values.
-  [[nodiscard]] Blocks lower(Builder& builder) const final;
+  [[nodiscard]] BlockTable lower(Builder& builder) const final;
   void describe(Key& key) const override {
     key.add(target.type, target.rows, target.cols, target.side);
   }

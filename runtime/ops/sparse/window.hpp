@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "runtime/graph/sparse_layout.hpp"
-#include "runtime/lowering/view.hpp"
+#include "runtime/graph/view.hpp"
 
 namespace spillway::runtime::sparse {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "kernels/strides.hpp"
@@ -40,6 +41,16 @@ struct View {
   /// The cells of the matrix that part of the domain needs.
   [[nodiscard]] Rect of(const Rect& domain) const { return {row.of(domain), col.of(domain)}; }
 
+  /// The part of `domain` that needs some of the matrix's cells, or more.
+  [[nodiscard]] Rect readers_of(const Rect& cells, Rect domain) const {
+    for (const auto& [axis, span] : {std::pair(row, cells.rows), std::pair(col, cells.cols)}) {
+      if (axis.follows == Follows::nothing) continue;
+      Span& side = axis.follows == Follows::rows ? domain.rows : domain.cols;
+      side = side.overlap(span.shifted(-axis.offset));
+    }
+    return domain;
+  }
+
   /// Turns strides along the matrix's axes into strides along the domain's.
   [[nodiscard]] kernels::Strides along_domain(const kernels::Strides& strides) const {
     const auto along = [&](Follows what) {
@@ -49,6 +60,19 @@ struct View {
   }
 
   bool operator==(const View&) const = default;
+};
+
+/// What a shard of a sweep reads of one matrix.
+struct Window {
+  View view{};
+  /// Along the view's axes that follow nothing it may read any cells, not just one.
+  bool is_wide = false;
+  std::optional<Rect> part{};  ///< Of the domain, if only shards that meet this read it.
+
+  /// The rows of its own part, all of each.
+  static Window of_rows() { return {{{View::Follows::rows}, {}}, true}; }
+  static Window of_all() { return {{{}, {}}, true}; }
+  [[nodiscard]] Window transposed() const { return {view.transposed(), is_wide, part}; }
 };
 
 }  // namespace spillway::runtime
