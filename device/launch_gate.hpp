@@ -7,8 +7,9 @@
 
 namespace spillway::device {
 
-/// Held over such a call. Passes may nest, and any number of threads may hold them. A holder must
-/// not wait for another thread that needs one, or for the scheduler's lock.
+/// Held over such a call. Passes may nest, and any number of threads may hold them. A holder may be
+/// running the program's own code, and so may wait for the scheduler's lock or for a thread that
+/// needs a pass.
 class LaunchPass {
  public:
   /// Waits for a pause to end. A CPU has no need to.
@@ -21,7 +22,8 @@ class LaunchPass {
   bool is_needed_;
 };
 
-/// Held while a group is launched. It waits for the process's passes, and keeps new ones waiting.
+/// Held while a group is launched. It waits for the process's passes, so it is never taken under
+/// the scheduler's lock, and keeps new ones waiting.
 class LaunchPause {
  public:
   LaunchPause();

@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <chrono>
+#include <future>
 #include <thread>
 #include <vector>
 
@@ -34,6 +36,16 @@ TEST(LaunchGate, NoPassOverlapsAPauseAndNeitherStarves) {
     EXPECT_EQ(launches, before);
     const LaunchPass on_the_cpu(DeviceKind::cpu);
   }
+}
+
+TEST(LaunchGate, AHolderMayWaitForAThreadThatNeedsAPassWhileAPauseWaits) {
+  std::future<void> group;
+  std::future<void> helper;
+  const LaunchPass pass;
+  group = std::async(std::launch::async, [] { const LaunchPause pause; });
+  EXPECT_EQ(group.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
+  helper = std::async(std::launch::async, [] { const LaunchPass its_own; });
+  EXPECT_EQ(helper.wait_for(std::chrono::seconds(20)), std::future_status::ready);
 }
 
 }  // namespace
