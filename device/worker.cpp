@@ -14,6 +14,12 @@ namespace {
 thread_local const Worker* current_worker = nullptr;
 }
 
+ThreadId this_thread_id() {
+  static std::atomic<std::uint64_t> threads{0};
+  thread_local const auto id = static_cast<ThreadId>(++threads);
+  return id;
+}
+
 Worker::Worker(std::string name, std::chrono::microseconds spin)
     : name_(std::move(name)), spin_(spin) {
   try {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstdint>
 #include <functional>
 #include <future>
 #include <mutex>
@@ -12,6 +13,11 @@
 #include <vector>
 
 namespace spillway::device {
+
+/// Unlike a `std::thread::id`, it is never that of a thread that has ended. None is `ThreadId{}`.
+enum class ThreadId : std::uint64_t {};
+
+[[nodiscard]] ThreadId this_thread_id();
 
 /// A thread that runs jobs in the order they were posted. Its destructor runs those that are left.
 /// It starts at once, since whoever posts a job often could not cope with a failure to start.

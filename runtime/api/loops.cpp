@@ -37,7 +37,7 @@ bool run_loop(const runtime::EnginePtr& engine, Index begin, Index end,
   }
   runtime::settle_reachable(engine->extensions().get<runtime::PendingNodes>());
   scheduler::Admission admission(engine->scheduler());
-  const std::thread::id caller = std::this_thread::get_id();
+  const device::ThreadId caller = device::this_thread_id();
   const auto run_privately = [&, label = device::current_label()](Index i) {
     const device::LabelScope scope(label);
     const device::HostActivity activity(engine->timeline(), {"iteration " + std::to_string(i)});

@@ -11,7 +11,7 @@ thread_local Iteration* running = nullptr;
 
 }  // namespace
 
-Iteration::Iteration(std::thread::id caller) : id_(++iterations), caller_(caller) {
+Iteration::Iteration(device::ThreadId caller) : id_(++iterations), caller_(caller) {
   running = this;
 }
 

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <thread>
 #include <unordered_map>
 
+#include "device/worker.hpp"
 #include "runtime/graph/node.hpp"
 #include "runtime/graph/pending.hpp"
 #include "scheduler/loop.hpp"
@@ -19,7 +19,7 @@ class Iteration {
   static constexpr std::uint64_t aside_id = ~std::uint64_t{0};
 
   /// Of a loop that `caller` waits for.
-  explicit Iteration(std::thread::id caller);
+  explicit Iteration(device::ThreadId caller);
   explicit Iteration(std::uint64_t id);
   Iteration(const Iteration&) = delete;
   Iteration& operator=(const Iteration&) = delete;
@@ -31,7 +31,7 @@ class Iteration {
   /// Null outside any iteration.
   [[nodiscard]] static Iteration* current();
 
-  [[nodiscard]] std::thread::id caller() const { return caller_; }
+  [[nodiscard]] device::ThreadId caller() const { return caller_; }
 
   /// What the body leaves pending is started when it ends, while its home is still current.
   [[nodiscard]] PendingNodes& pending() { return pending_; }
@@ -49,7 +49,7 @@ class Iteration {
 
   scheduler::Alone alone_;
   std::uint64_t id_;
-  std::thread::id caller_ = std::this_thread::get_id();
+  device::ThreadId caller_ = device::this_thread_id();
   PendingNodes pending_;
   std::unordered_map<const Node*, Result> results_;
 };

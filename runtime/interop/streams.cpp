@@ -15,9 +15,9 @@ namespace spillway {
 std::size_t runtime::SpareStreams::reserve(std::optional<std::size_t> device) {
   std::unique_lock lock(mutex_);
   const auto wanted = device ? std::span(holders_).subspan(*device, 1) : std::span(holders_);
-  const std::thread::id me = std::this_thread::get_id();
+  const device::ThreadId me = device::this_thread_id();
   const Iteration* iteration = Iteration::current();
-  const std::thread::id caller = iteration != nullptr ? iteration->caller() : me;
+  const device::ThreadId caller = iteration != nullptr ? iteration->caller() : me;
   const auto waits_for_me = [&](const Holder& holder) {
     return holder.thread == me || (holder.thread == caller && !holder.in_body);
   };
@@ -27,7 +27,7 @@ std::size_t runtime::SpareStreams::reserve(std::optional<std::size_t> device) {
         "for"};
   }
   const auto find_free = [&] {
-    return std::ranges::find(wanted, std::thread::id{}, &Holder::thread);
+    return std::ranges::find(wanted, device::ThreadId{}, &Holder::thread);
   };
   returned_.wait(lock, [&] { return find_free() != wanted.end(); });
   Holder& holder = *find_free();

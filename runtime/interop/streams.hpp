@@ -5,7 +5,6 @@
 #include <mutex>
 #include <optional>
 #include <spillway/cuda.hpp>
-#include <thread>
 #include <tuple>
 #include <vector>
 
@@ -30,7 +29,7 @@ class SpareStreams {
 
  private:
   struct Holder {
-    std::thread::id thread{};
+    device::ThreadId thread{};
     bool in_body = false;  ///< If not, it keeps the stream throughout any loop that it calls.
   };
 

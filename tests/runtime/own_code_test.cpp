@@ -11,9 +11,11 @@
 #include <chrono>
 #include <cstring>
 #include <future>
+#include <memory>
 #include <optional>
 #include <spillway/cuda.hpp>
 #include <stdexcept>
+#include <thread>
 #include <vector>
 
 #include "tests/support/failure.hpp"
@@ -261,6 +263,39 @@ TEST_P(DeviceAccess, BodiesTakeTurnsAtAContextUnlessTheirCallerHoldsIt) {
   EXPECT_EQ(rt().parfor_map(0, 16, body, {.workers = 4}), std::vector<int>(16, 0));
   const cuda::Context held = pool.reserve(0);
   rt().parfor(0, 16, [&](Index i) { EXPECT_THROW(body(i), ArgumentError); }, {.workers = 4});
+}
+
+TEST_P(DeviceAccess, AContextMayOutliveItsThread) {
+  SPILLWAY_REQUIRE_ONE_PROCESS();
+  restart_with_split(2);
+  const cuda::ContextPool pool(rt());
+  const Apply<Scale> scale(rt(), on_gpu());
+  std::unique_ptr<const cuda::Context> orphan;
+  // NOLINTNEXTLINE(modernize-make-unique): it cannot be moved
+  std::jthread([&] { orphan.reset(new cuda::Context(pool.reserve(1))); }).join();
+
+  const HostMatrix host = numbered(5, 3);
+  const auto doubled_on = [&](const cuda::Context& context) {
+    cuda::Buffer<double> buffer = buffer_with(context, host);
+    scale(context, Out{buffer.data(), 5, 3, 3, 0, 0}, In{buffer.data(), 5, 3, 3, 0, 0}, 2.0);
+    return cells_at(context, buffer.data(), 5, 3).cells();
+  };
+  const HostMatrix expected = host * scalar(2);
+  EXPECT_EQ(doubled_on(*orphan), expected.cells());
+
+  // The system gives a new thread the id of the one that has ended. It must wait all the same.
+  auto successor = std::async(std::launch::async, [&] { return doubled_on(pool.reserve(1)); });
+  EXPECT_EQ(successor.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
+  const cuda::Context own = pool.reserve(0);
+  orphan = nullptr;
+  EXPECT_EQ(successor.get(), expected.cells());
+#if SPILLWAY_HAS_CUDA
+  if (int current = -1; on_gpu()) {
+    EXPECT_EQ(cudaGetDevice(&current), cudaSuccess);
+    EXPECT_EQ(current, own.cuda_ordinal());
+  }
+#endif
+  EXPECT_EQ(doubled_on(own), expected.cells());
 }
 
 TEST_P(DeviceAccess, ABufferIsCopiedAndBecomesAMatrix) {
