@@ -20,6 +20,7 @@ void DeviceContext::trace(Timeline& timeline) {
 
 // The library records an event after all that it queues. The program's own code need not.
 EventSet DeviceContext::ends() {
+  backlog_.drain();
   EventSet events;
   for (const auto& stream : streams_) events.add(stream->latest());
   if (spare_is_used_) events.add(spare_stream().record());
@@ -27,6 +28,7 @@ EventSet DeviceContext::ends() {
 }
 
 void DeviceContext::settle() noexcept {
+  backlog_.drain();
   if (properties_.kind == DeviceKind::cuda && process_is_exiting()) return;
   for (const auto& stream : streams_) {
     try {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "device/deferred.hpp"
 #include "device/fork.hpp"
 #include "device/memory_source.hpp"
 #include "device/stream.hpp"
@@ -82,7 +83,13 @@ class DeviceContext {
   /// Null unless it is traced.
   [[nodiscard]] Timeline* timeline() const { return timeline_; }
 
-  /// The point after the work queued so far on every stream.
+  /// The point after work for one of its streams, which its thread will queue unless someone waits
+  /// for that point first. It makes no call to the driver.
+  [[nodiscard]] Event defer(Stream& stream, Deferred::Enqueue enqueue) {
+    return backlog_.add(thread_, stream, std::move(enqueue));
+  }
+
+  /// The point after the work queued or deferred so far on every stream.
   [[nodiscard]] EventSet ends();
   /// Waits for that work before a teardown, when a failed device is as good as an idle one.
   void settle() noexcept;
@@ -104,6 +111,7 @@ class DeviceContext {
   Timeline* timeline_ = nullptr;
   std::vector<std::unique_ptr<Stream>> streams_;
   std::atomic<bool> spare_is_used_{false};
+  Backlog backlog_;
   Worker thread_;
 };
 

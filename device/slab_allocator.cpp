@@ -19,7 +19,7 @@ SlabAllocator::SlabAllocator(MemorySource& source, std::size_t budget_bytes)
     : source_(&source), budget_bytes_(budget_bytes / alignment_bytes * alignment_bytes) {}
 
 SlabAllocator::~SlabAllocator() {
-  for (const auto& [data, size_bytes] : slabs_) source_->release(data, size_bytes);
+  for (const auto& [data, slab] : slabs_) slab.source->release(data, slab.size_bytes);
 }
 
 std::optional<Reservation> SlabAllocator::allocate(std::size_t size_bytes) {
@@ -30,18 +30,19 @@ std::optional<Reservation> SlabAllocator::allocate(std::size_t size_bytes) {
   return allocate_in_slabs(size_bytes);
 }
 
-std::optional<Reservation> SlabAllocator::allocate_in_slabs(std::size_t size_bytes) {
+std::optional<Reservation> SlabAllocator::allocate_in_slabs(std::size_t size_bytes,
+                                                            const MemorySource* source) {
   if (size_bytes > budget_bytes_ - used_bytes_) return std::nullopt;
   size_bytes = aligned(std::max<std::size_t>(size_bytes, 1));
 
   while (!cooling_.empty() && std::ranges::all_of(cooling_.front().users, &Event::seen)) {
     admit_oldest();
   }
-  auto range = take(size_bytes);
-  if (!range) range = take_cooling(size_bytes);
+  auto range = take(size_bytes, source);
+  if (!range) range = take_cooling(size_bytes, source);
   while (!range && !cooling_.empty()) {
     admit_oldest();
-    range = take(size_bytes);
+    range = take(size_bytes, source);
   }
   if (!range) return std::nullopt;
   if (!std::exchange(has_fresh_slab_, false)) ++stats_.reuses;
@@ -70,9 +71,9 @@ std::optional<Reservation> SlabAllocator::take_gap_below(std::byte* data, std::s
 
 void SlabAllocator::trim() { apply(plan_trim()); }
 
-SlabChange SlabAllocator::plan_growth(std::size_t size_bytes) const {
+SlabChange SlabAllocator::plan_growth(std::size_t size_bytes, MemorySource* source) const {
   SlabChange change;
-  change.source_ = source_;
+  change.taken_.source = source != nullptr ? source : source_;
   const std::size_t room = budget_bytes_ - slab_bytes_;
   if (size_bytes > room || room == 0) return change;
   // A whole number of such requests, since more like this one tend to follow.
@@ -86,39 +87,39 @@ SlabChange SlabAllocator::plan_growth(std::size_t size_bytes) const {
 
 SlabChange SlabAllocator::plan_trim(std::size_t size_bytes) {
   while (!cooling_.empty()) admit_oldest();
-  std::vector<Reservation> empty;
+  std::vector<SlabChange::Slab> empty;
   for (auto slab = slabs_.begin(); slab != slabs_.end();) {
     const auto gap = gaps_.find(slab->first);
-    if (gap == gaps_.end() || gap->second.size_bytes != slab->second) {
+    if (gap == gaps_.end() || gap->second.size_bytes != slab->second.size_bytes) {
       ++slab;
       continue;
     }
-    empty.push_back(remove_gap(gap));
-    slab_bytes_ -= slab->second;
+    empty.push_back({remove_gap(gap), slab->second.source});
+    slab_bytes_ -= slab->second.size_bytes;
     slab = slabs_.erase(slab);
   }
   SlabChange change = size_bytes > 0 && !empty.empty() ? plan_growth(size_bytes) : SlabChange{};
-  change.source_ = source_;
   change.returned_ = std::move(empty);
   return change;
 }
 
 void SlabChange::run() {
   for (; !returned_.empty(); returned_.pop_back()) {
-    returned_.back().users.synchronize();
-    source_->release(returned_.back().data, returned_.back().size_bytes);
+    const auto& [range, source] = returned_.back();
+    range.users.synchronize();
+    source->release(range.data, range.size_bytes);
   }
   for (const std::size_t size_bytes : sizes_to_try_) {
-    taken_ = {source_->acquire(size_bytes), size_bytes, {}};
-    if (taken_.data != nullptr) return;
+    taken_.range = {taken_.source->acquire(size_bytes), size_bytes, {}};
+    if (taken_.range.data != nullptr) return;
   }
 }
 
 void SlabAllocator::finish(SlabChange change) {
-  has_fresh_slab_ = change.taken_.data != nullptr;
+  has_fresh_slab_ = change.taken_.range.data != nullptr;
   if (!change.sizes_to_try_.empty()) starved_ = !has_fresh_slab_;
   if (has_fresh_slab_) add_slab(std::move(change.taken_));
-  for (Reservation& kept : change.returned_) add_slab(std::move(kept));
+  for (SlabChange::Slab& kept : change.returned_) add_slab(std::move(kept));
 }
 
 void SlabAllocator::apply(SlabChange change) {
@@ -127,14 +128,20 @@ void SlabAllocator::apply(SlabChange change) {
   if (error) std::rethrow_exception(error);
 }
 
-void SlabAllocator::add_slab(Reservation slab) {
-  slabs_.emplace(slab.data, slab.size_bytes);
-  slab_bytes_ += slab.size_bytes;
-  add_gap(std::move(slab));
+void SlabAllocator::add_slab(SlabChange::Slab slab) {
+  slabs_.emplace(slab.range.data, Origin{slab.range.size_bytes, slab.source});
+  slab_bytes_ += slab.range.size_bytes;
+  add_gap(std::move(slab.range));
 }
 
-std::optional<Reservation> SlabAllocator::take(std::size_t size_bytes) {
-  const auto best = gaps_by_size_.lower_bound({size_bytes, nullptr});
+bool SlabAllocator::is_from(const MemorySource* source, std::byte* data) const {
+  return source == nullptr || std::prev(slabs_.upper_bound(data))->second.source == source;
+}
+
+std::optional<Reservation> SlabAllocator::take(std::size_t size_bytes, const MemorySource* source) {
+  const auto best =
+      std::find_if(gaps_by_size_.lower_bound({size_bytes, nullptr}), gaps_by_size_.end(),
+                   [&](const auto& gap) { return is_from(source, gap.second); });
   if (best == gaps_by_size_.end()) return std::nullopt;
   const auto place = gaps_.find(best->second);
   if (best->first == size_bytes) return remove_gap(place);
@@ -150,10 +157,12 @@ std::optional<Reservation> SlabAllocator::take(std::size_t size_bytes) {
 }
 
 // Merged with its neighbours, a range would make its next user wait for their users too.
-std::optional<Reservation> SlabAllocator::take_cooling(std::size_t size_bytes) {
+std::optional<Reservation> SlabAllocator::take_cooling(std::size_t size_bytes,
+                                                       const MemorySource* source) {
   const auto last = cooling_.begin() + std::min<std::ptrdiff_t>(std::ssize(cooling_), 64);
-  const auto match =
-      std::ranges::find(cooling_.begin(), last, size_bytes, &Reservation::size_bytes);
+  const auto match = std::find_if(cooling_.begin(), last, [&](const Reservation& range) {
+    return range.size_bytes == size_bytes && is_from(source, range.data);
+  });
   if (match == last) return std::nullopt;
   Reservation range = std::move(*match);
   cooling_.erase(match);

@@ -39,10 +39,14 @@ class SlabChange {
  private:
   friend class SlabAllocator;
 
-  MemorySource* source_ = nullptr;
-  std::vector<Reservation> returned_;
+  struct Slab {
+    Reservation range;
+    MemorySource* source = nullptr;
+  };
+
+  std::vector<Slab> returned_;
   std::vector<std::size_t> sizes_to_try_;
-  Reservation taken_;
+  Slab taken_;
 };
 
 /// Cuts ranges from large slabs, which are taken as needed and never total more than the budget.
@@ -50,6 +54,9 @@ class SlabChange {
 /// A range is freed as soon as its last use is queued, and whoever gets it next makes a stream
 /// wait for `Reservation::users`. Idle ranges are handed out first, so that independent streams
 /// seldom wait for each other. Not thread-safe.
+///
+/// Slabs come from its own source, unless a call names another as `source`, such as the memory of
+/// one NUMA node. All share the budget.
 class SlabAllocator {
  public:
   SlabAllocator(MemorySource& source, std::size_t budget_bytes);
@@ -60,14 +67,16 @@ class SlabAllocator {
 
   /// Nothing if the budget or the source has no room.
   [[nodiscard]] std::optional<Reservation> allocate(std::size_t size_bytes);
-  /// The same, from the slabs that there are.
-  [[nodiscard]] std::optional<Reservation> allocate_in_slabs(std::size_t size_bytes);
+  /// The same, from the slabs that there are: those of `source`, or any if that is null.
+  [[nodiscard]] std::optional<Reservation> allocate_in_slabs(std::size_t size_bytes,
+                                                             const MemorySource* source = nullptr);
   void free(Reservation range);
 
   // A change is planned, run, and finished even if it has failed, before the next is planned.
 
   /// A slab for such a request, if the budget has room for one.
-  [[nodiscard]] SlabChange plan_growth(std::size_t size_bytes) const;
+  [[nodiscard]] SlabChange plan_growth(std::size_t size_bytes,
+                                       MemorySource* source = nullptr) const;
   /// Gives up the empty slabs. Each too small, they may together pay for one of `size_bytes`.
   [[nodiscard]] SlabChange plan_trim(std::size_t size_bytes = 0);
   void finish(SlabChange change);
@@ -89,11 +98,17 @@ class SlabAllocator {
 
  private:
   using Gaps = std::map<std::byte*, Reservation>;
+  struct Origin {
+    std::size_t size_bytes;
+    MemorySource* source;
+  };
 
-  std::optional<Reservation> take(std::size_t size_bytes);
-  std::optional<Reservation> take_cooling(std::size_t size_bytes);
+  std::optional<Reservation> take(std::size_t size_bytes, const MemorySource* source);
+  std::optional<Reservation> take_cooling(std::size_t size_bytes, const MemorySource* source);
+  /// Whether an address is in a slab of that source. Null stands for any.
+  [[nodiscard]] bool is_from(const MemorySource* source, std::byte* data) const;
   void apply(SlabChange change);
-  void add_slab(Reservation slab);
+  void add_slab(SlabChange::Slab slab);
   [[nodiscard]] Gaps::iterator gap_below(std::byte* data);
   void admit_oldest();
   void add_gap(Reservation gap);
@@ -106,7 +121,7 @@ class SlabAllocator {
   bool starved_ = false;
   bool has_fresh_slab_ = false;
   AllocatorStats stats_;
-  std::map<std::byte*, std::size_t> slabs_;
+  std::map<std::byte*, Origin> slabs_;
   Gaps gaps_;
   std::set<std::pair<std::size_t, std::byte*>> gaps_by_size_;
   // Freed but perhaps still in use. Merging these at once would spread their events over the gaps.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -11,14 +12,24 @@
 
 namespace spillway::device {
 
+class Deferred;
 class DeviceContext;
 class Stream;
 
-/// A point in a stream's timeline. It owns nothing, and is valid as long as its stream. The
-/// default event has always happened.
+/// A point in a stream's timeline. It is valid as long as its stream. The default event has always
+/// happened.
 struct Event {
   Stream* stream = nullptr;
   std::uint64_t position = 0;
+  /// If set, the point is the end of this work, which may not be on its stream yet. Whoever waits
+  /// for the event first queues it, and gets the exception if that has failed.
+  std::shared_ptr<Deferred> deferred{};
+  bool ignores_failure = false;
+
+  /// The same point, for those who need the work's memory and not its result.
+  [[nodiscard]] Event whatever_the_outcome() const { return {stream, position, deferred, true}; }
+  /// The same point in a stream. It queues deferred work, and throws that work's failure.
+  [[nodiscard]] Event queued() const;
 
   /// Asks the device. @throws DeviceError if it has failed.
   [[nodiscard]] bool happened() const;
@@ -31,15 +42,20 @@ struct Event {
 /// Events that must all happen. It keeps only the latest of each stream, so it stays small.
 class EventSet {
  public:
-  void add(Event event);
+  void add(const Event& event);
   void add(const EventSet& events);
   [[nodiscard]] bool happened() const;
+  /// Waits for all, even if one throws.
   void synchronize() const;
+  /// Queues those that are deferred, and keeps their failures for whoever waits.
+  void queue() const;
 
   [[nodiscard]] auto begin() const { return events_.begin(); }
   [[nodiscard]] auto end() const { return events_.end(); }
 
  private:
+  void add_deferred(const Event& event);
+
   std::vector<Event> events_;
 };
 
@@ -68,12 +84,12 @@ class Stream {
   [[nodiscard]] virtual Event latest() { return record(); }
 
   /// Holds later work on this stream back until `event`.
-  void wait(Event event) {
+  void wait(const Event& event) {
+    if (event.deferred) return wait(event.queued());
     if (event.stream != this && !event.seen()) wait_for_other(event);
   }
-  void wait(const EventSet& events) {
-    for (const Event event : events) wait(event);
-  }
+  /// For all of them, even if one throws.
+  void wait(const EventSet& events);
 
   void synchronize() { record().synchronize(); }
 
@@ -98,7 +114,7 @@ class Stream {
 
   virtual void start_timing() = 0;
   virtual void stop_timing(Report report) = 0;
-  virtual void wait_for_other(Event event) = 0;
+  virtual void wait_for_other(const Event& event) = 0;
   virtual bool poll(std::uint64_t position) = 0;
   virtual void block_until(std::uint64_t position) = 0;
 
@@ -117,13 +133,20 @@ class Stream {
   std::mutex timing_mutex_;
 };
 
+[[nodiscard]] bool has_seen_deferred(const Event& event) noexcept;
+
 inline bool Event::seen() const noexcept {
+  if (deferred) return has_seen_deferred(*this);
   return stream == nullptr || position <= stream->reached();
 }
 
-inline bool Event::happened() const { return seen() || stream->poll(position); }
+inline bool Event::happened() const {
+  if (deferred) return queued().happened();
+  return seen() || stream->poll(position);
+}
 
 inline void Event::synchronize() const {
+  if (deferred) return queued().synchronize();
   if (!seen()) stream->block_until(position);
 }
 

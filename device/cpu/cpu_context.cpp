@@ -64,7 +64,7 @@ void CpuStream::stop_timing(Report report) {
   enqueue([this, report = std::move(report)] { report(timing_start_, Timeline::now()); });
 }
 
-void CpuStream::wait_for_other(Event event) {
+void CpuStream::wait_for_other(const Event& event) {
   enqueue([event] { event.synchronize(); });
 }
 

@@ -32,7 +32,7 @@ class CpuStream final : public Stream {
  private:
   void start_timing() override;
   void stop_timing(Report report) override;
-  void wait_for_other(Event event) override;
+  void wait_for_other(const Event& event) override;
   bool poll(std::uint64_t position) override;
   void block_until(std::uint64_t position) override;
   void run(const std::function<void()>& work);

@@ -100,7 +100,7 @@ void CudaStream::stop_timing(Report report) {
                       reached() + pending_.size() + 1});
 }
 
-void CudaStream::wait_for_other(Event event) {
+void CudaStream::wait_for_other(const Event& event) {
   auto& other = static_cast<CudaStream&>(*event.stream);
   const CurrentDevice current(native_context_);
   const std::lock_guard lock(other.mutex_);

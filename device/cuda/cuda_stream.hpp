@@ -49,7 +49,7 @@ class CudaStream final : public Stream {
   NativeEvent record_time();
   void start_timing() override;
   void stop_timing(Report report) override;
-  void wait_for_other(Event event) override;
+  void wait_for_other(const Event& event) override;
   bool poll(std::uint64_t position) override;
   void block_until(std::uint64_t position) override;
   bool advance_to(std::uint64_t position);

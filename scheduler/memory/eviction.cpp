@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "device/failure.hpp"
 #include "device/sizes.hpp"
 #include "scheduler/memory/memory.hpp"
 
@@ -184,25 +183,21 @@ Room Memory::compact(TierId device, std::size_t size_bytes, device::Reservation&
     const std::size_t length = copy->range.size_bytes;
     const auto gap = allocator.take_gap_below(copy->range.data, length / most_copies_per_block);
     if (!gap) continue;
-    std::size_t done = 0;
-    const std::exception_ptr error = device::failure_in([&] {
-      stream.wait(gap->users);
-      stream.wait(copy->range.users);
+    device::EventSet users = copy->range.users;
+    users.add(gap->users);
+    const auto slide = [&stream, users, ready = copy->ready, to = gap->data,
+                        gap_bytes = gap->size_bytes, length] {
+      stream.wait(users);
+      stream.wait(ready);
       // In pieces no longer than the gap, so that no copy overlaps its source.
-      for (; done < length; done += gap->size_bytes) {
-        stream.copy(gap->data + done, copy->range.data + done,
-                    std::min(gap->size_bytes, length - done));
+      for (std::size_t done = 0; done < length; done += gap_bytes) {
+        stream.copy(to + done, to + gap_bytes + done, std::min(gap_bytes, length - done));
       }
-      copy->ready = stream.record();
-    });
-    if (error) {
-      std::ignore = device::failure_in([&] { stream.synchronize(); });
-      allocator.free(*gap);
-      if (done > gap->size_bytes) fail(*block, error);  // Its start has been overwritten.
-      std::rethrow_exception(error);
-    }
+      return stream.record();
+    };
+    copy->ready = devices_[device]->defer(stream, slide);
     copy->range = {gap->data, length, {}};
-    copy->range.users.add(copy->ready);
+    copy->range.users.add(copy->ready.whatever_the_outcome());
     allocator.free({gap->data + length, gap->size_bytes, copy->range.users});
     const Room room = take_free(device, size_bytes, range);
     if (room != Room::none) return room;
@@ -256,7 +251,7 @@ Room Memory::copy_to_peer(Block& block, TierId from, Peers peers) {
 Room Memory::copy_down(Block& block, TierId from, bool leaving) {
   if (from != host()) {
     device::Reservation range;
-    const Room room = allocate(host(), block.size_bytes, Effort::evict, range);
+    const Room room = allocate_near(from, block.size_bytes, Effort::evict, range);
     if (room == Room::ready) replicate("evict to host", block, from, host(), std::move(range));
     if (room == Room::ready || tiers_[host()].leaving_bytes > 0) return room;
     if (is_resizing(host())) return Room::later;
@@ -271,7 +266,7 @@ void Memory::write_ahead(TierId tier, Victims& victims) {
   Block* next = victims.next();
   if (next == nullptr || !is_dirty(*next, tier)) return;
   device::Reservation range;
-  const Room room = allocate(host(), next->size_bytes, Effort::free_room, range);
+  const Room room = allocate_near(tier, next->size_bytes, Effort::free_room, range);
   if (room == Room::ready) {
     replicate("write back to host", *next, tier, host(), std::move(range));
   } else if (room == Room::none && tiers_[tier].leaving_bytes > 0 &&

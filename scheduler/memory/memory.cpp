@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
 #include <spillway/errors.hpp>
 #include <utility>
 
@@ -19,10 +20,20 @@ using device::Reservation;
 
 namespace {
 
+/// The links to the host that some devices have. Logical ones share that of their physical one.
+int link_count(const std::vector<device::DeviceContext*>& devices, std::optional<int> node = {}) {
+  std::set<int> ordinals;
+  for (const device::DeviceContext* context : devices) {
+    const device::DeviceProperties& properties = context->properties();
+    if (!node || properties.host_node == *node) ordinals.insert(properties.ordinal);
+  }
+  return static_cast<int>(ordinals.size());
+}
+
 /// On a large host two cores are left to the driver: with all of them copying, uploads slow down.
-int upload_thread_count() {
+int upload_thread_count(int links) {
   const int threads = device::host_thread_count();
-  return threads > 4 ? std::min(threads - 2, 14) : threads;
+  return threads > 4 ? std::min(threads - 2, 14 * links) : threads;
 }
 
 bool has_spare_cores() {
@@ -45,18 +56,19 @@ Memory::Memory(std::vector<device::DeviceContext*> devices, const MemorySettings
       timed_(settings.timed),
       copier_(settings.copier),
       distances_(settings.distances),
-      upload_threads_(upload_thread_count()),
+      upload_threads_(upload_thread_count(link_count(devices_))),
       file_(settings.spill_dir, settings.disk_bytes) {
   const bool spans_nodes = std::ranges::any_of(devices_, [&](const auto* context) {
     return context->properties().host_node != devices_.front()->properties().host_node;
   });
   for (device::DeviceContext* context : devices_) {
-    stagings_.try_emplace(context->properties().host_node,
-                          spans_nodes ? context->nearby_host_memory() : context->host_memory(),
-                          std::min(2 * device::host_thread_count() + 4, 36));
+    const int node = context->properties().host_node;
+    nodes_.try_emplace(
+        node, spans_nodes ? context->nearby_host_memory() : context->host_memory(),
+        std::min(2 * device::host_thread_count() + 4, 36 * link_count(devices_, node)));
     tiers_.emplace_back(context->device_memory(), settings.device_bytes);
   }
-  tiers_.emplace_back(devices_.front()->host_memory(), settings.host_bytes);
+  tiers_.emplace_back(devices_.front()->nearby_host_memory(), settings.host_bytes);
   for (int i = 0; i < 4; ++i) store_threads_.emplace_back("spillway-store");
   while (settings.resizes_aside && slab_threads_.size() < tiers_.size()) {
     slab_threads_.emplace_back("spillway-slabs");
@@ -96,13 +108,21 @@ Room Memory::allocate(TierId tier, std::size_t size_bytes, Effort effort, Reserv
   return make_room(tier, size_bytes, range);
 }
 
+Room Memory::allocate_near(TierId device, std::size_t size_bytes, Effort effort,
+                           Reservation& range) {
+  device::MemorySource* node = nodes_.at(devices_[device]->properties().host_node).memory;
+  const Room room = nodes_.size() > 1 ? take_free(host(), size_bytes, range, node) : Room::none;
+  return room != Room::none ? room : allocate(host(), size_bytes, effort, range);
+}
+
 void Memory::free(TierId tier, Reservation range) { tiers_[tier].allocator.free(std::move(range)); }
 
 Copy& Memory::attach(Block& block, TierId tier, Reservation range, device::Event ready) {
-  range.users.add(ready);
+  range.users.add(ready.whatever_the_outcome());
   std::vector<Block*>& blocks = tiers_[tier].blocks;
   blocks.push_back(&block);
-  return block.copies.emplace_back(Copy{tier, std::move(range), ready, blocks.size() - 1});
+  return block.copies.emplace_back(
+      Copy{tier, std::move(range), std::move(ready), blocks.size() - 1});
 }
 
 Reservation Memory::detach(Block& block, TierId tier) {
@@ -176,25 +196,35 @@ void Memory::replicate(std::string_view why, Block& block, TierId from, TierId t
   TimedFlow& flow = to == host()     ? tiers_[from].traffic.out
                     : from == host() ? tiers_[to].traffic.in
                                      : tiers_[to].traffic.from_peers;
+  device::EventSet after = range.users;
+  after.add(source.ready);
+  const bool by_copier = copier_ != nullptr && from != host() && to != host();
+  auto enqueue = [this, &stream, after = std::move(after),
+                  activity = device::Activity{why, block.size_bytes}, time = timer(flow),
+                  holder = by_copier ? devices_[from] : nullptr, target = range.data,
+                  bytes = source.range.data, ready = source.ready] {
+    // A stream that came to wait for one half of a group, ahead of the other half, would hang. So
+    // no other group's waits or events may come in between.
+    after.queue();
+    std::unique_lock turn(copier_mutex_, std::defer_lock);
+    if (holder != nullptr) turn.lock();
+    stream.wait(after);
+    stream.timed(activity, time, [&] {
+      if (holder == nullptr) return stream.copy(target, bytes, activity.size_bytes);
+      copier_->copy(stream, target, *holder, bytes, ready, activity.size_bytes);
+    });
+    return stream.record();
+  };
   device::Event done;
   try {
-    stream.wait(source.ready);
-    stream.wait(range.users);
-    stream.timed({why, block.size_bytes}, timer(flow), [&] {
-      if (copier_ == nullptr || from == host() || to == host()) {
-        return stream.copy(range.data, source.range.data, block.size_bytes);
-      }
-      copier_->copy(stream, range.data, *devices_[from], source.range.data, source.ready,
-                    block.size_bytes);
-    });
-    done = stream.record();
+    done = devices_.size() > 1 ? stream.context().defer(stream, std::move(enqueue)) : enqueue();
   } catch (const std::exception&) {
     free(to, std::move(range));
     throw;
   }
   flow.bytes += block.size_bytes;
-  source.range.users.add(done);
-  attach(block, to, std::move(range), done);
+  source.range.users.add(done.whatever_the_outcome());
+  attach(block, to, std::move(range), std::move(done));
 }
 
 Room Memory::fetch(Block& block, TierId device, Effort effort) {

@@ -63,7 +63,10 @@ enum class Effort : std::uint8_t {
 /// runs far ahead of the devices, and uploads, downloads and kernels overlap by themselves. Only
 /// the stores are waited for, because their writes and reads can fail.
 ///
-/// One lock guards this and the whole scheduler. Calls need it held unless they say otherwise.
+/// One lock guards this and the whole scheduler. Calls need it held unless they say otherwise. So
+/// that it holds up no other device, the copies of several devices are deferred: each has its event
+/// at once, and reaches the driver after the lock is dropped. If one is refused there, whatever
+/// reads its bytes gets the error.
 class Memory {
  public:
   using Lock = std::unique_lock<device::HeapReserve::Mutex>;
@@ -103,6 +106,9 @@ class Memory {
   /// A range that belongs to no block yet.
   [[nodiscard]] Room allocate(TierId tier, std::size_t size_bytes, Effort effort,
                               device::Reservation& range);
+  /// The same on the host, in the NUMA node of a device while the budget allows.
+  [[nodiscard]] Room allocate_near(TierId device, std::size_t size_bytes, Effort effort,
+                                   device::Reservation& range);
   void free(TierId tier, device::Reservation range);
   /// Whether its slabs are being changed, so that even a request for free room may get `later`.
   [[nodiscard]] bool is_resizing(TierId tier) const { return tiers_[tier].resizing; }
@@ -177,6 +183,14 @@ class Memory {
     std::size_t refused_bytes = 0;
     std::chrono::steady_clock::time_point refused_until;
   };
+  /// A NUMA node of the host that is nearest to some of the devices.
+  struct Node {
+    Node(device::MemorySource& its_memory, std::size_t buffers)
+        : memory(&its_memory), staging(its_memory, buffers) {}
+
+    device::MemorySource* memory;
+    Staging staging;
+  };
   class Victims;
 
   [[nodiscard]] device::Nanoseconds* timer(TimedFlow& flow) const {
@@ -184,20 +198,23 @@ class Memory {
   }
   /// It needs no lock.
   [[nodiscard]] Staging& staging_of(TierId device) {
-    return stagings_.at(devices_[device]->properties().host_node);
+    return nodes_.at(devices_[device]->properties().host_node).staging;
   }
   [[nodiscard]] static Copy* nearest_copy(Block& block);
   /// The copy that reaches a device soonest, or null.
   [[nodiscard]] Copy* source_for(Block& block, TierId device) const;
   /// Whether the copy in `tier` can go without a trace. So can a replica that no task needs.
   [[nodiscard]] static bool has_other_copy(const Block& block, TierId tier);
+  /// `why` must last.
   void replicate(std::string_view why, Block& block, TierId from, TierId to,
                  device::Reservation range);
   void drop(Block& block, TierId tier) { free(tier, detach(block, tier)); }
 
   // slabs.cpp
-  /// From what the tier has free, or can take from the system.
-  Room take_free(TierId tier, std::size_t size_bytes, device::Reservation& range);
+  /// From what the tier has free, or can take from the system: from `preferred`, if that is set and
+  /// it can.
+  Room take_free(TierId tier, std::size_t size_bytes, device::Reservation& range,
+                 device::MemorySource* preferred = nullptr);
   void trim_slabs(Lock& lock);
   void start_resize(TierId tier, device::SlabChange change, std::size_t wanted_bytes);
 
@@ -251,11 +268,12 @@ class Memory {
   std::unique_ptr<Policy> policy_;
   bool timed_;
   device::PeerCopier* copier_;
+  std::mutex copier_mutex_;
   device::Distances distances_;
   std::uint64_t now_ = 1;
   std::uint64_t loop_length_ = 0;
   int activities_ = 0;
-  std::map<int, Staging> stagings_;  ///< By NUMA node.
+  std::map<int, Node> nodes_;
   tbb::task_arena upload_threads_;
 
   SpillFile file_;

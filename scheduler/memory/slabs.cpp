@@ -7,11 +7,12 @@
 
 namespace spillway::scheduler {
 
-Room Memory::take_free(TierId tier, std::size_t size_bytes, device::Reservation& range) {
+Room Memory::take_free(TierId tier, std::size_t size_bytes, device::Reservation& range,
+                       device::MemorySource* preferred) {
   Tier& from = tiers_[tier];
   device::SlabAllocator& allocator = from.allocator;
   if (auto found = slab_threads_.empty() ? allocator.allocate(size_bytes)
-                                         : allocator.allocate_in_slabs(size_bytes)) {
+                                         : allocator.allocate_in_slabs(size_bytes, preferred)) {
     range = std::move(*found);
     return Room::ready;
   }
@@ -22,8 +23,9 @@ Room Memory::take_free(TierId tier, std::size_t size_bytes, device::Reservation&
   const bool was_refused =
       size_bytes >= from.refused_bytes && std::chrono::steady_clock::now() < from.refused_until;
   device::SlabChange change =
-      was_refused ? device::SlabChange{} : allocator.plan_growth(size_bytes);
-  if (change.is_empty()) change = allocator.plan_trim(size_bytes);
+      was_refused ? device::SlabChange{} : allocator.plan_growth(size_bytes, preferred);
+  // Another node's empty slab serves sooner than one that has yet to be pinned.
+  if (change.is_empty() && preferred == nullptr) change = allocator.plan_trim(size_bytes);
   if (change.is_empty()) return Room::none;
   start_resize(tier, std::move(change), size_bytes);
   return Room::later;

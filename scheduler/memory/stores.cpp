@@ -181,9 +181,9 @@ void Memory::note_twin(Block& block) {
 }
 
 void Memory::start_load(Block& block, TierId device, device::Reservation range) {
-  const auto read = [this, device, record = block.on_disk, far = block.far,
+  device::Stream& stream = devices_[device]->upload_stream();
+  const auto read = [this, device, &stream, record = block.on_disk, far = block.far,
                      size_bytes = block.size_bytes, data = range.data, users = range.users] {
-    device::Stream& stream = devices_[device]->upload_stream();
     stream.wait(users);
     const device::HostActivity activity(
         devices_[device]->timeline(),
@@ -197,20 +197,22 @@ void Memory::start_load(Block& block, TierId device, device::Reservation range) 
                                 get);
     });
   };
+  const auto arrival = std::make_shared<device::Event>();
+  const auto load = [read, arrival, &stream] {
+    const std::exception_ptr error = device::failure_in(read);
+    *arrival = stream.record();  // Even a failed load may have queued some chunks.
+    if (error) std::rethrow_exception(error);
+  };
   Copy& copy = attach(block, device, std::move(range), {});
   copy.loading = true;
   ++copy.leases;
   if (block.far && !block.far->is_loan) ++block.fetches;
-  run_on_store_thread(read, [this, device, loaded = block.shared_from_this()](auto error) {
+  run_on_store_thread(load, [this, device, arrival, loaded = block.shared_from_this()](auto error) {
     Copy& arrived = *loaded->copy_in(device);
     arrived.loading = false;
     --arrived.leases;
-    try {
-      arrived.ready = devices_[device]->upload_stream().record();
-      arrived.range.users.add(arrived.ready);
-    } catch (const std::exception&) {
-      error = std::current_exception();
-    }
+    arrived.ready = *arrival;
+    arrived.range.users.add(arrived.ready);
     if (error) return fail(*loaded, std::move(error));
     note_twin(*loaded);
     if (loaded->on_disk) disk_traffic_.out.bytes += loaded->size_bytes;

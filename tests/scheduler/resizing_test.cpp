@@ -15,10 +15,34 @@ namespace {
 
 using device::mib;
 
+/// A NUMA node's memory, which knows its latest slab.
+class NodePages final : public device::MemorySource {
+ public:
+  std::byte* acquire(std::size_t size_bytes) override {
+    held_bytes += size_bytes;
+    latest_ = {pages_.acquire(size_bytes), size_bytes};
+    return latest_.data();
+  }
+  void release(std::byte* data, std::size_t size_bytes) noexcept override {
+    held_bytes -= size_bytes;
+    pages_.release(data, size_bytes);
+  }
+  [[nodiscard]] bool has(const device::Reservation& range) const {
+    return range.data >= latest_.data() && range.data < latest_.data() + latest_.size();
+  }
+
+  std::size_t held_bytes = 0;
+
+ private:
+  device::HostPages pages_;
+  std::span<std::byte> latest_;
+};
+
 /// A device whose memory source can be held up, run out or fail.
 class SlowDevice final : public device::DeviceContext, public device::MemorySource {
  public:
   explicit SlowDevice(int id) : DeviceContext(static_cast<device::DeviceId>(id), {}) {
+    set_properties({.ordinal = id, .name = "slow", .host_node = id});
     while (streams().size() < stream_count)
       streams().push_back(std::make_unique<device::CpuStream>(*this));
   }
@@ -26,6 +50,7 @@ class SlowDevice final : public device::DeviceContext, public device::MemorySour
   std::size_t free_bytes() override { return limit_bytes - held_bytes; }
   MemorySource& device_memory() override { return *this; }
   MemorySource& host_memory() override { return pages_; }
+  MemorySource& nearby_host_memory() override { return node; }
 
   std::byte* acquire(std::size_t size_bytes) override {
     const std::lock_guard lock(hold_up);
@@ -40,6 +65,7 @@ class SlowDevice final : public device::DeviceContext, public device::MemorySour
     pages_.release(data, size_bytes);
   }
 
+  NodePages node;
   std::mutex hold_up;
   std::atomic<bool> fails{false};
   std::atomic<std::size_t> limit_bytes{1024 * mib}, held_bytes{0};
@@ -63,13 +89,23 @@ class Resizing : public testing::Test {
     }
   }
 
+  Room insist_near(TierId device, std::size_t size_bytes) {
+    Memory::Lock lock = memory.lock();
+    for (;; memory.await_progress(lock)) {
+      const Room room = memory.allocate_near(device, size_bytes, Effort::free_room, range);
+      if (room != Room::later) return room;
+    }
+  }
+
   void free_last(TierId tier) {
     const Memory::Lock lock = memory.lock();
     memory.free(tier, range);
   }
 
   SlowDevice first{0}, second{1};
-  Memory memory{{&first, &second}, {.device_bytes = 512 * mib, .resizes_aside = true}, [] {}};
+  Memory memory{{&first, &second},
+                {.device_bytes = 512 * mib, .host_bytes = 512 * mib, .resizes_aside = true},
+                [] {}};
   device::Reservation range;
 };
 
@@ -104,6 +140,19 @@ TEST_F(Resizing, ARefusalEndsTheWaitAndAFailureIsThrownOnce) {
   EXPECT_THROW(insist(1, mib), DeviceError);
   second.fails = false;
   EXPECT_EQ(insist(1, mib), Room::ready);
+}
+
+TEST_F(Resizing, TheHostKeepsADevicesBlocksInItsNodeUntilTheBudgetForbidsThat) {
+  for (const TierId device : {1, 0, 1, 0}) {
+    ASSERT_EQ(insist_near(device, 64 * mib), Room::ready);
+    EXPECT_TRUE((device == 0 ? first : second).node.has(range));
+  }
+  ASSERT_EQ(insist_near(1, 128 * mib), Room::ready);
+  EXPECT_TRUE(second.node.has(range));
+  ASSERT_EQ(insist_near(1, 128 * mib), Room::ready);
+  EXPECT_TRUE(first.node.has(range));
+  EXPECT_EQ(insist_near(1, mib), Room::none);
+  EXPECT_EQ(first.node.held_bytes + second.node.held_bytes, 512 * mib);
 }
 
 }  // namespace
