@@ -1,5 +1,6 @@
 // What the program's own threads ask of single blocks: to fill, read, move or find them.
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "scheduler/loop.hpp"
@@ -28,23 +29,35 @@ void Scheduler::insist(Lock& lock, const char* what, std::size_t size_bytes, Tie
 
 void Scheduler::write(Block& block, std::optional<std::size_t> shard,
                       const Memory::Writer& writer) {
-  const TierId home = shard.value_or(current_home().device) % device_count();
-  TierId tier = home;
-  device::Reservation range;
-  admit({&block}, false);
+  write(std::array{Memory::Filling{&block, &writer}},
+        std::array{shard.value_or(current_home().device)});
+}
+
+void Scheduler::write(std::span<const Memory::Filling> fillings,
+                      std::span<const std::size_t> shards) {
+  for (const Memory::Filling& filling : fillings) admit({filling.block}, false);
   Lock lock = memory_.lock();
-  block.set_home(contexts_[home]->id());
-  insist(lock, "a block from the host", block.size_bytes, home, [&] {
-    // The bytes are on the host already: evicting others to send them over would move them twice.
-    for (const TierId candidate : {home, memory_.host()}) {
-      tier = candidate;
-      const Room room = memory_.allocate(tier, block.size_bytes, Effort::free_room, range);
+  for (std::size_t i = 0; i < fillings.size(); ++i) {
+    fillings[i].block->set_home(contexts_[shards[i] % device_count()]->id());
+  }
+  for (; !fillings.empty(); fillings = fillings.subspan(1)) {
+    const Block& block = *fillings.front().block;
+    if (block.state == Block::State::issued) continue;  // Along with an earlier one.
+    const TierId home = to_index(block.home);
+    TierId tier = home;
+    device::Reservation range;
+    insist(lock, "a block from the host", block.size_bytes, home, [&] {
+      // The bytes are on the host already: evicting others to send them over would move them twice.
+      Room room = memory_.allocate(home, block.size_bytes, Effort::free_room, range);
+      tier = room != Room::none ? home : memory_.host();
+      if (room == Room::none)
+        room = memory_.allocate_near(home, block.size_bytes, Effort::free_room, range);
       if (room != Room::none) return room;
-    }
-    tier = home;
-    return memory_.allocate(tier, block.size_bytes, Effort::evict, range);
-  });
-  memory_.write(lock, block, tier, std::move(range), writer);
+      tier = home;
+      return memory_.allocate(tier, block.size_bytes, Effort::evict, range);
+    });
+    memory_.write(lock, fillings, tier, std::move(range));
+  }
 }
 
 std::exception_ptr Scheduler::outcome(const Block& block) {

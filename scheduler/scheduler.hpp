@@ -114,6 +114,8 @@ class Scheduler {
 
   /// Fills a new block from the host. @throws OutOfMemory
   void write(Block& block, std::optional<std::size_t> shard, const Memory::Writer& writer);
+  /// The same for blocks of different devices, whose links then work at once.
+  void write(std::span<const Memory::Filling> fillings, std::span<const std::size_t> shards);
   /// Waits until a block's producer is on a stream, and returns the block's failure, if any.
   [[nodiscard]] std::exception_ptr outcome(const Block& block);
   /// Waits until a block's bytes are there, or throws its failure.

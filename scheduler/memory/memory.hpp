@@ -152,9 +152,14 @@ class Memory {
   /// Shows bytes of an issued block from its nearest copy. It moves nothing and needs no room.
   void read(Lock& lock, Block& block, std::size_t offset, std::size_t size_bytes,
             const Reader& reader);
-  /// Fills `range` and makes it the first copy of `block`.
-  void write(Lock& lock, Block& block, TierId tier, device::Reservation range,
-             const Writer& writer);
+  /// A new block that has its home, and what gives its bytes.
+  struct Filling {
+    Block* block;
+    const Writer* writer;
+  };
+  /// Fills `range` and makes it the first copy of the first block. Those of the others that are not
+  /// issued and find free room at home are filled at the same time, to keep their links busy too.
+  void write(Lock& lock, std::span<const Filling> fillings, TierId tier, device::Reservation range);
 
  private:
   struct TimedFlow {
