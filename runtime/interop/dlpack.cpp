@@ -90,12 +90,11 @@ Handle upload_strided(const EnginePtr& engine, ElementType type, const std::byte
   }
   NewMatrix matrix(engine, type, layout);
   engine->on_every_rank("passing a matrix from the host", [&] {
-    for (Index block = 0; block < layout.block_count(); ++block) {
-      if (matrix.owner_of(block) != engine->rank()) continue;
-      const Rect rect = layout.block(block);
-      matrix.write(block,
-                   [&](Index offset, std::span<std::byte> bytes) { gather(rect, offset, bytes); });
-    }
+    matrix.write_own([&](const Rect& rect) {
+      return [&gather, rect](Index offset, std::span<std::byte> bytes) {
+        gather(rect, offset, bytes);
+      };
+    });
   });
   return matrix.finish();
 }

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <deque>
 
 #include "device/parallel.hpp"
 #include "runtime/core/engine.hpp"
@@ -179,11 +180,7 @@ Handle upload(const EnginePtr& engine, ElementType type, Index rows, Index cols,
   const HostCells from{data, layout.whole(), static_cast<Index>(size_of(type))};
   NewMatrix matrix(engine, type, layout);
   engine->on_every_rank("calling from_host", [&] {
-    for (Index block = 0; block < layout.block_count(); ++block) {
-      // Every rank is likely to need a small matrix, and has its cells at hand.
-      if (layout.block_count() > 1 && matrix.owner_of(block) != engine->rank()) continue;
-      matrix.write(block, writer_of(from, layout.block(block)));
-    }
+    matrix.write_own([&](const Rect& block) { return writer_of(from, block); });
   });
   return matrix.finish();
 }
@@ -214,10 +211,34 @@ void NewMatrix::write(Index block, const scheduler::Memory::Writer& writer) {
   }
 }
 
+void NewMatrix::write_own(const std::function<scheduler::Memory::Writer(const Rect&)>& writer_for) {
+  if (blocks_.size() == 1) return write(0, writer_for(layout_.block(0)));
+  std::deque<scheduler::Memory::Writer> writers;
+  std::vector<scheduler::Memory::Filling> fillings;
+  std::vector<std::size_t> shards;
+  for (Index turn = 0; turn < layout_.block_count();) {
+    for (; turn < layout_.block_count() && fillings.size() < engine_->scheduler().device_count();
+         ++turn) {
+      const Index block = dealing_.index_at(turn);
+      if (owner_of(block) != engine_->rank()) continue;
+      fillings.push_back(
+          {blocks_[block].get(), &writers.emplace_back(writer_for(layout_.block(block)))});
+      shards.push_back(own_shard_of(block).value_or(0));
+    }
+    engine_->scheduler().write(fillings, shards);
+    writers.clear();
+    fillings.clear();
+    shards.clear();
+  }
+}
+
+std::optional<std::size_t> NewMatrix::own_shard_of(Index block) const {
+  const std::optional<std::size_t> shard = dealing_.shard_of(block);
+  return blocks_[block]->id != 0 ? engine_->cluster()->sites().within_rank(shard) : shard;
+}
+
 void NewMatrix::adopt(Index block, scheduler::Filled bytes) {
-  std::optional<std::size_t> shard = dealing_.shard_of(block);
-  if (blocks_[block]->id != 0) shard = engine_->cluster()->sites().within_rank(shard);
-  const std::size_t home = shard.value_or(bytes.device);
+  const std::size_t home = own_shard_of(block).value_or(bytes.device);
   engine_->scheduler().adopt(*blocks_[block], home, std::move(bytes));
 }
 

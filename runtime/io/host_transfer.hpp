@@ -32,12 +32,18 @@ class NewMatrix {
   [[nodiscard]] int owner_of(Index block) const;
   /// Local. @throws OutOfMemory
   void write(Index block, const scheduler::Memory::Writer& writer);
+  /// The same for all of this rank's blocks, several devices at a time. Every rank is likely to
+  /// need a matrix of one block, and so fills that too.
+  void write_own(const std::function<scheduler::Memory::Writer(const Rect& block)>& writer_for);
   /// The same for bytes that are on a device already.
   void adopt(Index block, scheduler::Filled bytes);
   /// Once every rank has written its blocks, and the ranks know that they have.
   [[nodiscard]] Handle finish();
 
  private:
+  /// Among this rank's devices.
+  [[nodiscard]] std::optional<std::size_t> own_shard_of(Index block) const;
+
   EnginePtr engine_;
   ElementType type_;
   Layout layout_;

@@ -1,10 +1,16 @@
 // How work and memory are spread over the devices, and what the statistics say of it.
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
+#include <future>
 #include <numeric>
 #include <string>
+#include <thread>
 
+#include "device/host.hpp"
+#include "runtime/interop/streams.hpp"
 #include "tests/support/fixture.hpp"
+#include "tests/support/gate.hpp"
 
 namespace spillway::test {
 namespace {
@@ -99,6 +105,38 @@ TEST_P(Sharding, StatsCountTransfersUntilTheyAreReset) {
   EXPECT_EQ(stats.tasks, 0U);
   EXPECT_EQ(stats.bytes_to_device + stats.bytes_to_host + stats.bytes_between_devices, 0U);
   EXPECT_EQ(stats.tasks_per_device, std::vector<std::uint64_t>(4, 0));
+}
+
+TEST_P(Sharding, TheHostFillsAndReadsTheOtherDevicesWhileTheFirstsLinkIsHeldUp) {
+  SPILLWAY_REQUIRE_ONE_PROCESS();
+  if (on_gpu()) GTEST_SKIP() << "pinning may wait for a GPU's stream that is held up";
+  if (device::host_thread_count() == 1) GTEST_SKIP() << "needs two cores";
+  Options changed = options();
+  changed.split = 2;
+  changed.block_size = 4_KiB;
+  restart(changed);
+  detail::Engine& engine = *detail::StreamAccess::engine(rt());
+  const auto last_device_moves = [&](scheduler::Flow scheduler::TierCounters::* flow) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+    while ((engine.scheduler().counters().devices.back().*flow).bytes == 0) {
+      if (std::chrono::steady_clock::now() > deadline) return false;
+      std::this_thread::yield();
+    }
+    return true;
+  };
+  // Each device has more blocks than there are staging buffers.
+  const HostMatrix host = numbered(64 * 100, 8);
+  Gate upward(engine.pool()[0].upload_stream());
+  auto uploading = std::async(std::launch::async, [&] { return upload(host); });
+  EXPECT_TRUE(last_device_moves(&scheduler::TierCounters::in));
+  upward.open();
+  const Doubles x = uploading.get();
+
+  Gate downward(engine.pool()[0].download_stream());
+  auto reading = std::async(std::launch::async, [&] { return x.to_vector(); });
+  EXPECT_TRUE(last_device_moves(&scheduler::TierCounters::out));
+  downward.open();
+  EXPECT_TRUE(std::ranges::equal(reading.get(), host.cells()));
 }
 
 TEST_P(Sharding, NcclCarriesCopiesWithinAProcessWhenAskedTo) {
