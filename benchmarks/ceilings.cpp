@@ -90,7 +90,7 @@ Unit unit_of(Bound bound) {
 
 Ceilings::Ceilings(sw::Options options, const Machine& machine)
     : options_(std::move(options)),
-      on_cpu_(machine.first_device() == "cpu"),
+      on_cpu_(machine.first_devices(1) == "cpu"),
       devices_(machine.distinct_devices) {
   options_.device_memory.reset();
   options_.block_size.reset();

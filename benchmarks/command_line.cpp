@@ -11,6 +11,23 @@
 #include "programs.hpp"
 
 namespace bench {
+namespace {
+
+void add_check_machine(CLI::App& app, Settings& settings) {
+  CLI::App* command = app.add_subcommand(
+      "check-machine", "Check the links, the bits and the scaling, and write one page about them");
+  command->add_option("page", settings.page_path, "The HTML file to write")
+      ->required()
+      ->check([](const std::string& path) { return path.empty() ? "must not be empty" : ""; });
+  command->add_flag("--quick", settings.quick, "Tiny problems, whose times mean little");
+  command->fallthrough();
+  for (const char* name : {"workloads", "--rows", "--cols", "--scaling", "--json", "--read",
+                           "--program", "--cases", "--dry-run"}) {
+    command->excludes(app.get_option(name));
+  }
+}
+
+}  // namespace
 
 std::optional<int> parse_command_line(int argc, char** argv, Settings& settings) {
   const auto workloads = all_workloads();
@@ -77,6 +94,9 @@ std::optional<int> parse_command_line(int argc, char** argv, Settings& settings)
   app.add_flag("!--no-ceilings", settings.ceilings, "Do not measure the machine's ceilings");
   app.add_flag("--dry-run", settings.dry_run, "Report the shapes, and run nothing")
       ->excludes("--read", "--program");
+
+  app.require_subcommand(0, 1);
+  add_check_machine(app, settings);
 
   CLI::App* control_plane = app.add_subcommand(
       "control-plane", "Time steps whose kernels cost nothing, instead of the workloads");

@@ -2,21 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <sstream>
-#include <string>
-
 #include "json_file.hpp"
+#include "machine.hpp"
 
 namespace bench {
 
 void print_info(const Settings& settings) {
-  const sw::Runtime rt{settings.runtime};
-  if (rt.rank() != 0) return;
-  fmt::print("{}", rt.describe());
+  const Machine machine = survey(settings.runtime);
+  if (machine.rank != 0) return;
   Json info;
-  std::istringstream lines{rt.describe()};
-  for (std::string name, value;
-       std::getline(lines, name, ':') && std::getline(lines >> std::ws, value);) {
+  for (const auto& [name, value] : machine.setup) {
+    fmt::print("{}: {}\n", name, value);
     info[name] = value;
   }
   save_json(info, settings.json_path);

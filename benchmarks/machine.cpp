@@ -1,6 +1,7 @@
 #include "machine.hpp"
 
 #include <dlfcn.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>
@@ -8,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <sstream>
 #include <string_view>
 
 #include "ranks.hpp"
@@ -16,9 +18,6 @@ namespace bench {
 namespace {
 
 constexpr std::string_view gpu_prefix = "cuda:";
-
-// "cuda:0" of "cuda:0 (NVIDIA H100 80GB HBM3)".
-std::string short_name(const std::string& name) { return name.substr(0, name.find(' ')); }
 
 // Ordinals do not tell GPUs apart, since a launcher may show each rank another as its first. The
 // driver is looked up, not linked, because the benchmark also runs where there is none.
@@ -53,9 +52,42 @@ const char* name_of(spillway::Transport transport) {
   return transport == spillway::Transport::nccl ? "nccl" : "mpi";
 }
 
+std::vector<Machine::Rank> survey_ranks(spillway::Runtime& rt, std::size_t physical) {
+  const std::size_t split = rt.device_names().size() / physical;
+  const Vector all =
+      concatenate_ranks(rt, {static_cast<double>(physical), static_cast<double>(split)});
+  std::vector<Machine::Rank> ranks;
+  for (std::size_t i = 0; i < all.size(); i += 2)
+    ranks.push_back({static_cast<int>(all[i]), static_cast<int>(all[i + 1])});
+  return ranks;
+}
+
+std::vector<std::pair<std::string, std::string>> lines_of(const std::string& description) {
+  std::vector<std::pair<std::string, std::string>> pairs;
+  std::istringstream lines{description};
+  for (std::string name, value;
+       std::getline(lines, name, ':') && std::getline(lines >> std::ws, value);) {
+    pairs.emplace_back(name, value);
+  }
+  return pairs;
+}
+
 }  // namespace
 
-std::string Machine::first_device() const { return short_name(device_names.at(0)); }
+std::string short_name(const std::string& device) { return device.substr(0, device.find(' ')); }
+
+// Neighbouring logical devices are different GPUs.
+std::string Machine::first_devices(int count) const {
+  std::string list = short_name(device_names.at(0));
+  for (int i = 1; i < count; ++i)
+    list += fmt::format(",{}", short_name(device_names.at(i)).substr(gpu_prefix.size()));
+  return list;
+}
+
+std::string Machine::hardware() const {
+  return fmt::format("{} {}{}", distinct_devices, first_devices(1) == "cpu" ? "host" : "GPU",
+                     distinct_devices == 1 ? "" : "s");
+}
 
 Machine survey(const spillway::Options& options) {
   spillway::Runtime rt{options};
@@ -65,9 +97,11 @@ Machine survey(const spillway::Options& options) {
   return {.rank = rt.rank(),
           .ranks = rt.ranks(),
           .device_names = rt.device_names(),
+          .each_rank = survey_ranks(rt, own.size()),
           .devices = static_cast<int>(all.size()),
           .distinct_devices = static_cast<int>(std::set(all.begin(), all.end()).size()),
-          .transport = name_of(rt.transport())};
+          .transport = name_of(rt.transport()),
+          .setup = lines_of(rt.describe())};
 }
 
 }  // namespace bench

@@ -6,6 +6,7 @@
 
 #include "cases.hpp"
 #include "ceilings.hpp"
+#include "check/check_machine.hpp"
 #include "command_line.hpp"
 #include "control_plane.hpp"
 #include "info.hpp"
@@ -14,19 +15,10 @@
 #include "programs.hpp"
 #include "read_file.hpp"
 #include "report.hpp"
+#include "teams.hpp"
 
 namespace bench {
 namespace {
-
-// The other ranks wait for rank 0 meanwhile, as they make their next runtime.
-Measurement measure_baseline(const Workload& workload, const Settings& settings,
-                             const Machine& machine, Meter& meter) {
-  Case subject = make_case(workload, settings, 1);
-  subject.runtime.standalone = true;
-  subject.runtime.devices = machine.first_device();
-  subject.runtime.transport = sw::Transport::automatic;
-  return meter.measure(subject, settings);
-}
 
 Outcome run_workload(const Workload& workload, const Settings& settings, const Machine& machine,
                      Meter& meter) {
@@ -38,8 +30,10 @@ Outcome run_workload(const Workload& workload, const Settings& settings, const M
     outcome.skipped = "it needs at least 2 ranks";
     return outcome;
   }
-  if (settings.study != Study::none && workload.spread == Spread::divided && machine.rank == 0) {
-    outcome.baseline = measure_baseline(workload, settings, machine, meter);
+  if (settings.study != Study::none && workload.spread == Spread::divided) {
+    const Team one_device{.split = machine.each_rank.front().split};
+    const std::vector<Measurement> alone = measure_on(machine, one_device, {{&workload}}, settings);
+    if (!alone.empty()) outcome.baseline = alone.front();
   }
   outcome.measurement = meter.measure(subject, settings);
   return outcome;
@@ -84,6 +78,7 @@ int main(int argc, char** argv) {
       bench::print_info(settings);
       return 0;
     }
+    if (!settings.page_path.empty()) return bench::check_machine(settings) ? 0 : 1;
     if (settings.control_plane_blocks) {
       bench::time_control_plane(settings);
       return 0;

@@ -10,6 +10,7 @@
 #include <limits>
 #include <stdexcept>
 #include <tuple>
+#include <type_traits>
 
 #include "clock.hpp"
 #include "ranks.hpp"
@@ -130,10 +131,36 @@ void check(sw::Runtime& rt, const Problem<T>& problem, Measurement& measurement)
   }
 }
 
+// Rows' hashes are added in pieces small enough for sums in `double` to be exact, in any order.
 template <sw::Real T>
-Measurement check_and_time(sw::Runtime& rt, Prepare<T> prepare, const Case& subject,
-                           double warm_up_seconds) {
-  Measurement measurement{.subject = subject};
+std::uint64_t digest_of(sw::Runtime& rt, const Results<T>& results) {
+  using Bits = std::conditional_t<std::is_same_v<T, float>, std::uint32_t, std::uint64_t>;
+  constexpr unsigned pieces = 3;
+  constexpr unsigned piece_bits = 20;
+  const auto mixed = [](std::uint64_t hash, std::uint64_t word) {
+    hash = (hash ^ word) * 0x9E37'79B9'7F4A'7C15U;
+    return hash ^ hash >> 32U;
+  };
+  const auto add = [&](Vector& sums, Index i, std::span<const T> row) {
+    std::uint64_t hash = mixed(1, i);
+    for (const T cell : row) hash = mixed(hash, std::bit_cast<Bits>(cell));
+    for (double& sum : sums) {
+      sum += static_cast<double>(hash % (1U << piece_bits));
+      hash >>= piece_bits;
+    }
+  };
+  std::uint64_t digest = 0;
+  for (const auto& result : results) {
+    for (const double sum : sum_over_rows(rt, pieces, add, result))
+      digest = mixed(digest, static_cast<std::uint64_t>(sum));
+  }
+  return digest >> (64 - pieces * piece_bits);
+}
+
+template <sw::Real T>
+void check_and_time(sw::Runtime& rt, Prepare<T> prepare, const Settings& settings,
+                    Measurement& measurement) {
+  const Case& subject = measurement.subject;
   const Shape checked{subject.checked_rows, subject.shape.cols, subject.shape.count};
   if (checked != subject.shape) check(rt, prepare(rt, checked), measurement);
   const Problem<T> problem = prepare(rt, subject.shape);
@@ -142,16 +169,37 @@ Measurement check_and_time(sw::Runtime& rt, Prepare<T> prepare, const Case& subj
   } else {
     time_once(rt, problem);  // A first run may compile and allocate, so it is never a timed one.
   }
+  if (settings.digests && subject.growth == 1) {
+    reset(rt, problem);
+    measurement.digest = digest_of(rt, problem.start());
+  }
 
   // A GPU's clocks fall while the host checks. All ranks add the same times, so they stop together.
   double spent = 0;
-  while (spent < warm_up_seconds) spent += time_once(rt, problem).seconds;
+  while (spent < settings.warm_up_seconds) spent += time_once(rt, problem).seconds;
   measurement.runs.resize(subject.runs);
   for (Run& run : measurement.runs) run = time_once(rt, problem);
-  return measurement;
 }
 
 }  // namespace
+
+double median_of(const Measurement& measurement, double Run::* field) {
+  std::vector<double> values(measurement.runs.size());
+  std::ranges::transform(measurement.runs, values.begin(), field);
+  return median(values);
+}
+
+std::optional<double> speed_up(const Measurement& baseline, const Measurement& measurement) {
+  if (baseline.runs.empty() || measurement.runs.empty()) return std::nullopt;
+  return measurement.subject.growth * median_of(baseline, &Run::seconds) /
+         median_of(measurement, &Run::seconds);
+}
+
+std::string describe(const Case& subject) {
+  const Shape shape = subject.shape;
+  const std::string extents = fmt::format("{} x {} {}", shape.rows, shape.cols, subject.type);
+  return shape.count == 1 ? extents : fmt::format("{}, {} times", extents, shape.count);
+}
 
 Case make_case(const Workload& workload, const Settings& settings, int growth) {
   Shape shape = workload.shape;
@@ -181,20 +229,20 @@ Case make_case(const Workload& workload, const Settings& settings, int growth) {
 }
 
 Measurement Meter::measure(const Case& subject, const Settings& settings) {
-  if (!runtime_ || !same_runtime(options_, subject.runtime)) {
-    runtime_.emplace(subject.runtime);
-    options_ = subject.runtime;
-  }
   const Workload& workload = *subject.workload;
   Measurement measurement{.subject = subject};
   try {
-    const double warm_up = settings.warm_up_seconds;
-    measurement = subject.type == "float"
-                      ? check_and_time(*runtime_, workload.prepare_float, subject, warm_up)
-                      : check_and_time(*runtime_, workload.prepare_double, subject, warm_up);
+    if (!runtime_ || !same_runtime(options_, subject.runtime)) {
+      runtime_.reset();
+      runtime_.emplace(start_(subject.runtime));
+      options_ = subject.runtime;
+    }
+    subject.type == "float"
+        ? check_and_time(*runtime_, workload.prepare_float, settings, measurement)
+        : check_and_time(*runtime_, workload.prepare_double, settings, measurement);
     if (settings.keep_runtime) runtime_->release_cached_memory();
   } catch (const std::exception& error) {
-    measurement.failure = error.what();
+    measurement = {.subject = subject, .failure = error.what()};
   }
   if (!settings.keep_runtime || !measurement.failure.empty()) runtime_.reset();
   return measurement;

@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "job.hpp"
 #include "settings.hpp"
 #include "workload.hpp"
 
@@ -39,8 +41,17 @@ struct Measurement {
   Case subject;
   std::vector<Run> runs{};  ///< Empty after a failure or a dry run.
   double error = 0, tolerance = 0;
+  std::optional<std::uint64_t> digest{};  ///< Of the results' bits, if the settings ask for it.
   std::string failure{};
 };
+
+/// Over the runs, of which there must be some.
+[[nodiscard]] double median_of(const Measurement& measurement, double Run::* field);
+
+/// The ratio of the rates of work, which serves strong and weak scaling alike. None after a
+/// failure.
+[[nodiscard]] std::optional<double> speed_up(const Measurement& baseline,
+                                             const Measurement& measurement);
 
 /// All that is reported of one workload.
 struct Outcome {
@@ -52,15 +63,23 @@ struct Outcome {
 
 [[nodiscard]] Case make_case(const Workload& workload, const Settings& settings, int growth);
 
+/// Its shape and type.
+[[nodiscard]] std::string describe(const Case& subject);
+
 /// Measures one case after another. Each has a runtime of its own, so that none inherits another's
 /// memory, unless the settings ask to keep it.
 class Meter {
  public:
+  /// Its runtimes span all ranks.
+  Meter() : start_([](const sw::Options& options) { return sw::Runtime{options}; }) {}
+  explicit Meter(StartRuntime start) : start_(std::move(start)) {}
+
   /// Checks the result, warms up, then times each run from building the expression to its
   /// completion on the devices. A wrong result or an exception is returned as the `failure`.
   [[nodiscard]] Measurement measure(const Case& subject, const Settings& settings);
 
  private:
+  StartRuntime start_;
   std::optional<sw::Runtime> runtime_;
   sw::Options options_;
 };

@@ -30,10 +30,6 @@ std::vector<double> of_each_run(const Measurement& measurement, Field field) {
   return values;
 }
 
-double median_of(const Measurement& measurement, double Run::* field) {
-  return median(of_each_run(measurement, field));
-}
-
 // The run as a whole, or one of its stages.
 struct Timing {
   std::string_view name;
@@ -85,23 +81,13 @@ Rate ceiling_rate(const Outcome& outcome) {
   return rate_of({"", {1.0}, unit_of(bound), *outcome.ceiling});
 }
 
-// The ratio of the rates of work, which serves strong and weak scaling alike.
 std::optional<double> speed_up(const Outcome& outcome) {
-  const Measurement& all = outcome.measurement;
-  if (all.runs.empty() || !outcome.baseline || outcome.baseline->runs.empty()) return std::nullopt;
-  return all.subject.growth * median_of(*outcome.baseline, &Run::seconds) /
-         median_of(all, &Run::seconds);
+  return outcome.baseline ? speed_up(*outcome.baseline, outcome.measurement) : std::nullopt;
 }
 
 const char* name_of(Study study) {
   if (study == Study::none) return "none";
   return study == Study::weak ? "weak" : "strong";
-}
-
-std::string describe(const Case& subject) {
-  const Shape shape = subject.shape;
-  const std::string extents = fmt::format("{} x {} {}", shape.rows, shape.cols, subject.type);
-  return shape.count == 1 ? extents : fmt::format("{}, {} times", extents, shape.count);
 }
 
 void print_timing(const Timing& timing) {
@@ -204,10 +190,8 @@ void print_heading(const Machine& machine, const Settings& settings) {
                machine.devices, machine.transport, name_of(settings.study));
   }
   if (machine.is_shared()) {
-    fmt::print("NOTE: the {} ranks share {} {}{}, so these figures show overhead, not scaling.\n",
-               machine.ranks, machine.distinct_devices,
-               machine.first_device() == "cpu" ? "host" : "GPU",
-               machine.distinct_devices == 1 ? "" : "s");
+    fmt::print("NOTE: the {} ranks share {}, so these figures show overhead, not scaling.\n",
+               machine.ranks, machine.hardware());
   }
   fmt::print("{:<17}{:<31}{:>12}{:>12}{:>12} {:<8}{:>9}{}\n", "workload", "shape", "median ms",
              "best ms", "rate", "", "error", settings.ceilings ? "   share of the ceiling" : "");

@@ -28,6 +28,10 @@ struct Settings {
   std::string program;    ///< If set, it is run once instead of the workloads.
   /// If set, steps over this many tiny blocks are timed instead of the workloads.
   std::optional<Index> control_plane_blocks;
+  /// If set, the machine is checked instead of the workloads, and this page is written.
+  std::string page_path;
+  bool quick = false;    ///< Of that check.
+  bool digests = false;  ///< Whether to hash the results of work that has not grown.
   std::string cases_path;
   /// If set, a tall operand of more bytes is checked on as many of its first rows as fit in these.
   std::optional<std::uint64_t> check_bytes;

@@ -6,6 +6,7 @@
 #include "workload.hpp"
 #include "workloads/exchange.hpp"
 #include "workloads/graphs.hpp"
+#include "workloads/grids.hpp"
 #include "workloads/kmeans.hpp"
 #include "workloads/lenet.hpp"
 #include "workloads/loops.hpp"
@@ -43,6 +44,17 @@ double distance_flops(Shape shape, double /*cell_bytes*/) {
 // A value and a 32-bit column for each link.
 double link_bytes(Shape shape, double cell_bytes) { return cells(shape) * (cell_bytes + 4); }
 
+// Each sweep reads the grid and writes it.
+double sweep_bytes(Shape shape, double cell_bytes) {
+  return static_cast<double>(shape.count) * bytes_read<2>(shape, cell_bytes);
+}
+
+// Each step reads five entries for each point, and reads and writes four vectors.
+double cg_bytes(Shape shape, double cell_bytes) {
+  return static_cast<double>(shape.count) *
+         (5 * link_bytes(shape, cell_bytes) + bytes_read<8>(shape, cell_bytes));
+}
+
 double iterations(Shape shape, double /*cell_bytes*/) { return static_cast<double>(shape.count); }
 
 // clang-format off
@@ -74,6 +86,12 @@ constexpr std::array table{
     Workload{"pagerank-skewed", "pagerank on a power-law graph with one full row",
              {8 * mebi, 16}, Scaling::rows, 20, Unit::bytes, Bound::memory, link_bytes,
              pagerank_skewed<float>, pagerank_skewed<double>},
+    Workload{"stencil", "Jacobi sweeps of a five-point stencil, by slices and set",
+             {65536, 4096, 10}, Scaling::rows, 10, Unit::bytes, Bound::memory, sweep_bytes,
+             stencil<float>, stencil<double>},
+    Workload{"cg", "conjugate gradients on the sparse five-point matrix of a grid",
+             {16384, 2048, 20}, Scaling::rows, 10, Unit::bytes, Bound::memory, cg_bytes,
+             sparse_cg<float>, sparse_cg<double>},
     Workload{"parfor", "ridge fits in a parfor, each on its own slice",
              {4096, 64, 1024}, Scaling::count, 7, Unit::iterations, Bound::launches, iterations,
              parfor<float>, parfor<double>},
