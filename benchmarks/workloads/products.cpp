@@ -30,8 +30,8 @@ Problem<T> gemm(sw::Runtime& rt, Shape shape) {
   const auto start = [=] { return Results<T>{matmul(*A, *B).eval()}; };
   const auto error = [=, &rt](const Results<T>& got) { return product_error(rt, got[0], *A, *B); };
   Problem<T> problem{start, error, shape.cols};
-  // With the same operands again, ranks would read the replicas that they kept, and send nothing.
-  if (rt.ranks() > 1) problem.reset = draw;
+  // With the same operands again, devices would read the replicas that they kept, and send nothing.
+  if (rt.ranks() > 1 || rt.device_names().size() > 1) problem.reset = draw;
   return problem;
 }
 
