@@ -1,8 +1,10 @@
 // The array kernels that are written once for both back ends.
 #pragma once
 
+#include "kernels/array/merges.hpp"
 #include "kernels/array/picks.hpp"
 #include "kernels/array/scans.hpp"
+#include "kernels/array/selections.hpp"
 #include "kernels/array/sorts.hpp"
 #include "kernels/machine/machine_kernel.hpp"
 
@@ -13,9 +15,14 @@ void add_kernels(Registry& registry) {
   add_kernel<Machine, FoldLines>(registry);
   add_kernel<Machine, ScanLines>(registry);
   add_kernel<Machine, SortLines>(registry);
+  add_kernel<Machine, SplitLines>(registry);
   add_kernel<Machine, MergeLines>(registry);
   add_kernel<Machine, RestoreCells>(registry);
+  add_kernel<Machine, CountDigits, Takes::real_cells>(registry);
+  add_kernel<Machine, ChooseDigits, Takes::real_cells>(registry);
   add_kernel<Machine, PickLines>(registry);
+  add_kernel<Machine, BucketNames>(registry);
+  add_kernel<Machine, SplitCells>(registry);
   add_kernel<Machine, ListFlags>(registry);
 }
 

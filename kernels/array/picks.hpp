@@ -1,13 +1,14 @@
-// Picking lines by their names, and listing the flags that are set.
+// Picking lines by their names, sorting names into buckets, and listing the flags that are set.
 #pragma once
 
+#include "kernels/array/parts.hpp"
 #include "kernels/array/scans.hpp"
 
 namespace spillway::kernels::array {
 
 template <class T, class Machine>
 void run(Machine& machine, const PickLines& problem, const Launch& job) {
-  const Cells<Index> names{as<Index>(job.inputs[0]), problem.names};
+  const Numbers names{job.inputs[0], problem.has_short_names};
   const Cells<T> from{as<T>(job.inputs[1]), problem.lines.from};
   const Cells<T> to{as<T>(job.outputs[0]), problem.to};
   const Index length = problem.lines.length;
@@ -19,12 +20,71 @@ void run(Machine& machine, const PickLines& problem, const Launch& job) {
       problem.count * per_line,
       SPILLWAY_BODY(Index part) {
         const Index line = along ? part / per_line : part % problem.count;
-        const Index source = names(line, 0) - problem.first_name;
+        const Index source =
+            names.get(problem.names.offset + line * problem.names.row) - problem.first_name;
         if (source < 0 || source >= problem.lines.count) return;
         const Index first = along ? part % per_line : part / problem.count;
         for (Index i = first; i < first + share; ++i) to(line, i) = from(source, i);
       },
       share);
+}
+
+inline std::size_t scratch_bytes(const BucketNames& problem) {
+  return 2 * device::aligned(problem.count * sizeof(Index)) + sort_scratch_bytes(problem.count);
+}
+
+template <class Machine>
+void bucket_names(Machine& machine, BucketNames problem, const Launch& job) {
+  const Numbers names{job.inputs[0], problem.has_short_names};
+  const Numbers low_parts{job.outputs[0], problem.gives_short_names()};
+  const Numbers places{job.outputs[1], true};
+  auto* ends = as<Index>(job.outputs[2]);
+  const std::size_t column_bytes = device::aligned(problem.count * sizeof(Index));
+  auto* buckets = as<Index>(job.scratch);
+  auto* origins = as<Index>(job.scratch + column_bytes);
+  machine.each(
+      problem.count, SPILLWAY_BODY(Index i) {
+        const Index name = names.get(problem.names.offset + i * problem.names.row);
+        buckets[i] = (name - problem.first_name) >> problem.low_bits;
+        origins[i] = i;
+      });
+  machine.sort(buckets, origins, problem.count, bits_in(problem.bucket_count),
+               job.scratch + 2 * column_bytes);
+  machine.each(
+      problem.count, SPILLWAY_BODY(Index i) {
+        const Index name = names.get(problem.names.offset + origins[i] * problem.names.row);
+        low_parts.set(i, name - problem.first_name - (buckets[i] << problem.low_bits));
+        places.set(origins[i], i);
+      });
+  machine.each(
+      problem.bucket_count, SPILLWAY_BODY(Index bucket) {
+        ends[bucket] = bisect(0, problem.count, [&](Index i) { return buckets[i] <= bucket; });
+      });
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const BucketNames& problem, const Launch& job) {
+  bucket_names(machine, problem, job);
+}
+
+inline std::size_t scratch_bytes(const SplitCells& problem) {
+  return Parts::scratch_bytes(problem.lengths.size());
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const SplitCells& problem, const Launch& job) {
+  constexpr Index stretch = Machine::is_gpu ? 1 : 4096;
+  const std::vector<Part> listed = end_to_end(job.outputs, problem.lengths);
+  const Parts parts = Parts::near(machine, listed, job.scratch);
+  const auto* from = as<BitsOf<T>>(job.inputs[0]);
+  machine.each(
+      device::ceil_div(parts.length, stretch),
+      SPILLWAY_BODY(Index i) {
+        parts.visit(i * stretch, stretch, [&](const Part& part, Index cell) {
+          reinterpret_cast<BitsOf<T>*>(part.data)[cell - part.begin] = from[cell];
+        });
+      },
+      stretch);
 }
 
 inline std::size_t scratch_bytes(const ListFlags& problem) {

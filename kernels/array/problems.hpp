@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <string_view>
+#include <vector>
 
 #include "kernels/strides.hpp"
 #include "kernels/types/elements.hpp"
@@ -50,14 +51,38 @@ struct SortLines {
   bool joins_zeros = false;  ///< -0 gets the key of 0.
 };
 
-/// (keys, more keys, perhaps the positions of both) -> the same, with the lowest of each line in
-/// the first. Equal keys go by their positions.
+/// How a part of some sorted lines travels: one block with its keys, which are as wide as their
+/// cells, and then, from a multiple of 8 bytes, its positions.
+struct Packing {
+  Index lines = 0;
+  Index position_bytes = 0;  ///< 0, 4 or 8.
+
+  [[nodiscard]] constexpr Index size_bytes(Index length, Index cell_bytes) const {
+    return (lines * length * cell_bytes + 7) / 8 * 8 + lines * length * position_bytes;
+  }
+};
+
+/// Every `step`th cell of a line, from `first` on.
+struct Comb {
+  Index first = 0, step = 1, length = 0;
+};
+
+/// (keys, perhaps positions) -> a packed block for each part.
+struct SplitLines {
+  static constexpr std::string_view kernel_name = "sort: split";
+
+  Packing packing;
+  Index length = 0;
+  std::vector<Comb> parts;
+};
+
+/// (packed parts) -> (their keys in order, perhaps positions). Equal keys go by their positions.
 struct MergeLines {
   static constexpr std::string_view kernel_name = "sort: merge";
 
-  Index count = 0;
-  Index first_length = 0, second_length = 0;
-  bool has_positions = false;
+  Packing packing;
+  std::vector<Index> lengths;
+  bool are_in_order = false;  ///< Each part continues the one before.
 };
 
 /// (keys) -> their cells.
@@ -65,6 +90,36 @@ struct RestoreCells {
   static constexpr std::string_view kernel_name = "sort: cells";
 
   Index count = 0;
+};
+
+/// One pass of a radix selection, which finds the keys of some ranks in each line, a digit at a
+/// time. Its state has, rank after rank, each line's digits so far; and then likewise the ranks
+/// among the cells that start with those digits. The first pass has no state.
+struct Digit {
+  int shift = 0, bits = 0;
+  bool is_first = false;
+  Index rank_count = 0;
+
+  /// For each line. Ranks whose digits are equal so far use the histogram of the lowest.
+  [[nodiscard]] constexpr Index histograms() const { return is_first ? 1 : rank_count; }
+  [[nodiscard]] constexpr Index bins_per_line() const { return histograms() << bits; }
+};
+
+/// (lines, state) -> the histograms of the digit.
+struct CountDigits {
+  static constexpr std::string_view kernel_name = "select: count";
+
+  Digit digit;
+  Lines lines;
+};
+
+/// (histograms of whole lines, state) -> the next state, or after the last digit each line's cells.
+struct ChooseDigits {
+  static constexpr std::string_view kernel_name = "select: choose";
+
+  Digit digit;
+  Index line_count = 0;
+  std::vector<Index> ranks;  ///< Ascending. Only the first pass has them.
 };
 
 /// (names, lines) -> copies line `names[i] - first_name`, if there is one, to line i of the output.
@@ -76,6 +131,29 @@ struct PickLines {
   Index first_name = 0;
   Lines lines;
   Strides to;
+  bool has_short_names = false;  ///< They are unsigned and have 32 bits.
+};
+
+/// (names) -> (their low bits, stably sorted by the others; the place of each among those, in 32
+/// bits; where each bucket ends).
+struct BucketNames {
+  static constexpr std::string_view kernel_name = "take: bucket";
+
+  Index count = 0;
+  Strides names;
+  bool has_short_names = false;
+  Index first_name = 0;  ///< It is taken off each name first.
+  int low_bits = 0;
+  Index bucket_count = 0;
+
+  [[nodiscard]] constexpr bool gives_short_names() const { return low_bits <= 32; }
+};
+
+/// (cells) -> a block for each stretch of them.
+struct SplitCells {
+  static constexpr std::string_view kernel_name = "take: split";
+
+  std::vector<Index> lengths;
 };
 
 /// (flags) -> (the places of those that are not zero, with room for all; how many there are).

@@ -88,65 +88,6 @@ void run(Machine& machine, const SortLines& problem, const Launch& job) {
       });
 }
 
-/// One of a merge's two inputs or outputs.
-struct SortedRun {
-  Word* keys;
-  Index* positions;  ///< May be null.
-  Index length;
-
-  SPILLWAY_PORTABLE SortedRun line(Index i) const {
-    return {keys + i * length, positions == nullptr ? nullptr : positions + i * length, length};
-  }
-  SPILLWAY_PORTABLE bool precedes(Index i, const SortedRun& other, Index j) const {
-    if (keys[i] != other.keys[j]) return keys[i] < other.keys[j];
-    return positions == nullptr || positions[i] < other.positions[j];
-  }
-  SPILLWAY_PORTABLE void take(Index to, const SortedRun& source, Index from) const {
-    keys[to] = source.keys[from];
-    if (positions != nullptr) positions[to] = source.positions[from];
-  }
-};
-
-// Each stretch of the output finds where it starts in both inputs, and merges from there.
-template <class Machine>
-void merge_lines(Machine& machine, const MergeLines& problem, const Launch& job) {
-  constexpr Index stretch = Machine::is_gpu ? 8 : 1024;
-  SortedRun runs[4];  // NOLINT(*-avoid-c-arrays): std::array is not for device code
-  for (int i = 0; i < 4; ++i) {
-    const auto& blocks = i < 2 ? job.inputs : job.outputs;
-    runs[i] = {as<Word>(blocks[i % 2]),
-               problem.has_positions ? as<Index>(blocks[2 + i % 2]) : nullptr,
-               i % 2 == 0 ? problem.first_length : problem.second_length};
-  }
-  const Index length = problem.first_length + problem.second_length;
-  const Index per_line = device::ceil_div(length, stretch);
-  machine.each(
-      problem.count * per_line,
-      SPILLWAY_BODY(Index part) {
-        const SortedRun a = runs[0].line(part / per_line);
-        const SortedRun b = runs[1].line(part / per_line);
-        const SortedRun low = runs[2].line(part / per_line);
-        const SortedRun high = runs[3].line(part / per_line);
-        const Index first = part % per_line * stretch;
-        Index i =
-            bisect(first < b.length ? 0 : first - b.length, first < a.length ? first : a.length,
-                   [&](Index taken) { return a.precedes(taken, b, first - taken - 1); });
-        for (Index to = first; to < first + stretch && to < length; ++to) {
-          const Index j = to - i;
-          const bool from_a = j == b.length || (i < a.length && a.precedes(i, b, j));
-          const bool to_low = to < low.length;
-          (to_low ? low : high).take(to_low ? to : to - low.length, from_a ? a : b, from_a ? i : j);
-          i += from_a ? 1 : 0;
-        }
-      },
-      length < stretch ? length : stretch);
-}
-
-template <class T, class Machine>
-void run(Machine& machine, const MergeLines& problem, const Launch& job) {
-  merge_lines(machine, problem, job);
-}
-
 template <class T, class Machine>
 void run(Machine& machine, const RestoreCells& problem, const Launch& job) {
   const Word* keys = as<Word>(job.inputs[0]);

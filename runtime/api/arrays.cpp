@@ -11,6 +11,7 @@
 #include "runtime/ops/array/groups.hpp"
 #include "runtime/ops/array/reshape.hpp"
 #include "runtime/ops/array/scan.hpp"
+#include "runtime/ops/array/selection.hpp"
 #include "runtime/ops/array/sort.hpp"
 #include "runtime/ops/array/take.hpp"
 #include "runtime/ops/call.hpp"
@@ -49,15 +50,26 @@ Handle sorted(const char* operation, const Handle& matrix, Axis axis, array::Sor
   });
 }
 
-/// Of each sorted row.
+/// Where a share falls in a sorted line: `part` of the way from one rank to the next.
+struct SharePlace {
+  Index below;
+  double part;
+
+  SharePlace(double share, Index last) {
+    const double place = share * static_cast<double>(last);
+    below = std::min(static_cast<Index>(place), last);
+    part = place - static_cast<double>(below);
+  }
+};
+
 template <Real T>
-Handle interpolate(const Handle& lines, double share) {
-  const auto sorted_rows = Access::wrap<T>(lines);
-  const auto column = [&](Index i) { return sorted_rows.slice(all, {i, i + 1}); };
-  const Index last = sorted_rows.cols() - 1;
-  const double place = share * static_cast<double>(last);
-  const Index below = std::min(static_cast<Index>(place), last);
-  const double part = place - static_cast<double>(below);
+Handle interpolate(const array::Ranked& ranked, double share, Index last) {
+  const auto cells = Access::wrap<T>(ranked.cells);
+  const auto column = [&](Index rank) {
+    const Index i = ranked.column_of(rank);
+    return cells.slice(all, {i, i + 1});
+  };
+  const auto [below, part] = SharePlace(share, last);
   Matrix<T> value = column(below);
   if (part > 0) {
     const Matrix<T> above = column(below + 1);
@@ -76,18 +88,23 @@ Handle quantiles(const Handle& matrix, const std::vector<double>& shares, Axis a
     if (share >= 0 && share <= 1) continue;
     throw ArgumentError{fmt::format("quantile: a share is {}; valid values are 0 to 1", share)};
   }
-  Handle lines = sparse::as_dense(matrix);
-  if (axis == Axis::whole) lines = array::reshape(lines, lines.node->layout().cells(), 1);
-  if (axis != per_row) lines = make_transpose(std::move(lines));
-  if (cols(lines) == 0) {
+  Handle dense = sparse::as_dense(matrix);
+  const Index last = (axis == per_row ? 1 : rows(dense)) * (axis == per_col ? 1 : cols(dense)) - 1;
+  if (last < 0) {
     throw ShapeError{
         fmt::format("quantile: a {} matrix has no cells along that axis", shape_of(matrix))};
   }
-  if (rows(lines) > 0) lines = array::sort_rows(lines, array::Sorted::cells);
+  std::vector<Index> ranks{last};  // A line's NaN would be there.
+  for (const double share : shares) {
+    const auto [below, part] = SharePlace(share, last);
+    ranks.push_back(below);
+    if (part > 0) ranks.push_back(below + 1);
+  }
+  const array::Ranked ranked = array::find_ranks(std::move(dense), axis, std::move(ranks));
   std::vector<Handle> parts;
   for (const double share : shares) {
-    Handle part = kernels::with_real_type(matrix.node->type(),
-                                          [&]<class T>(T) { return interpolate<T>(lines, share); });
+    Handle part = kernels::with_real_type(
+        matrix.node->type(), [&]<class T>(T) { return interpolate<T>(ranked, share, last); });
     parts.push_back(axis == per_row ? std::move(part) : make_transpose(std::move(part)));
   }
   Handle result = make_stack(std::move(parts), axis != per_row);

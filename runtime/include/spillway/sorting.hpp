@@ -40,8 +40,8 @@ template <class T>
   return argsort(std::move(matrix), axis);
 }
 
-/// Quantiles from one sort, interpolated linearly as NumPy's are by default: a row for each share,
-/// or for `per_row` a column. A line that holds NaN gives NaN.
+/// Several quantiles at once, interpolated linearly as NumPy's are by default: a row for each
+/// share, or for `per_row` a column. A line that holds NaN gives NaN.
 /// @throws ArgumentError for a share outside [0, 1] or none, ShapeError if a line has no cells.
 template <Real T>
 [[nodiscard]] Matrix<T> quantiles(Matrix<T> matrix, const std::vector<double>& shares, Axis axis) {

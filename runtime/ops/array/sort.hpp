@@ -6,8 +6,8 @@ namespace spillway::runtime::array {
 
 enum class Sorted : std::uint8_t { cells, positions };
 
-/// Of a dense matrix that has cells. The result is cut as suits the sort.
-Handle sort_rows(Handle matrix, Sorted wanted);
+/// The cells of a dense matrix that has some. The result is cut as suits the sort.
+Handle sort_rows(Handle matrix);
 
 Handle sort(Handle matrix, Axis axis, Sorted wanted);
 
