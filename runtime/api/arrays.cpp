@@ -27,12 +27,8 @@ namespace {
 
 /// `indices` is a checked column.
 Handle take_checked(const Handle& matrix, const Handle& indices, bool takes_rows) {
-  const Handle lines = takes_rows ? matrix : make_transpose(matrix);
-  if (!is_sparse(matrix) &&
-      (array::has_few_bands(layout_of(lines).rows) || array::are_few_lines(rows(indices)))) {
-    return array::take(matrix, indices, takes_rows);
-  }
-  Handle taken = sparse::take_rows(lines, indices);
+  if (!is_sparse(matrix)) return array::take(matrix, indices, takes_rows);
+  Handle taken = sparse::take_rows(takes_rows ? matrix : make_transpose(matrix), indices);
   return takes_rows ? std::move(taken) : make_transpose(std::move(taken));
 }
 

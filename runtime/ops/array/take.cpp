@@ -5,30 +5,51 @@
 #include <span>
 
 #include "kernels/array/problems.hpp"
+#include "runtime/ops/array/capacity.hpp"
+#include "runtime/ops/array/routing.hpp"
 #include "runtime/ops/cellwise.hpp"
 
 namespace spillway::runtime::array {
 namespace {
 
+/// Whether it costs little to try each band of blocks for each block of the result.
+bool has_few_bands(const Layout& source) { return source.rows.count() <= 16; }
+
+/// Whether it costs little for the host to handle each line.
+bool has_few_lines(const Layout& result) { return result.rows.extent() <= 1024; }
+
 /// Its first input has a row for each line that can be taken.
 class Take final : public WholeOp {
  public:
-  Take(bool takes_rows, const Layout& result) : takes_rows_(takes_rows), lines_(turned(result)) {}
+  Take(bool takes_rows, const Layout& source, const Layout& result)
+      : takes_rows_(takes_rows),
+        lines_(turned(result)),
+        may_search_(has_few_bands(source) || has_few_lines(lines_)) {}
 
   [[nodiscard]] std::string_view name() const override {
     return takes_rows_ ? "take_rows" : "take_cols";
   }
   void describe(Key& key) const override { key.add(takes_rows_); }
   [[nodiscard]] Reading reading(std::size_t input) const override {
+    if (!may_search_) return {};
     return {static_cast<double>((input == 0 ? lines_.rows : lines_.cols).count())};
   }
 
   Blocks lower(Builder& builder) const override {
-    const Cuts bands = builder.input(0).layout().rows;
-    const bool is_scattered =
-        !has_few_bands(bands) || (bands.count() > 1 && builder.engine().site_count() > 1);
-    const bool is_worth_a_wait = is_scattered && are_few_lines(lines_.rows.extent());
-    return is_worth_a_wait && Builder::can_wait() ? fetch_listed(builder) : search(builder);
+    const Input source = builder.input(0);
+    const Layout& from = source.layout();
+    const Index sites = builder.engine().site_count();
+    if (from.rows.count() == 1) return search(builder);
+    if (has_few_lines(lines_)) {
+      const bool is_scattered = !has_few_bands(from) || sites > 1;
+      return is_scattered && Builder::can_wait() ? fetch_listed(builder) : search(builder);
+    }
+    // A search brings all of the source to each device, and reads it there again and again.
+    const bool stays_resident = fits_a_device(builder.engine(), from.cells(), source.type());
+    const bool suits_search = sites == 1 ? stays_resident || lines_.rows.count() == 1
+                                         : stays_resident && from.cells() <= lines_.cells() / sites;
+    return has_few_bands(from) && suits_search ? search(builder)
+                                               : route_lines(builder, takes_rows_);
   }
 
  private:
@@ -112,13 +133,10 @@ class Take final : public WholeOp {
 
   bool takes_rows_;
   Layout lines_;  ///< The result's cuts, with a row for each line.
+  bool may_search_;
 };
 
 }  // namespace
-
-bool has_few_bands(const Cuts& cuts) { return cuts.count() <= 16; }
-
-bool are_few_lines(Index count) { return count <= 1024; }
 
 Handle take(const Handle& matrix, const Handle& indices, bool takes_rows) {
   const EnginePtr& engine = matrix.node->engine();
@@ -127,9 +145,9 @@ Handle take(const Handle& matrix, const Handle& indices, bool takes_rows) {
                              takes_rows ? cols(matrix) : rows(indices));
   // Columns are picked where their rows are.
   if (!takes_rows) layout = fitted(*engine, type, {layout_of(matrix).rows, layout.cols});
-  return make_node(
-      type, layout,
-      {make_op<Take>(takes_rows, layout), {takes_rows ? matrix : make_transpose(matrix), indices}});
+  const Handle lines = takes_rows ? matrix : make_transpose(matrix);
+  return make_node(type, layout,
+                   {make_op<Take>(takes_rows, layout_of(lines), layout), {lines, indices}});
 }
 
 }  // namespace spillway::runtime::array
