@@ -27,6 +27,11 @@ CudaStream::CudaStream(DeviceContext& context, CUcontext native_context)
       stream_(create_stream()),
       handles_(stream_.get()) {}
 
+CudaStream& CudaStream::sibling() {
+  if (!sibling_) sibling_ = std::make_unique<CudaStream>(context(), native_context_);
+  return *sibling_;
+}
+
 void CudaStream::copy(void* to, const void* from, std::size_t size_bytes) {
   const CurrentDevice current(native_context_);
   SPILLWAY_CHECK(cudaMemcpyAsync, to, from, size_bytes, cudaMemcpyDefault, native());

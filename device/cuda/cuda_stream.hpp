@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <list>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -24,6 +25,10 @@ class CudaStream final : public Stream {
   [[nodiscard]] cudaStream_t native() const { return stream_.get(); }
   [[nodiscard]] CUcontext native_context() const { return native_context_; }
   [[nodiscard]] LibraryHandles& handles() { return handles_; }
+  /// A second stream, made on first use, for a kernel with two parts that each leave the card
+  /// mostly idle. Before the launch returns, this one must have been told to wait for it. Only the
+  /// device's thread may use it.
+  [[nodiscard]] CudaStream& sibling();
 
   void copy(void* to, const void* from, std::size_t size_bytes) override;
   /// A copy from host memory that may change or die as soon as this returns.
@@ -59,6 +64,7 @@ class CudaStream final : public Stream {
   CUcontext native_context_;
   Owner<cudaStream_t, cudaStreamDestroy> stream_;
   LibraryHandles handles_;
+  std::unique_ptr<CudaStream> sibling_;
   std::mutex mutex_;
   std::mutex polling_mutex_;         ///< Only ever tried, never waited for.
   std::deque<NativeEvent> pending_;  ///< For the positions after `reached()`, in order.
