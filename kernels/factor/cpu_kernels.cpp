@@ -38,6 +38,12 @@ struct Room {
 };
 
 struct Machine : CpuMachine {
+  template <class First, class Second>
+  void side_by_side(Index /*n*/, const First& first, const Second& second) {
+    first(*this);
+    second(*this);
+  }
+
   template <class T>
   static void geqrf(int m, int n, T* a, T* tau, const Work& work) {
     const Room<T> room(work, n);

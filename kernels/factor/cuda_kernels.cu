@@ -1,7 +1,9 @@
 #include <cusolverDn.h>
 
 #include <algorithm>
+#include <exception>
 
+#include "device/failure.hpp"
 #include "kernels/factor/kernels.hpp"
 #include "kernels/factor/lu.hpp"
 #include "kernels/factor/small_solve.hpp"
@@ -36,12 +38,48 @@ struct LuWorkspace {
   std::size_t device_bytes = 0, host_bytes = 0;
 };
 
+/// Copies one triangle of a column-major square onto the other.
+template <class T>
+void mirror(CudaMachine& machine, Index n, T* a, bool from_upper) {
+  machine.each(
+      n * n, SPILLWAY_BODY(Index i) {
+        const Index col = i / n;
+        const Index row = i - col * n;
+        if (from_upper ? row > col : row < col) a[i] = a[row * n + col];
+      });
+}
+
+/// cuSOLVER factors a lower triangle up to twice as fast, which from this side on pays for a
+/// `mirror` each way.
+constexpr cublasFillMode_t half_to_factor(int n) {
+  return n >= 1024 ? CUBLAS_FILL_MODE_LOWER : upper_half;
+}
+
 struct Machine : CudaMachine {
   [[nodiscard]] cusolverDnHandle_t solver() const { return stream->handles().solver(); }
 
   template <class T>
   static int cells_in(const Work& work) {
     return static_cast<int>(work.size_bytes / sizeof(T));
+  }
+
+  /// For triangular solves of side `n`, which are long chains of steps that each fill little of
+  /// the card. Short ones are not worth a second stream and its handles.
+  template <class First, class Second>
+  void side_by_side(Index n, const First& first, const Second& second) {
+    if (n < 1024) {
+      first(*this);
+      return second(*this);
+    }
+    Machine aside{{&stream->sibling()}};
+    aside.stream->wait(stream->record());
+    // Even after a failure, the task's memory is in use until both streams are done.
+    const std::exception_ptr failure = device::failure_in([&] {
+      second(aside);
+      first(*this);
+    });
+    stream->wait(aside.stream->record());
+    if (failure) std::rethrow_exception(failure);
   }
 
   template <class T>
@@ -73,8 +111,10 @@ struct Machine : CudaMachine {
 
   template <class T>
   void potrf(int n, T* a, const Work& work) {
-    SPILLWAY_SOLVER(potrf, solver(), upper_half, n, a, n, as<T>(work.data), cells_in<T>(work),
-                    work.info);
+    const cublasFillMode_t half = half_to_factor(n);
+    if (half != upper_half) mirror(*this, n, a, true);
+    SPILLWAY_SOLVER(potrf, solver(), half, n, a, n, as<T>(work.data), cells_in<T>(work), work.info);
+    if (half != upper_half) mirror(*this, n, a, false);
   }
 
   template <class T>
@@ -162,7 +202,7 @@ int workspace_cells(cusolverDnHandle_t solver, const Problem& problem) {
       SPILLWAY_SOLVER(orgqr_bufferSize, solver, m, k, k, nullptr, m, nullptr, &for_q);
     }
   } else if (problem.routine == Routine::cholesky) {
-    SPILLWAY_SOLVER(potrf_bufferSize, solver, upper_half, n, nullptr, n, &cells);
+    SPILLWAY_SOLVER(potrf_bufferSize, solver, half_to_factor(n), n, nullptr, n, &cells);
   } else if (problem.routine == Routine::eigh) {
     SPILLWAY_SOLVER(syevd_bufferSize, solver, with_vectors, upper_half, n, nullptr, n, nullptr,
                     &cells);

@@ -33,15 +33,16 @@ struct Units {
 /// Raises each row's `largest` to its largest exponent, less the columns' `units` if there are any.
 template <class T, class Machine>
 void measure_rows(Machine& machine, Source<T> a, const int* units, int* largest, int* not_finite) {
-  const Index n = a.rows;
-  const Bands bands(n);
+  const Strands<Machine> strands(a.rows);
   machine.each(
-      n * bands.count,
+      strands.count(),
       SPILLWAY_BODY(Index i) {
-        const T* row = a.cells + a.strides.offset + i % n * a.strides.row;
+        const Strand strand = strands[i];
+        if (strand.part < 0) return;
+        const T* row = a.cells + a.strides.offset + strand.line * a.strides.row;
         int found[scalings];  // NOLINT(*-c-arrays): std::array is not for devices
         for (int& exponent : found) exponent = exponent_of_zero;
-        for (Index col = bands.begin(i / n), end = bands.begin(i / n + 1); col < end; ++col) {
+        for (Index col = strand.first; col < strand.end; col += strand.step) {
           const int exponent = exponent_of(row[col * a.strides.col]);
           for (int s = 0; s < scalings; ++s) {
             const int scaled =
@@ -50,9 +51,9 @@ void measure_rows(Machine& machine, Source<T> a, const int* units, int* largest,
           }
         }
         if (units == nullptr && found[0] == exponent_of_infinity) raise_to(not_finite, 1);
-        for (int s = 0; s < scalings; ++s) raise_to(&largest[i % n * scalings + s], found[s]);
+        for (int s = 0; s < scalings; ++s) raise_to(&largest[strand.line * scalings + s], found[s]);
       },
-      bands.length);
+      strands.bands.length);
 }
 
 template <class T, class Machine>
@@ -83,24 +84,26 @@ void find_units(Machine& machine, Source<T> a, Index sides, Units units, int* no
 template <class T, class Machine>
 void write_scaled(Machine& machine, Source<T> a, Units units, T* scaled, double* parts) {
   const Index n = a.rows;
-  const Bands bands(n);
+  const Strands<Machine> strands(n);
   machine.each(
-      n * bands.count,
+      strands.count(),
       SPILLWAY_BODY(Index i) {
-        const Index col = i % n;
+        const Strand strand = strands[i];
+        if (strand.part < 0) return;
+        const Index col = strand.line;
         const T* cells = a.cells + a.strides.offset + col * a.strides.col;
         const int* rows = units.rows + best_scaling(units.sums);
         const int unit = units.col(col);
         double sum = 0;
-        for (Index row = bands.begin(i / n), end = bands.begin(i / n + 1); row < end; ++row) {
+        for (Index row = strand.first; row < strand.end; row += strand.step) {
           const double cell =
               times_two_to(cells[row * a.strides.row], -unit - unit_of(rows[row * scalings]));
           scaled[col * n + row] = fabs(cell) < highest<double>() ? static_cast<T>(cell) : 0;
           sum += fabs(cell);
         }
-        parts[i] = sum;
+        parts[strand.part] = sum;
       },
-      bands.length);
+      strands.bands.length);
   add_bands(machine, n, parts);
 }
 
@@ -141,7 +144,7 @@ void solve_sides(Machine& machine, const SolveProblem& problem, const T* factors
 /// of the rows changes no norm, and the probe needs no L to make it arbitrary.
 template <class T, class Machine>
 void probe_lu(Machine& machine, int n, const T* factors, T* probe, Work work) {
-  machine.each(n, SPILLWAY_BODY(Index i) { probe[i] = static_cast<T>(probe_cell(i)); });
+  write_probe(machine, 0, n, probe);
   machine.trsm(TriangleForm{true, true}, n, 1, factors, probe, work);
   machine.each(n, SPILLWAY_BODY(Index i) { probe[i] = probe[i] < 0 ? -1 : 1; });
   machine.trsm(TriangleForm{true, true, true}, n, 1, factors, probe, work);
@@ -166,13 +169,17 @@ void solve_system(Machine& machine, const SolveProblem& problem, const Launch& j
   write_scaled(machine, a, units, factors, parts);
   machine.getrf(problem.n, factors, pivots, Work{spare.data, spare.size_bytes, &verdict->fault});
 
-  T* x = as<T>(job.outputs[0]);
-  load(machine, Source<T>{as<T>(job.inputs[1]), problem.b.transposed(), problem.k, n}, x,
-       &verdict->not_finite);
-  solve_sides(machine, problem, factors, pivots, units, x, spare);
-  if (problem.tolerance == 0) return;
+  const auto solve = [&](Machine& its) {
+    T* x = as<T>(job.outputs[0]);
+    load(its, Source<T>{as<T>(job.inputs[1]), problem.b.transposed(), problem.k, n}, x,
+         &verdict->not_finite);
+    solve_sides(its, problem, factors, pivots, units, x, spare);
+  };
+  if (problem.tolerance == 0) return solve(machine);
   T* probe = as<T>(job.scratch + scratch.probe);
-  probe_lu(machine, problem.n, factors, probe, spare);
+  // `getrs` takes no workspace, so the probe has it to itself.
+  machine.side_by_side(n, solve,
+                       [&](Machine& its) { probe_lu(its, problem.n, factors, probe, spare); });
   check_condition(machine, n, Evidence<T, double>{parts, probe}, problem.tolerance,
                   job.scratch + scratch.condition, verdict);
 }

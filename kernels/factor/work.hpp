@@ -4,6 +4,7 @@
 //   getrf(n, a, pivots, work)       getrs(n, k, a, pivots, b, work)
 //   potrf(n, a, work)               syevd(n, a, values, work), both of the upper triangle
 //   trsm(form, m, n, t, b, work)    gesvd(n, a, s, u, vt, work)
+// and `side_by_side(n, first, second)`, which calls each with a machine, perhaps to run at once.
 // A row-major matrix is its own transpose to them, which saves copies except for QR and LU.
 #pragma once
 
@@ -76,6 +77,41 @@ void load(Machine& machine, Source<T> from, T* to, int* not_finite) {
       });
 }
 
+/// The cells of a square's line that one body visits. The sums of a line's `Bands::count` strands
+/// go to the places `part`, where `add_bands` finds them.
+struct Strand {
+  Index line, first, end, step, part;
+};
+
+/// Deals the lines of a square out to bodies. On a GPU, a warp takes eight neighbouring cells of
+/// four neighbouring lines, so it fills whole sectors of memory whichever way the lines run.
+template <class Machine>
+struct Strands {
+  static constexpr int abreast = Machine::is_gpu ? 4 : 1;
+  static constexpr int interleaved = Machine::is_gpu ? 8 : 1;
+
+  explicit Strands(Index side) : bands(side), groups(device::ceil_div<Index>(side, abreast)) {}
+
+  [[nodiscard]] Index count() const {
+    return groups * abreast * device::ceil_div<Index>(bands.count, interleaved) * interleaved;
+  }
+
+  /// Those that only fill a warp have no cells, and no `part`.
+  [[nodiscard]] SPILLWAY_PORTABLE Strand operator[](Index i) const {
+    const Index warp = i / (abreast * interleaved);
+    const Index line = warp % groups * abreast + i % abreast;
+    const Index band = warp / groups * interleaved;
+    const Index phase = i / abreast % interleaved;
+    const Index step = bands.count - band < interleaved ? bands.count - band : interleaved;
+    if (line >= bands.extent || phase >= step) return {0, 0, 0, 1, -1};
+    return {line, bands.begin(band) + phase, bands.begin(band + step), step,
+            (band + phase) * bands.extent + line};
+  }
+
+  Bands bands;
+  Index groups;
+};
+
 /// `parts` holds n numbers for each band. Leaves their sums over the bands in the first n.
 template <class Machine>
 void add_bands(Machine& machine, Index n, double* parts) {
@@ -88,6 +124,11 @@ void add_bands(Machine& machine, Index n, double* parts) {
         parts[line] = sum;
       },
       count);
+}
+
+template <class T, class Machine>
+void write_probe(Machine& machine, Index first, Index count, T* cells) {
+  machine.each(count, SPILLWAY_BODY(Index i) { cells[i] = static_cast<T>(probe_cell(first + i)); });
 }
 
 /// Vectors that show the condition of a scaled matrix.
