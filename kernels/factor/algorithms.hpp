@@ -85,6 +85,12 @@ void solve_triangle(Machine& machine, const Problem& problem, const Launch& job,
        Source<T>{as<T>(job.inputs[0]), problem.a, problem.rows, problem.cols, 0,
                  problem.subtracts ? as<T>(job.inputs[2]) : nullptr},
        x, not_finite);
+  if (problem.reads_triangle_in_place()) {
+    const bool transposed = problem.triangle.col != 1;
+    const TriangleForm form{problem.on_right, problem.upper == transposed, transposed};
+    return machine.trsm(form, problem.cols, problem.rows,
+                        as<T>(job.inputs[1]) + problem.triangle.offset, x, work);
+  }
   load(machine,
        Source<T>{as<T>(job.inputs[1]), problem.triangle, side, side, problem.upper ? 1 : -1}, t,
        not_finite);

@@ -48,7 +48,7 @@ void cholesky(Machine& machine, const Problem& problem, T* a, std::byte* room, V
   const TriangleForm forward{true, true, true};
   T* w = as<T>(room + layout.w);
   T* y = as<T>(room + layout.y);
-  machine.each(n, SPILLWAY_BODY(Index i) { w[i] = static_cast<T>(probe_cell(i)); });
+  write_probe(machine, 0, n, w);
   machine.trsm(backward, problem.rows, 1, a, w, spare);
   machine.each(n, SPILLWAY_BODY(Index i) { w[i] = w[i] * roots[i] * roots[i]; });
   machine.trsm(forward, problem.rows, 1, a, w, spare);
@@ -66,6 +66,11 @@ void check_tiled_cholesky(Machine& machine, const Problem& problem, const Launch
   check_condition(machine, problem.rows, evidence, problem.tolerance, room, verdict);
   T* one = as<T>(job.outputs[0]);
   machine.each(1, SPILLWAY_BODY(Index /*only*/) { *one = 1; });
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const Probe& probe, const Launch& job) {
+  write_probe(machine, probe.first, probe.count, as<T>(job.outputs[0]));
 }
 
 }  // namespace spillway::kernels::factor

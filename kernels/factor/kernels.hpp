@@ -15,6 +15,7 @@ void add_kernels(Registry& registry, const Workspace& workspace_bytes) {
     return make_call(judged(kernels[problem], problem), problem,
                      Scratch(problem).workspace + problem.workspace_bytes);
   });
+  add_kernel<Machine, Probe, Takes::real_cells>(registry);
 }
 
 }  // namespace spillway::kernels::factor

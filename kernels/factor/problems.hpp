@@ -27,6 +27,13 @@ struct SolveProblem {
 
 namespace factor {
 
+/// () -> so many `probe_cell`s, from the `first` on.
+struct Probe {
+  static constexpr std::string_view kernel_name = "probe";
+
+  Index first = 0, count = 0;
+};
+
 enum class Routine : std::uint8_t {
   qr,          ///< (a) -> (r, and q if `forms_q`), both thin.
   cholesky,    ///< (a, perhaps a sum to subtract from it) -> its lower factor.
@@ -72,6 +79,11 @@ struct Problem {
   [[nodiscard]] std::size_t kernel_index() const { return static_cast<std::size_t>(routine); }
   [[nodiscard]] int shorter_side() const { return rows < cols ? rows : cols; }
   [[nodiscard]] int triangle_side() const { return on_right ? cols : rows; }
+  /// With no verdict to give, a triangle that has no padding needs no copy.
+  [[nodiscard]] bool reads_triangle_in_place() const {
+    return operation.empty() && triangle.row * triangle.col == triangle_side() &&
+           (triangle.row == 1 || triangle.col == 1);
+  }
 };
 
 }  // namespace factor

@@ -16,7 +16,10 @@ std::size_t copy_bytes(const Problem& problem) {
   switch (problem.routine) {
     case Routine::qr:
     case Routine::svd: return cell * problem.rows * problem.cols;
-    case Routine::triangular: return cell * problem.triangle_side() * problem.triangle_side();
+    case Routine::triangular:
+      return problem.reads_triangle_in_place()
+                 ? 0
+                 : cell * problem.triangle_side() * problem.triangle_side();
     case Routine::cholesky: return problem.tolerance > 0 ? CholeskyRoom(problem).end : 0;
     case Routine::condition: return condition_bytes(problem.rows);
     case Routine::eigh: break;

@@ -13,12 +13,19 @@ Handle triangle_mask(const Handle& matrix, Operation comparison) {
   return make_cast(apply(comparison, places, make_transpose(places)), matrix.node->type());
 }
 
-/// A column of the cells of `kernels::factor::probe_cell`.
-Handle make_probe(const EnginePtr& engine, ElementType type, Index n) {
-  const Handle place = make_cast(
-      apply(Operation::add, make_iota(engine, n), index_number(engine, 1)), ElementType::float64);
-  return make_cast(apply(Operation::sin, apply(Operation::multiply, place, place)), type);
-}
+/// A column of `kernels::factor::probe_cell`s.
+class ProbeColumn final : public BlockOp {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "probe"; }
+  void describe(Key& /*key*/) const override {}
+
+  Tile make(const Operands& operands, const Rect& rect, Step& step) const override {
+    BlockPtr cells = step.make_block(operands.type(), rect.cells());
+    const kernels::factor::Probe probe{rect.rows.begin, rect.rows.size()};
+    step.add(step.kernels().call(operands.type(), probe), {}, {cells});
+    return Tile::of(std::move(cells), rect, rect);
+  }
+};
 
 /// The sum of each row's sizes in the symmetric matrix, when its diagonal is scaled to 1.
 Handle scaled_sums(const Handle& matrix, const Handle& roots) {
@@ -67,8 +74,9 @@ Handle witness_of_condition(const Handle& matrix, const Handle& factor, double t
   const ElementType type = matrix.node->type();
   const Handle roots = apply(Operation::sqrt, make_diag(matrix));
   const Handle upper = make_transpose(factor);
-  Handle v =
-      substitute({}, upper, make_probe(matrix.node->engine(), type, rows(matrix)), Triangle::upper);
+  const Handle probe = make_node(matrix.node->engine(), type, {layout_of(factor).rows, Cuts(1)},
+                                 {make_op<ProbeColumn>(), {}});
+  Handle v = substitute({}, upper, probe, Triangle::upper);
   v = apply(Operation::multiply, apply(Operation::multiply, std::move(v), roots), roots);
   const Handle w = substitute({}, factor, v, Triangle::lower);
   return make_node(
@@ -77,71 +85,109 @@ Handle witness_of_condition(const Handle& matrix, const Handle& factor, double t
        {scaled_sums(matrix, roots), substitute({}, upper, w, Triangle::upper), w, roots}});
 }
 
-/// The tiles of the lower factor. Those above the diagonal are their mirror images, which have the
-/// right size.
-class Cholesky final : public WholeOp {
+/// Queues the tiles of a lower factor, a column at a time. Each device takes turns on two streams,
+/// since a tile's factor or triangular solve fills only a part of a GPU. A diagonal tile is
+/// factored as soon as its row is done, so that the next column's products run beside it.
+class TiledFactor {
  public:
   /// `tolerance` counts only for a single tile.
+  TiledFactor(Builder& builder, double tolerance)
+      : builder_(&builder),
+        cuts_(builder.layout().rows),
+        count_(cuts_.count()),
+        tolerance_(count_ == 1 ? tolerance : 0),
+        deals_rows_(count_ >= 4 * builder.engine().site_count()),
+        tiles_(table_size(count_ * count_)),
+        diagonal_sums_(count_) {}
+
+  /// Those above the diagonal are their mirror images, which have the right size.
+  Blocks queue() && {
+    sweep(0, {0, 1}, [&](Index i, Step& step) { finish_tile(i, i, nullptr, step); });
+    for (Index j = 0; j + 1 < count_; ++j) queue_below_diagonal(j);
+    return std::move(tiles_);
+  }
+
+ private:
+  [[nodiscard]] Tile tile(Index i, Index j) const {
+    return tile_of(tiles_, builder_->layout(), i, j);
+  }
+
+  /// A row's tiles read each other, so rows go to the sites in turn. But later rows take more
+  /// work, so where there are too few to even that out, the tiles of the triangle do.
+  [[nodiscard]] Index shard_of(Index i, Index j) const {
+    return deals_rows_ ? i : j * count_ - j * (j + 1) / 2 + i;
+  }
+  [[nodiscard]] Index shard_count() const { return count_ * (count_ + 1) / 2; }
+
+  /// A shard for each of some tiles of column `j`.
+  void sweep(Index j, Span rows, const std::function<void(Index, Step&)>& build) {
+    const Index first = shard_of(0, j);
+    builder_->sweep(rows.shifted(first), shard_count(), [&](Index shard, Step& step) {
+      step.stay();
+      step.alternate_streams();
+      build(shard - first, step);
+    });
+  }
+
+  void queue_below_diagonal(Index j) {
+    const Span below{j + 1, count_};
+    Blocks sums(count_);
+    // A sweep of their own, since unlike the next they need not wait for the diagonal tile.
+    sweep(j, below, [&](Index i, Step& step) {
+      for (Index k = 0; k < j; ++k) add_term(sums[i], i, j, k, step);
+    });
+    sweep(j, below, [&](Index i, Step& step) { finish_tile(i, j, std::move(sums[i]), step); });
+    sweep(j, below, [&](Index i, Step& step) {
+      Step diagonal = step.at_tile(shard_of(i, i), shard_count());
+      diagonal.alternate_streams();
+      add_term(diagonal_sums_[i], i, i, j, diagonal);
+      if (i == j + 1) finish_tile(i, i, std::move(diagonal_sums_[i]), diagonal);
+    });
+  }
+
+  void add_term(BlockPtr& sum, Index i, Index j, Index k, Step& step) const {
+    step.add_product(sum, builder_->type(), {cuts_[i], cuts_[j]}, cuts_[k].size(), tile(i, k),
+                     tile(j, k).transposed());
+  }
+
+  void finish_tile(Index i, Index j, BlockPtr sum, Step& step) {
+    const Rect rect{cuts_[i], cuts_[j]};
+    const Tile cells = builder_->input(0).tile(rect, step);
+    Problem problem = problem_for(i == j ? Routine::cholesky : Routine::triangular,
+                                  builder_->type(), rect, cells);
+    Blocks inputs;
+    inputs.push_back(cells.block);
+    if (i == j) {
+      problem.operation = "cholesky";
+      problem.first_place = rect.rows.begin;
+      problem.tolerance = tolerance_;
+    } else {
+      const Tile pivot = tile(j, j).transposed();
+      problem.triangle = pivot.strides;
+      problem.upper = problem.on_right = true;
+      inputs.push_back(pivot.block);
+    }
+    tiles_[j * count_ + i] = tiles_[i * count_ + j] =
+        add_step(step, problem, std::move(inputs), std::move(sum));
+  }
+
+  Builder* builder_;
+  Cuts cuts_;
+  Index count_;
+  double tolerance_;
+  bool deals_rows_;
+  Blocks tiles_, diagonal_sums_;
+};
+
+class Cholesky final : public WholeOp {
+ public:
   explicit Cholesky(double tolerance) : tolerance_(tolerance) {}
 
   [[nodiscard]] std::string_view name() const override { return "cholesky"; }
   void describe(Key& key) const override { key.add(tolerance_); }
-
-  Blocks lower(Builder& builder) const override {
-    Blocks tiles(table_size(builder.layout().block_count()));
-    for (Index j = 0; j < builder.layout().cols.count(); ++j) factor_column(builder, tiles, j);
-    return tiles;
-  }
+  Blocks lower(Builder& builder) const override { return TiledFactor(builder, tolerance_).queue(); }
 
  private:
-  void factor_column(Builder& builder, Blocks& tiles, Index j) const {
-    const Cuts& cuts = builder.layout().rows;
-    const ElementType type = builder.type();
-    const Index count = cuts.count();
-    const auto tile = [&](Index row, Index col) {
-      return tile_of(tiles, builder.layout(), row, col);
-    };
-    // A row's tiles read each other, so rows go to the sites in turn. But later rows take more
-    // work, so where there are too few to even that out, the tiles of the triangle do.
-    const bool deals_rows = count >= 4 * builder.engine().site_count();
-    const Index earlier = deals_rows ? 0 : j * count - j * (j + 1) / 2;
-    const auto sweep = [&](Span rows, const std::function<void(Index, Step&)>& build) {
-      builder.sweep(rows.shifted(earlier), count * (count + 1) / 2,
-                    [&](Index shard, Step& step) { build(shard - earlier, step); });
-    };
-    Blocks sums(count);
-    // Before the diagonal tile is factored, so that other devices need not wait for it to start.
-    sweep({j, count}, [&](Index i, Step& step) {
-      step.stay();
-      for (Index k = 0; k < j; ++k) {
-        step.add_product(sums[i], type, {cuts[i], cuts[j]}, cuts[k].size(), tile(i, k),
-                         tile(j, k).transposed());
-      }
-    });
-    const auto finish_tile = [&](Index i, Step& step) {
-      step.stay();
-      const Rect rect{cuts[i], cuts[j]};
-      const Tile cells = builder.input(0).tile(rect, step);
-      Problem problem =
-          problem_for(i == j ? Routine::cholesky : Routine::triangular, type, rect, cells);
-      Blocks inputs{cells.block};
-      if (i == j) {
-        problem.operation = "cholesky";
-        problem.first_place = rect.rows.begin;
-        if (count == 1) problem.tolerance = tolerance_;
-      } else {
-        const Tile pivot = tile(j, j).transposed();
-        problem.triangle = pivot.strides;
-        problem.upper = problem.on_right = true;
-        inputs.push_back(pivot.block);
-      }
-      tiles[j * count + i] = tiles[i * count + j] =
-          add_step(step, problem, std::move(inputs), std::move(sums[i]));
-    };
-    sweep({j, j + 1}, finish_tile);
-    sweep({j + 1, count}, finish_tile);
-  }
-
   double tolerance_;
 };
 
