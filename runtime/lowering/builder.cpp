@@ -64,7 +64,8 @@ BlockPtr Builder::sum_blocks(ElementType type, Index cells, Index count,
   return total;
 }
 
-Blocks Builder::join(ElementType type, const Layout& layout, std::vector<Piece> pieces) {
+Blocks Builder::join(ElementType type, const Layout& layout, std::vector<Piece> pieces,
+                     std::span<const std::optional<std::size_t>> shards) {
   std::vector<std::vector<Piece>> by_block(table_size(layout.block_count()));
   for (const Piece& piece : std::exchange(pieces, {})) {
     if (piece.rect.empty()) continue;
@@ -75,6 +76,7 @@ Blocks Builder::join(ElementType type, const Layout& layout, std::vector<Piece> 
   Blocks blocks(by_block.size());
   sweep(Dealing(layout, engine().site_count()), {0, layout.block_count()},
         [&](Index block, Step& step) {
+          if (!shards.empty()) step = step.at_site(shards[block]);
           step.stay();
           blocks[block] = step.gather(type, layout.block(block), std::move(by_block[block]));
         });

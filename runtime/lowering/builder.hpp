@@ -45,7 +45,9 @@ class Builder : public Operands {
                       const std::function<BlockPtr(Index, Step&)>& make,
                       std::optional<Index> block = std::nullopt);
   /// The blocks of a matrix that `pieces` fill. Those that fit `layout` as they are, are shared.
-  Blocks join(ElementType type, const Layout& layout, std::vector<Piece> pieces);
+  /// The others are made at their own sites, or at those of the `shards`, if there are any.
+  Blocks join(ElementType type, const Layout& layout, std::vector<Piece> pieces,
+              std::span<const std::optional<std::size_t>> shards = {});
 
   /// Whether it may wait for numbers: nothing runs while a plan is explained.
   [[nodiscard]] static bool can_wait();

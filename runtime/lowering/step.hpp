@@ -70,6 +70,20 @@ class Step {
     return staying({*engine_, *tasks_, Dealing(count, sites_), band});
   }
 
+  /// A step that adds to the same tasks, and stays with that shard: see `Dealing::shard_of`.
+  [[nodiscard]] Step at_site(std::optional<std::size_t> shard) const {
+    Step step(*engine_, *tasks_, Dealing(1, sites_), 0);
+    step.shard_ = shard;
+    step.stay();
+    return step;
+  }
+  /// The same shard, with tasks that follow their inputs.
+  [[nodiscard]] Step following() const {
+    Step step = at_site(shard_);
+    step.follows_inputs_ = true;
+    return step;
+  }
+
   [[nodiscard]] BlockPtr make_block(ElementType type, Index cells) const {
     return engine_->scheduler().make_block(cells * size_of(type), shard_.has_value());
   }
