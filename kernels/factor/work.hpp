@@ -11,6 +11,7 @@
 #include "kernels/factor/conditioning.hpp"
 #include "kernels/factor/scratch.hpp"
 #include "kernels/factor/verdicts.hpp"
+#include "kernels/machine/atomics.hpp"
 #include "kernels/machine/machine.hpp"
 
 namespace spillway::kernels::factor {
@@ -26,25 +27,6 @@ struct TriangleForm {
   bool left, upper;
   bool transposed = false, unit_diagonal = false;
 };
-
-SPILLWAY_PORTABLE void raise_to(int* flag, int value) {
-#ifdef __CUDACC__
-  atomicMax(flag, value);
-#else
-  int seen = __atomic_load_n(flag, __ATOMIC_RELAXED);
-  while (seen < value && !__atomic_compare_exchange_n(flag, &seen, value, true, __ATOMIC_RELAXED,
-                                                      __ATOMIC_RELAXED)) {
-  }
-#endif
-}
-
-SPILLWAY_PORTABLE void add_to(int* total, int value) {
-#ifdef __CUDACC__
-  atomicAdd(total, value);
-#else
-  __atomic_fetch_add(total, value, __ATOMIC_RELAXED);
-#endif
-}
 
 /// What a task reads of an operand.
 template <class T>
