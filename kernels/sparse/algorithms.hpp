@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "kernels/machine/atomics.hpp"
 #include "kernels/sparse/pattern.hpp"
 #include "kernels/types/dispatch.hpp"
 
@@ -160,6 +161,31 @@ void run(Machine& machine, const SearchKeys& problem, const Launch& job) {
       });
 }
 
+/// A first pass marks every so many keys. Few of the others then raise a mark, which would
+/// otherwise be all of them where columns ascend with the rows.
+constexpr Index marking_sample = 256;
+
+SPILLWAY_PORTABLE void mark_column(const Stripes& stripes, Index* marks, Index key) {
+  if (stripes.cols == 0) return;
+  const bool is_power_of_two = (stripes.cols & (stripes.cols - 1)) == 0;
+  const Index col = is_power_of_two ? key & (stripes.cols - 1) : key % stripes.cols;
+  Index* its = marks + 2 * (col >> stripes.shift);
+  raise_if_below(its, stripes.cols - col);
+  raise_if_below(its + 1, col + 1);
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const MarkStripes& problem, const Launch& job) {
+  const Index* keys = as<Index>(job.inputs[0]);
+  auto* marks = as<Index>(job.outputs[0]);
+  machine.zero(marks, problem.stripes.mark_count() * sizeof(Index));
+  for (const Index step : {marking_sample, Index{1}}) {
+    machine.each(
+        problem.count / step,
+        SPILLWAY_BODY(Index i) { mark_column(problem.stripes, marks, keys[i * step]); });
+  }
+}
+
 inline std::size_t scratch_bytes(const CombineRun& problem) {
   return device::aligned(problem.count * sizeof(int)) + scan_scratch_bytes(problem.count);
 }
@@ -173,9 +199,12 @@ void run(Machine& machine, const CombineRun& problem, const Launch& job) {
   auto* total = as<Index>(job.outputs[2]);
   auto* firsts = as<int>(job.scratch);
   const Index count = problem.count;
+  Index* marks = total + 1;
+  if (problem.stripes.cols > 0) machine.zero(marks, problem.stripes.mark_count() * sizeof(Index));
   machine.each(
       count, SPILLWAY_BODY(Index i) {
         const bool kept = keys[i] >= 0 && keys[i] < problem.limit;
+        if (kept && i % marking_sample == 0) mark_column(problem.stripes, marks, keys[i]);
         firsts[i] = kept && (i == 0 || keys[i] != keys[i - 1]) ? 1 : 0;
       });
   machine.add_up(firsts, count, job.scratch + device::aligned(count * sizeof(int)));
@@ -188,6 +217,7 @@ void run(Machine& machine, const CombineRun& problem, const Launch& job) {
         for (Index next = i + 1; next < count && keys[next] == keys[i]; ++next) {
           sum = plus<Running<T>>(sum, values[next]);
         }
+        mark_column(problem.stripes, marks, keys[i]);
         new_keys[firsts[i] - 1] = keys[i];
         sums[firsts[i] - 1] = static_cast<T>(sum);
       });

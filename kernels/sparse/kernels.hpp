@@ -15,6 +15,7 @@ void add_kernels(Registry& registry) {
   add_kernel<Machine, ListCells>(registry);
   add_kernel<Machine, SortRun>(registry);
   add_kernel<Machine, SearchKeys>(registry);
+  add_kernel<Machine, MarkStripes>(registry);
   add_kernel<Machine, CombineRun>(registry);
   add_kernel<Machine, ConvertValues>(registry);
   add_kernel<Machine, FillPattern>(registry);

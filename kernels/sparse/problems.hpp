@@ -107,14 +107,39 @@ struct SearchKeys {
   std::vector<Index> bounds;
 };
 
-/// A run whose equal keys are neighbours -> (each key once, its values added in order, their
-/// count).
-/// The keys that are left over become `limit`.
+/// At most 64 stripes of a panel's columns, each with two marks of type `Index`: `cols` less the
+/// first column that has an entry, and the end of those that do. Both are 0 if none has.
+struct Stripes {
+  Stripes() = default;  ///< None.
+  /// For keys that number so many columns to a row.
+  explicit Stripes(Index row_keys) : cols(row_keys) {
+    while (count() > 64) ++shift;
+  }
+
+  [[nodiscard]] Index width() const { return Index{1} << shift; }
+  [[nodiscard]] Index count() const { return (cols + width() - 1) >> shift; }
+  [[nodiscard]] Index mark_count() const { return 2 * count(); }
+
+  Index cols = 0;
+  unsigned shift = 6;
+};
+
+/// A tile's keys -> the marks of the stripes.
+struct MarkStripes {
+  static constexpr std::string_view kernel_name = "sparse: mark stripes";
+
+  Index count = 0;
+  Stripes stripes{};
+};
+
+/// A run whose equal keys are neighbours -> (each key once, its values added in order, their count
+/// and after it the marks of the stripes). The keys that are left over become `limit`.
 struct CombineRun {
   static constexpr std::string_view kernel_name = "sparse: add duplicates";
 
   Index count = 0;
   Index limit = 0;
+  Stripes stripes{};
 };
 
 /// `float` values -> the same as `double`, or the reverse.
@@ -188,6 +213,9 @@ struct FoldRows {
   Index width = 1;
   bool multiplies = false;
   Totals totals = Totals::cells;
+  /// Where the dense block has the row for the tile's first column, in cells. It may be negative,
+  /// since the block needs no rows for columns that have no entry.
+  Index dense_offset = 0;
 
   /// Two running values for each chunk and column.
   [[nodiscard]] constexpr std::size_t scratch_bytes() const {

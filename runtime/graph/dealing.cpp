@@ -8,7 +8,6 @@ Dealing::Dealing(Index count, Index sites) : count_(count), sites_(sites) {}
 
 Dealing::Dealing(const Layout& layout, Index sites) : Dealing(layout.block_count(), sites) {
   block_cols_ = layout.cols.count();
-  goes_in_turn_ = !layout.rows.is_regular();
   for (Index down = 2; down * down <= sites; ++down) {
     if (sites % down != 0 || layout.rows.count() % down != 0 || block_cols_ % (sites / down) != 0) {
       continue;

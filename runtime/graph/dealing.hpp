@@ -14,7 +14,7 @@ class Dealing {
  public:
   Dealing(Index count, Index sites);
   /// Tiles go to a grid of sites, as square as divides them evenly, so that in a product each needs
-  /// only some rows of one operand and some columns of the other. A sparse matrix's go in turn.
+  /// only some rows of one operand and some columns of the other.
   Dealing(const Layout& layout, Index sites);
   /// For work that covers a changing range of its shards, which runs would leave to a few sites.
   [[nodiscard]] static Dealing in_turn(Index count, Index sites);

@@ -53,7 +53,6 @@ class Cuts {
   /// Irregular. No length may be 0.
   [[nodiscard]] static Cuts of_lengths(std::vector<Index> lengths);
 
-  [[nodiscard]] bool is_regular() const { return !ends_; }
   [[nodiscard]] Index extent() const { return extent_; }
   [[nodiscard]] Index step() const { return step_; }
   [[nodiscard]] Index phase() const { return phase_; }

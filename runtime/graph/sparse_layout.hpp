@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <span>
 #include <vector>
 
 #include "kernels/sparse/problems.hpp"
@@ -11,10 +13,31 @@ inline kernels::sparse::Box box_of(const Rect& rect) {
   return {rect.rows.begin, rect.cols.begin, rect.rows.size(), rect.cols.size()};
 }
 
+/// A few runs of columns, from the left, that hold all of a tile's entries.
+struct UsedColumns {
+  std::array<Span, 4> spans{};
+  std::size_t count = 0;  ///< 0 if they are not known.
+
+  bool operator==(const UsedColumns&) const = default;
+};
+
 struct SparseTile {
   Rect rect;
   Index count = 0;  ///< Never 0: a tile with no entries does not exist.
+  UsedColumns used{};
 
+  [[nodiscard]] std::span<const Span> used_spans() const {
+    return used.count == 0 ? std::span(&rect.cols, 1) : std::span(used.spans.data(), used.count);
+  }
+  [[nodiscard]] Index used_count() const {
+    Index columns = 0;
+    for (const Span span : used_spans()) columns += span.size();
+    return columns;
+  }
+  /// From the first of those to the last.
+  [[nodiscard]] Span used_span() const {
+    return {used_spans().front().begin, used_spans().back().end};
+  }
   [[nodiscard]] kernels::sparse::TileShape shape() const { return {box_of(rect), count}; }
   bool operator==(const SparseTile&) const = default;
 };

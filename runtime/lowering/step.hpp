@@ -61,15 +61,6 @@ class Step {
   void alternate_streams() { alternates_streams_ = true; }
   /// Its tasks run where the shard's number says, wherever their inputs are.
   void stay() { follows_inputs_ = false; }
-  /// A step that adds to the same tasks, and stays where a tile of a sparse matrix lives.
-  [[nodiscard]] Step at_tile(Index tile, Index count) const {
-    return staying({*engine_, *tasks_, Dealing::in_turn(count, sites_), tile});
-  }
-  /// The same for one of `count` bands of a dense matrix.
-  [[nodiscard]] Step at_band(Index band, Index count) const {
-    return staying({*engine_, *tasks_, Dealing(count, sites_), band});
-  }
-
   /// A step that adds to the same tasks, and stays with that shard: see `Dealing::shard_of`.
   [[nodiscard]] Step at_site(std::optional<std::size_t> shard) const {
     Step step(*engine_, *tasks_, Dealing(1, sites_), 0);
@@ -117,11 +108,6 @@ class Step {
   }
 
  private:
-  static Step staying(Step step) {
-    step.stay();
-    return step;
-  }
-
   Engine* engine_;
   scheduler::TaskList* tasks_;
   Index sites_;

@@ -62,9 +62,9 @@ TEST(Dealings, TilesThatNoGridDividesGoInRuns) {
   EXPECT_EQ(dealing.area_of(1), (Rect{{1, 3}, {0, 5}}));
 }
 
-TEST(Dealings, ASparseMatrixsTilesGoInTurn) {
+TEST(Dealings, IrregularPartsGoInRunsToo) {
   const Dealing dealing({Cuts::of_lengths({3, 9, 1, 4, 2}), Cuts(1)}, 2);
-  EXPECT_THAT(sites_of_all(dealing), testing::ElementsAre(0, 1, 0, 1, 0));
+  EXPECT_THAT(sites_of_all(dealing), testing::ElementsAre(0, 0, 0, 1, 1));
 }
 
 TEST(Dealings, RanksGetSharesInProportionToTheirDevices) {

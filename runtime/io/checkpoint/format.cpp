@@ -96,8 +96,9 @@ std::string index_of(const Contents& contents) {
     put(index, pattern.rows);
     put_cuts(index, panels);
     put(index, tiles.size());
-    for (const auto& [rect, count] : tiles) {
-      put(index, panels.find(rect.cols.begin), rect.rows.begin, rect.rows.size(), count);
+    for (const SparseTile& tile : tiles) {
+      const Rect& rect = tile.rect;
+      put(index, panels.find(rect.cols.begin), rect.rows.begin, rect.rows.size(), tile.count);
     }
   }
   put(index, contents.matrices.size());

@@ -11,6 +11,7 @@
 #include "runtime/io/checkpoint/operations.hpp"
 #include "runtime/io/sparse_transfer.hpp"
 #include "runtime/ops/sparse/collect.hpp"
+#include "runtime/ops/sparse/placement.hpp"
 #include "scheduler/loop.hpp"
 
 namespace spillway::runtime::checkpoint {
@@ -39,11 +40,11 @@ class Load {
         reader_(&reader),
         saved_(&saved),
         pattern_(&reader.contents().patterns[saved.pattern.value()]),
-        layout_(std::make_shared<const SparseLayout>(pattern_->layout)),
         count_(std::ssize(pattern_->layout.tiles)) {}
 
-  /// The pattern's block for each tile.
-  Blocks load_patterns() {
+  SharedPatterns::Pattern load_pattern() {
+    const auto layout = std::make_shared<SparseLayout>(pattern_->layout);
+    sites_ = sparse::place_tiles(*engine_, saved_->type, pattern_->rows, *layout);
     Blocks patterns;
     in_waves(*engine_, count_, [&](Span wave) {
       Blocks keys = fill_blocks(wave, pattern_->positions, [&](Index i, scheduler::Block& block) {
@@ -58,20 +59,22 @@ class Load {
       Handle positions =
           make_stored(engine_, ElementType::int64, {Cuts::of_lengths(std::move(counts)), Cuts(1)},
                       std::make_shared<const Blocks>(std::move(keys)));
-      const BlocksPtr made = sparse::patterns_from_positions(std::move(positions), layout_, wave);
+      const BlocksPtr made = sparse::patterns_from_positions(std::move(positions), layout, wave);
       patterns.insert(patterns.end(), made->begin(), made->end());
     });
-    return patterns;
+    return {layout, engine_->publish(std::move(patterns))};
   }
 
-  Handle with_values(BlocksPtr patterns) {
+  Handle with_values(const SharedPatterns::Pattern& pattern) {
+    sites_.resize(count_);
+    std::ranges::transform(*pattern.blocks, sites_.begin(), sparse::site_of);
     Blocks values = fill_blocks({0, count_}, saved_->cells, [&](Index i, scheduler::Block& block) {
       write(i, block, [&](std::size_t offset, std::span<std::byte> bytes) {
         reader_->read(*saved_, saved_->cells[i], offset, bytes);
       });
     });
-    return sparse::make_sparse(engine_, saved_->type, pattern_->rows, layout_, std::move(patterns),
-                               engine_->publish(std::move(values)));
+    return sparse::make_sparse(engine_, saved_->type, pattern_->rows, pattern.layout,
+                               pattern.blocks, engine_->publish(std::move(values)));
   }
 
   Handle recut() {
@@ -93,9 +96,6 @@ class Load {
  private:
   [[nodiscard]] const SparseTile& tile(Index i) const { return pattern_->layout.tiles[i]; }
   [[nodiscard]] Index cols() const { return pattern_->layout.panels.extent(); }
-  [[nodiscard]] std::optional<std::size_t> shard_of(Index i) const {
-    return count_ > 1 ? std::optional<std::size_t>(i) : std::nullopt;
-  }
 
   /// A block for each of some tiles' pieces, where an assembly would put it. Its owner fills it.
   Blocks fill_blocks(Span some, const std::vector<Piece>& pieces,
@@ -103,7 +103,7 @@ class Load {
     Blocks blocks;
     for (Index i = some.begin; i < some.end; ++i) {
       blocks.push_back(engine_->scheduler().make_block(pieces[i].size_bytes, count_ > 1));
-      if (cluster_ != nullptr) cluster_->deal(*blocks.back(), shard_of(i));
+      if (cluster_ != nullptr) cluster_->deal(*blocks.back(), sites_[i]);
     }
     agree(*engine_, loading, [&](device::Packer& /*nothing*/) {
       for (Index i = some.begin; i < some.end; ++i) {
@@ -115,8 +115,8 @@ class Load {
   }
 
   void write(Index i, scheduler::Block& block, const scheduler::Memory::Writer& writer) {
-    if (cluster_ != nullptr) return cluster_->write(block, shard_of(i), writer);
-    engine_->scheduler().write(block, shard_of(i), writer);
+    if (cluster_ != nullptr) return cluster_->write(block, sites_[i], writer);
+    engine_->scheduler().write(block, sites_[i], writer);
   }
 
   /// Replaces `positions`, which holds those before `entries` if there are any. Kernels index by
@@ -159,22 +159,23 @@ class Load {
   const Reader* reader_;
   const SavedMatrix* saved_;
   const SavedPattern* pattern_;
-  sparse::LayoutPtr layout_;
   Index count_;
+  std::vector<sparse::Site> sites_;
 };
 
 }  // namespace
 
-BlocksPtr SharedPatterns::find(std::size_t pattern, bool alone) {
+SharedPatterns::Pattern SharedPatterns::find(std::size_t number, bool alone) {
   const std::lock_guard lock(mutex_);
-  auto known = blocks_.find({pattern, false});
-  if (known == blocks_.end() && alone) known = blocks_.find({pattern, true});
-  return known == blocks_.end() ? nullptr : known->second;
+  auto known = patterns_.find({number, false});
+  if (known == patterns_.end() && alone) known = patterns_.find({number, true});
+  return known == patterns_.end() ? Pattern{} : known->second;
 }
 
-BlocksPtr SharedPatterns::add(std::size_t pattern, bool alone, const BlocksPtr& blocks) {
+SharedPatterns::Pattern SharedPatterns::add(std::size_t number, bool alone,
+                                            const Pattern& pattern) {
   const std::lock_guard lock(mutex_);
-  return blocks_.try_emplace({pattern, alone}, blocks).first->second;
+  return patterns_.try_emplace({number, alone}, pattern).first->second;
 }
 
 Handle load_sparse(const EnginePtr& engine, const Reader& reader, const SavedMatrix& saved,
@@ -184,12 +185,12 @@ Handle load_sparse(const EnginePtr& engine, const Reader& reader, const SavedMat
   Load load(engine, reader, saved);
   if (!suits(*engine, contents.patterns[number])) return load.recut();
   if (std::ranges::count(contents.matrices, saved.pattern, &SavedMatrix::pattern) == 1) {
-    return load.with_values(engine->publish(load.load_patterns()));
+    return load.with_values(load.load_pattern());
   }
   const bool alone = engine->cluster() != nullptr && scheduler::Alone::now();
-  BlocksPtr patterns = shared.find(number, alone);
-  if (!patterns) patterns = shared.add(number, alone, engine->publish(load.load_patterns()));
-  return load.with_values(patterns);
+  SharedPatterns::Pattern pattern = shared.find(number, alone);
+  if (!pattern.blocks) pattern = shared.add(number, alone, load.load_pattern());
+  return load.with_values(pattern);
 }
 
 }  // namespace spillway::runtime::checkpoint

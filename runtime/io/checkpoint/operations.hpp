@@ -30,14 +30,19 @@ Handle load_dense(const EnginePtr& engine, const Reader& reader, const SavedMatr
 /// as the saved ones did, since the tiles of a cell-wise result depend on that. Thread-safe.
 class SharedPatterns {
  public:
-  /// Null if it has not been loaded, or only by a rank alone and the caller is not `alone`.
-  [[nodiscard]] BlocksPtr find(std::size_t pattern, bool alone);
-  /// Returns the blocks to use, which are another thread's if that was first.
-  [[nodiscard]] BlocksPtr add(std::size_t pattern, bool alone, const BlocksPtr& blocks);
+  struct Pattern {
+    std::shared_ptr<const SparseLayout> layout;
+    BlocksPtr blocks;
+  };
+
+  /// Empty if it has not been loaded, or only by a rank alone and the caller is not `alone`.
+  [[nodiscard]] Pattern find(std::size_t number, bool alone);
+  /// Returns the one to use, which is another thread's if that was first.
+  [[nodiscard]] Pattern add(std::size_t number, bool alone, const Pattern& pattern);
 
  private:
   std::mutex mutex_;
-  std::map<std::pair<std::size_t, bool>, BlocksPtr> blocks_;
+  std::map<std::pair<std::size_t, bool>, Pattern> patterns_;
 };
 
 Handle load_sparse(const EnginePtr& engine, const Reader& reader, const SavedMatrix& saved,

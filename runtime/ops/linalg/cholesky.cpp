@@ -138,7 +138,7 @@ class TiledFactor {
     });
     sweep(j, below, [&](Index i, Step& step) { finish_tile(i, j, std::move(sums[i]), step); });
     sweep(j, below, [&](Index i, Step& step) {
-      Step diagonal = step.at_tile(shard_of(i, i), shard_count());
+      Step diagonal = step.at_site(shard_of(i, i));
       diagonal.alternate_streams();
       add_term(diagonal_sums_[i], i, i, j, diagonal);
       if (i == j + 1) finish_tile(i, i, std::move(diagonal_sums_[i]), diagonal);

@@ -5,6 +5,8 @@
 #include <map>
 
 #include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/sparse/halos.hpp"
+#include "runtime/ops/sparse/placement.hpp"
 #include "runtime/ops/sparse/runs.hpp"
 #include "runtime/ops/sparse/tiling.hpp"
 
@@ -24,7 +26,8 @@ class Assembly {
         runs_(std::move(runs)),
         capacity_(run_capacity(builder.engine())),
         side_(target.side > 0 ? target.side : longest_side(builder.engine())),
-        keys_(target.rows, target.cols, entries, side_) {}
+        matches_bands_(target.side > 0),
+        keys_(target.rows, target.cols, entries, side_, matches_bands_) {}
 
   void sort_runs() {
     builder_->sweep(std::ssize(runs_), [&](Index i, Step& step) {
@@ -34,9 +37,22 @@ class Assembly {
     });
   }
 
-  void split_runs(Index most_entries) {
-    plans_ = plan_tiles(keys_, most_entries, side_,
-                        [this](const auto& bounds) { return search(bounds); });
+  /// A matrix of middling size still spreads over eight devices. Its tiles are halved where they
+  /// are so few that one more or less on a device matters, as with nine.
+  void choose_tiles(Index entries) {
+    constexpr Index devices = 8;
+    const Index fewest = std::max<Index>(capacity_ / 16, 1);
+    for (Index most = std::clamp(entries / 6, fewest, capacity_);; most /= 2) {
+      plans_ = plan_tiles(keys_, most, side_, [this](const auto& keys) { return search(keys); });
+      planned_ = planned_layout();
+      if (matches_bands_ || most / 2 < fewest || entries / most >= 3 * devices || plans_.empty() ||
+          spreads_evenly(keys_.rows, planned_, devices)) {
+        return;
+      }
+    }
+  }
+
+  void split_runs() {
     auto width = static_cast<Index>(std::bit_ceil(plans_.size()));
     while ((width /= fan_out) > 1 && is_shredded()) regroup(width);
     std::vector<Parts> by_tile;
@@ -48,27 +64,35 @@ class Assembly {
   /// Returns the blocks of the pattern, and then those of the values.
   Blocks make_tiles(SparseLayout& layout) {
     const Index count = std::ssize(plans_);
-    layout.tiles.resize(count);
+    layout = std::move(planned_);
+    const std::vector<Site> sites =
+        place_tiles(builder_->engine(), type_, keys_.rows, layout, matches_bands_);
+    const std::vector<Index> turns = turns_of(sites);
+    // A single tile shares its operands with no other.
+    const problems::Stripes stripes(count > 1 ? keys_.panels.longest() : 0);
     Blocks blocks(2 * count);
     in_waves(builder_->engine(), count, [&](Span wave) {
       std::vector<Run> merged(wave.size());
       Blocks totals(wave.size());
-      builder_->sweep(wave, count, [&](Index tile, Step& step) {
-        step.stay();
-        std::tie(merged[tile - wave.begin], totals[tile - wave.begin]) =
-            merge(step, std::move(parts_[tile]));
+      builder_->sweep(wave, count, [&](Index turn, Step& step) {
+        Step own = step.at_site(sites[turns[turn]]);
+        std::tie(merged[turn - wave.begin], totals[turn - wave.begin]) =
+            merge(own, std::move(parts_[turns[turn]]), stripes);
       });
-      const auto counts = builder_->read_numbers(totals);
-      builder_->sweep(wave, count, [&](Index tile, Step& step) {
-        step.stay();
-        Run run = std::move(merged[tile - wave.begin]);
-        const TilePlan& plan = plans_[tile];
-        const SparseTile& made = layout.tiles[tile] = {{plan.rows, keys_.panels[plan.panel]},
-                                                       counts[tile - wave.begin][0]};
-        const problems::FillPattern fill{made.shape(), keys_.key_of(plan.panel, plan.rows.begin),
+      const auto numbers = builder_->read_numbers(totals);
+      builder_->sweep(wave, count, [&](Index turn, Step& step) {
+        const Index tile = turns[turn];
+        Step own = step.at_site(sites[tile]);
+        Run run = std::move(merged[turn - wave.begin]);
+        const std::span<const Index> found = numbers[turn - wave.begin];
+        SparseTile& made = layout.tiles[tile];
+        made.count = found[0];
+        made.used = used_columns(stripes, found.subspan(1), made.rect.cols);
+        const problems::FillPattern fill{made.shape(),
+                                         keys_.key_of(plans_[tile].panel, made.rect.rows.begin),
                                          keys_.panels.longest()};
-        blocks[tile] = fill_pattern(step, fill, std::move(run.keys));
-        blocks[count + tile] = part_of(step, type_, std::move(run.values), {0, made.count});
+        blocks[tile] = fill_pattern(own, fill, std::move(run.keys));
+        blocks[count + tile] = part_of(own, type_, std::move(run.values), {0, made.count});
       });
     });
     return blocks;
@@ -77,6 +101,15 @@ class Assembly {
   [[nodiscard]] const Cuts& panels() const { return keys_.panels; }
 
  private:
+  /// Its counts still include duplicates.
+  [[nodiscard]] SparseLayout planned_layout() const {
+    SparseLayout layout{keys_.panels, {}};
+    for (const TilePlan& plan : plans_) {
+      layout.tiles.push_back({{plan.rows, keys_.panels[plan.panel]}, plan.entries()});
+    }
+    return layout;
+  }
+
   /// Whether the runs each meet many tiles, in parts that cost more to handle than to copy. Their
   /// number grows as the square of the entries.
   [[nodiscard]] bool is_shredded() const {
@@ -178,18 +211,19 @@ class Assembly {
   /// As `combined`. Only a single row can have more than a run should, and only through duplicates.
   /// Those are added up as they come, in the running type, which leaves at most one for each
   /// column.
-  std::pair<Run, BlockPtr> merge(Step& step, std::vector<Run> parts) const {
+  std::pair<Run, BlockPtr> merge(Step& step, std::vector<Run> parts,
+                                 const problems::Stripes& stripes) const {
     Index entries = 0;
     for (const Run& part : parts) entries += part.count;
     const ElementType type = entries > capacity_ ? kernels::running_type(type_) : type_;
     std::vector<Run> lot;
-    const auto add_up = [&] {
-      return combined(step, type, join(step, type, std::exchange(lot, {})), keys_.limit());
+    const auto add_up = [&](const problems::Stripes& marked) {
+      return combined(step, type, join(step, type, std::exchange(lot, {})), keys_.limit(), marked);
     };
     Index count = 0;
     for (Run& part : parts) {
       if (count > 0 && count + part.count > capacity_) {
-        Run sums = add_up().first;
+        Run sums = add_up({}).first;
         const Span kept{0, std::min(sums.count, keys_.panels.longest())};
         lot.push_back({part_of(step, key_type, std::move(sums.keys), kept),
                        part_of(step, type, std::move(sums.values), kept), kept.size()});
@@ -199,7 +233,7 @@ class Assembly {
       convert(step, part, type_, type);
       lot.push_back(std::move(part));
     }
-    auto result = add_up();
+    auto result = add_up(stripes);
     convert(step, result.first, type, type_);
     return result;
   }
@@ -231,8 +265,10 @@ class Assembly {
   ElementType type_;
   std::vector<Run> runs_;
   Index capacity_, side_;
+  bool matches_bands_;
   KeySpace keys_;
   std::vector<TilePlan> plans_;
+  SparseLayout planned_;
   std::vector<std::vector<Run>> parts_;  ///< By tile.
 };
 
@@ -247,9 +283,8 @@ Blocks PatternOp::lower(Builder& builder) const {
   found_->panels = assembly.panels();
   if (entries == 0 || target.rows * target.cols == 0) return {};
   assembly.sort_runs();
-  // A matrix of middling size still spreads over eight devices.
-  const Index capacity = run_capacity(builder.engine());
-  assembly.split_runs(std::clamp(entries / 6, std::max<Index>(capacity / 16, 1), capacity));
+  assembly.choose_tiles(entries);
+  assembly.split_runs();
   return assembly.make_tiles(*found_);
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "runtime/lowering/evaluate.hpp"
+#include "runtime/ops/sparse/halos.hpp"
+#include "runtime/ops/sparse/placement.hpp"
 
 namespace spillway::runtime::sparse {
 namespace {
@@ -183,24 +185,35 @@ class FromKeys final : public PatternOp {
 
 class FillPatterns final : public WholeOp {
  public:
-  FillPatterns(LayoutPtr layout, Span tiles) : layout_(std::move(layout)), tiles_(tiles) {}
+  FillPatterns(std::shared_ptr<SparseLayout> layout, Span tiles)
+      : layout_(std::move(layout)), tiles_(tiles) {}
 
   [[nodiscard]] std::string_view name() const override { return "fill patterns"; }
   void describe(Key& key) const override { key.add(tiles_.begin, tiles_.end); }
 
   Blocks lower(Builder& builder) const override {
     Blocks patterns(tiles_.size());
-    builder.sweep(tiles_, std::ssize(layout_->tiles), [&](Index i, Step& step) {
-      step.stay();
-      const problems::TileShape shape = layout_->tiles[i].shape();
-      patterns[i - tiles_.begin] = fill_pattern(step, {shape, 0, shape.box.cols},
-                                                builder.input(0).block(i - tiles_.begin, step));
+    Blocks marks(layout_->tiles.size() > 1 ? tiles_.size() : 0);
+    builder.sweep(tiles_.size(), [&](Index i, Step& step) {
+      const problems::TileShape shape = layout_->tiles[tiles_.begin + i].shape();
+      const BlockPtr positions = builder.input(0).block(i, step);
+      Step own = step.at_site(site_of(positions));
+      patterns[i] = fill_pattern(own, {shape, 0, shape.box.cols}, positions);
+      if (marks.empty()) return;
+      const problems::MarkStripes problem{shape.count, problems::Stripes(shape.box.cols)};
+      marks[i] = own.make_block(ElementType::int64, problem.stripes.mark_count());
+      own.add(own.kernels().call(pattern_type, problem), {positions}, {marks[i]});
     });
+    if (marks.empty()) return patterns;
+    for (Index i = tiles_.begin; const std::vector<Index>& its : builder.read_numbers(marks)) {
+      SparseTile& tile = layout_->tiles[i++];
+      tile.used = used_columns(problems::Stripes(tile.rect.cols.size()), its, tile.rect.cols);
+    }
     return patterns;
   }
 
  private:
-  LayoutPtr layout_;
+  std::shared_ptr<SparseLayout> layout_;
   Span tiles_;
 };
 
@@ -239,7 +252,8 @@ Handle from_keys(const EnginePtr& engine, const Target& target,
                              std::move(keys_and_values));
 }
 
-BlocksPtr patterns_from_positions(Handle positions, const LayoutPtr& layout, Span tiles) {
+BlocksPtr patterns_from_positions(Handle positions, const std::shared_ptr<SparseLayout>& layout,
+                                  Span tiles) {
   const SparseLayout some{layout->panels,
                           {layout->tiles.begin() + tiles.begin, layout->tiles.begin() + tiles.end}};
   Expression expression{make_op<FillPatterns>(layout, tiles)};

@@ -29,7 +29,9 @@ Handle from_keys(const EnginePtr& engine, const Target& target,
                  std::vector<Handle> keys_and_values);
 
 /// The blocks of a pattern for some tiles of a layout, from a column with a block of positions for
-/// each: those of its entries, counted row by row within the tile.
-BlocksPtr patterns_from_positions(Handle positions, const LayoutPtr& layout, Span tiles);
+/// each: those of its entries, counted row by row within the tile. Each is made where its
+/// positions are. It waits for the tiles' used columns, and notes them in `layout`.
+BlocksPtr patterns_from_positions(Handle positions, const std::shared_ptr<SparseLayout>& layout,
+                                  Span tiles);
 
 }  // namespace spillway::runtime::sparse

@@ -3,10 +3,12 @@
 // A tile folds its rows where it lives. The shares of a well-filled panel make a dense matrix of
 // their own, and those are combined lazily, so the last step fuses with whatever follows. All other
 // tiles are folded into one more, in place, so that empty space costs nothing. Scaled products
-// are not cells, so all their tiles go that way.
+// are not cells, so all their tiles go that way. So do those of a banded product, whose panels
+// share few rows.
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <map>
 #include <spillway/detail/operands.hpp>
 
 #include "kernels/fused/program.hpp"
@@ -14,7 +16,9 @@
 #include "runtime/lowering/evaluate.hpp"
 #include "runtime/lowering/merge_tree.hpp"
 #include "runtime/ops/cellwise.hpp"
+#include "runtime/ops/sparse/halos.hpp"
 #include "runtime/ops/sparse/operations.hpp"
+#include "runtime/ops/sparse/placement.hpp"
 
 namespace spillway::runtime::sparse {
 namespace {
@@ -30,21 +34,19 @@ std::uint64_t identity_of(Reduction reduction, ElementType type) {
   });
 }
 
-/// The result's cuts. A tile's rows lie within one block, and are that block if all are as high.
-Layout result_layout(const Tiles& tiles, ElementType type, Index width) {
+Layout result_layout(const Tiles& tiles, ElementType type, Index width, bool by_windows) {
   const Index side = longest_side(*tiles.engine());
-  Index height = tiles.rows / std::max<Index>(tiles.count(), 8);
+  const Cuts bands = bands_of(*tiles.engine(), tiles.rows, tiles.layout->tiles);
+  Index longest = std::max(bands.step(), by_windows ? 0 : tiles.layout->panels.longest());
   Index chunks = 1;
   for (const SparseTile& tile : tiles.layout->tiles) {
-    height = std::max(height, tile.rect.rows.size());
+    longest = std::max(longest, tile.used_span().size());
     chunks = std::max(chunks, tile.shape().chunks());
   }
-  height = std::min(side, static_cast<Index>(std::bit_ceil<std::uint64_t>(height)));
-  const Index longest = std::max({height, tiles.layout->panels.longest(), Index{1}});
   const Index block_cells = side * static_cast<Index>(sizeof(Index) / size_of(type));
   // The second bound keeps a task's scratch within two blocks.
   const Index lot = std::max<Index>(std::min(block_cells / longest, side / chunks), 1);
-  return {{tiles.rows, height}, {width, static_cast<Index>(std::bit_floor<std::uint64_t>(lot))}};
+  return {bands, {width, static_cast<Index>(std::bit_floor<std::uint64_t>(lot))}};
 }
 
 /// A sum of `float` that several panels share is rounded only when all have been added.
@@ -61,9 +63,15 @@ struct Folding {
   ElementType type;  ///< Of the result: that of the tiles, or their running type.
   Reduction reduction;
   bool selects;  ///< Each row has a single entry.
+  bool
+      by_windows;  ///< Each tile pulls what it reads of the dense operand, and not its whole panel.
 
   [[nodiscard]] const SparseTile& tile(Index i) const { return layout->tiles[i]; }
   [[nodiscard]] bool is_thin(Index i) const { return selects || tile(i).shape().is_thin(); }
+  /// Whether its share can serve as the totals of those rows, for others to be folded into.
+  [[nodiscard]] bool fills(Index i, Span rows) const {
+    return !is_thin(i) && tile(i).rect.rows == rows;
+  }
   [[nodiscard]] Totals totals() const {
     if (kernels::is_scaled(reduction, type)) return Totals::scaled;
     return type == tile_type ? Totals::cells : Totals::doubles;
@@ -75,8 +83,8 @@ struct Folding {
 };
 
 /// Folds some tiles. Its inputs are the pattern, the values, the identity, which fills the rows
-/// that those tiles lack, and perhaps a dense matrix that is cut as the panels and the result's
-/// columns.
+/// that those tiles lack, and perhaps a dense matrix. Unless that is read by windows, it is cut as
+/// the panels and the result's columns.
 class Fold final : public WholeOp {
  public:
   /// Solid tiles are of one panel, from the top. Loose ones come by band of the result.
@@ -85,19 +93,30 @@ class Fold final : public WholeOp {
     const auto count = std::ssize(tiles_);
     values_passes_ =
         share_of(count * (is_loose ? result.cols.count() : 1), std::ssize(folding_.layout->tiles));
-    dense_passes_ = share_of(count, folding_.layout->panels.count());
+    dense_reading_ = {share_of(count, folding_.layout->panels.count())};
+    if (!folding_.by_windows) return;
+    Index rows = 0;
+    Index longest = 0;
+    for (const Index tile : tiles_) {
+      rows += folding_.tile(tile).used_count();
+      longest = std::max(longest, folding_.tile(tile).used_span().size());
+    }
+    dense_reading_ = {share_of(rows, folding_.layout->panels.extent()),
+                      {longest, result.cols.longest()}};
   }
 
   [[nodiscard]] std::string_view name() const override { return "fold sparse rows"; }
   void describe(Key& key) const override {
-    key.add(folding_.reduction, folding_.selects, is_loose_, tiles_.front(), tiles_.size());
+    key.add(folding_.reduction, folding_.selects, folding_.by_windows, is_loose_, tiles_.front(),
+            tiles_.size());
   }
   [[nodiscard]] Reading reading(std::size_t input) const override {
-    return {input == dense_input ? dense_passes_ : values_passes_, {}, input == 1};
+    return input == dense_input ? dense_reading_ : Reading{values_passes_, {}, input == 1};
   }
 
   Blocks lower(Builder& builder) const override {
-    std::vector<Piece> pieces = is_loose_ ? fold_loose(builder) : fold_solid(builder);
+    const std::vector<Site> sites = result_sites(builder);
+    std::vector<Piece> pieces = is_loose_ ? fold_loose(builder, sites) : fold_solid(builder, sites);
     const Rect whole = builder.layout().whole();
     std::vector<Span> gaps;
     Index row = 0;
@@ -111,11 +130,44 @@ class Fold final : public WholeOp {
           1, [&](Index /*only*/, Step& step) { return builder.input(2).block(0, step); });
       for (const Span gap : gaps) pieces.push_back({{identity[0], {0, 0, 0}}, {gap, whole.cols}});
     }
-    return builder.join(builder.type(), builder.layout(), std::move(pieces));
+    return builder.join(builder.type(), builder.layout(), std::move(pieces), sites);
   }
 
  private:
   static constexpr std::size_t dense_input = 3;
+
+  [[nodiscard]] static Site site_of_tile(const Operands& operands, Index tile) {
+    return site_of(operands.input(0).stored_blocks()[tile]);
+  }
+
+  /// Tiles that are too few to keep the sites busy go to the blocks of a wide result instead.
+  [[nodiscard]] bool lends_tiles(const Operands& operands) const {
+    return operands.layout().cols.count() > 1 &&
+           std::ssize(folding_.layout->tiles) < operands.engine().site_count() * 3 / 4;
+  }
+
+  /// A block of the result lives with the tiles of its rows, if those are all at one site. All
+  /// shares of a result agree on that, so adding them up sends nothing.
+  [[nodiscard]] std::vector<Site> result_sites(const Operands& operands) const {
+    const Layout& layout = operands.layout();
+    const Dealing dealing(layout, operands.engine().site_count());
+    std::vector<Site> sites(table_size(layout.block_count()));
+    for (Index block = 0; block < dealing.count(); ++block) sites[block] = dealing.shard_of(block);
+    if (dealing.sites() == 1 || layout.rows.count() == 1 || lends_tiles(operands)) return sites;
+    std::map<Index, Site> by_band;
+    for (Index tile = 0; tile < std::ssize(folding_.layout->tiles); ++tile) {
+      const Site site = site_of_tile(operands, tile);
+      const Index band = layout.rows.find(folding_.tile(tile).rect.rows.begin);
+      if (Site& shared = by_band.try_emplace(band, site).first->second; shared != site) {
+        shared.reset();
+      }
+    }
+    const Index lots = layout.cols.count();
+    for (const auto& [band, site] : by_band) {
+      if (site) std::fill_n(sites.begin() + band * lots, lots, site);
+    }
+    return sites;
+  }
 
   [[nodiscard]] problems::FoldRows problem_of(const Operands& operands, Index tile,
                                               Span lot) const {
@@ -127,12 +179,21 @@ class Fold final : public WholeOp {
             folding_.totals()};
   }
 
-  Blocks inputs_of(const Operands& operands, Index tile, Span lot, Step& step) const {
+  /// Those of `problem`, which is told where it finds the dense rows.
+  Blocks inputs_of(const Operands& operands, Index tile, Span lot, problems::FoldRows& problem,
+                   Step& step) const {
     Blocks inputs{operands.input(0).block(tile, step), operands.input(1).block(tile, step)};
-    if (operands.input_count() > dense_input) {
-      inputs.push_back(
-          operands.input(dense_input).block({folding_.tile(tile).rect.cols, lot}, step));
+    if (!problem.multiplies) return inputs;
+    const Input dense = operands.input(dense_input);
+    const SparseTile& its = folding_.tile(tile);
+    if (!folding_.by_windows) {
+      inputs.push_back(dense.block({its.rect.cols, lot}, step));
+      return inputs;
     }
+    Tile window = pull_window(dense, its, lot, step);
+    problem.dense_offset =
+        window.strides.offset - (its.used_span().begin - its.rect.cols.begin) * lot.size();
+    inputs.push_back(std::move(window.block));
     return inputs;
   }
 
@@ -147,18 +208,21 @@ class Fold final : public WholeOp {
   /// `step` is the tile's own.
   BlockPtr fold_tile(const Operands& operands, Index tile, Span lot, Step& step) const {
     BlockPtr share;
-    fold_into(share, folding_.tile(tile).rect.rows.size() * lot.size(), step,
-              problem_of(operands, tile, lot), inputs_of(operands, tile, lot, step));
+    problems::FoldRows problem = problem_of(operands, tile, lot);
+    Blocks inputs = inputs_of(operands, tile, lot, problem, step);
+    fold_into(share, folding_.tile(tile).rect.rows.size() * lot.size(), step, problem,
+              std::move(inputs));
     return share;
   }
 
-  std::vector<Piece> fold_solid(Builder& builder) const {
+  std::vector<Piece> fold_solid(Builder& builder, const std::vector<Site>& sites) const {
     const Cuts& lots = builder.layout().cols;
     std::vector<Piece> pieces(tiles_.size() * lots.count());
-    builder.sweep({0, std::ssize(tiles_)}, std::ssize(tiles_), [&](Index i, Step& step) {
-      Step own = step.at_tile(tiles_[i], std::ssize(folding_.layout->tiles));
+    builder.sweep(std::ssize(tiles_), [&](Index i, Step& step) {
+      Step own = step.at_site(site_of_tile(builder, tiles_[i]));
       for (Index lot = 0; lot < lots.count(); ++lot) {
         const Rect rect{folding_.tile(tiles_[i]).rect.rows, lots[lot]};
+        if (lends_tiles(builder)) own = step.at_site(sites[builder.layout().find(rect)]);
         pieces[i * lots.count() + lot] = {
             Tile::of(fold_tile(builder, tiles_[i], lots[lot], own), rect, rect), rect};
       }
@@ -166,7 +230,7 @@ class Fold final : public WholeOp {
     return pieces;
   }
 
-  std::vector<Piece> fold_loose(Builder& builder) const {
+  std::vector<Piece> fold_loose(Builder& builder, const std::vector<Site>& sites) const {
     const Layout& layout = builder.layout();
     std::vector<std::pair<Index, std::vector<Index>>> bands;
     for (const Index tile : tiles_) {
@@ -177,28 +241,33 @@ class Fold final : public WholeOp {
     const Index lots = layout.cols.count();
     std::vector<Piece> pieces(bands.size() * lots);
     builder.sweep(std::ssize(bands), [&](Index i, Step& step) {
-      Step own = step.at_band(bands[i].first, layout.rows.count());
       for (Index lot = 0; lot < lots; ++lot) {
+        const Site site = sites[bands[i].first * lots + lot];
         const Rect rect{layout.rows[bands[i].first], layout.cols[lot]};
         pieces[i * lots + lot] = {
-            Tile::of(fold_band(builder, bands[i].second, rect, own), rect, rect), rect};
+            Tile::of(fold_band(builder, bands[i].second, rect, site, step), rect, rect), rect};
       }
     });
     return pieces;
   }
 
   BlockPtr fold_band(const Operands& operands, const std::vector<Index>& tiles, const Rect& rect,
-                     Step& step) const {
+                     Site site, const Step& shard) const {
+    Step step = shard.at_site(site);
     BlockPtr totals;
     for (const Index tile : tiles) {
+      Step its = step.at_site(lends_tiles(operands) ? site : site_of_tile(operands, tile));
+      if (!totals && folding_.fills(tile, rect.rows)) {
+        totals = fold_tile(operands, tile, rect.cols, its);
+        continue;
+      }
       const bool is_thin = folding_.is_thin(tile);
-      const problems::FoldInto problem{problem_of(operands, tile, rect.cols), !is_thin,
-                                       folding_.tile(tile).rect.rows.begin - rect.rows.begin,
-                                       totals ? 0 : rect.rows.size()};
-      Step its = step.at_tile(tile, std::ssize(folding_.layout->tiles));
-      fold_into(totals, rect.cells(), step, problem,
-                is_thin ? inputs_of(operands, tile, rect.cols, step)
-                        : Blocks{fold_tile(operands, tile, rect.cols, its)});
+      problems::FoldInto problem{problem_of(operands, tile, rect.cols), !is_thin,
+                                 folding_.tile(tile).rect.rows.begin - rect.rows.begin,
+                                 totals ? 0 : rect.rows.size()};
+      Blocks inputs = is_thin ? inputs_of(operands, tile, rect.cols, problem.rows, step)
+                              : Blocks{fold_tile(operands, tile, rect.cols, its)};
+      fold_into(totals, rect.cells(), step, problem, std::move(inputs));
     }
     if (folding_.totals() != Totals::scaled) return totals;
     MergeTree finish({{folding_.reduction, folding_.type}, rect.cells()}, folding_.type, 1,
@@ -209,7 +278,8 @@ class Fold final : public WholeOp {
   Folding folding_;
   std::vector<Index> tiles_;
   bool is_loose_;
-  double values_passes_, dense_passes_;
+  double values_passes_;
+  Reading dense_reading_;
 };
 
 /// The tiles of each well-filled panel, and last all the others, by band of the result.
@@ -224,15 +294,17 @@ std::vector<std::vector<Index>> group_tiles(const Folding& folding, const Layout
          ++panel.end) {
       if (!folding.is_thin(panel.end)) filled_rows += folding.tile(panel.end).rect.rows.size();
     }
-    const bool is_solid =
-        folding.totals() != Totals::scaled && 4 * filled_rows >= result.rows.extent();
+    const bool is_solid = folding.totals() != Totals::scaled && !folding.by_windows &&
+                          4 * filled_rows >= result.rows.extent();
     if (is_solid) groups.emplace_back();
     for (Index tile = panel.begin; tile < panel.end; ++tile) {
       (is_solid && !folding.is_thin(tile) ? groups.back() : loose).push_back(tile);
     }
   }
-  std::ranges::stable_sort(
-      loose, {}, [&](Index tile) { return result.rows.find(folding.tile(tile).rect.rows.begin); });
+  std::ranges::stable_sort(loose, {}, [&](Index tile) {
+    const Index band = result.rows.find(folding.tile(tile).rect.rows.begin);
+    return std::pair(band, !folding.fills(tile, result.rows[band]));
+  });
   groups.push_back(std::move(loose));
   return groups;
 }
@@ -241,14 +313,17 @@ std::vector<std::vector<Index>> group_tiles(const Folding& folding, const Layout
 Handle fold_all(const Tiles& tiles, Reduction reduction, ElementType type, const Handle& dense = {},
                 bool selects = false) {
   const EnginePtr& engine = tiles.engine();
-  const Folding folding{tiles.layout, tiles.type(), type, reduction, selects};
-  const Layout layout = result_layout(tiles, type, dense.node ? cols(dense) : 1);
+  const bool by_windows = dense.node && reads_windows(*tiles.layout);
+  const Folding folding{tiles.layout, tiles.type(), type, reduction, selects, by_windows};
+  const Layout layout = result_layout(tiles, type, dense.node ? cols(dense) : 1, by_windows);
   if (tiles.count() == 0 || layout.cells() == 0) {
     return make_constant(engine, type, layout, folding.identity(type));
   }
   std::vector<Handle> inputs{tiles.pattern, tiles.values,
                              make_number(engine, type, folding.identity(type))};
-  if (dense.node) inputs.push_back(recut(dense, {tiles.layout->panels, layout.cols}));
+  if (dense.node) {
+    inputs.push_back(by_windows ? dense : recut(dense, {tiles.layout->panels, layout.cols}));
+  }
   // Few shares exist at once, and no more than one kernel can add.
   const std::size_t allowance = 4 * engine->settings().block_bytes;
   const auto most_pending = std::min<std::size_t>(4 + allowance / (layout.cells() * size_of(type)),

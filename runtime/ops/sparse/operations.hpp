@@ -26,6 +26,8 @@ Handle from_coo(std::string_view operation, Index row_count, Index col_count, co
                 const Handle& col, const Handle& value);
 /// `labels` is a checked column. `side` is as in `Target`.
 Handle one_hot(const Handle& labels, Index classes, ElementType type, Index side = 0);
+/// The transpose of that.
+Handle members_of(const Handle& labels, Index classes, ElementType type, Index side);
 /// Waits for it.
 Index count_nonzero(const Handle& matrix);
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "runtime/ops/assemble.hpp"
+#include "runtime/ops/sparse/placement.hpp"
 #include "runtime/ops/sparse/window.hpp"
 
 namespace spillway::runtime::sparse {
@@ -20,8 +21,8 @@ class Pick : public BlockOp {
 
   Tile make(const Operands& operands, const Rect& rect, Step& step) const final {
     const Index index = operands.layout().find(rect);
-    Step own = step.at_tile(index, std::ssize(layout_->tiles));
-    const BlockPtr pattern = operands.input(0).block(index, own);
+    const BlockPtr pattern = operands.input(0).block(index, step);
+    Step own = step.at_site(site_of(pattern));
     return Tile::of(fill(operands, layout_->tiles[index], pattern, own),
                     operands.layout().block(index), rect);
   }

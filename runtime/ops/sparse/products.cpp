@@ -124,6 +124,12 @@ Handle multiply_by_blas(const Handle& left, const Handle& right) {
   return make_cast(make_product(operand(left), operand(right)), left.node->type());
 }
 
+/// The `Target::side` with which panels match the bands of a dense matrix's blocks.
+Index side_for_bands(const Handle& dense) {
+  const auto band = std::bit_ceil<std::uint64_t>(layout_of(dense).rows.longest());
+  return std::min(static_cast<Index>(band), longest_side(*dense.node->engine()));
+}
+
 }  // namespace
 
 Handle matmul(const Handle& left, const Handle& right) {
@@ -148,18 +154,18 @@ Handle matmul(const Handle& left, const Handle& right) {
 }
 
 Handle take_rows(const Handle& matrix, const Handle& indices) {
-  const Engine& engine = *matrix.node->engine();
   // With a panel for each band of a dense matrix's blocks, only those that are named are touched.
-  const auto band =
-      static_cast<Index>(std::bit_ceil<std::uint64_t>(layout_of(matrix).rows.longest()));
-  const Index side = is_sparse(matrix) ? 0 : std::min(band, longest_side(engine));
+  const Index side = is_sparse(matrix) ? 0 : side_for_bands(matrix);
   const Tiles choices(one_hot(indices, rows(matrix), matrix.node->type(), side).node);
   return is_sparse(matrix) ? Expansion::of(choices, upright(matrix)) : select_rows(choices, matrix);
 }
 
 Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count) {
-  const Tiles members =
-      upright(make_transpose(sparse::one_hot(groups, count, matrix.node->type())));
+  // A band of a dense matrix's blocks is summed where it lives, if its sums are far fewer than its
+  // rows, and then only they travel.
+  const Index band = is_sparse(matrix) ? 0 : side_for_bands(matrix);
+  const Index side = count <= band / 4 ? band : 0;
+  const Tiles members(members_of(groups, count, matrix.node->type(), side).node);
   return is_sparse(matrix) ? sum_products(members, upright(matrix)) : multiply(members, matrix);
 }
 

@@ -15,10 +15,11 @@ Run sorted(Step& step, ElementType type, Run run, const problems::SortRun& order
   return result;
 }
 
-std::pair<Run, BlockPtr> combined(Step& step, ElementType type, Run run, Index limit) {
+std::pair<Run, BlockPtr> combined(Step& step, ElementType type, Run run, Index limit,
+                                  const problems::Stripes& stripes) {
   Run result = new_run(step, type, run.count);
-  BlockPtr count = step.make_block(ElementType::int64, 1);
-  step.add(step.kernels().call(type, problems::CombineRun{run.count, limit}),
+  BlockPtr count = step.make_block(ElementType::int64, 1 + stripes.mark_count());
+  step.add(step.kernels().call(type, problems::CombineRun{run.count, limit, stripes}),
            {std::move(run.keys), std::move(run.values)}, {result.keys, result.values, count});
   return {std::move(result), std::move(count)};
 }

@@ -20,7 +20,9 @@ inline Index run_capacity(const Engine& engine) { return longest_side(engine) / 
 struct Target {
   ElementType type;
   Index rows, cols;
-  Index side = 0;  ///< If set, a power of two that bounds a tile's rows and columns further.
+  /// If set, a power of two: the height of the blocks of the dense matrix that it will multiply.
+  /// Panels are then as wide, and no tile is higher.
+  Index side = 0;
 };
 
 /// An operation that makes a new pattern. How large that is depends on the data, so `assemble`
@@ -57,8 +59,10 @@ class PatternOp : public WholeOp {
 Run new_run(Step& step, ElementType type, Index count);
 Run sorted(Step& step, ElementType type, Run run, const problems::SortRun& order);
 
-/// A run with room for every entry, and a block that will say how many it has.
-std::pair<Run, BlockPtr> combined(Step& step, ElementType type, Run run, Index limit);
+/// A run with room for every entry, and a block that will say how many it has, and then give the
+/// marks of the `stripes`.
+std::pair<Run, BlockPtr> combined(Step& step, ElementType type, Run run, Index limit,
+                                  const problems::Stripes& stripes = {});
 
 /// Some cells of a column.
 Piece piece_of(BlockPtr column, Span from, Index to = 0);

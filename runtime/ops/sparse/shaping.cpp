@@ -28,6 +28,14 @@ Handle from_columns(const Target& target, const Handle& row, const Handle& col,
   return from_keys(engine, target, std::move(columns));
 }
 
+/// The values of a matrix with an entry for each label. @throws ShapeError if it is too large.
+Handle ones_for(const Handle& labels, Index classes, ElementType type) {
+  const EnginePtr& engine = labels.node->engine();
+  std::ignore = new_layout("one_hot", *engine, type, rows(labels), classes);
+  const Layout layout = new_layout("one_hot", *engine, type, rows(labels), 1);
+  return make_constant(engine, type, layout, bits_of(type, 1));
+}
+
 }  // namespace
 
 Tiles upright(const Handle& matrix) {
@@ -118,12 +126,15 @@ Handle from_coo(std::string_view operation, Index row_count, Index col_count, co
 }
 
 Handle one_hot(const Handle& labels, Index classes, ElementType type, Index side) {
-  const EnginePtr& engine = labels.node->engine();
-  const Index count = rows(labels);
-  std::ignore = new_layout("one_hot", *engine, type, count, classes);
-  const Handle ones =
-      make_constant(engine, type, new_layout("one_hot", *engine, type, count, 1), bits_of(type, 1));
-  return from_columns({type, count, classes, side}, make_iota(engine, count), labels, ones);
+  const Handle ones = ones_for(labels, classes, type);
+  return from_columns({type, rows(labels), classes, side},
+                      make_iota(ones.node->engine(), rows(labels)), labels, ones);
+}
+
+Handle members_of(const Handle& labels, Index classes, ElementType type, Index side) {
+  const Handle ones = ones_for(labels, classes, type);
+  return from_columns({type, classes, rows(labels), side}, labels,
+                      make_iota(ones.node->engine(), rows(labels)), ones);
 }
 
 Index count_nonzero(const Handle& matrix) {

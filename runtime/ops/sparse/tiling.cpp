@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "device/sizes.hpp"
+#include "kernels/sparse/problems.hpp"
 
 namespace spillway::runtime::sparse {
 namespace {
@@ -45,10 +46,10 @@ class Survey {
         const Range range = halves.back();
         halves.pop_back();
         TilePlan plan = plan_of(grid, range);
-        Index entries = 0;
-        for (const auto& part : plan.parts) entries += part.second.size();
+        const Index entries = plan.entries();
         if (entries == 0) continue;
-        if (range.height == 1 || (entries <= most_entries && range.height <= most_rows)) {
+        const bool fits = entries <= most_entries && range.height <= most_rows;
+        if (range.height == 1 || (fits && !is_stray(grid, range, entries))) {
           tiles.push_back(std::move(plan));
         } else if (range.height == grid.step) {
           open.push_back(range);
@@ -66,6 +67,15 @@ class Survey {
     Range range;
     Index step, first_bound;
   };
+
+  /// Whether a few entries lie all in one half of a range, as where a band's edge reaches into the
+  /// next panel. So high a tile would make the blocks of every product as high.
+  [[nodiscard]] bool is_stray(const Grid& grid, const Range& range, Index entries) const {
+    const kernels::sparse::TileShape shape{{.rows = range.height}, entries};
+    if (keys_->panels.count() == 1 || range.height == grid.step || !shape.is_thin()) return false;
+    const Index above = plan_of(grid, {range.panel, range.first_row, range.height / 2}).entries();
+    return above == 0 || above == entries;
+  }
 
   [[nodiscard]] TilePlan plan_of(const Grid& grid, const Range& range) const {
     const Index first = grid.first_bound + (range.first_row - grid.range.first_row) / grid.step;
@@ -86,7 +96,7 @@ class Survey {
 
 }  // namespace
 
-KeySpace::KeySpace(Index row_count, Index cols, Index entries, Index longest_side)
+KeySpace::KeySpace(Index row_count, Index cols, Index entries, Index longest_side, bool is_exact)
     : rows(row_count), panels(cols, longest_side) {
   constexpr Index most_panels = Index{1} << 20U;
   if (panels.count() > most_panels) {
@@ -95,7 +105,7 @@ KeySpace::KeySpace(Index row_count, Index cols, Index entries, Index longest_sid
                     most_panels * longest_side)};
   }
   const Cuts narrow(cols, std::max<Index>(longest_side / 8, 1));
-  if (rows > 0 && entries / rows >= 2 * narrow.count()) panels = narrow;
+  if (!is_exact && rows > 0 && entries / rows >= 2 * narrow.count()) panels = narrow;
 }
 
 std::vector<TilePlan> plan_tiles(const KeySpace& keys, Index most_entries, Index most_rows,
