@@ -1,42 +1,13 @@
 // What crosses the links between devices and ranks, and how evenly the devices share the work.
-#include <algorithm>
-#include <functional>
 #include <vector>
 
-#include "tests/support/cost.hpp"
-#include "tests/support/pressure.hpp"
+#include "tests/support/links.hpp"
 #include "tests/support/sparse.hpp"
 
 namespace spillway::test {
 namespace {
 
-class Links : public PressureTest {
- protected:
-  using Cells = Matrix<double>;
-
-  static constexpr Bytes block_size = 128_KiB;
-
-  void spread_over(int split) { start({.device = 1024, .split = split, .block_size = block_size}); }
-
-  /// Between devices and between ranks.
-  std::uint64_t bytes_sent_by(const std::function<void()>& action) {
-    reset_stats();
-    action();
-    const Stats stats = settled_stats();
-    return job_total(stats.bytes_between_devices + stats.bytes_to_other_ranks);
-  }
-
-  /// The tasks of this rank's busiest device, over the mean of all ranks' devices.
-  double imbalance_of(const std::function<void()>& action) {
-    reset_stats();
-    action();
-    const Stats stats = settled_stats();
-    return static_cast<double>(std::ranges::max(stats.tasks_per_device) *
-                               job_total(stats.tasks_per_device.size())) /
-           static_cast<double>(job_total(stats.tasks));
-  }
-};
-
+using Links = LinksTest;
 INSTANTIATE_TEST_SUITE_P(Api, Links, testing::ValuesIn(back_ends()),
                          testing::PrintToStringParamName());
 
