@@ -107,7 +107,7 @@ TEST_P(SparseLinks, BandsBlocksAndCornersSendOnlyTheirHalos) {
   const auto expect = [&](const char* name, Index rows, Index halo, const RowPattern& pattern) {
     SCOPED_TRACE(name);
     const Csr<double> csr = csr_with({rows, rows}, pattern);
-    expect_only_halos(upload_csr(rt(), csr, rows), csr, 1, halo, false, rows < side);
+    expect_only_halos(upload_csr(rt(), csr, rows), csr, 1, halo, false, rows != side);
   };
   expect("blocks", side, 8, [](Index row) -> std::set<Index> {
     const Index first = row / 3 * 3;
