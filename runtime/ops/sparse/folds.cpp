@@ -108,7 +108,7 @@ class Fold final : public WholeOp {
   [[nodiscard]] std::string_view name() const override { return "fold sparse rows"; }
   void describe(Key& key) const override {
     key.add(folding_.reduction, folding_.selects, folding_.by_windows, is_loose_, tiles_.front(),
-            tiles_.size());
+            tiles_.size(), dense_reading_.passes, dense_reading_.grain.rows);
   }
   [[nodiscard]] Reading reading(std::size_t input) const override {
     return input == dense_input ? dense_reading_ : Reading{values_passes_, {}, input == 1};
