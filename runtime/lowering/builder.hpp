@@ -48,7 +48,9 @@ class Builder : public Operands {
                       const std::function<BlockPtr(Index, Step&)>& make,
                       std::optional<Index> block = std::nullopt);
   /// The blocks of a matrix that `pieces` fill. Those that fit `layout` as they are, are shared.
-  Blocks join(ElementType type, const Layout& layout, std::vector<Piece> pieces);
+  /// The others are made at their own sites, or at those of the `shards`, if there are any.
+  Blocks join(ElementType type, const Layout& layout, std::vector<Piece> pieces,
+              std::span<const std::optional<std::size_t>> shards = {});
 
   // For an operation that has `Op::window`s and only this sweep. Each rank then plans its share.
 

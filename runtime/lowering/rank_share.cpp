@@ -28,7 +28,10 @@ std::optional<Index> far_blocks(const Engine& engine, const Term& source, const 
   const auto& [row, col] = window.view;
   if (layout.block_count() == 1)
     return source.size_bytes() <= engine.cluster()->shared_bytes() ? 0 : 1;
-  if (!layout.rows.is_regular() || row.follows != View::Follows::rows) return std::nullopt;
+  if (row.follows != View::Follows::rows) return std::nullopt;
+  if (!layout.rows.is_regular() || !domain.rows.is_regular()) {
+    return layout == domain && row.offset == 0 ? std::optional<Index>(0) : std::nullopt;
+  }
   const Index rows_apart = displacement(layout.rows, domain.rows, row);
   const Index sites = engine.site_count();
 
@@ -71,7 +74,6 @@ bool RankShare::sources_are_dealt(const Binding& binding, const Footprint& footp
 
 std::optional<RankShare> RankShare::of(const Binding& binding, const Footprint& footprint,
                                        const Layout& domain) {
-  if (!domain.rows.is_regular()) return std::nullopt;
   const Engine& engine = binding.engine();
   std::map<TermId, Index> far;
   std::vector<Footprint::Read> crossing;

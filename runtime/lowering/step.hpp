@@ -61,13 +61,18 @@ class Step {
   void alternate_streams() { alternates_streams_ = true; }
   /// Its tasks run where the shard's number says, wherever their inputs are.
   void stay() { follows_inputs_ = false; }
-  /// A step that adds to the same tasks, and stays where a tile of a sparse matrix lives.
-  [[nodiscard]] Step at_tile(Index tile, Index count) const {
-    return staying({*engine_, *tasks_, Dealing::in_turn(count, sites_), tile});
+  /// A step that adds to the same tasks, and stays with that shard: see `Dealing::shard_of`.
+  [[nodiscard]] Step at_site(std::optional<std::size_t> shard) const {
+    Step step(*engine_, *tasks_, Dealing(1, sites_), 0);
+    step.shard_ = shard;
+    step.stay();
+    return step;
   }
-  /// The same for one of `count` bands of a dense matrix.
-  [[nodiscard]] Step at_band(Index band, Index count) const {
-    return staying({*engine_, *tasks_, Dealing(count, sites_), band});
+  /// The same shard, with tasks that follow their inputs.
+  [[nodiscard]] Step following() const {
+    Step step = at_site(shard_);
+    step.follows_inputs_ = true;
+    return step;
   }
 
   [[nodiscard]] BlockPtr make_block(ElementType type, Index cells) const {
@@ -105,11 +110,6 @@ class Step {
   }
 
  private:
-  static Step staying(Step step) {
-    step.stay();
-    return step;
-  }
-
   /// An update runs where the block is, which a shard that stays cannot allow elsewhere.
   [[nodiscard]] bool may_update(const scheduler::Block& block) const;
 
