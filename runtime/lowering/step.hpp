@@ -68,6 +68,10 @@ class Step {
     step.stay();
     return step;
   }
+  /// The same for one of `count` bands of a dense matrix.
+  [[nodiscard]] Step at_band(Index band, Index count) const {
+    return at_site(Dealing(count, sites_).shard_of(band));
+  }
   /// The same shard, with tasks that follow their inputs.
   [[nodiscard]] Step following() const {
     Step step = at_site(shard_);

@@ -155,7 +155,7 @@ TEST_P(Contexts, AnEventSetKeepsTheLatestOfEachStream) {
   const Event early = stream.record();
   test::Gate second(stream);
   EventSet events;
-  for (const Event event : {stream.record(), early, Event{}}) events.add(event);
+  for (const Event& event : {stream.record(), early, Event{}}) events.add(event);
   EXPECT_EQ(std::ranges::distance(events), 1);
   first.open();
   early.synchronize();
