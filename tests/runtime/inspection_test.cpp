@@ -97,11 +97,11 @@ TEST_P(Explaining, ForeseesTheBytesThatMove) {
   offload(x);
   const auto totals = sum(x, per_col);
   EXPECT_THAT(explained(totals), HasSubstr("2.00 MiB from the host"));
-  EXPECT_THAT(explained(totals), HasSubstr("2.00 KiB between devices"));
+  EXPECT_THAT(explained(totals), HasSubstr("512 B between devices"));
   reset_stats();
   std::ignore = totals.eval();
   EXPECT_EQ(settled_stats().bytes_to_device, 8 * panel_size.count);
-  EXPECT_EQ(settled_stats().bytes_between_devices, 2048);
+  EXPECT_EQ(settled_stats().bytes_between_devices, 512);
 }
 
 TEST_P(Explaining, DoesNotChangeLaterPlans) {
