@@ -1,3 +1,4 @@
+#include "kernels/array/cpu_scans.hpp"
 #include "kernels/array/group_job.hpp"
 #include "kernels/array/kernels.hpp"
 #include "kernels/families.hpp"

@@ -1,3 +1,4 @@
+#include "kernels/array/cuda_scans.cuh"
 #include "kernels/array/group_job.hpp"
 #include "kernels/array/kernels.hpp"
 #include "kernels/families.hpp"

@@ -17,28 +17,66 @@ struct Lines {
   Strides from{};
 };
 
-// Where `is_scaled` holds, a running value takes two blocks with the same strides: values and
-// exponents.
+/// How a scan cuts a block of lines. A chunk is a stretch of a few neighbouring lines, which one
+/// core or one warp runs through. It follows from the shape alone, and so does the order of sums.
+struct Chunks {
+  /// The cells that a GPU thread has at once. An odd number spreads them over the banks.
+  static constexpr int lane_cells = 9;
 
-/// (lines) -> the running value at the end of each.
+  /// `are_rows` says whether the lines are the rows of a row-major block, or its columns.
+  constexpr Chunks(Index line_count, Index line_length, bool are_rows)
+      : lines(line_count),
+        length(line_length),
+        along(are_rows || lines == 1),
+        width(static_cast<int>(along ? 32 / std::min<Index>(1 + (length - 1) / lane_cells, 32)
+                                     : std::min<Index>(lines, 32))),
+        bundles(1 + (lines - 1) / width),
+        // So many bundles fill a GPU, and then one pass will do.
+        size(bundles >= 2048 ? length : Index{lane_cells} * std::max(4 * (32 / width), 8)),
+        per_line(1 + (length - 1) / size) {}
+
+  [[nodiscard]] constexpr Index count() const { return bundles * per_line; }
+  /// A running value for each line of each chunk, unless the lines are whole.
+  [[nodiscard]] constexpr Index folds() const { return per_line > 1 ? lines * per_line : 0; }
+  /// Those make lines too.
+  [[nodiscard]] constexpr Chunks of_folds() const { return {lines, per_line, along}; }
+  [[nodiscard]] constexpr Strides fold_strides() const {
+    return along ? Strides{0, per_line, 1} : Strides{0, 1, lines};
+  }
+
+  Index lines, length;
+  bool along;     ///< A line's cells are neighbours.
+  int width;      ///< The lines in a bundle: at most 32.
+  Index bundles;  ///< The last may be narrower.
+  Index size, per_line;
+};
+
+// Where `is_scaled` holds, a running value takes two blocks with the same strides: values and
+// exponents. The folds of chunks are one block, with all the values first.
+
+/// (lines) -> (the running value at the end of each; and at the end of each chunk, if there are
+/// `Chunks::folds`).
 struct FoldLines {
   static constexpr std::string_view kernel_name = "scan: totals";
 
   Reduction reduction = Reduction::sum;  ///< Or prod, min or max.
-  Lines lines;
+  Chunks chunks;
+  Strides from;
   bool of_folds = false;  ///< The lines hold running values too.
 };
 
-/// (lines, perhaps a running value for each to start from) -> their running reductions.
+/// (lines, perhaps a running value for each to start from, perhaps the folds of their chunks) ->
+/// their running reductions.
 struct ScanLines {
   static constexpr std::string_view kernel_name = "scan";
 
   Reduction reduction = Reduction::sum;
-  Lines lines;
-  Strides to;
+  Chunks chunks;
+  Strides from, to;
   bool of_folds = false;  ///< The lines and the result hold running values too.
   bool continues = false;
   Strides carry{};
+  bool has_chunk_folds = false;
 };
 
 /// (lines) -> (their sorted keys, where each came from), line after line. Keys are unsigned numbers

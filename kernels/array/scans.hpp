@@ -1,5 +1,6 @@
 // Scans in chunks: fold each, scan the folds, and run through each again from its start. Unlike a
-// scan with look-back, the order of its operations follows from the shape alone.
+// scan with look-back, the order of its operations follows from the shape alone. Each back end
+// supplies `run_through(Machine&, const ChunkPass&)`.
 #pragma once
 
 #include "kernels/array/problems.hpp"
@@ -21,10 +22,10 @@ struct Cells {
 // A scan reads and writes its cells as running values, through one of the next two. `Folds` is the
 // form that keeps running values whole.
 
-template <class T>
+template <class T, Reduction Kind>
 struct Terms {
   using State = Running<T>;
-  using Folds = Terms<State>;
+  using Folds = Terms<State, Kind>;
 
   /// Takes its block from a list, and moves on.
   static Terms take(std::byte* const*& blocks, Strides strides, bool /*are_folds*/) {
@@ -34,17 +35,12 @@ struct Terms {
     return {{as<State>(std::exchange(scratch, scratch + count * sizeof(State))), strides}};
   }
 
-  static SPILLWAY_PORTABLE State start(Reduction reduction) {
-    if (reduction == Reduction::min) return highest<State>();
-    if (reduction == Reduction::max) return lowest<State>();
+  static SPILLWAY_PORTABLE State start() {
     // Adding -0 changes nothing.
-    return reduction == Reduction::prod ? State{1} : static_cast<State>(-0.0);
+    return Kind == Reduction::sum ? static_cast<State>(-0.0) : Reducer<Kind, State>::start();
   }
-  static SPILLWAY_PORTABLE State combine(Reduction reduction, State a, State b) {
-    if (reduction == Reduction::sum) return apply<Operation::add>(a, b);
-    if (reduction == Reduction::prod) return apply<Operation::multiply>(a, b);
-    return reduction == Reduction::min ? apply<Operation::minimum>(a, b)
-                                       : apply<Operation::maximum>(a, b);
+  static SPILLWAY_PORTABLE State combine(State a, State b) {
+    return Reducer<Kind, State>::merge(a, b);
   }
 
   [[nodiscard]] SPILLWAY_PORTABLE State get(Index line, Index i) const { return cells(line, i); }
@@ -70,10 +66,8 @@ struct Factors {
     return {{as<double>(room), strides}, as<Int>(room) + count};
   }
 
-  static SPILLWAY_PORTABLE State start(Reduction /*prod*/) { return {1, 0}; }
-  static SPILLWAY_PORTABLE State combine(Reduction /*prod*/, State a, State b) {
-    return product_of(a, b);
-  }
+  static SPILLWAY_PORTABLE State start() { return {1, 0}; }
+  static SPILLWAY_PORTABLE State combine(State a, State b) { return product_of(a, b); }
 
   [[nodiscard]] SPILLWAY_PORTABLE State get(Index line, Index i) const {
     const T& cell = cells(line, i);
@@ -89,130 +83,106 @@ struct Factors {
   Int* exponents;  ///< Null for ordinary cells.
 };
 
-/// Lines cut into chunks, which are numbered so that neighbours lie close in memory.
-struct Chunks {
-  static constexpr Index shortest = 16;
+/// One run through all chunks, which are numbered so that neighbours lie close in memory. It writes
+/// either `to`, which may be `from`, or `ends`. What is not used has no data.
+template <class Form>
+struct ChunkPass {
+  using Folds = typename Form::Folds;
 
-  Chunks(Index line_count, Index line_length, const Strides& from, bool on_gpu)
-      : lines(line_count),
-        length(line_length),
-        along(from.col == 1),
-        size(along && !on_gpu ? 4096 : shortest),
-        per_line(device::ceil_div(length, size)) {}
+  struct Chunk {
+    Index first_line, place, begin, end;
+  };
 
-  /// Room for the folds of every level.
-  static constexpr std::size_t scratch_bytes(const Lines& of, bool scaled) {
-    std::size_t folds = 0;
-    for (Index left = of.length; (left = device::ceil_div(left, shortest)) > 1;) {
-      folds += of.count * left;
-    }
-    return folds * (scaled ? sizeof(Scaled) : sizeof(Int));
+  [[nodiscard]] SPILLWAY_PORTABLE Chunk chunk(Index number) const {
+    const Index bundle = chunks.along ? number / chunks.per_line : number % chunks.bundles;
+    const Index place = chunks.along ? number % chunks.per_line : number / chunks.bundles;
+    return {bundle * chunks.width, place, place * chunks.size,
+            place + 1 == chunks.per_line ? chunks.length : (place + 1) * chunks.size};
+  }
+  [[nodiscard]] SPILLWAY_PORTABLE bool scans() const { return to.cells.data != nullptr; }
+  [[nodiscard]] SPILLWAY_PORTABLE typename Form::State start_of(Index line, Index place) const {
+    const auto first = carry.cells.data != nullptr ? carry.get(line, 0) : Form::start();
+    return scans() && place > 0 ? Form::combine(first, folds.get(line, place - 1)) : first;
   }
 
-  [[nodiscard]] Index count() const { return lines * per_line; }
-  [[nodiscard]] Strides of_folds() const {
-    return along ? Strides{0, per_line, 1} : Strides{0, 1, lines};
-  }
-  SPILLWAY_PORTABLE Index line_of(Index i) const { return along ? i / per_line : i % lines; }
-  SPILLWAY_PORTABLE Index place_of(Index i) const { return along ? i % per_line : i / lines; }
-  SPILLWAY_PORTABLE Index end_of(Index place) const {
-    return place + 1 == per_line ? length : (place + 1) * size;
-  }
-
-  Index lines, length;
-  bool along;
-  Index size, per_line;
+  Chunks chunks;
+  Form from, to;
+  Folds ends;   ///< The fold of each chunk alone.
+  Folds folds;  ///< Of each line, up to the end of each chunk.
+  Folds carry;  ///< What comes before each line.
 };
 
+/// The running value at the end of each chunk, in `room`. The lines must have several.
 template <class Machine, class Form>
-void fold_chunks(Machine& machine, Reduction reduction, Chunks chunks, Form from,
-                 typename Form::Folds folds) {
-  machine.each(
-      chunks.count(),
-      SPILLWAY_BODY(Index chunk) {
-        const Index line = chunks.line_of(chunk);
-        const Index place = chunks.place_of(chunk);
-        auto total = Form::start(reduction);
-        for (Index i = place * chunks.size; i < chunks.end_of(place); ++i) {
-          total = Form::combine(reduction, total, from.get(line, i));
-        }
-        folds.set(line, place, total);
-      },
-      chunks.size);
-}
-
-template <class Machine, class Form>
-void fold_lines(Machine& machine, Reduction reduction, Index lines, Index length, Form from,
-                typename Form::Folds to, std::byte* scratch) {
-  const Chunks chunks(lines, length, from.cells.strides, Machine::is_gpu);
-  if (chunks.per_line == 1) return fold_chunks(machine, reduction, chunks, from, to);
-  const auto folds = Form::take_room(scratch, chunks.count(), chunks.of_folds());
-  fold_chunks(machine, reduction, chunks, from, folds);
-  fold_lines(machine, reduction, lines, chunks.per_line, folds, to, scratch);
-}
-
-/// `to` may be `from`. `carry` may have no data.
-template <class Machine, class Form>
-void scan_lines(Machine& machine, Reduction reduction, Index lines, Index length, Form from,
-                Form to, typename Form::Folds carry, std::byte* scratch) {
-  const Chunks chunks(lines, length, from.cells.strides, Machine::is_gpu);
-  typename Form::Folds folds{};
-  if (chunks.per_line > 1) {
-    folds = Form::take_room(scratch, chunks.count(), chunks.of_folds());
-    fold_chunks(machine, reduction, chunks, from, folds);
-    scan_lines(machine, reduction, lines, chunks.per_line, folds, folds, carry, scratch);
+typename Form::Folds fold_chunks(Machine& machine, const Chunks& chunks, Form from, std::byte* room,
+                                 std::byte* scratch) {
+  using Folds = typename Form::Folds;
+  const Folds folds = Form::take_room(room, chunks.folds(), chunks.fold_strides());
+  run_through(machine, ChunkPass<Form>{chunks, from, {}, folds, {}, {}});
+  ChunkPass<Folds> above{chunks.of_folds(), folds, folds, {}, {}, {}};
+  if (const Index count = above.chunks.folds(); count > 0) {
+    above.folds = fold_chunks(machine, above.chunks, folds, scratch,
+                              scratch + count * sizeof(typename Form::State));
   }
-  machine.each(
-      chunks.count(),
-      SPILLWAY_BODY(Index chunk) {
-        const Index line = chunks.line_of(chunk);
-        const Index place = chunks.place_of(chunk);
-        auto total = Form::start(reduction);
-        if (place > 0) {
-          total = folds.get(line, place - 1);
-        } else if (carry.cells.data != nullptr) {
-          total = carry.get(line, 0);
-        }
-        for (Index i = place * chunks.size; i < chunks.end_of(place); ++i) {
-          total = Form::combine(reduction, total, from.get(line, i));
-          to.set(line, i, total);
-        }
-      },
-      chunks.size);
+  run_through(machine, above);
+  return folds;
+}
+
+/// Room for the folds of these chunks, and of every level above.
+constexpr std::size_t fold_bytes(Chunks chunks, bool scaled) {
+  std::size_t folds = 0;
+  for (; chunks.folds() > 0; chunks = chunks.of_folds()) folds += chunks.folds();
+  return folds * (scaled ? sizeof(Scaled) : sizeof(Int));
 }
 
 template <class Form, class Machine>
 void run_as(Machine& machine, const FoldLines& problem, const Launch& job) {
-  const Lines& lines = problem.lines;
+  using Folds = typename Form::Folds;
+  const Chunks& chunks = problem.chunks;
   std::byte* const* inputs = job.inputs.data();
   std::byte* const* outputs = job.outputs.data();
-  fold_lines(machine, problem.reduction, lines.count, lines.length,
-             Form::take(inputs, lines.from, problem.of_folds),
-             Form::Folds::take(outputs, {0, 1, 0}, true), job.scratch);
+  const Form from = Form::take(inputs, problem.from, problem.of_folds);
+  const Folds totals = Folds::take(outputs, {0, 1, 0}, true);
+  if (chunks.folds() == 0) {
+    return run_through(machine, ChunkPass<Form>{chunks, from, {}, totals, {}, {}});
+  }
+  const Folds folds = fold_chunks(machine, chunks, from, *outputs, job.scratch);
+  const Index last = chunks.per_line - 1;
+  machine.each(
+      chunks.lines, SPILLWAY_BODY(Index line) { totals.set(line, 0, folds.get(line, last)); });
 }
 
 template <class Form, class Machine>
 void run_as(Machine& machine, const ScanLines& problem, const Launch& job) {
-  using Folds = typename Form::Folds;
-  const Lines& lines = problem.lines;
+  const Chunks& chunks = problem.chunks;
   std::byte* const* inputs = job.inputs.data();
   std::byte* const* outputs = job.outputs.data();
-  const Form from = Form::take(inputs, lines.from, problem.of_folds);
-  scan_lines(machine, problem.reduction, lines.count, lines.length, from,
-             Form::take(outputs, problem.to, problem.of_folds),
-             problem.continues ? Folds::take(inputs, problem.carry, true) : Folds{}, job.scratch);
+  const Form from = Form::take(inputs, problem.from, problem.of_folds);
+  ChunkPass<Form> pass{chunks, from, Form::take(outputs, problem.to, problem.of_folds), {}, {}, {}};
+  if (problem.continues) pass.carry = Form::Folds::take(inputs, problem.carry, true);
+  if (problem.has_chunk_folds) {
+    std::byte* room = *inputs;
+    pass.folds = Form::take_room(room, chunks.folds(), chunks.fold_strides());
+  } else if (chunks.folds() > 0) {
+    pass.folds = fold_chunks(machine, chunks, from, job.scratch,
+                             job.scratch + chunks.folds() * sizeof(typename Form::State));
+  }
+  run_through(machine, pass);
 }
 
-template <class T, class Machine, class Kind>
-void run_in_form(Machine& machine, const Kind& problem, const Launch& job) {
-  if constexpr (is_real<T>) {
-    if (problem.reduction == Reduction::prod) return run_as<Factors<T>>(machine, problem, job);
+template <class T, class Machine, class Problem>
+void run_in_form(Machine& machine, const Problem& problem, const Launch& job) {
+  using Products = std::conditional_t<is_real<T>, Factors<T>, Terms<T, Reduction::prod>>;
+  switch (problem.reduction) {
+    case Reduction::prod: return run_as<Products>(machine, problem, job);
+    case Reduction::min: return run_as<Terms<T, Reduction::min>>(machine, problem, job);
+    case Reduction::max: return run_as<Terms<T, Reduction::max>>(machine, problem, job);
+    default: return run_as<Terms<T, Reduction::sum>>(machine, problem, job);
   }
-  run_as<Terms<T>>(machine, problem, job);
 }
 
 inline std::size_t scratch_bytes(const FoldLines& problem, ElementType type) {
-  return Chunks::scratch_bytes(problem.lines, is_scaled(problem.reduction, type));
+  return fold_bytes(problem.chunks.of_folds(), is_scaled(problem.reduction, type));
 }
 
 template <class T, class Machine>
@@ -221,7 +191,8 @@ void run(Machine& machine, const FoldLines& problem, const Launch& job) {
 }
 
 inline std::size_t scratch_bytes(const ScanLines& problem, ElementType type) {
-  return Chunks::scratch_bytes(problem.lines, is_scaled(problem.reduction, type));
+  if (problem.has_chunk_folds) return 0;
+  return fold_bytes(problem.chunks, is_scaled(problem.reduction, type));
 }
 
 template <class T, class Machine>

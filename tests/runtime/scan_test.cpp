@@ -1,6 +1,8 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <utility>
+#include <vector>
 
 #include "tests/support/array_reference.hpp"
 #include "tests/support/fixture.hpp"
@@ -81,6 +83,47 @@ TEST_P(Scanning, LongLinesWithinOneBlock) {
       check(scan, upload(host), host);
     }
   }
+}
+
+TEST_P(Scanning, ChunksOfEveryWidthWithinAndAcrossBlocks) {
+  if (options().block_size) GTEST_SKIP() << "chooses its own blocks";
+  // Lines that are long, interleaved, ragged and short. A GPU has the first size in one block.
+  for (const Bytes block_size : {Bytes{64_MiB}, Bytes{64_KiB}}) {
+    Options changed = options();
+    changed.block_size = block_size;
+    restart(changed);
+    for (const auto [rows, cols] : std::array<Extents, 6>{
+             {{20'011, 1}, {7001, 3}, {1801, 11}, {501, 37}, {2, 9001}, {131, 149}}}) {
+      for (const Scan scan : scans) {
+        const HostMatrix host = cells_for(scan, rows, cols);
+        check(scan, upload<float>(host), host);
+        if (cols < 5) check(scan, upload<Index>(host), host);
+      }
+    }
+  }
+}
+
+TEST_P(Scanning, ThreeLevelsOfChunksAndLinesThatNeedNone) {
+  if (options().block_size) GTEST_SKIP() << "is about default blocks";
+  for (const auto& [extents, axis] : {std::pair{Extents{1'400'003, 1}, per_col},
+                                      {Extents{5300, 19}, per_col},
+                                      {Extents{2051, 1201}, per_row}}) {
+    const auto [rows, cols] = extents;
+    const Doubles x = rt().random_integers(rows, cols, -9, 10, 1).cast<double>().eval();
+    std::vector<double> wanted = x.to_vector();
+    for (Index i = 0; i < rows * cols; ++i) {
+      if (axis == per_col ? i >= cols : i % cols > 0) {
+        wanted[i] += wanted[i - (axis == per_col ? cols : 1)];
+      }
+    }
+    EXPECT_TRUE(cumsum(x, axis).to_vector() == wanted) << rows << " x " << cols;
+  }
+}
+
+TEST_P(Scanning, AlternatingTermsDoNotOverflow) {
+  const HostMatrix host =
+      tabulate(2501, 1, [](Index row, Index) { return row % 2 == 0 ? 0x1p1023L : -0x1p1023L; });
+  EXPECT_TRUE(matches(cumsum(upload(host), per_col), scanned(Scan::sum, host, per_col)));
 }
 
 TEST_P(Scanning, TransposesSlicesAndPendingOperands) {

@@ -1,5 +1,6 @@
 // Each block is folded, the folds are scanned as a matrix of their own, and each block is scanned
-// from the fold before it. So no block waits for a chain of others.
+// from the fold before it. So no block waits for a chain of others. The folds of its chunks are
+// kept from the first step for the last, so its cells are read only twice.
 #include "runtime/ops/array/scan.hpp"
 
 #include "kernels/array/problems.hpp"
@@ -14,6 +15,16 @@ namespace {
 /// A matrix, or the values and the exponents of scaled products, which are cut alike.
 using Planes = std::vector<Handle>;
 
+kernels::array::Chunks chunks_of(const Rect& block, bool down) {
+  const Rect lines = down ? block.transposed() : block;
+  return {lines.rows.size(), lines.cols.size(), !down};
+}
+
+/// The cells of the block that holds the folds of a block's chunks.
+Index chunk_fold_cells(const Rect& block, bool down, bool is_scaled) {
+  return chunks_of(block, down).folds() * (is_scaled ? 2 : 1);
+}
+
 /// Work along the lines of each block of some planes, which are its first inputs.
 class AlongLines : public WholeOp {
  public:
@@ -24,6 +35,7 @@ class AlongLines : public WholeOp {
 
  protected:
   [[nodiscard]] Reduction reduction() const { return reduction_; }
+  [[nodiscard]] bool down() const { return down_; }
   [[nodiscard]] std::size_t planes() const { return planes_; }
 
   /// From the matrix's axes to those of its lines, or back.
@@ -32,28 +44,30 @@ class AlongLines : public WholeOp {
     return down_ ? shape.transposed() : shape;
   }
 
-  /// Adds a rectangle of some of the operation's inputs to a task's.
-  kernels::array::Lines lines_of(const Operands& operands, Span planes, const Rect& rect,
-                                 Step& step, Blocks& inputs) const {
-    kernels::array::Lines lines{as_lines(rect).rows.size(), as_lines(rect).cols.size()};
+  /// Adds a rectangle of some of the operation's inputs to a task's, and returns its lines'
+  /// strides.
+  kernels::Strides add_lines(const Operands& operands, Span planes, const Rect& rect, Step& step,
+                             Blocks& inputs) const {
+    kernels::Strides strides;
     for (Index plane = planes.begin; plane < planes.end; ++plane) {
       Tile tile = operands.input(plane).tile(rect, step);
       inputs.push_back(std::move(tile.block));
-      lines.from = as_lines(tile.strides);
+      strides = as_lines(tile.strides);
     }
-    return lines;
+    return strides;
   }
 
-  /// For each block of the matrix, `add` makes that block of each result.
+  /// For each block of the matrix, `add` makes that block of each result, or of all but the last.
   static Blocks make_planes(Builder& builder, std::size_t count,
-                            const std::function<Blocks(const Rect&, Step&)>& add) {
+                            const std::function<Blocks(Index, const Rect&, Step&)>& add) {
     const Layout layout = builder.input(0).layout();
     const std::size_t blocks = table_size(layout.block_count());
     Blocks all(count * blocks);
     builder.sweep(layout.block_count(), [&](Index block, Step& step) {
-      Blocks made = add(layout.block(block), step);
-      for (std::size_t i = 0; i < count; ++i) all[i * blocks + block] = std::move(made[i]);
+      Blocks made = add(block, layout.block(block), step);
+      for (std::size_t i = 0; i < made.size(); ++i) all[i * blocks + block] = std::move(made[i]);
     });
+    std::erase(all, nullptr);
     return all;
   }
 
@@ -69,7 +83,8 @@ class AlongLines : public WholeOp {
   std::size_t planes_;
 };
 
-/// A running value for each line of each block.
+/// A running value for each line of each block. Last comes a column with the folds of the chunks,
+/// in a block for each block that has any.
 class FoldBlocks final : public AlongLines {
  public:
   using AlongLines::AlongLines;
@@ -78,23 +93,30 @@ class FoldBlocks final : public AlongLines {
 
   BlockTable lower(Builder& builder) const override {
     const ElementType type = builder.input(0).type();
+    const ElementType running = kernels::running_type(type);
     const bool is_scaled = kernels::is_scaled(reduction(), type);
-    return make_planes(builder, is_scaled ? 2 : 1, [&](const Rect& rect, Step& step) {
+    return make_planes(builder, is_scaled ? 3 : 2, [&](Index, const Rect& rect, Step& step) {
       Blocks inputs;
       const kernels::array::FoldLines problem{
-          reduction(), lines_of(builder, {0, static_cast<Index>(planes())}, rect, step, inputs),
-          planes() > 1};
-      Blocks folds = new_planes(step, kernels::running_type(type), is_scaled, problem.lines.count);
-      step.add(step.kernels().call(type, problem), std::move(inputs), folds);
+          reduction(), chunks_of(rect, down()),
+          add_lines(builder, {0, static_cast<Index>(planes())}, rect, step, inputs), planes() > 1};
+      Blocks folds = new_planes(step, running, is_scaled, problem.chunks.lines);
+      const Index kept = chunk_fold_cells(rect, down(), is_scaled);
+      if (kept > 0) folds.push_back(step.make_block(running, kept));
+      // Scanning the folds of its chunks leaves most of a GPU idle.
+      step.add(step.kernels().call(type, problem), std::move(inputs), folds).alternates_streams =
+          kept > 0;
       return folds;
     });
   }
 };
 
-/// If lines span blocks, its further inputs are the scanned folds.
+/// If lines span blocks, its further inputs are the scanned folds, and then any folds of chunks.
 class ScanBlocks final : public AlongLines {
  public:
-  using AlongLines::AlongLines;
+  /// `chunk_folds` has the number of each block's block in that last input, or -1.
+  ScanBlocks(Reduction reduction, bool down, std::size_t planes, std::vector<Index> chunk_folds)
+      : AlongLines(reduction, down, planes), chunk_folds_(std::move(chunk_folds)) {}
 
   [[nodiscard]] std::string_view name() const override { return scan_name(reduction()); }
 
@@ -102,22 +124,29 @@ class ScanBlocks final : public AlongLines {
     const ElementType type = builder.input(0).type();
     const Cuts along = as_lines(builder.input(0).layout()).cols;
     const auto own = static_cast<Index>(planes());
-    return make_planes(builder, planes(), [&](const Rect& rect, Step& step) {
+    const Span carries{own, own + (kernels::is_scaled(reduction(), type) ? 2 : 1)};
+    return make_planes(builder, planes(), [&](Index block, const Rect& rect, Step& step) {
       Blocks inputs;
       kernels::array::ScanLines problem{
-          reduction(), lines_of(builder, {0, own}, rect, step, inputs),
+          reduction(), chunks_of(rect, down()), add_lines(builder, {0, own}, rect, step, inputs),
           as_lines(kernels::Strides{0, rect.cols.size(), 1}), planes() > 1};
       if (const Index part = along.find(as_lines(rect).cols.begin); part > 0) {
         const Rect before = as_lines(Rect{as_lines(rect).rows, {part - 1, part}});
-        const Span carries{own, static_cast<Index>(builder.input_count())};
         problem.continues = true;
-        problem.carry = lines_of(builder, carries, before, step, inputs).from;
+        problem.carry = add_lines(builder, carries, before, step, inputs);
+      }
+      if (along.count() > 1 && chunk_folds_[block] >= 0) {
+        problem.has_chunk_folds = true;
+        inputs.push_back(builder.input(carries.end).block(chunk_folds_[block], step));
       }
       Blocks scanned = new_planes(step, type, planes() > 1, rect.cells());
       step.add(step.kernels().call(type, problem), std::move(inputs), scanned);
       return scanned;
     });
   }
+
+ private:
+  std::vector<Index> chunk_folds_;
 };
 
 std::vector<Result> planes_of(ElementType type, bool with_exponents, const Layout& layout) {
@@ -131,20 +160,36 @@ Planes scan_planes(Reduction reduction, Planes planes, bool down) {
   const Layout layout = node.layout();
   const ElementType type = node.type();
   const std::size_t count = planes.size();
+  std::vector<Index> chunk_folds;
   if (const Index parts = (down ? layout.rows : layout.cols).count(); parts > 1) {
     const ElementType running = kernels::running_type(type);
+    const bool is_scaled = kernels::is_scaled(reduction, type);
     const auto with_along = [&](const Cuts& cuts) {
       return down ? Layout{cuts, layout.cols} : Layout{layout.rows, cuts};
     };
-    Planes folds = make_results(
-        {make_op<FoldBlocks>(reduction, down, count), planes},
-        planes_of(running, kernels::is_scaled(reduction, type), with_along(Cuts(parts, 1))));
+    std::vector<Index> lengths;
+    chunk_folds.resize(table_size(layout.block_count()));
+    for (Index block = 0; block < layout.block_count(); ++block) {
+      const Index cells = chunk_fold_cells(layout.block(block), down, is_scaled);
+      chunk_folds[block] = cells > 0 ? std::ssize(lengths) : -1;
+      if (cells > 0) lengths.push_back(cells);
+    }
+    std::vector<Result> results = planes_of(running, is_scaled, with_along(Cuts(parts, 1)));
+    if (!lengths.empty()) results.push_back({running, {Cuts::of_lengths(lengths), Cuts(1)}});
+    Planes folds = make_results({make_op<FoldBlocks>(reduction, down, count), planes}, results);
+    Handle of_chunks;
+    if (!lengths.empty()) {
+      of_chunks = std::move(folds.back());
+      folds.pop_back();
+    }
     const Layout joined = fitted(*node.engine(), running, with_along(Cuts(parts)));
     for (Handle& plane : folds) plane = recut(std::move(plane), joined);
     std::ranges::move(scan_planes(reduction, std::move(folds), down), std::back_inserter(planes));
+    if (of_chunks.node) planes.push_back(std::move(of_chunks));
   }
-  return make_results({make_op<ScanBlocks>(reduction, down, count), std::move(planes)},
-                      planes_of(type, count > 1, layout));
+  return make_results(
+      {make_op<ScanBlocks>(reduction, down, count, std::move(chunk_folds)), std::move(planes)},
+      planes_of(type, count > 1, layout));
 }
 
 }  // namespace
