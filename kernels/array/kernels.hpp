@@ -1,6 +1,7 @@
 // The array kernels that are written once for both back ends.
 #pragma once
 
+#include "kernels/array/many_groups.hpp"
 #include "kernels/array/merges.hpp"
 #include "kernels/array/picks.hpp"
 #include "kernels/array/scans.hpp"
@@ -22,6 +23,8 @@ void add_kernels(Registry& registry) {
   add_kernel<Machine, ChooseDigits, Takes::real_cells>(registry);
   add_kernel<Machine, PickLines>(registry);
   add_kernel<Machine, BucketNames>(registry);
+  add_kernel<Machine, PlaceLines>(registry);
+  add_kernel<Machine, SumManyGroups>(registry);
   add_kernel<Machine, SplitCells>(registry);
   add_kernel<Machine, ListFlags>(registry);
 }

@@ -67,6 +67,34 @@ void run(Machine& machine, const BucketNames& problem, const Launch& job) {
   bucket_names(machine, problem, job);
 }
 
+inline std::size_t scratch_bytes(const PlaceLines& problem) {
+  return Parts::scratch_bytes(problem.lengths.size());
+}
+
+template <class T, class Machine>
+void run(Machine& machine, const PlaceLines& problem, const Launch& job) {
+  const std::vector<Part> listed = end_to_end(job.outputs, problem.lengths);
+  const Parts parts = Parts::near(machine, listed, job.scratch);
+  const Numbers places{job.inputs[0], true};
+  const Cells<T> from{as<T>(job.inputs[1]), problem.lines.from};
+  const Index first_place = problem.first_place;
+  const Index length = problem.lines.length;
+  const Index share = Machine::is_gpu ? 1 : length;
+  const Index per_line = length / share;
+  machine.each(
+      problem.lines.count * per_line,
+      SPILLWAY_BODY(Index number) {
+        const Index line = number / per_line;
+        const Index place = places.get(line) - first_place;
+        if (place < 0 || place >= parts.length) return;
+        const Part part = parts.items[parts.find(place)];
+        T* to = reinterpret_cast<T*>(part.data) + (place - part.begin) * length;
+        const Index first = number % per_line;
+        for (Index i = first; i < first + share; ++i) to[i] = from(line, i);
+      },
+      share);
+}
+
 inline std::size_t scratch_bytes(const SplitCells& problem) {
   return Parts::scratch_bytes(problem.lengths.size());
 }

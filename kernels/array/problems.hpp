@@ -187,6 +187,16 @@ struct BucketNames {
   [[nodiscard]] constexpr bool gives_short_names() const { return low_bits <= 32; }
 };
 
+/// (places, lines) -> a block for each stretch of the places from `first_place` on, which has each
+/// line at its place. The places are those of `BucketNames`.
+struct PlaceLines {
+  static constexpr std::string_view kernel_name = "sum_by_group: place";
+
+  Lines lines;
+  Index first_place = 0;
+  std::vector<Index> lengths;
+};
+
 /// (cells) -> a block for each stretch of them.
 struct SplitCells {
   static constexpr std::string_view kernel_name = "take: split";
@@ -234,6 +244,17 @@ struct SumGroups {
         std::max<Index>(4096, 32768 / blocks) / std::max<Index>(lines.length, 64);
     return std::max(std::min(by_size, to_fill_a_gpu), 1 + (lines.count - 1) / longest_wide_chunk);
   }
+};
+
+/// As `SumGroups`, for any number of groups below 2^31.
+struct SumManyGroups {
+  static constexpr std::string_view kernel_name = "sum_by_group: many";
+
+  Index first_group = 0, group_count = 0;
+  Strides groups;
+  Lines lines;
+  Index longest_sort = 0;  ///< A GPU sorts so many lines' groups at once.
+  bool continues = false;  ///< It adds to what the output holds.
 };
 
 }  // namespace spillway::kernels::array

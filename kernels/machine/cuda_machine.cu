@@ -25,6 +25,17 @@ void CudaMachine::sort(Index* keys, T* values, Index count, int bits, std::byte*
   if (with.selector != 0) stream->copy(values, with.Current(), count * sizeof(T));
 }
 
+std::pair<unsigned*, unsigned*> CudaMachine::sort_short(unsigned* keys, unsigned* values,
+                                                        Index count, int bits, std::byte* scratch) {
+  const std::size_t column_bytes = device::aligned(count * sizeof(unsigned));
+  cub::DoubleBuffer<unsigned> by(keys, as<unsigned>(scratch));
+  cub::DoubleBuffer<unsigned> with(values, as<unsigned>(scratch + column_bytes));
+  std::size_t room = sort_workspace_bytes(count);
+  SPILLWAY_CHECK(cub::DeviceRadixSort::SortPairs, scratch + 2 * column_bytes, room, by, with,
+                 static_cast<int>(count), 0, bits, stream->native());
+  return {by.Current(), with.Current()};
+}
+
 template void CudaMachine::add_up(int*, Index, std::byte*);
 template void CudaMachine::add_up(Index*, Index, std::byte*);
 template void CudaMachine::sort(Index*, float*, Index, int, std::byte*);

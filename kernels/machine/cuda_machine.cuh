@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "device/context.hpp"
@@ -48,6 +49,10 @@ struct CudaMachine {
   /// For every `Element`.
   template <class T>
   void sort(Index* keys, T* values, Index count, int bits, std::byte* scratch);
+  /// The same for 32 bits. Returns where it has left both columns: in place, or in `scratch`, which
+  /// has two aligned columns and then `sort_workspace_bytes`.
+  std::pair<unsigned*, unsigned*> sort_short(unsigned* keys, unsigned* values, Index count,
+                                             int bits, std::byte* scratch);
 
   template <class Item>
   const Item* near(const std::vector<Item>& items, std::byte* scratch) {

@@ -164,8 +164,7 @@ Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count) {
     if (!is_sparse(matrix) && node.layout().cells() == 0) {
       return make_constant(node.engine(), node.type(), layout, 0);
     }
-    const bool by_tables = !is_sparse(matrix) && array::has_few_groups(matrix, count);
-    return (by_tables ? array::sum_by_group : sparse::sum_by_group)(matrix, indices, count);
+    return (is_sparse(matrix) ? sparse::sum_by_group : array::sum_by_group)(matrix, indices, count);
   });
 }
 

@@ -220,6 +220,27 @@ TEST_P(ArrayTraffic, TakesThroughSeveralLevelsSuitAnyPositions) {
   }
 }
 
+TEST_P(ArrayTraffic, SumsOfManyGroupsKeepTheirBitsOnAnyDevicesAndBudget) {
+  for (const Index count : {300, 5000}) {  // By tables, and by sending rows to their groups.
+    const auto sums_on = [&](std::uint64_t device, int split) {
+      start({.device = device, .host = 4096, .split = split, .block_size = 16_KiB});
+      const Cells x = rt().random_normal<double>(20'011, 4, 1).eval().slice({7, 20'011}, {1, 4});
+      const Matrix<Index> groups = rt().random_integers(x.rows(), 1, 0, count / 2, 2);
+      return sum_by_group(x, groups, count).to_vector();
+    };
+    const std::vector<double> on_one = sums_on(4096, 1);
+    EXPECT_TRUE(sums_on(16, 1) == on_one) << count;
+    EXPECT_TRUE(sums_on(32, 3) == on_one) << count;
+  }
+}
+
+TEST_P(ArrayTraffic, RowsTravelAtMostOnceToTheirGroups) {
+  spread();
+  const Cells x = rt().random_uniform<double>(1 << 16, 8, 1).eval();
+  const Matrix<Index> groups = rt().random_integers(x.rows(), 1, 0, 50'000, 2).eval();
+  EXPECT_LE(share_sent(x, [&] { sum_by_group(x, groups, 50'000).eval(); }), 1.25);
+}
+
 TEST_P(ArrayTraffic, AShuffleIsExplainedWithoutItsCounts) {
   spread();
   const Cells x = rt().random_uniform<double>(1 << 15, 8, 1).eval();

@@ -196,6 +196,32 @@ TEST_P(Indexing, GroupSumsOfABlockWhoseLastChunksAreEmpty) {
   EXPECT_EQ(sums.to_vector(), std::vector<float>(3 * 64UL, rows / 3.0F));
 }
 
+TEST_P(Indexing, SumsOfManyEvenOrLopsidedGroups) {
+  if (options().block_size) GTEST_SKIP() << "chooses its own blocks";
+  // One table; several, whose lines take more than one sort; and rows that go to their groups.
+  for (const Bytes block_size : {Bytes{64_MiB}, Bytes{128_KiB}}) {
+    Options changed = options();
+    changed.block_size = block_size;
+    restart(changed);
+    for (const auto [rows, cols] : std::array<Extents, 3>{{{40'003, 1}, {9001, 5}, {1025, 131}}}) {
+      const HostMatrix host = random_integers(rows, cols, Seed{7});
+      for (const Index count : {Index{193}, 3 * rows + 1}) {
+        for (const Index drawn : {count, 20 * count}) {  // Most of the second are in one group.
+          const HostMatrix groups =
+              reference::map(random_integers(rows, 1, Seed{8}, 0, drawn - 1),
+                             [&](Cell x) -> Cell { return x < count ? x : count - 2; });
+          const HostMatrix wanted = reference::sum_by_group(host, groups, count);
+          const Indices column = upload<Index>(groups);
+          SCOPED_TRACE(testing::Message() << rows << " rows in " << count << " of " << drawn);
+          EXPECT_TRUE(matches(sum_by_group(upload<float>(host), column, count), wanted));
+          EXPECT_TRUE(
+              matches(sum_by_group(upload<Index>(transpose(host)).t(), column, count), wanted));
+        }
+      }
+    }
+  }
+}
+
 TEST_P(Indexing, GroupSumsOfEveryTypeAndForm) {
   const HostMatrix host = random_sparse(301, 17, Seed{9}, 0.3L);
   const HostMatrix groups = random_integers(301, 1, Seed{10}, 1, 5);

@@ -1,4 +1,5 @@
 // How much sorts and takes handle at once. Their results are exact, so this may follow the budgets.
+// `most_buckets` and `least_run_cells` must not: they also fix the order of sums by group.
 #pragma once
 
 #include <algorithm>
@@ -18,6 +19,12 @@ inline Index floor_power(Index number) {
 }
 inline Index ceil_power(Index number) {
   return static_cast<Index>(std::bit_ceil<std::uint64_t>(number));
+}
+
+/// The buckets that one task fills or joins. A small block's would be mostly padding.
+inline Index most_buckets(const Engine& engine) {
+  const auto block_bytes = static_cast<Index>(engine.settings().block_bytes);
+  return std::clamp<Index>(floor_power(block_bytes / 2048), 4, most_parts);
 }
 
 /// The keys that any device can sort: with their positions and scratch, they take a block.

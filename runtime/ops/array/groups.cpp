@@ -2,12 +2,15 @@
 #include "runtime/ops/array/groups.hpp"
 
 #include "kernels/array/problems.hpp"
+#include "runtime/ops/array/capacity.hpp"
+#include "runtime/ops/array/group_routing.hpp"
 #include "runtime/ops/cellwise.hpp"
 
 namespace spillway::runtime::array {
 namespace {
 
 using kernels::array::SumGroups;
+using kernels::array::SumManyGroups;
 
 class GroupSums final : public WholeOp {
  public:
@@ -28,6 +31,7 @@ class GroupSums final : public WholeOp {
     const Input matrix = builder.input(0);
     const Input groups = builder.input(1);
     const Index count = builder.layout().rows.extent();
+    const bool are_few = count <= SumGroups::most_groups;
     Blocks sums;
     for (Index band = 0; band < parts_.cols.count(); ++band) {
       const Span cols = parts_.cols[band];
@@ -37,17 +41,22 @@ class GroupSums final : public WholeOp {
         Tile tile = matrix.tile({rows, cols}, step);
         BlockPtr table =
             step.engine().scheduler().make_block(cells * size_of(builder.type()), false);
-        const SumGroups problem{matrix.type(),
-                                count,
-                                its_groups.strides,
-                                {rows.size(), cols.size(), tile.strides},
-                                parts_.block_count()};
-        step.add(step.kernels().call(problem), {std::move(its_groups.block), std::move(tile.block)},
-                 {table});
+        const kernels::array::Lines lines{rows.size(), cols.size(), tile.strides};
+        device::Call call =
+            are_few ? step.kernels().call(SumGroups{matrix.type(), count, its_groups.strides, lines,
+                                                    parts_.block_count()})
+                    : step.kernels().call(matrix.type(),
+                                          SumManyGroups{0, count, its_groups.strides, lines,
+                                                        least_run_cells(step.engine())});
+        // A sort has many short launches.
+        step.add(std::move(call), {std::move(its_groups.block), std::move(tile.block)}, {table})
+            .alternates_streams = !are_few;
         return table;
       };
-      if (parts_.cols.count() == 1)
+      // Such a pass ends with the tables of all ranks in one block, so they must be small.
+      if (parts_.cols.count() == 1 && are_few) {
         return builder.sum_over(parts_.rows, Builder::Replays::yes, sum_rows);
+      }
       const auto sum_part = [&](Index part, Step& step) {
         return sum_rows(parts_.rows[part], step);
       };
@@ -60,17 +69,21 @@ class GroupSums final : public WholeOp {
   Layout parts_;  ///< Of the matrix. Each gets a table.
 };
 
-}  // namespace
-
-bool has_few_groups(const Handle& matrix, Index count) {
-  return count <= SumGroups::most_groups &&
-         count * layout_of(matrix).cols.longest() <=
-             block_cells(*matrix.node->engine(), ElementType::float64);
+/// Whether a table for each part fits a block, and costs no more than the part's rows.
+bool suits_tables(const Engine& engine, const Layout& parts, Index count) {
+  return count <= block_cells(engine, ElementType::float64) / parts.cols.longest() &&
+         (parts.rows.count() == 1 ||
+          count <= std::max(SumGroups::most_groups, parts.rows.longest()));
 }
+
+}  // namespace
 
 Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count) {
   const ElementType type = matrix.node->type();
   Layout parts = layout_of(matrix);
+  if (!suits_tables(*matrix.node->engine(), parts, count)) {
+    return make_cast(route_to_groups(matrix, groups, count), type);
+  }
   // Where the tables stay small, following finer groups saves gathering those.
   if (const Cuts finer = layout_of(groups).rows; finer.longest() >= 1024 * count) {
     parts.rows = parts.rows.refined_by(finer);

@@ -4,9 +4,6 @@
 
 namespace spillway::runtime::array {
 
-/// Whether `sum_by_group` can keep a table of so many groups.
-bool has_few_groups(const Handle& matrix, Index count);
-
 /// Of a dense matrix that has cells. `groups` is a checked column.
 Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count);
 

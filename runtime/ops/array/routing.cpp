@@ -39,19 +39,6 @@ Blocks split_rows(Step& step, ElementType type, BlockPtr block, std::vector<Inde
   return parts;
 }
 
-/// The reverse, on the step's own device.
-BlockPtr join_rows(Step& step, ElementType type, Blocks parts, const std::vector<Index>& heights,
-                   Index width) {
-  std::vector<Piece> pieces;
-  Index end = 0;
-  for (const Index height : heights) {
-    const Rect rect{{end, end + height}, {0, width}};
-    pieces.push_back({Tile::of(std::move(parts[pieces.size()]), rect, rect), rect});
-    end += height;
-  }
-  return step.gather(type, {{0, end}, {0, width}}, std::move(pieces));
-}
-
 class Routing {
  public:
   Routing(Builder& builder, bool takes_rows)
@@ -60,7 +47,7 @@ class Routing {
         bands_(source_.layout().rows),
         takes_rows_(takes_rows),
         parts_(choose_parts()),
-        fan_out_(choose_fan_out()) {}
+        fan_out_(most_buckets(builder.engine())) {}
 
   Blocks run() {
     levels_.push_back({ceil_power(bands_.count()), ElementType::int64, {}});
@@ -109,12 +96,6 @@ class Routing {
     const Index step = std::min(lines.rows.step(), most_run_cells(builder_->engine(), true));
     return {{lines.rows.extent(), step, lines.rows.phase()},
             common_cuts(source_.layout().cols, lines.cols)};
-  }
-
-  /// A small block's buckets would be mostly padding.
-  [[nodiscard]] Index choose_fan_out() const {
-    const auto block_bytes = static_cast<Index>(builder_->engine().settings().block_bytes);
-    return std::clamp<Index>(floor_power(block_bytes / 2048), 4, most_parts);
   }
 
   /// For a list of the last level so far.
@@ -321,6 +302,18 @@ class Routing {
 };
 
 }  // namespace
+
+BlockPtr join_rows(Step& step, ElementType type, Blocks parts, const std::vector<Index>& heights,
+                   Index width) {
+  std::vector<Piece> pieces;
+  Index end = 0;
+  for (const Index height : heights) {
+    const Rect rect{{end, end + height}, {0, width}};
+    pieces.push_back({Tile::of(std::move(parts[pieces.size()]), rect, rect), rect});
+    end += height;
+  }
+  return step.gather(type, {{0, end}, {0, width}}, std::move(pieces));
+}
 
 Blocks route_lines(Builder& builder, bool takes_rows) { return Routing(builder, takes_rows).run(); }
 

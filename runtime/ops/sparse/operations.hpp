@@ -27,7 +27,7 @@ Handle from_coo(std::string_view operation, Index row_count, Index col_count, co
 /// `labels` is a checked column. `side` is as in `Target`.
 Handle one_hot(const Handle& labels, Index classes, ElementType type, Index side = 0);
 /// The transpose of that.
-Handle members_of(const Handle& labels, Index classes, ElementType type, Index side);
+Handle members_of(const Handle& labels, Index classes, ElementType type);
 /// Waits for it.
 Index count_nonzero(const Handle& matrix);
 

@@ -161,12 +161,7 @@ Handle take_rows(const Handle& matrix, const Handle& indices) {
 }
 
 Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count) {
-  // A band of a dense matrix's blocks is summed where it lives, if its sums are far fewer than its
-  // rows, and then only they travel.
-  const Index band = is_sparse(matrix) ? 0 : side_for_bands(matrix);
-  const Index side = count <= band / 4 ? band : 0;
-  const Tiles members(members_of(groups, count, matrix.node->type(), side).node);
-  return is_sparse(matrix) ? sum_products(members, upright(matrix)) : multiply(members, matrix);
+  return sum_products(Tiles(members_of(groups, count, matrix.node->type()).node), upright(matrix));
 }
 
 }  // namespace spillway::runtime::sparse

@@ -131,9 +131,9 @@ Handle one_hot(const Handle& labels, Index classes, ElementType type, Index side
                       make_iota(ones.node->engine(), rows(labels)), labels, ones);
 }
 
-Handle members_of(const Handle& labels, Index classes, ElementType type, Index side) {
+Handle members_of(const Handle& labels, Index classes, ElementType type) {
   const Handle ones = ones_for(labels, classes, type);
-  return from_columns({type, classes, rows(labels), side}, labels,
+  return from_columns({type, classes, rows(labels)}, labels,
                       make_iota(ones.node->engine(), rows(labels)), ones);
 }
 

@@ -1,0 +1,205 @@
+// Rows go to the band of the result that has their group. Each part of the matrix is sorted into a
+// bucket for each band, where it lives. A band joins its buckets into lists of up to a part's size,
+// and adds those up in place. Lists are in the order of the parts, wherever those live.
+#include "runtime/ops/array/group_routing.hpp"
+
+#include <bit>
+
+#include "kernels/array/problems.hpp"
+#include "runtime/ops/array/capacity.hpp"
+#include "runtime/ops/array/routing.hpp"
+#include "runtime/ops/cellwise.hpp"
+
+namespace spillway::runtime::array {
+namespace {
+
+/// Its inputs are the matrix, its groups and a zero.
+class GroupRouting {
+ public:
+  explicit GroupRouting(Builder& builder)
+      : builder_(&builder),
+        matrix_(builder.input(0)),
+        bands_(builder.layout().rows),
+        panels_(builder.layout().cols),
+        parts_(choose_parts()),
+        lists_(table_size(bands_.count())),
+        sums_(table_size(builder.layout().block_count())) {}
+
+  Blocks run() {
+    in_waves(builder_->engine(), parts_.count(), [&](Span wave) {
+      for (std::vector<Bucket>& of_part : fill_buckets(wave)) {
+        for (Bucket& bucket : of_part) add_to_list(std::move(bucket));
+      }
+      sum_lists(wave.end == parts_.count());
+    });
+    return builder_->make_blocks(std::ssize(sums_), [&](Index block, Step& step) {
+      if (sums_[block]) return std::move(sums_[block]);
+      const Rect rect = builder_->layout().block(block);
+      step.stay();
+      const Tile zero{builder_->input(2).block(0, step), {0, 0, 0}};
+      return step.gather(builder_->type(), rect, {{zero, rect}});
+    });
+  }
+
+ private:
+  /// The rows that one part has for one band.
+  struct Bucket {
+    Index band, size;
+    BlockPtr groups{};
+    Blocks rows{};  ///< By panel.
+  };
+  struct List {
+    Index size = 0;
+    std::vector<Bucket> buckets;
+  };
+
+  [[nodiscard]] Cuts choose_parts() const {
+    const Cuts& rows = matrix_.layout().rows;
+    return {rows.extent(), std::min(rows.step(), least_run_cells(builder_->engine())),
+            rows.phase()};
+  }
+
+  /// Returns those of each part that have rows.
+  std::vector<std::vector<Bucket>> fill_buckets(Span wave) {
+    std::vector<Tile> groups(wave.size());
+    Blocks places(wave.size());
+    Blocks ends(wave.size());
+    builder_->sweep(wave, parts_.count(), [&](Index part, Step& shard) {
+      const Index i = part - wave.begin;
+      const Index size = parts_[part].size();
+      Step step = shard.at_band(part, parts_.count());
+      groups[i] = builder_->input(1).tile({parts_[part], {0, 1}}, step);
+      const Step::Part own{&groups[i], size, 1, ElementType::int64};
+      if (step.has_other_sites()) step.cut_halos({&own, 1});
+      const kernels::array::BucketNames problem{size,
+                                                groups[i].strides,
+                                                false,
+                                                0,
+                                                std::countr_zero<std::uint64_t>(bands_.step()),
+                                                bands_.count()};
+      places[i] = step.make_block(ElementType::float32, size);
+      ends[i] = step.make_block(ElementType::int64, bands_.count());
+      step.add(step.kernels().call(ElementType::int64, problem), {groups[i].block},
+               {step.make_block(ElementType::float32, size), places[i], ends[i]});
+    });
+    std::vector<std::vector<Index>> found(wave.size());
+    if (Builder::can_wait()) found = builder_->read_numbers(ends);
+
+    std::vector<std::vector<Bucket>> buckets(wave.size());
+    builder_->sweep(wave, parts_.count(), [&](Index part, Step& shard) {
+      const Index i = part - wave.begin;
+      const Span rows = parts_[part];
+      Step step = shard.at_band(part, parts_.count());
+      buckets[i] = buckets_ending_at(found[i], rows.size());
+      place(step, ElementType::int64, std::exchange(groups[i], {}), 1, places[i], buckets[i],
+            [](Bucket& bucket, BlockPtr block) { bucket.groups = std::move(block); });
+      for (Index panel = 0; panel < panels_.count(); ++panel) {
+        place(step, matrix_.type(), matrix_.tile({rows, panels_[panel]}, step),
+              panels_[panel].size(), places[i], buckets[i],
+              [](Bucket& bucket, BlockPtr block) { bucket.rows.push_back(std::move(block)); });
+      }
+    });
+    return buckets;
+  }
+
+  /// A plan that is only explained has no `ends`, and spreads the rows evenly.
+  [[nodiscard]] std::vector<Bucket> buckets_ending_at(const std::vector<Index>& ends,
+                                                      Index size) const {
+    std::vector<Bucket> buckets;
+    for (Index band = 0, begin = 0; band < bands_.count(); ++band) {
+      const Index end = ends.empty() ? size * (band + 1) / bands_.count() : ends[band];
+      if (end > begin) buckets.push_back({band, end - std::exchange(begin, end)});
+    }
+    return buckets;
+  }
+
+  /// Gives each bucket a block with its rows of a tile.
+  static void place(Step& step, ElementType type, const Tile& tile, Index width,
+                    const BlockPtr& places, std::vector<Bucket>& buckets,
+                    void (*give)(Bucket&, BlockPtr)) {
+    const auto height = static_cast<Index>(places->size_bytes / sizeof(unsigned));
+    const Cuts lots(std::ssize(buckets), most_buckets(step.engine()));
+    for (Index lot = 0, end = 0; lot < lots.count(); ++lot) {
+      kernels::array::PlaceLines problem{{height, width, tile.strides}, end, {}};
+      Blocks blocks;
+      for (Index i = lots[lot].begin; i < lots[lot].end; ++i) {
+        problem.lengths.push_back(buckets[i].size);
+        end += buckets[i].size;
+        give(buckets[i], blocks.emplace_back(step.make_block(type, buckets[i].size * width)));
+      }
+      step.add(step.kernels().call(type, std::move(problem)), {places, tile.block}, blocks);
+    }
+  }
+
+  void add_to_list(Bucket bucket) {
+    std::vector<List>& lists = lists_[bucket.band];
+    if (lists.empty() || lists.back().size + bucket.size > parts_.longest() ||
+        std::ssize(lists.back().buckets) == most_buckets(builder_->engine())) {
+      lists.emplace_back();
+    }
+    lists.back().size += bucket.size;
+    lists.back().buckets.push_back(std::move(bucket));
+  }
+
+  /// Each band's last list may still grow. Leaving it keeps the waves from changing any bits.
+  void sum_lists(bool with_last) {
+    const auto ready_among = [&](const std::vector<List>& lists) {
+      return std::max<Index>(std::ssize(lists) - (with_last ? 0 : 1), 0);
+    };
+    builder_->sweep(std::ssize(sums_), [&](Index block, Step& step) {
+      const std::vector<List>& lists = lists_[block / panels_.count()];
+      step.stay();
+      for (Index i = 0; i < ready_among(lists); ++i) sum_list(lists[i], block, step);
+    });
+    for (std::vector<List>& lists : lists_) {
+      lists.erase(lists.begin(), lists.begin() + ready_among(lists));
+    }
+  }
+
+  void sum_list(const List& list, Index block, Step& step) {
+    const Rect rect = builder_->layout().block(block);
+    const Index width = rect.cols.size();
+    Blocks groups;
+    Blocks rows;
+    std::vector<Index> heights;
+    for (const Bucket& bucket : list.buckets) {
+      groups.push_back(bucket.groups);
+      rows.push_back(bucket.rows[block % panels_.count()]);
+      heights.push_back(bucket.size);
+    }
+    const kernels::array::SumManyGroups problem{rect.rows.begin, rect.rows.size(),
+                                                {0, 1, 0},       {list.size, width, {0, width, 1}},
+                                                list.size,       sums_[block] != nullptr};
+    step.add_into(sums_[block], builder_->type(), rect.cells(),
+                  step.kernels().call(matrix_.type(), problem),
+                  {join_rows(step, ElementType::int64, std::move(groups), heights, 1),
+                   join_rows(step, matrix_.type(), std::move(rows), heights, width)});
+  }
+
+  Builder* builder_;
+  Input matrix_;
+  Cuts bands_, panels_;
+  Cuts parts_;                            ///< Of the matrix's rows.
+  std::vector<std::vector<List>> lists_;  ///< By band.
+  Blocks sums_;                           ///< Null until some rows have been added.
+};
+
+class RoutedGroupSums final : public WholeOp {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "sum_by_group"; }
+  void describe(Key& /*key*/) const override {}
+
+  BlockTable lower(Builder& builder) const override { return GroupRouting(builder).run(); }
+};
+
+}  // namespace
+
+Handle route_to_groups(const Handle& matrix, const Handle& groups, Index count) {
+  const EnginePtr& engine = matrix.node->engine();
+  const ElementType type = kernels::running_type(matrix.node->type());
+  const Cuts bands = new_layout("sum_by_group", *engine, type, count, cols(matrix)).rows;
+  return make_node(type, fitted(*engine, type, {bands, layout_of(matrix).cols}),
+                   {make_op<RoutedGroupSums>(), {matrix, groups, make_number(engine, type, 0)}});
+}
+
+}  // namespace spillway::runtime::array
