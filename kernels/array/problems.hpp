@@ -160,9 +160,12 @@ struct ChooseDigits {
   std::vector<Index> ranks;  ///< Ascending. Only the first pass has them.
 };
 
-/// (names, lines) -> copies line `names[i] - first_name`, if there is one, to line i of the output.
+/// (names, lines, perhaps more bands of lines) -> copies line `names[i] - first_name`, if there is
+/// one, to line i of the output.
 struct PickLines {
   static constexpr std::string_view kernel_name = "take";
+  /// Their addresses are among a launch's arguments.
+  static constexpr Index most_bands = 64;
 
   Index count = 0;
   Strides names;
@@ -170,6 +173,8 @@ struct PickLines {
   Lines lines;
   Strides to;
   bool has_short_names = false;  ///< They are unsigned and have 32 bits.
+  /// They continue `lines`. All but the last have one count, a power of two, and it has no more.
+  std::vector<Lines> more_bands{};
 };
 
 /// (names) -> (their low bits, stably sorted by the others; the place of each among those, in 32

@@ -11,6 +11,19 @@
 #include "runtime/ops/sparse/matrix.hpp"
 
 namespace spillway::runtime {
+namespace {
+
+/// Whether its cells are known to lie in [0, extent), or those of a matrix that it is a slice of.
+bool is_known_below(std::shared_ptr<Node> node, Index extent) {
+  while (!node->has_indices_below(extent)) {
+    const std::shared_ptr<const Expression> expression = node->state().expression;
+    if (op_as<Slice>(expression) == nullptr) return false;
+    node = expression->inputs[0].node;
+  }
+  return true;
+}
+
+}  // namespace
 
 Index read_index(const Handle& matrix) {
   return read_numbers(*matrix.node->engine(), blocks_of(matrix)->all())[0][0];
@@ -39,7 +52,7 @@ Handle checked_indices(std::string_view operation, std::string_view what, const 
   };
   // What is known already saves a pass, and the wait for its result.
   if (detail::rows(indices) == 0 || indices.node->has_indices_below(extent)) return indices;
-  if (over_strays(Reduction::max) == 0) {
+  if (is_known_below(indices.node, extent) || over_strays(Reduction::max) == 0) {
     if (!indices.node->frozen()) indices.node->note_indices_below(extent);
     return indices;
   }

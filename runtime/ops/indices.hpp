@@ -13,7 +13,7 @@ Index read_index(const Handle& matrix);
 /// Dense, and upright. @throws ShapeError unless it is a row or a column, or has no cells.
 Handle as_column(std::string_view operation, const Handle& vector);
 
-/// The same, once its cells are known to lie in [0, extent), for which it waits.
+/// The same, once its cells are known to lie in [0, extent), for which it may wait.
 /// @throws ArgumentError, naming the position. `what` is a cell's name there.
 Handle checked_indices(std::string_view operation, std::string_view what, const Handle& vector,
                        Index extent);

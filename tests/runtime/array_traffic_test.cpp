@@ -220,6 +220,26 @@ TEST_P(ArrayTraffic, TakesThroughSeveralLevelsSuitAnyPositions) {
   }
 }
 
+TEST_P(ArrayTraffic, ABatchOfAPermutationIsTakenByOneTask) {
+  if (job_size() > 1) GTEST_SKIP() << "is about one device";
+  start({.device = 1024, .block_size = 64_KiB});
+  // Two bands, with a short last one; a few; and as many as a task takes, with a short first one.
+  for (const Range rows : {Range{0, 2100}, Range{0, 7001}, Range{1001, 131'072}}) {
+    const Cells x = upload_counting(rt(), {131'072, 3}).matrix.slice(rows);
+    const Matrix<Index> order = rt().permutation(x.rows(), 2).eval();
+    for (const Index count : {71, 1001}) {
+      Cells batch;
+      const Cost cost = cost_of(rt(), [&] { batch = take_rows(x, order.slice({5, 5 + count})); });
+      // The second batch has eight blocks, and the positions for one may lie in two.
+      EXPECT_LE(cost.tasks, count == 71 ? 1 : 9) << count << " of " << x.rows();
+      std::vector<Index> names = order.slice({5, 5 + count}).to_vector();
+      for (Index& name : names) name += rows.begin;
+      EXPECT_TRUE(has_counting_rows(batch, names));
+    }
+    EXPECT_THROW((void)take_rows(x.slice({0, 9}), order.slice({5, 50})), ArgumentError);
+  }
+}
+
 TEST_P(ArrayTraffic, SumsOfManyGroupsKeepTheirBitsOnAnyDevicesAndBudget) {
   for (const Index count : {300, 5000}) {  // By tables, and by sending rows to their groups.
     const auto sums_on = [&](std::uint64_t device, int split) {

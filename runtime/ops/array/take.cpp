@@ -15,6 +15,13 @@ namespace {
 /// Whether it costs little to try each band of blocks for each block of the result.
 bool has_few_bands(const Layout& source) { return source.rows.count() <= 16; }
 
+/// The blocks of the source that one task may hold, as a power of two.
+Index bands_per_task(const Engine& engine) {
+  const Settings& settings = engine.settings();
+  const auto blocks = static_cast<Index>(settings.smallest_device_bytes / settings.block_bytes);
+  return std::min(floor_power(blocks / 8), kernels::array::PickLines::most_bands);
+}
+
 /// Whether it costs little for the host to handle each line.
 bool has_few_lines(const Layout& result) { return result.rows.extent() <= 1024; }
 
@@ -40,12 +47,17 @@ class Take final : public WholeOp {
     const Layout& from = source.layout();
     const Index sites = builder.engine().site_count();
     if (from.rows.count() == 1) return search(builder);
+    const bool stays_resident = fits_a_device(builder.engine(), from.cells(), source.type());
+    // Each block of the result needs most bands, so to learn which would save nothing.
+    if (sites == 1 && stays_resident && (may_search_ || lines_.block_count() == 1) &&
+        lines_.rows.longest() >= from.rows.count()) {
+      return search(builder);
+    }
     if (has_few_lines(lines_)) {
       const bool is_scattered = !has_few_bands(from) || sites > 1;
       return is_scattered && Builder::can_wait() ? fetch_listed(builder) : search(builder);
     }
     // A search brings all of the source to each device, and reads it there again and again.
-    const bool stays_resident = fits_a_device(builder.engine(), from.cells(), source.type());
     const bool suits_search = sites == 1 ? stays_resident || lines_.rows.count() == 1
                                          : stays_resident && from.cells() <= lines_.cells() / sites;
     return has_few_bands(from) && suits_search ? search(builder)
@@ -65,19 +77,31 @@ class Take final : public WholeOp {
       const Rect searched{source.layout().whole().rows, rect.cols};
       const bool stays = source.spans_blocks(searched);
       BlockPtr picked;
-      source.layout().for_each_part(searched, [&](Index /*block*/, const Rect& part) {
-        Tile tile = source.tile(part, step);
-        const kernels::array::PickLines problem{
-            rect.rows.size(),
-            wanted.strides,
-            part.rows.begin,
-            {part.rows.size(), part.cols.size(), tile.strides},
-            {part.within(rect).cols.begin * to.col, to.row, to.col}};
-        step.add_into(picked, source.type(), rect.cells(),
-                      step.kernels().call(source.type(), problem),
-                      {wanted.block, std::move(tile.block)})
-            .follows_inputs = !stays;
-      });
+      const Cuts& bands = source.layout().rows;
+      const Cuts& panels = source.layout().cols;
+      const Cuts lots(bands.count(), bands_per_task(step.engine()));
+      for (Index lot = 0; lot < lots.count(); ++lot) {
+        for (Index i = panels.find(rect.cols.begin); i <= panels.find(rect.cols.end - 1); ++i) {
+          const Span cols = panels[i].overlap(rect.cols);
+          Blocks inputs{wanted.block};
+          std::vector<kernels::array::Lines> lines;
+          for (Index band = lots[lot].begin; band < lots[lot].end; ++band) {
+            Tile tile = source.tile({bands[band], cols}, step);
+            inputs.push_back(std::move(tile.block));
+            lines.push_back({bands[band].size(), cols.size(), tile.strides});
+          }
+          kernels::array::PickLines problem{
+              rect.rows.size(),
+              wanted.strides,
+              bands[lots[lot].begin].begin,
+              lines[0],
+              {(cols.begin - rect.cols.begin) * to.col, to.row, to.col}};
+          problem.more_bands.assign(lines.begin() + 1, lines.end());
+          step.add_into(picked, source.type(), rect.cells(),
+                        step.kernels().call(source.type(), std::move(problem)), std::move(inputs))
+              .follows_inputs = !stays;
+        }
+      }
       return picked;
     });
   }
