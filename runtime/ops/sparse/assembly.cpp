@@ -25,9 +25,8 @@ class Assembly {
         type_(target.type),
         runs_(std::move(runs)),
         capacity_(run_capacity(builder.engine())),
-        side_(target.side > 0 ? target.side : longest_side(builder.engine())),
-        matches_bands_(target.side > 0),
-        keys_(target.rows, target.cols, entries, side_, matches_bands_) {}
+        side_(longest_side(builder.engine())),
+        keys_(target.rows, target.cols, entries, side_) {}
 
   void sort_runs() {
     builder_->sweep(std::ssize(runs_), [&](Index i, Step& step) {
@@ -45,7 +44,7 @@ class Assembly {
     for (Index most = std::clamp(entries / 6, fewest, capacity_);; most /= 2) {
       plans_ = plan_tiles(keys_, most, side_, [this](const auto& keys) { return search(keys); });
       planned_ = planned_layout();
-      if (matches_bands_ || most / 2 < fewest || entries / most >= 3 * devices || plans_.empty() ||
+      if (most / 2 < fewest || entries / most >= 3 * devices || plans_.empty() ||
           spreads_evenly(keys_.rows, planned_, devices)) {
         return;
       }
@@ -65,8 +64,7 @@ class Assembly {
   Blocks make_tiles(SparseLayout& layout) {
     const Index count = std::ssize(plans_);
     layout = std::move(planned_);
-    const std::vector<Site> sites =
-        place_tiles(builder_->engine(), type_, keys_.rows, layout, matches_bands_);
+    const std::vector<Site> sites = place_tiles(builder_->engine(), type_, keys_.rows, layout);
     const std::vector<Index> turns = turns_of(sites);
     // A single tile shares its operands with no other.
     const problems::Stripes stripes(count > 1 ? keys_.panels.longest() : 0);
@@ -265,7 +263,6 @@ class Assembly {
   ElementType type_;
   std::vector<Run> runs_;
   Index capacity_, side_;
-  bool matches_bands_;
   KeySpace keys_;
   std::vector<TilePlan> plans_;
   SparseLayout planned_;

@@ -62,12 +62,11 @@ struct Folding {
   ElementType tile_type;
   ElementType type;  ///< Of the result: that of the tiles, or their running type.
   Reduction reduction;
-  bool selects;  ///< Each row has a single entry.
-  bool
-      by_windows;  ///< Each tile pulls what it reads of the dense operand, and not its whole panel.
+  /// Each tile pulls what it reads of the dense operand, and not its whole panel.
+  bool by_windows;
 
   [[nodiscard]] const SparseTile& tile(Index i) const { return layout->tiles[i]; }
-  [[nodiscard]] bool is_thin(Index i) const { return selects || tile(i).shape().is_thin(); }
+  [[nodiscard]] bool is_thin(Index i) const { return tile(i).shape().is_thin(); }
   /// Whether its share can serve as the totals of those rows, for others to be folded into.
   [[nodiscard]] bool fills(Index i, Span rows) const {
     return !is_thin(i) && tile(i).rect.rows == rows;
@@ -75,10 +74,6 @@ struct Folding {
   [[nodiscard]] Totals totals() const {
     if (kernels::is_scaled(reduction, type)) return Totals::scaled;
     return type == tile_type ? Totals::cells : Totals::doubles;
-  }
-  /// A selected cell is a sum of one term, and -0 is the number whose addition changes no other.
-  [[nodiscard]] std::uint64_t identity(ElementType of) const {
-    return selects ? bits_of(of, -0.0) : identity_of(reduction, of);
   }
 };
 
@@ -107,8 +102,8 @@ class Fold final : public WholeOp {
 
   [[nodiscard]] std::string_view name() const override { return "fold sparse rows"; }
   void describe(Key& key) const override {
-    key.add(folding_.reduction, folding_.selects, folding_.by_windows, is_loose_, tiles_.front(),
-            tiles_.size(), dense_reading_.passes, dense_reading_.grain.rows);
+    key.add(folding_.reduction, folding_.by_windows, is_loose_, tiles_.front(), tiles_.size(),
+            dense_reading_.passes, dense_reading_.grain.rows);
   }
   [[nodiscard]] Reading reading(std::size_t input) const override {
     return input == dense_input ? dense_reading_ : Reading{values_passes_, {}, input == 1};
@@ -173,7 +168,7 @@ class Fold final : public WholeOp {
                                               Span lot) const {
     return {folding_.tile(tile).shape(),
             folding_.reduction,
-            folding_.identity(kernels::running_type(folding_.type)),
+            identity_of(folding_.reduction, kernels::running_type(folding_.type)),
             lot.size(),
             operands.input_count() > dense_input,
             folding_.totals()};
@@ -310,17 +305,17 @@ std::vector<std::vector<Index>> group_tiles(const Folding& folding, const Layout
 }
 
 /// `dense` may hold nothing.
-Handle fold_all(const Tiles& tiles, Reduction reduction, ElementType type, const Handle& dense = {},
-                bool selects = false) {
+Handle fold_all(const Tiles& tiles, Reduction reduction, ElementType type,
+                const Handle& dense = {}) {
   const EnginePtr& engine = tiles.engine();
   const bool by_windows = dense.node && reads_windows(*tiles.layout);
-  const Folding folding{tiles.layout, tiles.type(), type, reduction, selects, by_windows};
+  const Folding folding{tiles.layout, tiles.type(), type, reduction, by_windows};
   const Layout layout = result_layout(tiles, type, dense.node ? cols(dense) : 1, by_windows);
   if (tiles.count() == 0 || layout.cells() == 0) {
-    return make_constant(engine, type, layout, folding.identity(type));
+    return make_constant(engine, type, layout, identity_of(reduction, type));
   }
   std::vector<Handle> inputs{tiles.pattern, tiles.values,
-                             make_number(engine, type, folding.identity(type))};
+                             make_number(engine, type, identity_of(reduction, type))};
   if (dense.node) {
     inputs.push_back(by_windows ? dense : recut(dense, {tiles.layout->panels, layout.cols}));
   }
@@ -367,10 +362,6 @@ Handle fold_rows(const Tiles& tiles, Reduction reduction, ElementType type) {
 
 Handle multiply(const Tiles& left, const Handle& right) {
   return make_cast(fold_all(left, Reduction::sum, type_of_sums(left), right), left.type());
-}
-
-Handle select_rows(const Tiles& choices, const Handle& dense) {
-  return fold_all(choices, Reduction::sum, dense.node->type(), dense, true);
 }
 
 }  // namespace spillway::runtime::sparse

@@ -24,8 +24,8 @@ Handle diag(const Handle& matrix);
 /// From three vectors. @throws ArgumentError, naming the position, for a cell out of range.
 Handle from_coo(std::string_view operation, Index row_count, Index col_count, const Handle& row,
                 const Handle& col, const Handle& value);
-/// `labels` is a checked column. `side` is as in `Target`.
-Handle one_hot(const Handle& labels, Index classes, ElementType type, Index side = 0);
+/// `labels` is a checked column.
+Handle one_hot(const Handle& labels, Index classes, ElementType type);
 /// The transpose of that.
 Handle members_of(const Handle& labels, Index classes, ElementType type);
 /// Waits for it.
@@ -48,8 +48,6 @@ Handle cellwise(Operation operation, const std::vector<Handle>& operands,
 // folds.cpp
 /// A sparse matrix times a dense one.
 Handle multiply(const Tiles& left, const Handle& right);
-/// The same for rows that each hold a single 1. Even the sign of a zero is kept.
-Handle select_rows(const Tiles& choices, const Handle& dense);
 /// The sum, prod, min or max of each row's stored entries, as their type or the running one.
 Handle fold_rows(const Tiles& tiles, Reduction reduction, ElementType type);
 /// The cell-wise operation that one of those repeats.
@@ -61,7 +59,7 @@ Handle reduce(Reduction reduction, const Handle& matrix, Axis axis, Index ddof);
 
 // products.cpp
 Handle matmul(const Handle& left, const Handle& right);
-/// The vectors of these two are checked columns.
+/// These two take a sparse matrix and a checked column.
 Handle take_rows(const Handle& matrix, const Handle& indices);
 Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count);
 

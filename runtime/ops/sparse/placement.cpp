@@ -75,15 +75,11 @@ Cuts bands_of(const Engine& engine, Index rows, const std::vector<SparseTile>& t
 }
 
 std::vector<Site> place_tiles(const Engine& engine, ElementType type, Index rows,
-                              const SparseLayout& layout, bool matches_bands) {
+                              const SparseLayout& layout) {
   // The price in balance that is paid to keep vectors off the links.
   constexpr double tolerated_imbalance = 1.4;
   if (layout.tiles.size() <= 1) return std::vector<Site>(layout.tiles.size());
   const Shares shares(rows, layout, engine.site_count());
-  if (matches_bands && shares.is_wide()) {
-    const std::vector<Index> sites = shares.along(layout.panels, &Rect::cols);
-    return {sites.begin(), sites.end()};
-  }
   const auto vector_of = [&](Index length) { return new_layout("", engine, type, length, 1).rows; };
   std::vector<std::vector<Index>> choices;  // The best for the links comes first.
   if (shares.is_wide()) {

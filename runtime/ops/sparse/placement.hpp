@@ -18,10 +18,9 @@ Cuts bands_of(const Engine& engine, Index rows, const std::vector<SparseTile>& t
 /// A site for each tile of a new matrix. A tile lives with its rows of a vector, where it leaves
 /// its part of a product and, near the diagonal, finds what it reads. A wide matrix's tiles live
 /// with their columns. Where that would share the work unevenly, neighbours go in runs of equal
-/// work instead, unless the panels of a wide matrix are known to match a dense operand's bands,
-/// which would take longer to move than to multiply.
+/// work instead.
 std::vector<Site> place_tiles(const Engine& engine, ElementType type, Index rows,
-                              const SparseLayout& layout, bool matches_bands = false);
+                              const SparseLayout& layout);
 
 /// Whether runs of equal work leave no site of so many more than half above the mean.
 bool spreads_evenly(Index rows, const SparseLayout& layout, Index sites);

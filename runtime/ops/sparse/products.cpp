@@ -1,6 +1,5 @@
 // Products with a sparse operand. The method follows from the shapes and the counts of entries.
 #include <algorithm>
-#include <bit>
 
 #include "runtime/ops/cellwise.hpp"
 #include "runtime/ops/product.hpp"
@@ -124,12 +123,6 @@ Handle multiply_by_blas(const Handle& left, const Handle& right) {
   return make_cast(make_product(operand(left), operand(right)), left.node->type());
 }
 
-/// The `Target::side` with which panels match the bands of a dense matrix's blocks.
-Index side_for_bands(const Handle& dense) {
-  const auto band = std::bit_ceil<std::uint64_t>(layout_of(dense).rows.longest());
-  return std::min(static_cast<Index>(band), longest_side(*dense.node->engine()));
-}
-
 }  // namespace
 
 Handle matmul(const Handle& left, const Handle& right) {
@@ -154,10 +147,8 @@ Handle matmul(const Handle& left, const Handle& right) {
 }
 
 Handle take_rows(const Handle& matrix, const Handle& indices) {
-  // With a panel for each band of a dense matrix's blocks, only those that are named are touched.
-  const Index side = is_sparse(matrix) ? 0 : side_for_bands(matrix);
-  const Tiles choices(one_hot(indices, rows(matrix), matrix.node->type(), side).node);
-  return is_sparse(matrix) ? Expansion::of(choices, upright(matrix)) : select_rows(choices, matrix);
+  const Tiles choices(sparse::one_hot(indices, rows(matrix), matrix.node->type()).node);
+  return Expansion::of(choices, upright(matrix));
 }
 
 Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count) {

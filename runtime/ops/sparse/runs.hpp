@@ -20,9 +20,6 @@ inline Index run_capacity(const Engine& engine) { return longest_side(engine) / 
 struct Target {
   ElementType type;
   Index rows, cols;
-  /// If set, a power of two: the height of the blocks of the dense matrix that it will multiply.
-  /// Panels are then as wide, and no tile is higher.
-  Index side = 0;
 };
 
 /// An operation that makes a new pattern. How large that is depends on the data, so `assemble`
@@ -38,9 +35,7 @@ class PatternOp : public WholeOp {
 
   /// The blocks of the pattern, and then those of the values.
   [[nodiscard]] BlockTable lower(Builder& builder) const final;
-  void describe(Key& key) const override {
-    key.add(target.type, target.rows, target.cols, target.side);
-  }
+  void describe(Key& key) const override { key.add(target.type, target.rows, target.cols); }
 
   const Target target;
 

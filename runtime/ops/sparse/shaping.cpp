@@ -125,10 +125,10 @@ Handle from_coo(std::string_view operation, Index row_count, Index col_count, co
                       values);
 }
 
-Handle one_hot(const Handle& labels, Index classes, ElementType type, Index side) {
+Handle one_hot(const Handle& labels, Index classes, ElementType type) {
   const Handle ones = ones_for(labels, classes, type);
-  return from_columns({type, rows(labels), classes, side},
-                      make_iota(ones.node->engine(), rows(labels)), labels, ones);
+  return from_columns({type, rows(labels), classes}, make_iota(ones.node->engine(), rows(labels)),
+                      labels, ones);
 }
 
 Handle members_of(const Handle& labels, Index classes, ElementType type) {

@@ -96,7 +96,7 @@ class Survey {
 
 }  // namespace
 
-KeySpace::KeySpace(Index row_count, Index cols, Index entries, Index longest_side, bool is_exact)
+KeySpace::KeySpace(Index row_count, Index cols, Index entries, Index longest_side)
     : rows(row_count), panels(cols, longest_side) {
   constexpr Index most_panels = Index{1} << 20U;
   if (panels.count() > most_panels) {
@@ -105,7 +105,7 @@ KeySpace::KeySpace(Index row_count, Index cols, Index entries, Index longest_sid
                     most_panels * longest_side)};
   }
   const Cuts narrow(cols, std::max<Index>(longest_side / 8, 1));
-  if (!is_exact && rows > 0 && entries / rows >= 2 * narrow.count()) panels = narrow;
+  if (rows > 0 && entries / rows >= 2 * narrow.count()) panels = narrow;
 }
 
 std::vector<TilePlan> plan_tiles(const KeySpace& keys, Index most_entries, Index most_rows,

@@ -11,8 +11,8 @@ namespace spillway::runtime::sparse {
 /// Numbers cells panel by panel, and row by row within a panel, so a tile is one range of keys.
 struct KeySpace {
   /// Panels are as wide as `longest_side` allows, or an eighth of that if rows have enough entries
-  /// to pay for it: a panel's part of a vector then stays in the cache. `is_exact` forbids that.
-  KeySpace(Index row_count, Index cols, Index entries, Index longest_side, bool is_exact);
+  /// to pay for it: a panel's part of a vector then stays in the cache.
+  KeySpace(Index row_count, Index cols, Index entries, Index longest_side);
 
   [[nodiscard]] Index key_of(Index panel, Index row) const {
     return (panel * rows + row) * panels.longest();
