@@ -315,14 +315,39 @@ void run(Machine& machine, const AddDots& problem, const Launch& job) {
       });
 }
 
+/// Whether offsets for a tile that lists its rows cost less than so many searches in it.
+constexpr bool is_worth_offsets(const TileShape& tile, Index lookups) {
+  return tile.lists_rows() && tile.box.rows <= lookups;
+}
+
+constexpr std::size_t offsets_bytes(const TileShape& tile, Index lookups) {
+  return is_worth_offsets(tile, lookups) ? device::aligned((tile.box.rows + 1) * sizeof(int)) : 0;
+}
+
+/// A tile's pattern, in which so many rows will be looked up.
+template <class Machine>
+Pattern for_lookups(Machine& machine, const TileShape& tile, std::byte* block, Index lookups,
+                    std::byte* scratch) {
+  const Pattern stored(tile, block);
+  if (!is_worth_offsets(tile, lookups)) return stored;
+  auto* offsets = as<int>(scratch);
+  machine.each(
+      tile.box.rows + 1,
+      SPILLWAY_BODY(Index row) { offsets[row] = static_cast<int>(stored.begin_of(row)); });
+  Pattern with_offsets = stored;
+  with_offsets.rows = offsets;
+  with_offsets.lists_rows = false;
+  return with_offsets;
+}
+
 inline std::size_t scratch_bytes(const CountProducts& problem) {
-  return scan_scratch_bytes(problem.left.count);
+  return offsets_bytes(problem.right, problem.left.count) + scan_scratch_bytes(problem.left.count);
 }
 
 template <class T, class Machine>
 void run(Machine& machine, const CountProducts& problem, const Launch& job) {
   const Pattern left(problem.left, job.inputs[0]);
-  const Pattern right(problem.right, job.inputs[1]);
+  const Pattern right = for_lookups(machine, problem.right, job.inputs[1], left.count, job.scratch);
   auto* ends = as<Index>(job.outputs[0]);
   auto* total = as<Index>(job.outputs[1]);
   machine.each(
@@ -330,29 +355,46 @@ void run(Machine& machine, const CountProducts& problem, const Launch& job) {
         const Index k = left.box.col + left.columns[i] - right.box.row;
         ends[i] = k < 0 || k >= right.box.rows ? 0 : right.begin_of(k + 1) - right.begin_of(k);
       });
-  machine.add_up(ends, left.count, job.scratch);
+  machine.add_up(ends, left.count, job.scratch + offsets_bytes(problem.right, left.count));
   machine.each(1, SPILLWAY_BODY(Index /*only*/) { *total = ends[left.count - 1]; });
+}
+
+inline std::size_t scratch_bytes(const ListProducts& problem) {
+  return offsets_bytes(problem.right, problem.count);
 }
 
 template <class T, class Machine>
 void run(Machine& machine, const ListProducts& problem, const Launch& job) {
   const Pattern left(problem.left, job.inputs[0]);
   const T* left_values = as<T>(job.inputs[1]);
-  const Pattern right(problem.right, job.inputs[2]);
+  const Pattern right =
+      for_lookups(machine, problem.right, job.inputs[2], problem.count, job.scratch);
   const T* right_values = as<T>(job.inputs[3]);
   const Index* ends = as<Index>(job.inputs[4]);
   auto* keys = as<Index>(job.outputs[0]);
   T* values = as<T>(job.outputs[1]);
-  machine.each(
-      problem.count, SPILLWAY_BODY(Index i) {
-        const Index product = problem.first + i;
-        const Index a = bisect(0, left.count, [&](Index entry) { return ends[entry] <= product; });
-        const Index k = left.box.col + left.columns[a] - right.box.row;
-        const Index b = right.begin_of(k + 1) - (ends[a] - product);
-        keys[i] = (left.box.row + left.row_of(a)) * problem.matrix_cols + right.box.col +
-                  right.columns[b];
-        values[i] = times(left_values[a], right_values[b]);
-      });
+  // A core searches for the first product of a stretch, and walks on from there.
+  constexpr Index stretch = Machine::is_gpu ? 1 : 4096;
+  const auto list = SPILLWAY_BODY(Index part) {
+    Index product = problem.first + part * stretch;
+    const Index end = problem.first +
+                      ((part + 1) * stretch < problem.count ? (part + 1) * stretch : problem.count);
+    Index a = bisect(0, left.count, [&](Index entry) { return ends[entry] <= product; });
+    Index row = left.row_of(a);
+    while (true) {
+      const Index k = left.box.col + left.columns[a] - right.box.row;
+      const Index shift = right.begin_of(k + 1) - ends[a];
+      const Index first_key = (left.box.row + row) * problem.matrix_cols + right.box.col;
+      for (const Index last = ends[a] < end ? ends[a] : end; product < last; ++product) {
+        keys[product - problem.first] = first_key + right.columns[product + shift];
+        values[product - problem.first] = times(left_values[a], right_values[product + shift]);
+      }
+      if (product == end) return;
+      while (ends[a] <= product) ++a;
+      row = left.row_from(row, a);
+    }
+  };
+  machine.each(device::ceil_div(problem.count, stretch), list, stretch);
 }
 
 }  // namespace spillway::kernels::sparse

@@ -35,6 +35,13 @@ struct Pattern {
     return bisect(first_row, end_row, [&](Index row) { return rows[row + 1] <= entry; });
   }
 
+  /// The same for an entry that lies in `row` or a little below.
+  [[nodiscard]] SPILLWAY_PORTABLE Index row_from(Index row, Index entry) const {
+    if (lists_rows) return rows[entry];
+    while (rows[row + 1] <= entry) ++row;
+    return row;
+  }
+
   /// The end of a row, which is known to lie in [first, last].
   [[nodiscard]] SPILLWAY_PORTABLE Index end_of(Index row, Index first, Index last) const {
     if (!lists_rows) return rows[row + 1];

@@ -184,6 +184,28 @@ TEST_P(SparseShaping, TakeRowsOfASparseMatrix) {
   }
 }
 
+TEST_P(SparseShaping, ManyOrFewLinesAreTakenAlongEitherAxis) {
+  HostMatrix host = random_sparse(211, 157, Seed{9}, 0.3L);
+  for (Index col = 0; col < host.cols(); ++col) host(40, col) = host(41, col) = 0;
+  host(7, 3) = infinity;
+  const Doubles s = upload_sparse(rt(), host);
+  for (const bool turned : {false, true}) {
+    const HostMatrix lines = turned ? transpose(host) : host;
+    const Doubles matrix = turned ? s.t() : s;
+    for (const Index count : {3, 100, 333}) {
+      const HostMatrix places = random_integers(count, 1, Seed{10}, 0, lines.rows() - 1);
+      EXPECT_TRUE(is_sparse_with(take_rows(matrix, upload<Index>(places)), rows_of(lines, places)))
+          << count << (turned ? " columns" : " rows");
+    }
+    const Matrix<Index> mask = mod(rt().arange<Index>(lines.rows()), 4);
+    const HostMatrix kept = tabulate(lines.rows() - (lines.rows() + 3) / 4, 1, [](Index i, Index) {
+      const Index line = i + i / 3 + 1;
+      return static_cast<Cell>(line);
+    });
+    EXPECT_TRUE(is_sparse_with(filter_rows(matrix, mask), rows_of(lines, kept)));
+  }
+}
+
 TEST_P(SparseShaping, TakeRowsOfADenseMatrixCopiesItsBits) {
   constexpr std::array<Cell, 6> special{-0.0L, 0, not_a_number, -infinity, 0x1p-149L, 3};
   for (const auto [rows, cols] : {Extents{75, 19}, {1100, 1}, {1100, 3}}) {

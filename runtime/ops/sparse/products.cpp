@@ -29,13 +29,19 @@ bool is_finite(const Handle& matrix) {
 /// Its inputs are the pattern and the values of each operand.
 class Expansion final : public PatternOp {
  public:
-  [[nodiscard]] static Handle of(const Tiles& left, const Tiles& right) {
-    return assemble(left.engine(), std::make_shared<Expansion>(left, right),
+  /// With a choice of rows or of columns as one operand, no two products meet.
+  enum class Products : bool { may_meet, are_distinct };
+
+  [[nodiscard]] static Handle of(const Tiles& left, const Tiles& right, Products products) {
+    return assemble(left.engine(), std::make_shared<Expansion>(left, right, products),
                     {left.pattern, left.values, right.pattern, right.values});
   }
 
-  Expansion(const Tiles& left, const Tiles& right)
-      : PatternOp({left.type(), left.rows, right.cols}), left_(left.layout), right_(right.layout) {
+  Expansion(const Tiles& left, const Tiles& right, Products products)
+      : PatternOp({left.type(), left.rows, right.cols}),
+        left_(left.layout),
+        right_(right.layout),
+        may_meet_(products == Products::may_meet) {
     for (Index i = 0; i < left.count() && right.cols > 0; ++i) {
       right_->for_each_tile({left[i].rect.cols, {0, right.cols}},
                             [&](Index j) { pairs_.push_back({i, j}); });
@@ -43,6 +49,10 @@ class Expansion final : public PatternOp {
   }
 
   [[nodiscard]] std::string_view name() const override { return "sparse matmul"; }
+  void describe(Key& key) const override {
+    PatternOp::describe(key);
+    key.add(may_meet_);
+  }
   [[nodiscard]] Reading reading(std::size_t input) const override {
     // A pair's products mostly take several runs.
     return {3 * share_of(std::ssize(pairs_), std::ssize((input < 2 ? left_ : right_)->tiles))};
@@ -87,7 +97,8 @@ class Expansion final : public PatternOp {
       builder.sweep(wave, std::ssize(lots), [&](Index lot, Step& step) {
         listed[lot - wave.begin] = list_lot(builder, *lots[lot].first, lots[lot].second, step);
       });
-      add_combined(builder, std::move(listed), runs);
+      if (may_meet_) return add_combined(builder, std::move(listed), runs);
+      std::ranges::move(listed, std::back_inserter(runs));
     });
   }
 
@@ -100,17 +111,20 @@ class Expansion final : public PatternOp {
              {operands.input(0).block(a, step), operands.input(1).block(a, step),
               operands.input(2).block(b, step), operands.input(3).block(b, step), ends},
              {run.keys, run.values});
+    if (!may_meet_) return run;
     const problems::SortRun order{.count = run.count, .limit = target.rows * target.cols};
     return sorted(step, target.type, std::move(run), order);
   }
 
   LayoutPtr left_, right_;
+  bool may_meet_;
   std::vector<Pair> pairs_;
 };
 
 /// Its runs are added up apart, so they must not be rounded to `float` in between.
 Handle sum_products(const Tiles& left, const Tiles& right) {
-  const Tiles sums(Expansion::of(widened(left), widened(right)).node);
+  const Tiles sums(
+      Expansion::of(widened(left), widened(right), Expansion::Products::may_meet).node);
   return converted(sums, left.type()).matrix();
 }
 
@@ -147,8 +161,16 @@ Handle matmul(const Handle& left, const Handle& right) {
 }
 
 Handle take_rows(const Handle& matrix, const Handle& indices) {
-  const Tiles choices(sparse::one_hot(indices, rows(matrix), matrix.node->type()).node);
-  return Expansion::of(choices, upright(matrix));
+  constexpr auto distinct = Expansion::Products::are_distinct;
+  const ElementType type = matrix.node->type();
+  // Many of the stored columns are picked in one pass. For a few, the transpose soon pays, since it
+  // is kept for later calls.
+  if (matrix.transposed && 16 * rows(indices) >= rows(matrix)) {
+    const Tiles choices(members_of(indices, rows(matrix), type).node);
+    return make_transpose(Expansion::of(Tiles(matrix.node), choices, distinct));
+  }
+  const Tiles choices(sparse::one_hot(indices, rows(matrix), type).node);
+  return Expansion::of(choices, upright(matrix), distinct);
 }
 
 Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count) {
