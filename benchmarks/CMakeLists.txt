@@ -12,7 +12,8 @@ spillway_compile_by_folder(spillway-bench-page)
 add_executable(spillway-bench
   cases.cpp ceilings.cpp command_line.cpp control_plane.cpp info.cpp json_file.cpp machine.cpp
   main.cpp measure.cpp programs.cpp ranks.cpp read_file.cpp reference.cpp report.cpp threads.cpp
-  check/check_machine.cpp check/links.cpp job.cpp teams.cpp workloads/grids.cpp
+  check/check_machine.cpp check/links.cpp job.cpp predict.cpp steps.cpp teams.cpp
+  workloads/grids.cpp
   workloads/exchange.cpp workloads/graphs.cpp workloads/kmeans.cpp workloads/lenet.cpp
   workloads/lenet_reference.cpp workloads/loops.cpp workloads/planning.cpp workloads/products.cpp
   workloads/streaming.cpp workloads/table.cpp workloads/tiers.cpp)
@@ -57,6 +58,12 @@ if(SPILLWAY_TESTS)
   add_test(NAME bench.control_plane COMMAND spillway-bench control-plane 8 --devices cpu --split 2)
   set_tests_properties(bench.control_plane PROPERTIES PASS_REGULAR_EXPRESSION
     "descent${cost}.*with-read${cost}.*kmeans${cost}.*stencil${cost}0 B ranks")
+  add_test(NAME bench.posing COMMAND spillway-bench control-plane 8 --pose-as-one-of 1024 --runs 1)
+  set_tests_properties(bench.posing PROPERTIES PASS_REGULAR_EXPRESSION
+    "with-read${cost}[1-9][0-9]* B ranks +1 exchanges.*stencil${cost}[1-9][0-9]* B ranks +1 exch")
+  add_test(NAME bench.predict COMMAND spillway-bench predict --gpus 8 64 --gib-per-gpu 2 --runs 1)
+  set_tests_properties(bench.predict PROPERTIES PASS_REGULAR_EXPRESSION
+    "not a measurement.*`logistic` . 8 . [0-9.]+ . 1 .*`stencil` . 64 . [0-9.]+ . 1 .*%")
   add_test(NAME bench.check_machine
            COMMAND spillway-bench check-machine devices.html --quick --devices cpu --split 3)
   set_tests_properties(bench.check_machine PROPERTIES

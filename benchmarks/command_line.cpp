@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <string>
 
 #include "programs.hpp"
@@ -25,6 +26,53 @@ void add_check_machine(CLI::App& app, Settings& settings) {
                            "--program", "--cases", "--dry-run"}) {
     command->excludes(app.get_option(name));
   }
+}
+
+/// For a subcommand that chooses its own work.
+void exclude_workloads(CLI::App& app, CLI::App& command) {
+  command.fallthrough();
+  for (const char* name : {"workloads", "--rows", "--cols", "--scale", "--scaling", "--type",
+                           "--warm-up", "--read", "--program", "--cases", "--dry-run"}) {
+    command.excludes(app.get_option(name));
+  }
+}
+
+constexpr int most_posed_ranks = 1 << 16;
+
+void add_control_plane(CLI::App& app, Settings& settings) {
+  CLI::App* command = app.add_subcommand(
+      "control-plane", "Time steps whose kernels cost nothing, instead of the workloads");
+  command->add_option("blocks", settings.control_plane_blocks, "Blocks of the main operand")
+      ->required()
+      ->check(CLI::Range(Index{1}, Index{std::numeric_limits<std::int32_t>::max()}));
+  command
+      ->add_option("--pose-as-one-of", settings.posed_ranks,
+                   "Be one of this many ranks, each with that many blocks, with kernels off")
+      ->check(CLI::Range(2, most_posed_ranks));
+  exclude_workloads(app, *command);
+  command->excludes(app.get_option("--block-size"));
+}
+
+void add_predict(CLI::App& app, Settings& settings) {
+  CLI::App* command =
+      app.add_subcommand("predict", "Predict the scaling over GPUs that are not at hand");
+  const auto machine = std::make_shared<Prediction>();
+  const auto add = [&](const char* name, auto& value, const char* text, double least, double most) {
+    command->add_option(name, value, text)->check(CLI::Range(least, most))->capture_default_str();
+  };
+  add("--gpus", machine->gpus, "The sizes of the jobs", 2, most_posed_ranks);
+  add("--gpus-per-node", machine->gpus_per_node, "Larger jobs go over the network", 1,
+      most_posed_ranks);
+  add("--gib-per-gpu", machine->gib_per_gpu, "Of the main operand", 0.001, 1024);
+  add("--memory-rate", machine->memory_rate, "A GPU's own, in GB/s", 0.001, 1e6);
+  add("--node-rate", machine->node_rate, "A GPU's link within a node, in GB/s", 0.001, 1e6);
+  add("--network-rate", machine->network_rate, "A GPU's link to other nodes, in GB/s", 0.001, 1e6);
+  add("--node-latency", machine->node_latency, "Of a hop within a node, in us", 0, 1e6);
+  add("--network-latency", machine->network_latency, "Of a hop between nodes, in us", 0, 1e6);
+  command->callback([machine, &settings] { settings.prediction = *machine; });
+  exclude_workloads(app, *command);
+  for (const char* name : {"--json", "--split", "--devices", "--transport"})
+    command->excludes(app.get_option(name));
 }
 
 }  // namespace
@@ -97,18 +145,8 @@ std::optional<int> parse_command_line(int argc, char** argv, Settings& settings)
 
   app.require_subcommand(0, 1);
   add_check_machine(app, settings);
-
-  CLI::App* control_plane = app.add_subcommand(
-      "control-plane", "Time steps whose kernels cost nothing, instead of the workloads");
-  control_plane->add_option("blocks", settings.control_plane_blocks, "Blocks of the main operand")
-      ->required()
-      ->check(extent);
-  control_plane->fallthrough();
-  for (const char* name :
-       {"workloads", "--rows", "--cols", "--scale", "--scaling", "--type", "--block-size",
-        "--warm-up", "--read", "--program", "--cases", "--dry-run"}) {
-    control_plane->excludes(app.get_option(name));
-  }
+  add_control_plane(app, settings);
+  add_predict(app, settings);
 
   try {
     app.parse(argc, argv);

@@ -8,7 +8,8 @@
 namespace bench {
 
 /// Times a step of gradient descent, the same with a read, one of k-means and one of a stencil.
-/// Rank 0 reports its median time for each, its tasks, and its bytes to other devices and ranks.
+/// Rank 0 reports its median time for each, its tasks, its traffic, and the heap that the program's
+/// values and schedules hold by then. A process that poses takes the middle rank's place.
 void time_control_plane(const Settings& settings);
 
 }  // namespace bench

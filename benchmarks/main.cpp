@@ -79,6 +79,10 @@ int main(int argc, char** argv) {
       return 0;
     }
     if (!settings.page_path.empty()) return bench::check_machine(settings) ? 0 : 1;
+    if (settings.prediction) {
+      bench::print_prediction(*settings.prediction, settings);
+      return 0;
+    }
     if (settings.control_plane_blocks) {
       bench::time_control_plane(settings);
       return 0;

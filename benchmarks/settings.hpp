@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "predict.hpp"
 #include "workload.hpp"
 
 namespace bench {
@@ -28,6 +29,8 @@ struct Settings {
   std::string program;    ///< If set, it is run once instead of the workloads.
   /// If set, steps over this many tiny blocks are timed instead of the workloads.
   std::optional<Index> control_plane_blocks;
+  std::optional<int> posed_ranks;        ///< Each then has that many blocks.
+  std::optional<Prediction> prediction;  ///< If set, it is made instead of the workloads.
   /// If set, the machine is checked instead of the workloads, and this page is written.
   std::string page_path;
   bool quick = false;    ///< Of that check.

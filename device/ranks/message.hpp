@@ -38,6 +38,10 @@ class Messages {
     return buffers_.emplace_back(std::make_unique_for_overwrite<std::byte[]>(size_bytes)).get();
   }
   void resize(std::size_t count) { views_.resize(count); }
+  /// Takes up to that much off the start of each.
+  void skip(std::size_t size_bytes) {
+    for (Bytes& view : views_) view = view.subspan(std::min(size_bytes, view.size()));
+  }
 
   [[nodiscard]] std::size_t size() const { return views_.size(); }
   [[nodiscard]] Bytes& operator[](std::size_t rank) { return views_[rank]; }
@@ -71,6 +75,7 @@ class Packer {
     return std::span(message_).last(size_bytes);
   }
 
+  [[nodiscard]] std::size_t size() const { return message_.size(); }
   [[nodiscard]] Message take() { return std::move(message_); }
 
  private:
@@ -98,7 +103,6 @@ class Unpacker {
     return std::exchange(rest_, rest_.subspan(size_bytes)).first(size_bytes);
   }
 
-  [[nodiscard]] std::span<const std::byte> rest() const { return rest_; }
   [[nodiscard]] bool done() const { return rest_.empty(); }
 
  private:

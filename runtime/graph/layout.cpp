@@ -26,8 +26,8 @@ struct SmallestShare {
   }
 };
 
-/// Large blocks are a GPU's, which reads 64 MiB in the time that an operation takes to start.
-constexpr SmallestShare for_a_pass{32, 2};
+/// Large blocks are a GPU's, which reads 32 MiB in about the time that an operation takes to start.
+constexpr SmallestShare for_a_pass{32, 4};
 constexpr SmallestShare for_a_product{32, 8};
 
 Index round_down(Index n) {

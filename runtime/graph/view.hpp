@@ -68,11 +68,13 @@ struct Window {
   /// Along the view's axes that follow nothing it may read any cells, not just one.
   bool is_wide = false;
   std::optional<Rect> part{};  ///< Of the domain, if only shards that meet this read it.
+  /// Cleared if the tasks depend on which blocks are the same, and so cannot be replayed on others.
+  bool replays = true;
 
   /// The rows of its own part, all of each.
   static Window of_rows() { return {{{View::Follows::rows}, {}}, true}; }
   static Window of_all() { return {{{}, {}}, true}; }
-  [[nodiscard]] Window transposed() const { return {view.transposed(), is_wide, part}; }
+  [[nodiscard]] Window transposed() const { return {view.transposed(), is_wide, part, replays}; }
 };
 
 }  // namespace spillway::runtime

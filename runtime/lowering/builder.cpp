@@ -86,25 +86,21 @@ Blocks Builder::join(ElementType type, const Layout& layout, std::vector<Piece> 
   return blocks;
 }
 
-BlockTable Builder::pass_over_result(Replays replays,
-                                     const std::function<BlockPtr(const Rect&, Step&)>& make) {
+BlockTable Builder::pass_over_result(const std::function<BlockPtr(const Rect&, Step&)>& make) {
   const Pass pass{layout(),
                   {{kernels::Sink::store, type(), layout()}},
                   [&](const Rect& rect, Step& step) { return Blocks{make(rect, step)}; },
                   nullptr,
-                  id_,
-                  replays == Replays::yes};
+                  id_};
   return std::move(run_pass(*binding_, pass, owner_->passes())[0]);
 }
 
-BlockTable Builder::sum_over(const Cuts& parts, Replays replays,
-                             const std::function<BlockPtr(Span, Step&)>& make) {
+BlockTable Builder::sum_over(const Cuts& parts, const std::function<BlockPtr(Span, Step&)>& make) {
   const Pass pass{{parts, Cuts(1)},
                   {{kernels::Sink::whole, type(), layout(), {Reduction::sum, type(), true}}},
                   [&](const Rect& rect, Step& step) { return Blocks{make(rect.rows, step)}; },
                   nullptr,
-                  id_,
-                  replays == Replays::yes};
+                  id_};
   return std::move(run_pass(*binding_, pass, owner_->passes())[0]);
 }
 

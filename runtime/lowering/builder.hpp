@@ -54,15 +54,11 @@ class Builder : public Operands {
 
   // For an operation that has `Op::window`s and only this sweep. Each rank then plans its share.
 
-  /// Whether a later step may replay the tasks, which must not depend on which blocks are equal.
-  enum class Replays : bool { no, yes };
   /// As `make_result`, if `make` hardly ever returns a block of an input.
-  BlockTable pass_over_result(Replays replays,
-                              const std::function<BlockPtr(const Rect&, Step&)>& make);
+  BlockTable pass_over_result(const std::function<BlockPtr(const Rect&, Step&)>& make);
   /// A result of one block: the sum of what `make` gives for each of the parts, which are the rows
   /// of its windows' domain.
-  BlockTable sum_over(const Cuts& parts, Replays replays,
-                      const std::function<BlockPtr(Span, Step&)>& make);
+  BlockTable sum_over(const Cuts& parts, const std::function<BlockPtr(Span, Step&)>& make);
 
   /// Whether it may wait for numbers: nothing runs while a plan is explained.
   [[nodiscard]] static bool can_wait();

@@ -22,7 +22,8 @@ Window through(const Window& outer, const Window& inner) {
 
 class FootprintWalk {
  public:
-  explicit FootprintWalk(const Binding& binding) : binding_(&binding) {}
+  FootprintWalk(const Binding& binding, const Layout& domain)
+      : binding_(&binding), domain_(&domain) {}
 
   bool add_kernel(const BoundKernel& kernel, const Window& outer) {
     using Role = Fusion::Load::Role;
@@ -45,6 +46,7 @@ class FootprintWalk {
     for (std::size_t i = 0; const Edge input : plan.inputs_of(id)) {
       const auto window = plan.terms[id].op->window(i++, plan.layout_of(input));
       if (!window || !add_input(input, through(outer, *window))) return false;
+      footprint.replays = footprint.replays && window->replays;
     }
     return true;
   }
@@ -75,7 +77,11 @@ class FootprintWalk {
         footprint.sources.push_back(edge.term);
       return ++inputs_ < most_inputs;
     }
-    if (term.recipe || term.is_made_in_whole_blocks() || ++inputs_ == most_inputs) return false;
+    if (term.recipe || ++inputs_ == most_inputs) return false;
+    if (term.is_made_in_whole_blocks()) {
+      if (window.view.row != View{}.row || term.layout.rows != domain_->rows) return false;
+      window = {{window.view.row, {}}, true, domain_->whole()};
+    }
     const int index = binding_->schedule().kernel_of[edge.term];
     if (index == Schedule::no_kernel) return add_operation(edge.term, window);
     const BoundKernel& kernel = binding_->kernel(index);
@@ -84,6 +90,7 @@ class FootprintWalk {
   }
 
   const Binding* binding_;
+  const Layout* domain_;
   int inputs_ = 0;
 };
 
@@ -91,7 +98,7 @@ class FootprintWalk {
 
 std::optional<Footprint> footprint_of(const Binding& binding, const BoundKernel* kernel,
                                       TermId term, const Layout& domain) {
-  FootprintWalk walk(binding);
+  FootprintWalk walk(binding, domain);
   walk.footprint.signature.layouts.push_back(domain);
   const Window all{.part = domain.whole()};
   if (kernel != nullptr ? !walk.add_kernel(*kernel, all) : !walk.add_operation(term, all)) {

@@ -24,6 +24,7 @@ struct Footprint {
   std::vector<Read> reads;
   std::vector<TermId> sources;  ///< The terms of those, each once.
   Signature signature;
+  bool replays = true;  ///< As all windows on the way say.
 };
 
 /// Of a fused kernel's sweep or, if that is null, of one of the term's own over `domain`. Nothing

@@ -139,6 +139,7 @@ BlockPtr MergeTree::finish_with_ranks(Step& step,
   }
   open_.clear();
   is_share_ = false;
+  fan_in_ = kernels::MergeProblem::max_parts;  // They all lie in one block.
   const std::size_t size_bytes = share_bytes(parts_by_rank);
   const BlockPtr all =
       step.engine().scheduler().make_block(size_bytes * parts_by_rank.size(), false);

@@ -92,7 +92,7 @@ PassWriter::Results play_or_submit(const Binding& binding, const Pass& pass,
   const RankShare* share = entry.share ? &*entry.share : nullptr;
   const Index shards = share != nullptr ? std::ssize(share->shards) : pass.domain.block_count();
   const int earlier_uses = entry.uses < 2 ? entry.uses++ : 2;
-  if (earlier_uses > 0 && pass.may_be_recorded && shards <= most_recorded_shards) {
+  if (earlier_uses > 0 && footprint.replays && shards <= most_recorded_shards) {
     Recording::Arguments arguments{{}, binding.scalars()};
     for (const TermId id : footprint.sources)
       arguments.sources.push_back(binding.term(id).blocks.get());
@@ -111,7 +111,7 @@ PassWriter::Results play_or_submit(const Binding& binding, const Pass& pass,
 std::optional<Footprint> useful_footprint(const Binding& binding, const Pass& pass) {
   const bool has_ranks = binding.engine().cluster() != nullptr;
   if (pass.domain.block_count() == 1 || scheduler::Rehearsal::current() != nullptr ||
-      (has_ranks ? scheduler::Alone::now() : !pass.may_be_recorded)) {
+      (has_ranks && scheduler::Alone::now())) {
     return std::nullopt;
   }
   auto footprint = footprint_of(binding, pass.kernel, pass.term, pass.domain);

@@ -28,7 +28,6 @@ struct Pass {
   /// Whose footprint it has: the kernel's, or else the term's.
   const BoundKernel* kernel = nullptr;
   TermId term = 0;
-  bool may_be_recorded = true;
 };
 
 /// What a stage keeps of its latest passes. It changes no task's inputs, and no bits.

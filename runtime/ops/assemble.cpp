@@ -58,7 +58,7 @@ class Assemble final : public BlockOp {
   BlockTable lower(Builder& builder) const override {
     constexpr std::size_t few = 16;
     if (const auto main = pastes.size() <= few ? main_paste(builder) : std::nullopt) {
-      return builder.pass_over_result(Builder::Replays::yes, [&](const Rect& rect, Step& step) {
+      return builder.pass_over_result([&](const Rect& rect, Step& step) {
         return fill(builder, rect, all_pastes(), step, main).block;
       });
     }

@@ -139,15 +139,15 @@ BlockTable Product::lower(Builder& builder) const {
   std::ignore = table_size(inner_.count());
   if (sums_partials_) return sum_partial_products(builder);
   if (is_grid(builder.layout()) || inner_.count() > 1) return accumulate_tile_groups(builder);
-  // Whether it multiplies a block by itself depends on the blocks, so it is never replayed.
-  return builder.pass_over_result(Builder::Replays::no, [&](const Rect& rect, Step& step) {
-    return make(builder, rect, step).block;
-  });
+  return builder.pass_over_result(
+      [&](const Rect& rect, Step& step) { return make(builder, rect, step).block; });
 }
 
 std::optional<Window> Product::window(std::size_t input, const Layout& /*of_input*/) const {
-  if (sums_partials_) return input == 0 ? Window::of_rows().transposed() : Window::of_rows();
-  return input == 0 ? Window::of_rows() : Window::of_all();
+  if (sums_partials_ && form_ != Form::whole) return std::nullopt;
+  Window window = sums_partials_ || input == 0 ? Window::of_rows() : Window::of_all();
+  window.replays = false;  // A block times itself takes another kernel.
+  return sums_partials_ && input == 0 ? window.transposed() : window;
 }
 
 /// For a result that is small beside its operands: each part is multiplied where it lives.
@@ -162,7 +162,7 @@ BlockTable Product::sum_partial_products(Builder& builder) const {
       multiply(builder, rect, inner, step, product);
       return product;
     };
-    if (blocks.size() == 1) return builder.sum_over(inner_, Builder::Replays::no, partial);
+    if (blocks.size() == 1) return builder.sum_over(inner_, partial);
     blocks[block] = builder.sum_blocks(
         builder.type(), rect.cells(), inner_.count(),
         [&](Index part, Step& step) { return partial(inner_[part], step); }, block);

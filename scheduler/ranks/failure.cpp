@@ -123,11 +123,12 @@ std::exception_ptr get_failure(device::Unpacker& from, int rank) {
 
 void throw_any_failure(device::Messages& messages, const std::exception_ptr& own, int rank) {
   if (own) std::rethrow_exception(own);
-  for (std::size_t other = 0; other < messages.size(); ++other) {
-    device::Unpacker its(messages[other]);
-    if (const auto error = get_failure(its, rank)) std::rethrow_exception(error);
-    messages[other] = its.rest();
+  for (const auto message : messages) {
+    if (device::Unpacker(message).get<Kind>() == Kind::none) continue;
+    device::Unpacker its(message);
+    std::rethrow_exception(get_failure(its, rank));
   }
+  messages.skip(sizeof(Kind));
 }
 
 }  // namespace spillway::scheduler

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstring>
 #include <map>
 
 #include "device/fork.hpp"
@@ -140,21 +141,19 @@ Messages Rounds::meet(const Ticket& ticket, const Message& mine) {
   const std::string where = ticket.call != nullptr
                                 ? fmt::format("in {}, while {}", ticket.call, ticket.doing)
                                 : fmt::format("while {}", ticket.doing);
-  Messages messages = ranks_->all_gather(
-      device::Packer().put(ticket.hash).put_text(ticket.doing).append(mine).take(), where);
+  device::Packer packer;
+  const std::size_t head_bytes = packer.put(ticket.hash).put_text(ticket.doing).size();
+  Messages messages = ranks_->all_gather(packer.append(mine).take(), where);
   ++traffic_->meetings;
   const auto agrees = [&](Messages::Bytes message) {
-    return device::Unpacker(message).get<std::uint64_t>() == ticket.hash;
+    return std::memcmp(message.data(), &ticket.hash, sizeof ticket.hash) == 0;
   };
   if (!std::ranges::all_of(messages, agrees)) {
     part(std::make_exception_ptr(disagreement(messages)));
     std::rethrow_exception(parting());
   }
-  for (std::size_t rank = 0; rank < messages.size(); ++rank) {
-    device::Unpacker its(messages[rank].subspan(sizeof ticket.hash));
-    std::ignore = its.next(its.get<std::size_t>());
-    messages[rank] = its.rest();
-  }
+  // Only those that shut down may word it differently, and they have nothing more to say.
+  messages.skip(head_bytes);
   return messages;
 }
 

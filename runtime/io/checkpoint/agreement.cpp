@@ -22,8 +22,8 @@ device::Messages agree(Engine& engine, std::string_view doing,
     if (device::Unpacker its(messages[rank]); !its.get<bool>()) {
       throw FileError{its.get_text() + (rank == 0 ? "" : fmt::format(" (on rank {})", rank))};
     }
-    messages[rank] = messages[rank].subspan(sizeof(bool));
   }
+  messages.skip(sizeof(bool));
   return messages;
 }
 

@@ -46,8 +46,7 @@ class GroupSums final : public WholeOp {
                  {table});
         return table;
       };
-      if (parts_.cols.count() == 1)
-        return builder.sum_over(parts_.rows, Builder::Replays::yes, sum_rows);
+      if (parts_.cols.count() == 1) return builder.sum_over(parts_.rows, sum_rows);
       const auto sum_part = [&](Index part, Step& step) {
         return sum_rows(parts_.rows[part], step);
       };
