@@ -132,6 +132,7 @@ struct Block : std::enable_shared_from_this<Block> {
   bool travelled = false;  ///< Any rank may have a replica.
   /// Every other rank has a `replica` for good, which is spilled as its own blocks are.
   bool is_everywhere = false;
+  bool held_work_back = false;  ///< Only its absence has kept some work from going to all ranks.
 
   /// The ranks that it has been sent to, in order. Only its owner knows them all.
   std::vector<int> receivers;

@@ -42,6 +42,7 @@ void save(const std::filesystem::path& path, const std::vector<NamedMatrix>& mat
     runtime::check_together(fmt::format("save, at {}", excerpt(name)), matrices[0].matrix_, matrix);
     named.push_back({name, &matrix});
   }
+  named[0].matrix->node->engine()->refuse_if_posing("save");
   checkpoint::save(path, named);
 }
 

@@ -156,6 +156,7 @@ Handle Runtime::read_file(ElementType type, const std::filesystem::path& path,
 void detail::write(const std::filesystem::path& path, const Handle& matrix,
                    const WriteOptions& options) {
   const CallScope scope("write", {&matrix});
+  matrix.node->engine()->refuse_if_posing("write");
   Engine& engine = *matrix.node->engine();
   const bool writes = engine.together() == nullptr || engine.rank() == 0;
   const auto on_writer = [&](const std::function<void()>& work) {

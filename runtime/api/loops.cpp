@@ -27,6 +27,7 @@ using LoopResults = scheduler::Cluster::LoopResults;
 bool run_loop(const runtime::EnginePtr& engine, Index begin, Index end,
               const std::function<void(Index)>& body, const ParforOptions& options,
               const LoopResults& results) {
+  engine->refuse_if_posing("parfor");
   scheduler::Cluster* cluster = engine->together();
   if (cluster != nullptr) runtime::SharedCollections::of(*engine).note_loop();
   if (begin == end) return false;

@@ -1,6 +1,9 @@
 #include "runtime/core/engine.hpp"
 
+#include <fmt/format.h>
+
 #include <cstdio>
+#include <spillway/errors.hpp>
 
 #include "runtime/core/refusal.hpp"
 
@@ -25,6 +28,12 @@ Engine::~Engine() {
   if (!farewell_) return;
   if (!device::process_is_exiting()) finish_work();
   farewell_(true);
+}
+
+void Engine::refuse_if_posing(std::string_view what) const {
+  if (!is_posing()) return;
+  throw ArgumentError{fmt::format(
+      "a Runtime that poses as a rank has no cells and no other ranks, so it cannot run {}", what)};
 }
 
 Index Engine::site_count() const {

@@ -53,6 +53,8 @@ class Engine {
   [[nodiscard]] int ranks() const { return cluster_ ? cluster_->size() : 1; }
   /// See `pose_as_rank`.
   [[nodiscard]] bool is_posing() const { return settings_.memory.skips_kernels; }
+  /// @throws ArgumentError, which names `what`, if it is.
+  void refuse_if_posing(std::string_view what) const;
   /// The devices that this thread's work is spread over: all ranks', unless it works alone.
   [[nodiscard]] Index site_count() const;
   [[nodiscard]] int owner_of(const scheduler::Block& block) const {

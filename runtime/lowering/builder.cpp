@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <spillway/errors.hpp>
 
 #include "runtime/lowering/merge_tree.hpp"
 #include "runtime/lowering/pass.hpp"
@@ -122,10 +121,7 @@ void in_waves(const Engine& engine, Index count, const std::function<void(Span)>
 }
 
 std::vector<std::vector<Index>> read_numbers(Engine& engine, const Blocks& blocks) {
-  if (engine.is_posing()) {
-    throw ArgumentError{
-        "a Runtime that poses as a rank has no cells, and this call's work depends on them"};
-  }
+  engine.refuse_if_posing("an operation whose work depends on cells");
   const bool together = engine.together() != nullptr;
   const auto messages = engine.gather("counting cells", [&](device::Packer& mine) {
     for (BlockPtr block : together ? engine.own_blocks(blocks) : blocks) {

@@ -58,13 +58,31 @@ std::size_t Router::site_of(const Task& task) const {
   return sites_.site_of(leader != nullptr ? leader->site : task.shard);
 }
 
-bool Router::is_for_all(const Task& task) const {
+bool Router::is_small_work(const Task& task) const {
   const auto is_small = [&](const Task::Output& its) {
     return its.block->size_bytes <= shared_bytes_;
   };
   return !task.shard && task.call.kernel && task.call.kernel->is_pure() &&
-         std::ranges::all_of(task.inputs, &Block::is_everywhere) &&
          std::ranges::all_of(task.outputs, is_small);
+}
+
+// Otherwise a loop would have to broadcast what it computes from them at every step.
+void Router::spread_constants(const Task& task) {
+  const auto can_be_everywhere = [&](const BlockPtr& input) {
+    return input->is_everywhere || (!input->sharded && input->size_bytes <= shared_bytes_);
+  };
+  if (std::ranges::none_of(task.inputs, &Block::is_everywhere) ||
+      !std::ranges::all_of(task.inputs, can_be_everywhere)) {
+    return;
+  }
+  const auto lasts = [](const BlockPtr& input) {
+    return input->is_everywhere || input->held_work_back;
+  };
+  const bool all_last = std::ranges::all_of(task.inputs, lasts);
+  for (const BlockPtr& input : task.inputs) {
+    input->held_work_back = true;
+    if (all_last) spread(input);
+  }
 }
 
 std::optional<std::size_t> Router::stage_of(const Block& block) const {
@@ -176,6 +194,8 @@ void Router::add(TaskList tasks) {
       tasks.pop_front();
       continue;
     }
+    const bool is_small = is_small_work(task);
+    if (is_small && !plans_share_) spread_constants(task);
     const std::size_t site = site_of(task);
     const int rank = sites_.rank_of(site);
     Needs needs = needs_of(task, rank);
@@ -188,7 +208,7 @@ void Router::add(TaskList tasks) {
       bytes_[whose] += device::aligned(size_bytes);
     stages_.resize(std::max(stages_.size(), needs.stage + 1));
     add_transfers(task, rank, needs.stage);
-    const bool is_everywhere = is_for_all(task);
+    const bool is_everywhere = is_small && std::ranges::all_of(task.inputs, &Block::is_everywhere);
     for (Task::Output& output : task.outputs) {
       name(*output.block, site);
       if (!plans_share_ || needs.stage > 0) made_in_.emplace(output.block->id, needs.stage);

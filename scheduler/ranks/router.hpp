@@ -80,7 +80,8 @@ class Router {
   };
 
   [[nodiscard]] std::size_t site_of(const Task& task) const;
-  [[nodiscard]] bool is_for_all(const Task& task) const;
+  [[nodiscard]] bool is_small_work(const Task& task) const;
+  void spread_constants(const Task& task);
   [[nodiscard]] std::optional<std::size_t> stage_of(const Block& block) const;
   [[nodiscard]] Needs needs_of(const Task& task, int rank) const;
   [[nodiscard]] bool fits(const Needs& needs) const;

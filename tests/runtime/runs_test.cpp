@@ -1,4 +1,4 @@
-// Resident blocks are launched as runs, which must behave as their tasks would one by one.
+// From its second time on, a pass is launched as runs, which must behave as their tasks would.
 #include <gmock/gmock.h>
 
 #include "tests/support/job.hpp"
@@ -13,10 +13,14 @@ TEST_P(Runs, AreSplitWhenTheirMemoryIsNotFree) {
   const auto compute = [&](const Tiers& tiers) {
     start(tiers);
     const auto x = rt().random_normal<double>(24 * panel_rows, panel_cols, 1).eval();
-    reset_stats();
-    const auto doubled = x * 2;
-    const auto sums = sum(x * x, per_col);
-    eval(doubled, sums);
+    Matrix<double> doubled;
+    Matrix<double> sums;
+    for (int step = 0; step < 2; ++step) {
+      doubled = x * 2;
+      sums = sum(x * x, per_col);
+      reset_stats();
+      eval(doubled, sums);
+    }
     const Stats stats = settled_stats();
     return std::tuple(sums.to_vector(), doubled.to_vector(), stats.tasks, stats.evictions > 0);
   };
@@ -40,9 +44,31 @@ TEST_P(Runs, NeedNoMoreRoomThanTheirTasks) {
   EXPECT_TRUE((Counting{x, 3}.reads_back()));
 }
 
+TEST_P(Runs, OfSeveralKernelsAreSplitToo) {
+  const auto smooth = [&](const Tiers& tiers) {
+    start(tiers);
+    constexpr Index rows = 200 * panel_rows / 8;
+    auto grid = rt().random_uniform<double>(rows, panel_cols, 1).eval();
+    const Range inner{1, panel_cols - 1};
+    for (int step = 0; step < 4; ++step) {
+      grid.set({1, rows - 1}, inner,
+               (grid.slice({0, rows - 2}, inner) + grid.slice({2, rows}, inner)) / (step + 2));
+      grid.eval();
+    }
+    return grid.to_vector();
+  };
+  constexpr Bytes eighth{panel_size.count / 8};
+  EXPECT_TRUE(smooth({.device = 210, .host = 256, .block_size = eighth}) ==
+              smooth({.device = 1024, .block_size = eighth}));
+}
+
 TEST_P(Runs, PassAFailureOnlyToTheJobsThatReadIt) {
   start({.device = 64});
   auto x = panels(8).matrix;
+  for (int step = 0; step < 2; ++step) {
+    (x + 1).eval();
+    std::ignore = sum(x).item();
+  }
   const auto singular = solve(rt().zeros<double>(2, 2), rt().full<double>(2, 1, 1));
   x.set({0, 2}, {0, 1}, singular);
   x.eval();
@@ -56,10 +82,11 @@ TEST_P(Runs, RunWhereTheirBlocksAre) {
   SPILLWAY_REQUIRE_ONE_PROCESS();
   start({.device = 64, .split = 4});
   const Counting x = panels(32);
+  EXPECT_TRUE(x.adds_up());
   reset_stats();
   EXPECT_TRUE(x.adds_up());
   EXPECT_THAT(settled_stats().tasks_per_device, testing::Each(testing::Ge(8U)));
-  EXPECT_LE(settled_stats().bytes_between_devices, 3 * 8 * panel_cols * sizeof(double));
+  EXPECT_LE(settled_stats().bytes_between_devices, 3 * panel_cols * sizeof(double));
 }
 
 }  // namespace

@@ -65,7 +65,8 @@ void explain(const Make& make) {
 /// A runtime that plans and dispatches as one of `ranks` would, with no other rank, no GPU and no
 /// kernel, to show the host's time and the `Stats` of a job before it is run. `split` is each
 /// rank's number of devices, and `device_memory` takes only addresses. Reads give no cells.
-/// @throws ArgumentError if there is no such rank. So do calls whose work depends on cells.
+/// @throws ArgumentError if there is no such rank. So do `parfor`, `write`, `save`, and calls whose
+/// work depends on cells.
 [[nodiscard]] inline Runtime pose_as_rank(int rank, int ranks, Options options = {}) {
   return detail::posing_runtime(rank, ranks, std::move(options));
 }
