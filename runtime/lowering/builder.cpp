@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <spillway/errors.hpp>
 
 #include "runtime/lowering/merge_tree.hpp"
 #include "runtime/lowering/pass.hpp"
@@ -86,25 +85,21 @@ Blocks Builder::join(ElementType type, const Layout& layout, std::vector<Piece> 
   return blocks;
 }
 
-BlockTable Builder::pass_over_result(Replays replays,
-                                     const std::function<BlockPtr(const Rect&, Step&)>& make) {
+BlockTable Builder::pass_over_result(const std::function<BlockPtr(const Rect&, Step&)>& make) {
   const Pass pass{layout(),
                   {{kernels::Sink::store, type(), layout()}},
                   [&](const Rect& rect, Step& step) { return Blocks{make(rect, step)}; },
                   nullptr,
-                  id_,
-                  replays == Replays::yes};
+                  id_};
   return std::move(run_pass(*binding_, pass, owner_->passes())[0]);
 }
 
-BlockTable Builder::sum_over(const Cuts& parts, Replays replays,
-                             const std::function<BlockPtr(Span, Step&)>& make) {
+BlockTable Builder::sum_over(const Cuts& parts, const std::function<BlockPtr(Span, Step&)>& make) {
   const Pass pass{{parts, Cuts(1)},
                   {{kernels::Sink::whole, type(), layout(), {Reduction::sum, type(), true}}},
                   [&](const Rect& rect, Step& step) { return Blocks{make(rect.rows, step)}; },
                   nullptr,
-                  id_,
-                  replays == Replays::yes};
+                  id_};
   return std::move(run_pass(*binding_, pass, owner_->passes())[0]);
 }
 
@@ -126,10 +121,7 @@ void in_waves(const Engine& engine, Index count, const std::function<void(Span)>
 }
 
 std::vector<std::vector<Index>> read_numbers(Engine& engine, const Blocks& blocks) {
-  if (engine.is_posing()) {
-    throw ArgumentError{
-        "a Runtime that poses as a rank has no cells, and this call's work depends on them"};
-  }
+  engine.refuse_if_posing("an operation whose work depends on cells");
   const bool together = engine.together() != nullptr;
   const auto messages = engine.gather("counting cells", [&](device::Packer& mine) {
     for (BlockPtr block : together ? engine.own_blocks(blocks) : blocks) {

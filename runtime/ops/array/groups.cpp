@@ -55,7 +55,7 @@ class GroupSums final : public WholeOp {
       };
       // Such a pass ends with the tables of all ranks in one block, so they must be small.
       if (parts_.cols.count() == 1 && are_few) {
-        return builder.sum_over(parts_.rows, Builder::Replays::yes, sum_rows);
+        return builder.sum_over(parts_.rows, sum_rows);
       }
       const auto sum_part = [&](Index part, Step& step) {
         return sum_rows(parts_.rows[part], step);
