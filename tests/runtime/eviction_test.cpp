@@ -341,7 +341,8 @@ TEST_P(Exhaustion, TasksWithInputsOnTheDiskAndNoRoomForResultsAreRefused) {
   const Counting filler = panels(11);
   const auto body = [&](Index i) {
     const auto part = stored.matrix.slice({i * panel_rows, (i + 1) * panel_rows});
-    EXPECT_THROW((void)cumsum(part, per_row).to_vector(), OutOfMemory);
+    // The tiers have room for one more block, and this scan also needs scratch.
+    EXPECT_THROW((void)cumsum(part, per_col).to_vector(), OutOfMemory);
   };
   rt().parfor(0, 16, body, {.workers = 4});
   EXPECT_TRUE(stored.reads_back());
