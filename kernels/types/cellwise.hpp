@@ -55,6 +55,12 @@ SPILLWAY_PORTABLE T magnitude(T x) {
   }
 }
 
+/// `pow(x, 0.5)`, which differs from `sqrt(x)` at -0 and at minus infinity.
+template <class T>
+SPILLWAY_PORTABLE T half_power(T x) {
+  return sqrt(x == 0 || x == lowest<T>() ? fabs(x) : x);
+}
+
 template <class T>
 SPILLWAY_PORTABLE T logistic(T x) {
   const T small = exp(-fabs(x));  // Never overflows, so the lower tail keeps its digits.

@@ -127,11 +127,13 @@ Handle binary(Operation operation, Operand left, Operand right) {
   return call(kernels::name_of(operation).data(), {first, matrix_or(right, left.matrix)}, [&] {
     const Handle peer = *first;
     const ElementType type = peer.node->type();
-    Handle a = to_matrix(left, peer, type);
-    if (operation == Operation::pow && right.is_number && right.bits == bits_of(type, 2)) {
-      return build_map(Operation::multiply, {a, a});
+    auto operands = list_of(to_matrix(left, peer, type), to_matrix(right, peer, type));
+    if (operation != Operation::pow || !right.is_number) {
+      return build_map(operation, std::move(operands));
     }
-    return build_map(operation, list_of(std::move(a), to_matrix(right, peer, type)));
+    return cellwise(operation, std::move(operands), [&](std::vector<Handle> dense) {
+      return make_power(std::move(dense[0]), right.bits);
+    });
   });
 }
 

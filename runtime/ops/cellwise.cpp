@@ -3,7 +3,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <array>
+#include <cmath>
 #include <deque>
+#include <optional>
 #include <spillway/detail/operands.hpp>
 #include <spillway/errors.hpp>
 #include <utility>
@@ -54,6 +58,19 @@ const Handle* find_leader(const std::vector<Handle>& inputs, Index cells) {
   }
   return leader;
 }
+
+/// A power and its reciprocal, as a function of the base or of its square root.
+struct SmallPower {
+  double exponent = 1;
+  bool takes_root = false;
+  std::optional<Operation> then;
+};
+
+// Each is a kernel of its own, so the list is short: any other exponent is a parameter of one.
+constexpr std::array small_powers{
+    SmallPower{0.5, true, std::nullopt},    SmallPower{1, false, std::nullopt},
+    SmallPower{1.5, true, Operation::cube}, SmallPower{2, false, Operation::square},
+    SmallPower{3, false, Operation::cube},  SmallPower{4, false, Operation::fourth_power}};
 
 }  // namespace
 
@@ -139,6 +156,24 @@ Handle make_where(Handle condition, Handle if_true, Handle if_false) {
   }
   return make_map(Operation::where, type,
                   {std::move(condition), std::move(if_true), std::move(if_false)});
+}
+
+Handle make_power(Handle base, std::uint64_t exponent_bits) {
+  const ElementType type = base.node->type();
+  const double exponent = kernels::with_real_type(
+      type, [&]<class T>(T) -> double { return kernels::from_bits<T>(exponent_bits); });
+  const auto* small = std::ranges::find(small_powers, std::abs(exponent), &SmallPower::exponent);
+  if (small == small_powers.end()) {
+    Handle number = make_number(base.node->engine(), type, exponent_bits);
+    return apply(Operation::pow, std::move(base), std::move(number));
+  }
+  // In this order, a step overflows only if the result does.
+  if (small->takes_root) base = apply(Operation::half_power, std::move(base));
+  if (exponent < 0) {
+    Handle one = number_like(base, 1);
+    base = apply(Operation::divide, std::move(one), std::move(base));
+  }
+  return small->then ? apply(*small->then, std::move(base)) : base;
 }
 
 Handle make_diagonal_mask(const EnginePtr& engine, Index n) {

@@ -44,6 +44,9 @@ Handle make_iota(const EnginePtr& engine, Index rows);
 Handle make_map(Operation operation, ElementType type, std::vector<Handle> inputs);
 Handle make_cast(Handle matrix, ElementType type);
 Handle make_where(Handle condition, Handle if_true, Handle if_false);
+/// `pow` with a number, which is given in the representation of the base's real type. A few small
+/// exponents take products, a quotient and a square root instead, with the same special values.
+Handle make_power(Handle base, std::uint64_t exponent_bits);
 /// 1 on the diagonal, as `Index`.
 Handle make_diagonal_mask(const EnginePtr& engine, Index n);
 /// `value`, exactly, in the representation of `type`.

@@ -1,12 +1,16 @@
+#include <gmock/gmock.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <sstream>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "tests/support/cost.hpp"
 #include "tests/support/fixture.hpp"
 
 namespace spillway::test {
@@ -102,6 +106,8 @@ std::vector<Unary<T>> unary_operations() {
          {"sinh", spillway::sinh<T>, [](T x) { return std::sinh(x); }, inexact},
          {"cosh", spillway::cosh<T>, [](T x) { return std::cosh(x); }, inexact},
          {"tanh", spillway::tanh<T>, [](T x) { return std::tanh(x); }, inexact},
+         {"erf", spillway::erf<T>, [](T x) { return std::erf(x); }, inexact},
+         {"erfc", spillway::erfc<T>, [](T x) { return std::erfc(x); }, inexact},
          {"sigmoid", sigmoid<T>, [](T x) { return 1 / (1 + std::exp(-x)); }, inexact}});
   }
   return operations;
@@ -244,6 +250,26 @@ class Cellwise : public ConfiguredTest {
     }
   }
 
+  template <Real T>
+  void check_small_powers() {
+    using Limits = std::numeric_limits<T>;
+    HostMatrix host = operand_pair<T>().first;
+    // Their powers are near the ends of the range, where a careless order of steps overflows.
+    host(300, 0) = -Limits::denorm_min();
+    host(300, 1) = 2 * std::sqrt(Limits::max());
+    host(300, 2) = std::sqrt(Limits::min());
+    const Matrix<T> matrix = upload<T>(host);
+    Tolerance tolerance = approximate<T>;
+    tolerance.absolute = 2 * Limits::denorm_min();
+    for (const double size : {0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0}) {
+      for (const auto exponent : {static_cast<T>(size), static_cast<T>(-size)}) {
+        const HostMatrix wanted = reference::map(
+            host, [&](Cell x) -> Cell { return std::pow(static_cast<T>(x), exponent); });
+        EXPECT_TRUE(matches(pow(matrix, exponent), wanted, tolerance)) << exponent;
+      }
+    }
+  }
+
   template <Element T>
   void check_broadcasts(Index rows, Index cols) {
     const HostMatrix whole = ordinary_values<T>(rows, cols, Seed{3});
@@ -276,6 +302,29 @@ TEST_P(Cellwise, ANumberMayBeOnEitherSide) {
   check_numbers<float>();
   check_numbers<double>();
   check_numbers<Index>();
+}
+
+TEST_P(Cellwise, SmallPowersHaveTheSpecialValuesOfPow) {
+  check_small_powers<float>();
+  if (!on_gpu()) check_small_powers<double>();
+}
+
+TEST_P(Cellwise, OnlyAFewExponentsHaveSchedulesOfTheirOwn) {
+  const Matrix<double> x = upload(ordinary_values<double>(5, 3, Seed{1}));
+  const auto calls_pow = [&](double exponent) {
+    std::ostringstream plan;
+    explain(pow(x, exponent), plan);
+    return testing::Value(plan.str(), testing::ContainsRegex("pow[^e]"));
+  };
+  for (const double exponent : {0.5, -0.5, -1.0, 1.5, 2.0, -2.0, 3.0, 4.0}) {
+    EXPECT_FALSE(calls_pow(exponent)) << exponent;
+  }
+  EXPECT_TRUE(calls_pow(5));
+  pow(x, 4.5).eval();
+  const Cost rest = cost_of(rt(), [&] {
+    for (int halves = 10; halves < 50; ++halves) pow(x, halves / 2.0).eval();
+  });
+  EXPECT_EQ(rest.schedules_built, 0U);
 }
 
 TEST_P(Cellwise, BroadcastsOverRowPanels) {

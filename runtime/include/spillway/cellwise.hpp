@@ -75,6 +75,8 @@ SPILLWAY_UNARY(Real, atan, atan)
 SPILLWAY_UNARY(Real, sinh, sinh)
 SPILLWAY_UNARY(Real, cosh, cosh)
 SPILLWAY_UNARY(Real, tanh, tanh)
+SPILLWAY_UNARY(Real, erf, erf)
+SPILLWAY_UNARY(Real, erfc, erfc)  // 1 - erf, with all its digits in the upper tail
 SPILLWAY_UNARY(Real, sigmoid, sigmoid)
 SPILLWAY_UNARY(Real, is_nan, is_nan)
 #undef SPILLWAY_UNARY

@@ -31,6 +31,9 @@ Domain domain_of(Kind kind) {
     case Kind::tan:
     case Kind::asin:
     case Kind::acos: return {-0.75, 0.75, 2};
+    case Kind::erf:
+    case Kind::erfc: return {-infinity, infinity, 2};
+    case Kind::small_powers: return {0.5, 2, 44};
     case Kind::pow: return {0.5, 2, 16};
     default: return {};
   }
@@ -72,8 +75,12 @@ Estimate estimate_function(Kind kind, const Step& a, const Step& b) {
     case Kind::atan: return of([](Cell p) { return std::atan(p); });
     case Kind::sinh: return of([](Cell p) { return std::sinh(p); });
     case Kind::cosh: return of([](Cell p) { return std::cosh(p); });
+    case Kind::erf: return of([](Cell p) { return std::erf(p); });
+    case Kind::erfc: return of([](Cell p) { return std::erfc(p); });
     case Kind::is_nan: return exactly([](Cell p, Cell) { return p < 0; });
     case Kind::square: return smooth(x * x);
+    case Kind::small_powers:
+      return of([](Cell p) { return std::pow(p, 3) + std::pow(p, 4) + std::pow(p, -1.5L); });
     case Kind::casts: return exactly([](Cell p, Cell) { return std::floor((3 * p + 1) / 2); });
     case Kind::divide:
       return {x / reference::map(b.wanted, divisor), a.error + (b.error + 3) * a.magnitude};
@@ -122,8 +129,11 @@ Matrix<T> apply_function(Kind kind, const Matrix<T>& a, const Matrix<T>& b) {
     case Kind::atan: return atan(x);
     case Kind::sinh: return sinh(x);
     case Kind::cosh: return cosh(x);
+    case Kind::erf: return erf(x);
+    case Kind::erfc: return erfc(x);
     case Kind::is_nan: return is_nan(sqrt(x));
     case Kind::square: return pow(x, 2);
+    case Kind::small_powers: return pow(x, 3) + pow(x, 4) + pow(x, -1.5);
     case Kind::casts: {
       using Other = std::conditional_t<std::is_same_v<T, float>, double, float>;
       const Matrix<Index> whole = x.template cast<Other>().template cast<Index>();

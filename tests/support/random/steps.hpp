@@ -20,7 +20,8 @@ namespace spillway::test::steps {
   X(take_rows) X(to_dense) X(to_sparse)                                                            \
   /* Functions of a cell. */                                                                       \
   X(negate) X(sign) X(round) X(floor) X(ceil) X(sqrt) X(exp) X(expm1) X(log) X(log1p) X(sin)       \
-  X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(is_nan) X(square) X(casts)               \
+  X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(erf) X(erfc) X(is_nan) X(square)         \
+  X(small_powers) X(casts)                                                                         \
   /* Functions of two cells. */                                                                    \
   X(divide) X(pow) X(mod) X(floor_div) X(minimum) X(comparisons) X(logic) X(assignments)           \
   /* Generators, reductions and array operations. */                                               \

@@ -22,6 +22,10 @@
   ROW(floor,         1, real,  cheap, true,                       floor(a))                             \
   ROW(ceil,          1, real,  cheap, true,                       ceil(a))                              \
   ROW(sqrt,          1, real,  cheap, true,                       sqrt(a))                              \
+  ROW(half_power,    1, real,  cheap, true,                       half_power(a))                        \
+  ROW(square,        1, real,  cheap, true,                       a * a)                                \
+  ROW(cube,          1, real,  cheap, true,                       a * a * a)                            \
+  ROW(fourth_power,  1, real,  cheap, true,                       (a * a) * (a * a))                    \
   ROW(exp,           1, real,  dear,  false,                      exp(a))                               \
   ROW(expm1,         1, real,  dear,  true,                       expm1(a))                             \
   ROW(log,           1, real,  dear,  false,                      log(a))                               \
@@ -35,6 +39,8 @@
   ROW(sinh,          1, real,  dear,  true,                       sinh(a))                              \
   ROW(cosh,          1, real,  dear,  false,                      cosh(a))                              \
   ROW(tanh,          1, real,  dear,  true,                       tanh(a))                              \
+  ROW(erf,           1, real,  dear,  true,                       erf(a))                               \
+  ROW(erfc,          1, real,  dear,  false,                      erfc(a))                              \
   ROW(sigmoid,       1, real,  dear,  false,                      logistic(a))                          \
   ROW(is_nan,        1, real,  cheap, true,                       is_nan(a))                            \
   ROW(add,           2, all,   cheap, a == b,                     wrapping(a) + wrapping(b))            \
