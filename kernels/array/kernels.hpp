@@ -6,6 +6,7 @@
 #include "kernels/array/scans.hpp"
 #include "kernels/array/selections.hpp"
 #include "kernels/array/sorts.hpp"
+#include "kernels/array/top_k.hpp"
 #include "kernels/machine/machine_kernel.hpp"
 
 namespace spillway::kernels::array {
@@ -20,6 +21,7 @@ void add_kernels(Registry& registry) {
   add_kernel<Machine, RestoreCells>(registry);
   add_kernel<Machine, CountDigits, Takes::real_cells>(registry);
   add_kernel<Machine, ChooseDigits, Takes::real_cells>(registry);
+  add_kernel<Machine, KeepBest>(registry);
   add_kernel<Machine, PickLines>(registry);
   add_kernel<Machine, BucketNames>(registry);
   add_kernel<Machine, SplitCells>(registry);

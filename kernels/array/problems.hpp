@@ -122,6 +122,19 @@ struct ChooseDigits {
   std::vector<Index> ranks;  ///< Ascending. Only the first pass has them.
 };
 
+/// (lines, perhaps their cells' positions with the same strides) -> (the k largest or smallest
+/// cells of each, in order, with ties to the first; their positions), line after line.
+struct KeepBest {
+  static constexpr std::string_view kernel_name = "top k";
+  /// A GPU's warp keeps twice as many in shared memory.
+  static constexpr Index most_kept = 1024;
+
+  Lines lines;
+  Index k = 1;  ///< At most a line's length.
+  bool largest = false;
+  Index first_position = 0;  ///< If there are no positions.
+};
+
 /// (names, lines) -> copies line `names[i] - first_name`, if there is one, to line i of the output.
 struct PickLines {
   static constexpr std::string_view kernel_name = "take";

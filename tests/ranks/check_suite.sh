@@ -20,7 +20,7 @@ sparse='SparseCreation SparseCellwise SparseReducing SparseShaping SparseProduct
   Checkpoints CheckpointFiles CheckpointFormat CheckpointsUnderPressure'
 algorithms='Conditioning Factoring FactoringUnderPressure LeastSquares Scanning Indexing Sorting Norms Collecting
   MappingBlocks DeviceAccess OwnCodeUnderPressure NnConvolution NnPooling NnLstm NnCellwise
-  NnBatchNorm NnGradients NnSteps NnUnderPressure'
+  NnBatchNorm NnGradients NnSteps NnUnderPressure TopCells TopCellsUnderPressure'
 chosen="$usual ${SPARSE_SUITES:-$sparse} ${ALGORITHM_SUITES:-$algorithms}"
 read -rd '' -a suites <<<"${SUITES:-$chosen}" || true
 

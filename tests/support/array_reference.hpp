@@ -66,6 +66,32 @@ namespace spillway::test::reference {
   });
 }
 
+struct TopK {
+  HostMatrix values, positions;
+};
+
+[[nodiscard]] inline TopK top_k(const HostMatrix& a, Index k, Axis axis, bool largest) {
+  if (axis != per_row) {
+    const HostMatrix lines = axis == per_col ? transpose(a) : reshape(a, 1, a.rows() * a.cols());
+    const TopK best = top_k(lines, k, per_row, largest);
+    return {transpose(best.values), transpose(best.positions)};
+  }
+  TopK best{{a.rows(), k}, {a.rows(), k}};
+  std::vector<Index> order(static_cast<std::size_t>(a.cols()));
+  for (Index row = 0; row < a.rows(); ++row) {
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(), [&](Index i, Index j) {
+      return largest ? sorts_before(a(row, j), a(row, i)) : sorts_before(a(row, i), a(row, j));
+    });
+    for (Index rank = 0; rank < k; ++rank) {
+      const Index position = order[static_cast<std::size_t>(rank)];
+      best.values(row, rank) = a(row, position);
+      best.positions(row, rank) = static_cast<Cell>(position);
+    }
+  }
+  return best;
+}
+
 /// `places`, `mask` and `groups` are columns.
 [[nodiscard]] inline HostMatrix take_cols(const HostMatrix& a, const HostMatrix& places) {
   return tabulate(a.rows(), places.rows(),

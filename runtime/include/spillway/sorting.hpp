@@ -5,6 +5,7 @@
 // there would be nothing to sort: name `per_row`, or `per_col` if that is what you mean.
 #pragma once
 
+#include <array>
 #include <spillway/matrix.hpp>
 #include <vector>
 
@@ -13,6 +14,7 @@ namespace detail {
 SPILLWAY_API Handle sort(const Handle& matrix, Axis axis);
 SPILLWAY_API Handle argsort(const Handle& matrix, Axis axis);
 SPILLWAY_API Handle quantile(const Handle& matrix, const std::vector<double>& shares, Axis axis);
+SPILLWAY_API std::array<Handle, 2> top_k(Handle matrix, Index k, Axis axis, bool largest);
 SPILLWAY_API Axis default_sort_axis(const char* operation, const Handle& matrix);
 }  // namespace detail
 
@@ -38,6 +40,45 @@ template <class T>
 [[nodiscard]] Matrix<Index> argsort(Matrix<T> matrix) {
   const Axis axis = detail::default_sort_axis("argsort", detail::Access::peek(matrix));
   return argsort(std::move(matrix), axis);
+}
+
+/// Some cells of each line, and where in the line each is. Both have k rows, or for `per_row` k
+/// columns. For `Axis::whole` they are k x 1, and positions count cells in row-major order.
+template <class T>
+struct TopK {
+  Matrix<T> values;
+  Matrix<Index> positions;
+};
+
+/// The k largest cells of each line, the largest first. Of equal cells, as -0 and 0 are, the
+/// earlier comes first. NaN is larger than any number, so it comes first, as `max` gives it.
+/// @throws ArgumentError if k is negative, ShapeError if a line has fewer than k cells.
+template <class T>
+[[nodiscard]] TopK<T> largest(Matrix<T> matrix, Index k, Axis axis) {
+  auto [values, positions] = detail::top_k(detail::Access::take(matrix), k, axis, true);
+  return {detail::Access::wrap<T>(std::move(values)),
+          detail::Access::wrap<Index>(std::move(positions))};
+}
+
+template <class T>
+[[nodiscard]] TopK<T> largest(Matrix<T> matrix, Index k) {
+  const Axis axis = detail::default_sort_axis("largest", detail::Access::peek(matrix));
+  return largest(std::move(matrix), k, axis);
+}
+
+/// The k smallest, the smallest first: the positions are the first k of `argsort`'s. So NaN is
+/// taken only from a line with fewer than k numbers. @throws as `largest`.
+template <class T>
+[[nodiscard]] TopK<T> smallest(Matrix<T> matrix, Index k, Axis axis) {
+  auto [values, positions] = detail::top_k(detail::Access::take(matrix), k, axis, false);
+  return {detail::Access::wrap<T>(std::move(values)),
+          detail::Access::wrap<Index>(std::move(positions))};
+}
+
+template <class T>
+[[nodiscard]] TopK<T> smallest(Matrix<T> matrix, Index k) {
+  const Axis axis = detail::default_sort_axis("smallest", detail::Access::peek(matrix));
+  return smallest(std::move(matrix), k, axis);
 }
 
 /// Several quantiles at once, interpolated linearly as NumPy's are by default: a row for each

@@ -82,6 +82,12 @@ Matrix<T> apply(Runtime& runtime, const Step& step, const std::vector<Matrix<T>>
     case Kind::sum_by_group: return sum_by_group(in[0], picks(), step.extents.rows);
     case Kind::sort: return sort(in[0], step.axis);
     case Kind::argsort: return argsort(in[0], step.axis).template cast<T>();
+    case Kind::largest:
+    case Kind::smallest: {
+      const Index k = third_of_line({in[0].rows(), in[0].cols()}, step.axis);
+      if (step.kind == Kind::largest) return largest(in[0], k, step.axis).values;
+      return smallest(in[0], k, step.axis).positions.template cast<T>();
+    }
     case Kind::norm: return norm(in[0], step.axis);
     case Kind::softmax: return softmax(in[0]);
     case Kind::logsumexp: return logsumexp(in[0], step.axis);

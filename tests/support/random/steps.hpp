@@ -28,7 +28,7 @@ namespace spillway::test::steps {
   X(constants) X(diag) X(prod) X(var) X(max) X(argmin) X(norm) X(other_norms) X(softmax)           \
   X(logsumexp) X(cumsum) X(cumprod) X(cummin) X(cummax) X(reshape) X(take_cols) X(filter_rows)     \
   X(sum_by_group) X(sort) X(argsort) X(quantile) X(shuffle) X(random_groups) X(from_coo)           \
-  X(one_hot) X(collect) X(parfor_map) X(eval_together) X(layers)                                   \
+  X(one_hot) X(collect) X(parfor_map) X(eval_together) X(layers) X(largest) X(smallest)            \
   /* Cells that leave the graph and come back. */                                                  \
   X(reads) X(local_rows) X(csr) X(local_csr) X(file) X(checkpoint) X(residency) X(inspection)      \
   X(device_access) X(map_blocks) X(map_rows)                                                       \
@@ -57,6 +57,11 @@ inline bool is_factorisation(Kind kind) { return kind >= Kind::qr; }
 inline constexpr Index collected_iterations = 3;
 /// What one device takes whole stays within a few tiny blocks, for the sake of small budgets.
 inline constexpr Index longest_whole_side = 16;
+
+/// The k of `largest` and `smallest`: a third of a line.
+inline Index third_of_line(Extents extents, Axis axis) {
+  return ((axis == per_row ? 1 : extents.rows) * (axis == per_col ? 1 : extents.cols) + 2) / 3;
+}
 
 struct Step {
   Kind kind = Kind::input;

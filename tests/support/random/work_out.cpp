@@ -212,6 +212,13 @@ bool work_out(Step& step, const std::vector<Step>& earlier) {
                    rows * inherited + rounding(rows, rows * a.magnitude));
     case Kind::sort: return yield(reference::sort(a.wanted, step.axis), inherited);
     case Kind::argsort: return inherited == 0 && yield(reference::argsort(a.wanted, step.axis), 0);
+    case Kind::largest:
+    case Kind::smallest: {
+      const Index k = third_of_line({a.wanted.rows(), a.wanted.cols()}, step.axis);
+      const auto best = reference::top_k(a.wanted, k, step.axis, step.kind == Kind::largest);
+      if (step.kind == Kind::largest) return yield(best.values, inherited);
+      return inherited == 0 && yield(best.positions, 0);
+    }
     case Kind::norm:
       return yield(reference::norm(a.wanted, step.axis),
                    std::sqrt(n) * (inherited + (n + function_ulps) * a.magnitude));
