@@ -16,6 +16,10 @@ add_executable(spillway-bench
   workloads/exchange.cpp workloads/graphs.cpp workloads/kmeans.cpp workloads/lenet.cpp
   workloads/lenet_reference.cpp workloads/loops.cpp workloads/planning.cpp workloads/products.cpp
   workloads/streaming.cpp workloads/table.cpp workloads/tiers.cpp)
+target_sources(spillway-bench PRIVATE
+  everyday/arrays.cpp everyday/distances.cpp everyday/inputs.cpp everyday/layers.cpp
+  everyday/models.cpp everyday/solvers.cpp everyday/sparse.cpp everyday/table.cpp
+  everyday/timing.cpp)
 target_include_directories(spillway-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(spillway-bench PRIVATE
   spillway::spillway CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
@@ -75,6 +79,8 @@ if(SPILLWAY_TESTS)
     add_test(NAME bench.program_${program}
              COMMAND spillway-bench --program ${program} --devices cpu --rows 2000 --cols 17)
   endforeach()
+  add_test(NAME bench.everyday COMMAND ${CMAKE_COMMAND} -DBENCH=$<TARGET_FILE:spillway-bench>
+                                       -P ${CMAKE_CURRENT_SOURCE_DIR}/everyday/check_splits.cmake)
   foreach(workload ridge gemm)
     add_test(NAME bench.spill_${workload}_evicts
              COMMAND spillway-bench spill-${workload} ${quick} --scale 0.0005)

@@ -8,6 +8,7 @@
 #include <limits>
 #include <string>
 
+#include "everyday/timing.hpp"
 #include "programs.hpp"
 
 namespace bench {
@@ -23,6 +24,23 @@ void add_check_machine(CLI::App& app, Settings& settings) {
   command->fallthrough();
   for (const char* name : {"workloads", "--rows", "--cols", "--scaling", "--json", "--read",
                            "--program", "--cases", "--dry-run"}) {
+    command->excludes(app.get_option(name));
+  }
+}
+
+void add_everyday(CLI::App& app, Settings& settings) {
+  CLI::App* command =
+      app.add_subcommand("everyday", "Time everyday programs, instead of the workloads");
+  const CLI::Option* names = command->add_option("programs", "What to run; all by default")
+                                 ->expected(0, -1)
+                                 ->allow_extra_args()
+                                 ->check(CLI::IsMember(everyday::all_names()));
+  command->callback([names, &settings] {
+    settings.everyday = names->empty() ? everyday::all_names() : names->results();
+  });
+  command->fallthrough();
+  for (const char* name : {"workloads", "--rows", "--cols", "--scaling", "--type", "--warm-up",
+                           "--read", "--program", "--cases"}) {
     command->excludes(app.get_option(name));
   }
 }
@@ -96,6 +114,7 @@ std::optional<int> parse_command_line(int argc, char** argv, Settings& settings)
       ->excludes("--read", "--program");
 
   app.require_subcommand(0, 1);
+  add_everyday(app, settings);
   add_check_machine(app, settings);
 
   CLI::App* control_plane = app.add_subcommand(

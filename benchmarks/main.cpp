@@ -9,6 +9,7 @@
 #include "check/check_machine.hpp"
 #include "command_line.hpp"
 #include "control_plane.hpp"
+#include "everyday/timing.hpp"
 #include "info.hpp"
 #include "machine.hpp"
 #include "measure.hpp"
@@ -87,6 +88,7 @@ int main(int argc, char** argv) {
       bench::run_program(settings);
       return 0;
     }
+    if (settings.everyday) return bench::everyday::time_programs(settings) ? 0 : 1;
     if (!settings.read_path.empty()) {
       bench::time_read(settings);
       return 0;

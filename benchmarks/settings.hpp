@@ -32,6 +32,8 @@ struct Settings {
   std::string page_path;
   bool quick = false;    ///< Of that check.
   bool digests = false;  ///< Whether to hash the results of work that has not grown.
+  /// If set, these everyday programs are timed instead of the workloads.
+  std::optional<std::vector<std::string>> everyday;
   std::string cases_path;
   /// If set, a tall operand of more bytes is checked on as many of its first rows as fit in these.
   std::optional<std::uint64_t> check_bytes;

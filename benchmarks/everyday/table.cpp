@@ -1,0 +1,46 @@
+#include <array>
+
+#include "everyday/program.hpp"
+
+namespace bench::everyday {
+namespace {
+
+/// Libraries' sines differ in the last place, and the inputs' hash makes that about 1e-11.
+constexpr double in_double = 1e-7;
+constexpr double in_float = 2e-4;
+/// Rounding decides which of two points at nearly one distance is taken.
+constexpr double with_near_ties = 5e-2;
+
+constexpr std::array everyday_programs{
+    Program{"mlogreg10", mlogreg10, in_double},
+    Program{"glm_irls", glm_irls, in_double},
+    Program{"als_cg", als_cg, in_float},
+    Program{"black_scholes", black_scholes, in_double},
+    Program{"jacobi2d", jacobi2d, in_double},
+    Program{"cg_dense", cg_dense, in_double},
+    Program{"softmax_1k", softmax_1k, in_float},
+    Program{"layer_norm", layer_norm, in_float},
+    Program{"attention", attention, in_float},
+    Program{"mlp", mlp, in_float},
+    Program{"knn", knn, with_near_ties},
+    Program{"rbf_matvec", rbf_matvec, in_float},
+    Program{"kmeans1024", kmeans1024, with_near_ties},
+    Program{"gcn_layer", gcn_layer, in_float},
+    Program{"spgemm", spgemm, in_double},
+    Program{"cholesky16k", cholesky16k, in_double},
+    Program{"solve8k", solve8k, in_float},  // Its matrix is ill-conditioned.
+    Program{"qr_tall", qr_tall, in_double},
+    Program{"sort_cols", sort_cols, in_float},
+    Program{"quantiles", col_quantiles, in_double},
+    Program{"cumsum_cols", cumsum_cols, in_double},
+    Program{"cumsum_vector", cumsum_vector, in_double},
+    Program{"sgd_epoch", sgd_epoch, in_float},
+    Program{"group_sums", group_sums, in_double},
+    Program{"transpose_flat", transpose_flat, in_float},
+};
+
+}  // namespace
+
+std::span<const Program> all_programs() { return everyday_programs; }
+
+}  // namespace bench::everyday

@@ -1,0 +1,17 @@
+// `spillway-bench everyday`. everyday.py sets its report against those of peers/torch_everyday.py.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "settings.hpp"
+
+namespace bench::everyday {
+
+[[nodiscard]] std::vector<std::string> all_names();
+
+/// Reports the times of the programs that the settings name, and sketches of their results.
+/// Returns whether they all ran.
+[[nodiscard]] bool time_programs(const Settings& settings);
+
+}  // namespace bench::everyday

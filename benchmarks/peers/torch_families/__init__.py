@@ -1,0 +1,1 @@
+"""The programs of benchmarks/everyday in PyTorch, in files of the same names."""
