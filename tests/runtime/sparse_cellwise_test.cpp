@@ -18,7 +18,7 @@ using sparse_shapes::shapes;
 
 SPILLWAY_SUITE(SparseCellwise, all_configurations());
 
-struct Unary {
+struct SparseUnary {
   const char* name;
   Doubles (*function)(const Doubles&);
   Cell (*twin)(Cell);
@@ -26,12 +26,12 @@ struct Unary {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are whole expressions
 #define UNARY(expression, twin)                                                                   \
-  Unary {                                                                                         \
+  SparseUnary {                                                                                   \
     #expression, [](const Doubles& x) { return expression; }, [](Cell x) -> Cell { return twin; } \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
-void check_unary(const Doubles& s, const HostMatrix& host, const std::vector<Unary>& cases,
+void check_unary(const Doubles& s, const HostMatrix& host, const std::vector<SparseUnary>& cases,
                  bool stays_sparse) {
   for (const auto& [name, function, twin] : cases) {
     const Doubles got = function(s);

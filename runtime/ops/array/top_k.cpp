@@ -129,16 +129,19 @@ class TopK final : public WholeOp {
       const Index run = shard % runs;
       const Span rows = is_flat_ ? Span{0, 1} : source.layout().rows[band];
       const Span parts{lines_.find(rows.begin), lines_.find(rows.end - 1) + 1};
-      for (Index j = run * across / runs; j < (run + 1) * across / runs; ++j) {
-        // A step holds what it has computed, so each block gets one of its own.
+      const Index end = (run + 1) * across / runs;
+      for (Index j = run * across / runs; j < end; ++j) {
+        // A step of its own recalls nothing of earlier blocks, so their operands may die. It may
+        // choose a stream for the block, which would run ahead if its readers were on another.
         Step for_block = step.following();
-        const auto [cells, rect, overwrites] = pull(source, band * across + j, for_block);
+        const Piece block = pull(source, band * across + j, for_block);
         for (Index part = parts.begin; part < parts.end; ++part) {
-          found[part * runs + run].add_cells(cells.part(Rect{lines_[part], rect.cols}.within(rect)),
-                                             rect.cols, step);
+          Shortlists& lists = found[part * runs + run];
+          const Rect rect{lines_[part], block.rect.cols};
+          lists.add_cells(block.tile.part(rect.within(block.rect)), rect.cols, for_block);
+          if (j + 1 == end) lists.merge(for_block);
         }
       }
-      for (Index part = parts.begin; part < parts.end; ++part) found[part * runs + run].merge(step);
     });
 
     Blocks blocks(2 * lines_.count());
