@@ -22,7 +22,7 @@ from driver.ratios import Row
 from driver.sides import OURS, PEERS_FOLDER, Record
 from driver.worker import Worker
 
-PEER_FLAGS = {"torch": [], "torch-compile": ["--compile"]}
+PEER_FLAGS: dict[str, list[str]] = {"torch": [], "torch-compile": ["--compile"]}
 
 
 def parse_arguments() -> argparse.Namespace:
