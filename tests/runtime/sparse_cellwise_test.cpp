@@ -18,7 +18,7 @@ using sparse_shapes::shapes;
 
 SPILLWAY_SUITE(SparseCellwise, all_configurations());
 
-struct Unary {
+struct SparseUnary {
   const char* name;
   Doubles (*function)(const Doubles&);
   Cell (*twin)(Cell);
@@ -26,12 +26,12 @@ struct Unary {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are whole expressions
 #define UNARY(expression, twin)                                                                   \
-  Unary {                                                                                         \
+  SparseUnary {                                                                                   \
     #expression, [](const Doubles& x) { return expression; }, [](Cell x) -> Cell { return twin; } \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
-void check_unary(const Doubles& s, const HostMatrix& host, const std::vector<Unary>& cases,
+void check_unary(const Doubles& s, const HostMatrix& host, const std::vector<SparseUnary>& cases,
                  bool stays_sparse) {
   for (const auto& [name, function, twin] : cases) {
     const Doubles got = function(s);
@@ -60,6 +60,8 @@ TEST_P(SparseCellwise, WhatKeepsZerosStaysSparse) {
                     UNARY(is_nan(sqrt(x)), x < 0),
                     UNARY(tanh(x), std::tanh(x)),
                     UNARY(log1p(x), std::log1p(x)),
+                    UNARY(erf(x), std::erf(x)),
+                    UNARY(pow(abs(x), 1.5), std::pow(std::abs(x), 1.5L)),
                     UNARY(expm1(x), std::expm1(x)),
                     UNARY(sin(x), std::sin(x)),
                     UNARY(tan(x), std::tan(x)),
@@ -93,6 +95,7 @@ TEST_P(SparseCellwise, WhatFillsZerosIsDense) {
                     UNARY(sigmoid(x), 1 / (1 + std::exp(-x))),
                     UNARY(pow(x, 0), std::pow(x, 0)),
                     UNARY(pow(x, -1), 1 / x),
+                    UNARY(erfc(x), std::erfc(x)),
                     UNARY(pow(2, x), std::exp2(x)),
                     UNARY(mod(x, 0), x * not_a_number),
                     UNARY(maximum(x, 0.5), std::max<Cell>(x, 0.5)),

@@ -20,14 +20,15 @@ namespace spillway::test::steps {
   X(take_rows) X(to_dense) X(to_sparse)                                                            \
   /* Functions of a cell. */                                                                       \
   X(negate) X(sign) X(round) X(floor) X(ceil) X(sqrt) X(exp) X(expm1) X(log) X(log1p) X(sin)       \
-  X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(is_nan) X(square) X(casts)               \
+  X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(erf) X(erfc) X(is_nan) X(square)         \
+  X(small_powers) X(casts)                                                                         \
   /* Functions of two cells. */                                                                    \
   X(divide) X(pow) X(mod) X(floor_div) X(minimum) X(comparisons) X(logic) X(assignments)           \
   /* Generators, reductions and array operations. */                                               \
   X(constants) X(diag) X(prod) X(var) X(max) X(argmin) X(norm) X(other_norms) X(softmax)           \
   X(logsumexp) X(cumsum) X(cumprod) X(cummin) X(cummax) X(reshape) X(take_cols) X(filter_rows)     \
   X(sum_by_group) X(sort) X(argsort) X(quantile) X(shuffle) X(random_groups) X(from_coo)           \
-  X(one_hot) X(collect) X(parfor_map) X(eval_together) X(layers)                                   \
+  X(one_hot) X(collect) X(parfor_map) X(eval_together) X(layers) X(largest) X(smallest)            \
   /* Cells that leave the graph and come back. */                                                  \
   X(reads) X(local_rows) X(csr) X(local_csr) X(file) X(checkpoint) X(residency) X(inspection)      \
   X(device_access) X(map_blocks) X(map_rows)                                                       \
@@ -56,6 +57,11 @@ inline bool is_factorisation(Kind kind) { return kind >= Kind::qr; }
 inline constexpr Index collected_iterations = 3;
 /// What one device takes whole stays within a few tiny blocks, for the sake of small budgets.
 inline constexpr Index longest_whole_side = 16;
+
+/// The k of `largest` and `smallest`: a third of a line.
+inline Index third_of_line(Extents extents, Axis axis) {
+  return ((axis == per_row ? 1 : extents.rows) * (axis == per_col ? 1 : extents.cols) + 2) / 3;
+}
 
 struct Step {
   Kind kind = Kind::input;
