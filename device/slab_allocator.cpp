@@ -182,22 +182,31 @@ void SlabAllocator::admit_oldest() {
 }
 
 void SlabAllocator::add_gap(Reservation gap) {
+  // A neighbour's nodes serve the merged gap.
+  Gaps::node_type node;
+  GapSizes::node_type size_node;
+  const auto absorb = [&](Gaps::iterator neighbour) {
+    size_node = gaps_by_size_.extract({neighbour->second.size_bytes, neighbour->first});
+    node = gaps_.extract(neighbour);
+    gap.data = std::min(gap.data, node.key());
+    gap.size_bytes += node.mapped().size_bytes;
+    gap.users.add(node.mapped().users);
+  };
   // Slabs may touch in the address space, but a range must never span two.
   const auto after = gaps_.find(gap.data + gap.size_bytes);
-  if (after != gaps_.end() && !slabs_.contains(after->first)) {
-    const Reservation next = remove_gap(after);
-    gap.size_bytes += next.size_bytes;
-    gap.users.add(next.users);
-  }
-  if (const auto before = gap_below(gap.data); before != gaps_.end()) {
-    const Reservation previous = remove_gap(before);
-    gap.data = previous.data;
-    gap.size_bytes += previous.size_bytes;
-    gap.users.add(previous.users);
-  }
+  if (after != gaps_.end() && !slabs_.contains(after->first)) absorb(after);
+  if (const auto before = gap_below(gap.data); before != gaps_.end()) absorb(before);
   std::byte* const data = gap.data;
-  gaps_by_size_.emplace(gap.size_bytes, data);
-  gaps_.emplace(data, std::move(gap));
+  if (node.empty()) {
+    gaps_by_size_.emplace(gap.size_bytes, data);
+    gaps_.emplace(data, std::move(gap));
+    return;
+  }
+  size_node.value() = {gap.size_bytes, data};
+  gaps_by_size_.insert(std::move(size_node));
+  node.key() = data;
+  node.mapped() = std::move(gap);
+  gaps_.insert(std::move(node));
 }
 
 Reservation SlabAllocator::remove_gap(Gaps::iterator gap) {

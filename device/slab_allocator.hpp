@@ -98,6 +98,7 @@ class SlabAllocator {
 
  private:
   using Gaps = std::map<std::byte*, Reservation>;
+  using GapSizes = std::set<std::pair<std::size_t, std::byte*>>;
   struct Origin {
     std::size_t size_bytes;
     MemorySource* source;
@@ -123,7 +124,7 @@ class SlabAllocator {
   AllocatorStats stats_;
   std::map<std::byte*, Origin> slabs_;
   Gaps gaps_;
-  std::set<std::pair<std::size_t, std::byte*>> gaps_by_size_;
+  GapSizes gaps_by_size_;
   // Freed but perhaps still in use. Merging these at once would spread their events over the gaps.
   std::deque<Reservation> cooling_;
 };

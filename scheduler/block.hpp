@@ -115,6 +115,7 @@ struct Block : std::enable_shared_from_this<Block> {
   std::vector<Copy> copies;
   std::optional<SpillFile::Record> on_disk;
   std::optional<FarCopy> far;  ///< Never together with `on_disk`.
+  bool is_tracked = false;     ///< `Memory` may list it, and so must be told of its death.
   bool saving = false;         ///< Being written to one of those.
   int wanted = 0;              ///< By tasks that are reserving now: its host copy must stay too.
 

@@ -172,6 +172,7 @@ void Scheduler::offload(const std::vector<BlockPtr>& blocks) {
     Block& block = *entry.second;
     await_issue(lock, block);
     // Queued readers would bring it straight back.
+    complete_planned_uses();
     if (block.planned_uses.next() != PlannedUses::never) await_queued_tasks(lock);
     insist(lock, "offload: a block", block.size_bytes, memory_.host(),
            [&] { return block.error ? Room::ready : memory_.offload(block); });

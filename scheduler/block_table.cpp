@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "scheduler/memory/memory.hpp"
+
 namespace spillway::scheduler {
 
 BlockTable::BlockTable(std::size_t size, std::size_t first, std::vector<BlockPtr> own,
@@ -17,6 +19,25 @@ BlockTable::BlockTable(std::size_t size, std::size_t first, std::vector<BlockPtr
   for (std::size_t i = 0; i < own_.size(); ++i) {
     if (own_[i]) own_[i]->id = first_id + first + i;
   }
+}
+
+BlockTable::~BlockTable() {
+  constexpr std::size_t few = 8;
+  if (own_.size() <= few || !own_.front() || own_.front()->memory->process().inherited()) return;
+  Memory& memory = *own_.front()->memory;
+  const Memory::Lock lock = memory.lock();
+  memory.forget_unshared(own_);
+}
+
+std::uint64_t BlockTable::placement() const {
+  if (others_) return 0;
+  const std::atomic_ref known(placement_);
+  std::uint64_t hash = known.load(std::memory_order_relaxed);
+  if (hash != 0) return hash;
+  hash = 1;
+  for (const BlockPtr& block : own_) hash = hash * 0x100000001B3 + block->site.value_or(-1) + 1;
+  known.store(hash, std::memory_order_relaxed);
+  return hash;
 }
 
 const BlockPtr& BlockTable::name(std::size_t index) const {

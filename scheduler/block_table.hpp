@@ -23,6 +23,9 @@ class BlockTable {
   BlockTable(std::vector<BlockPtr> all)  // NOLINT(*-explicit-*): a list of all is such a table
       : size_(all.size()), own_(std::move(all)) {}
   BlockTable(std::initializer_list<BlockPtr> all) : BlockTable(std::vector(all)) {}
+  BlockTable(BlockTable&&) noexcept = default;
+  BlockTable& operator=(BlockTable&&) noexcept = default;
+  ~BlockTable();
   /// `own` starts at index `first`, and may have gaps. Block i gets the id `first_id` + i.
   BlockTable(std::size_t size, std::size_t first, std::vector<BlockPtr> own, std::uint64_t first_id,
              Namer namer);
@@ -43,6 +46,8 @@ class BlockTable {
   [[nodiscard]] std::optional<std::uint64_t> first_id() const;
   /// The same on ranks that agree. It needs the blocks' ids.
   [[nodiscard]] std::uint64_t identity() const;
+  /// A hash of the blocks' sites.
+  [[nodiscard]] std::uint64_t placement() const;
   /// Whether each block has the site that `site_of` gives its index, which a share always has. The
   /// first answer is kept.
   [[nodiscard]] bool is_dealt(const std::function<std::size_t(std::size_t)>& site_of) const;
@@ -64,6 +69,7 @@ class BlockTable {
   std::size_t size_ = 0, first_ = 0;
   std::vector<BlockPtr> own_;
   std::unique_ptr<Others> others_;
+  alignas(std::atomic_ref<std::uint64_t>::required_alignment) mutable std::uint64_t placement_ = 0;
   // These are for the program's thread.
   mutable std::uint64_t identity_ = 0;
   mutable std::optional<bool> is_dealt_;

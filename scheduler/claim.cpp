@@ -134,6 +134,7 @@ Room Claim::add_range(std::size_t size_bytes, Effort effort) {
 Room Claim::add_own_ranges(Effort effort) {
   const Task& task = *task_;
   Room room = Room::ready;
+  ranges_.reserve(ranges_.size() + task.outputs.size() + 1);
   const auto add = [&](std::size_t size_bytes) {
     if (room == Room::ready) room = add_range(size_bytes, effort);
   };

@@ -59,6 +59,16 @@ std::exception_ptr full_heap_error() {
   return *error;
 }
 
+void note_uses(const Task& task) {
+  auto input = task.inputs.begin();
+  try {
+    for (; input != task.inputs.end(); ++input) (*input)->planned_uses.add(task.serial);
+  } catch (...) {
+    while (input != task.inputs.begin()) (*--input)->planned_uses.remove(task.serial);
+    throw;
+  }
+}
+
 std::ptrdiff_t new_bytes(const Task& task) {
   std::size_t total = 0;
   for (const Task::Output& output : task.outputs) total += output.block->size_bytes;
@@ -76,13 +86,23 @@ Dispatcher::Dispatcher(device::DeviceContext& context, Memory& memory,
       skips_kernels_(settings.skips_kernels),
       hooks_(std::move(hooks)) {}
 
-void Dispatcher::note_queued(const Task& task) {
-  auto input = task.inputs.begin();
-  try {
-    for (; input != task.inputs.end(); ++input) (*input)->planned_uses.add(task.serial);
-  } catch (...) {
-    while (input != task.inputs.begin()) (*--input)->planned_uses.remove(task.serial);
-    throw;
+void Dispatcher::note_uses_of_runs() {
+  for (auto lane = lanes_.begin(); unnoted_runs_ > 0 && lane != lanes_.end(); ++lane) {
+    for (Task& task : lane->queue) {
+      if (task.has_noted_uses) continue;
+      note_uses(task);
+      task.has_noted_uses = true;
+      --unnoted_runs_;
+    }
+  }
+}
+
+void Dispatcher::note_queued(Task& task) {
+  task.has_noted_uses = !task.run || task.reads_replicas || memory_->holds_evicted_blocks();
+  if (task.has_noted_uses) {
+    note_uses(task);
+  } else {
+    ++unnoted_runs_;
   }
   for (const Task::Output& output : task.outputs) {
     output.block->set_home(context_->id());
@@ -92,7 +112,11 @@ void Dispatcher::note_queued(const Task& task) {
 }
 
 void Dispatcher::note_dequeued(const Task& task) {
-  for (const BlockPtr& input : task.inputs) input->planned_uses.remove(task.serial);
+  if (task.has_noted_uses) {
+    for (const BlockPtr& input : task.inputs) input->planned_uses.remove(task.serial);
+  } else {
+    --unnoted_runs_;
+  }
   memory_->expect(tier_, -new_bytes(task));
 }
 
@@ -426,6 +450,7 @@ void Dispatcher::retire(Lock& lock, TaskList tasks, const std::exception_ptr& er
         output.block->state = Block::State::issued;
       }
     }
+    memory_->forget_unshared(task.inputs);
   }
   lock.unlock();
   tasks.clear();

@@ -39,6 +39,9 @@ class Dispatcher {
   void enqueue(int lane, TaskList& tasks);
   /// Makes it look at its queues again.
   void wake();
+  /// While there is room, nobody asks when blocks are next used, and runs do not say. This makes up
+  /// for that.
+  void note_uses_of_runs();
   /// From now on, tasks fail instead of running.
   void cancel() { cancelled_ = true; }
 
@@ -81,7 +84,7 @@ class Dispatcher {
   };
 
   void run();
-  void note_queued(const Task& task);
+  void note_queued(Task& task);
   void note_dequeued(const Task& task);
   [[nodiscard]] bool is_ready(const Task& task) const;
   bool advance_any(Lock& lock);
@@ -107,6 +110,7 @@ class Dispatcher {
   TierId tier_;
   bool timed_, skips_kernels_;
   Hooks hooks_;
+  std::size_t unnoted_runs_ = 0;
   bool running_ = false;
   bool launching_ = false;
   bool cancelled_ = false;

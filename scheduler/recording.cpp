@@ -10,6 +10,15 @@
 
 namespace spillway::scheduler {
 
+namespace {
+
+/// A value in one piece is brought to its readers, wherever it lies.
+std::uint64_t placement_of(const BlockTable& table) {
+  return table.size() == 1 && !table[0]->sharded ? 0 : table.placement();
+}
+
+}  // namespace
+
 class Recording::Writer {
  public:
   Writer(const Arguments& arguments, const Results& results, const Limits& limits)
@@ -143,6 +152,7 @@ class Recording::Writer {
     std::unordered_map<const Block*, Source> known;
     bool is_shared = false;
     for (std::size_t table = 0; table < arguments_->sources.size(); ++table) {
+      recording_.placements_.push_back(placement_of(*arguments_->sources[table]));
       arguments_->sources[table]->for_each_known([&](std::size_t index, const BlockPtr& block) {
         is_shared = !known.try_emplace(block.get(), Source{table, index}).second || is_shared;
       });
@@ -236,6 +246,10 @@ std::shared_ptr<const Recording> Recording::of(const TaskList& tasks, const Argu
 
 std::optional<Recording::Results> Recording::play(Scheduler& scheduler,
                                                   const Arguments& arguments) const {
+  if (!std::ranges::equal(placements_, arguments.sources, {}, {},
+                          [](const BlockTable* table) { return placement_of(*table); })) {
+    return std::nullopt;
+  }
   std::vector<const BlockPtr*> slots;
   slots.reserve(slot_count_);
   for (const auto [table, index] : sources_) slots.push_back(&(*arguments.sources[table])[index]);

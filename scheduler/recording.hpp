@@ -64,6 +64,7 @@ class Recording {
 
   std::vector<Source> sources_;
   std::vector<std::optional<std::size_t>> sites_;  ///< Of the sources, unless any will do.
+  std::vector<std::uint64_t> placements_;          ///< Of the tables.
   std::vector<Entry> entries_;
   std::size_t slot_count_ = 0;
   std::vector<std::vector<std::uint32_t>> results_;

@@ -32,7 +32,9 @@ std::vector<device::DeviceContext*> borrow(const std::vector<device::ContextPool
 
 Scheduler::Scheduler(device::ContextPool& pool, const MemorySettings& settings)
     : contexts_(reserve_all(pool)),
-      memory_(borrow(contexts_), settings, [this] { wake_dispatchers(); }) {
+      memory_(
+          borrow(contexts_), settings, [this] { wake_dispatchers(); },
+          [this] { complete_planned_uses(); }) {
   const Dispatcher::Hooks hooks{
       [this](std::uint64_t generation, std::size_t count) { note_retired(generation, count); },
       [this] { check_for_starvation(); },
@@ -91,6 +93,10 @@ Scheduler::Handover::~Handover() {
 
 void Scheduler::wake_dispatchers() {
   for (Dispatcher& dispatcher : dispatchers_) dispatcher.wake();
+}
+
+void Scheduler::complete_planned_uses() {
+  for (Dispatcher& dispatcher : dispatchers_) dispatcher.note_uses_of_runs();
 }
 
 void Scheduler::await_window(Lock& lock) {
@@ -226,12 +232,12 @@ bool Scheduler::are_at_hand(std::span<const BlockPtr* const> blocks,
                             std::span<const std::optional<std::size_t>> sites) {
   const Lock lock = memory_.lock();
   const bool is_crowded = memory_.holds_evicted_blocks();
+  if (!is_crowded && !memory_.has_moved_homes()) return true;
   bool has_sites = false;
   for (std::size_t i = 0; i < blocks.size(); ++i) {
     Block& block = **blocks[i];
     if (!sites[i]) continue;
     has_sites = true;
-    if (block.site != sites[i]) return false;
     if (partners_ == nullptr && to_index(block.home) != sites[i]) return false;
     if (is_crowded && block.copy_in(to_index(block.home)) == nullptr) return false;
   }

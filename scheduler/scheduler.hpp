@@ -102,7 +102,7 @@ class Scheduler {
   /// that read those of several steps; it is called in order, on this thread.
   void sweep(std::size_t count, const StepBuilder& build, const StepBuilder& follow = {});
 
-  /// Whether each block is at home on its site, if it is given one, and needs no loading there.
+  /// Whether each block that is given a site is still at home there, and needs no loading.
   [[nodiscard]] bool are_at_hand(std::span<const BlockPtr* const> blocks,
                                  std::span<const std::optional<std::size_t>> sites);
 
@@ -161,6 +161,7 @@ class Scheduler {
   /// Moves the first of `tasks` to its device's queue.
   device::DeviceId enqueue_first(TaskList& tasks);
   void wake_dispatchers();
+  void complete_planned_uses();
   /// Starts a generation with other work in it, which counts as `weight` tasks until it retires.
   std::uint64_t start_generation(std::size_t weight);
   [[nodiscard]] std::uint64_t oldest_generation() const {

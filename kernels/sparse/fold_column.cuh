@@ -52,7 +52,6 @@ __global__ void __launch_bounds__(threads, 6) fold_blocks(const RowFold<T, Total
   const int first = pattern.items_before(chunk) - first_row;
   const int count = pattern.items_before(next_chunk) - first_row - rows - first;
 
-  const T* dense = job.dense + job.dense_offset;
   // Lanes past the last entry read a cell too, which must lie within the dense block.
   const int idle_column = job.dense_offset < 0 ? static_cast<int>(-job.dense_offset) : 0;
 
@@ -67,7 +66,7 @@ __global__ void __launch_bounds__(threads, 6) fold_blocks(const RowFold<T, Total
   for (int turn = 0; turn < items / threads; ++turn) {
     const int i = turn * threads + threadIdx.x;
     const T value = i < count ? __ldcs(job.values + first + i) : T{};
-    terms[i] = Multiplies ? times(value, __ldg(dense + columns[turn])) : value;
+    terms[i] = Multiplies ? times(value, __ldg(job.dense + columns[turn])) : value;
   }
   for (int row = threadIdx.x; row <= rows; row += threads) {
     ends[row + 1] =

@@ -20,7 +20,7 @@ struct RowFold {
   RowFold(const FoldRows& problem, const Launch& launch, Total* to)
       : pattern(problem.tile, launch.inputs[0]),
         values(as<T>(launch.inputs[1])),
-        dense(problem.multiplies ? as<T>(launch.inputs[2]) : nullptr),
+        dense(problem.multiplies ? as<T>(launch.inputs[2]) + problem.dense_offset : nullptr),
         dense_offset(problem.dense_offset),
         result(to),
         carries(as<State>(launch.scratch)),
@@ -51,7 +51,7 @@ struct RowFold {
 
   Pattern pattern;
   const T* values;
-  const T* dense;
+  const T* dense;  ///< Where the panel's first row would lie, which may be outside the block.
   Index dense_offset;
   Total* result;
   State* carries;
@@ -70,7 +70,7 @@ SPILLWAY_PORTABLE void fold_entries(const Job& job, Index first, Index last, Ind
   }
   if constexpr (!Job::is_scaled) {
     for (Index i = first; i < last && job.dense != nullptr; ++i) {
-      const auto* cells = job.dense + (job.dense_offset + job.pattern.columns[i] * job.width + col);
+      const auto* cells = job.dense + job.pattern.columns[i] * job.width + col;
       for (int c = 0; c < Count; ++c) {
         totals[c] = plus(totals[c], Job::state_of(times(job.values[i], cells[c])));
       }

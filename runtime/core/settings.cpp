@@ -122,7 +122,7 @@ Settings::Settings(const Options& options, const device::ContextPool& pool,
   std::vector<int> ordinals(pool.size());
   for (std::size_t i = 0; i < pool.size(); ++i) ordinals[i] = pool[i].properties().ordinal;
   memory.distances = {ordinals, pool.peer_links()};
-  memory.resizes_aside = std::ranges::count(ordinals, ordinals[0]) < std::ssize(ordinals);
+  memory.resizes_aside = pool.size() > 1;
   memory.spill_dir = options.spill_dir.value_or(environment("TMPDIR").value_or("/var/tmp"));
   memory.disk_bytes = disk_budget(options, memory.spill_dir, neighbours.on_host);
   memory.eviction = options.eviction.value_or(Eviction::planned);

@@ -26,7 +26,9 @@ struct SmallestShare {
   }
 };
 
-/// Large blocks are a GPU's, which reads 32 MiB in about the time that an operation takes to start.
+/// Large blocks are a GPU's, which reads 64 MiB in the time that an operation takes to start. From
+/// two blocks on, a pass takes long enough for eight GPUs to gain more than they lose in meeting.
+constexpr SmallestShare for_a_short_pass{32, 2};
 constexpr SmallestShare for_a_pass{32, 4};
 constexpr SmallestShare for_a_product{32, 8};
 
@@ -108,12 +110,20 @@ Layout choose_layout(Index rows, Index cols, std::size_t cell_bytes, std::size_t
     const Index width = rows < side ? round_down(block_cells / rows) : side;
     layout = {Cuts(rows, side), Cuts(cols, width)};
   }
-  return spread(layout, block_cells, for_a_pass.of(block_bytes));
+  const bool is_short = layout.cells() < 2 * block_cells;
+  return spread(layout, block_cells, (is_short ? for_a_short_pass : for_a_pass).of(block_bytes));
 }
 
 Layout spread_product(const Layout& layout, std::size_t cell_bytes, std::size_t block_bytes) {
   return spread(layout, static_cast<Index>(block_bytes / cell_bytes),
                 for_a_product.of(block_bytes));
+}
+
+Cuts unspread_rows(const Layout& layout, std::size_t cell_bytes, std::size_t block_bytes) {
+  const bool is_fine =
+      layout.rows.count() > 1 && for_a_short_pass.of(block_bytes) < for_a_pass.of(block_bytes) &&
+      block_cells_of(layout) * cell_bytes * for_a_pass.of(block_bytes) <= block_bytes;
+  return is_fine ? layout.rows.doubled() : layout.rows;
 }
 
 Layout fit_layout(Layout layout, std::size_t cell_bytes, std::size_t block_bytes) {

@@ -133,6 +133,10 @@ Layout choose_layout(Index rows, Index cols, std::size_t cell_bytes, std::size_t
 /// `layout`, spread further for the result of a long product, whose work outgrows its bytes.
 Layout spread_product(const Layout& layout, std::size_t cell_bytes, std::size_t block_bytes);
 
+/// Its rows' cuts, without the last halving that only passes gain from: for kernels that take much
+/// the same time on a smaller block.
+Cuts unspread_rows(const Layout& layout, std::size_t cell_bytes, std::size_t block_bytes);
+
 /// `layout`, cut further if its blocks are larger than `block_bytes`.
 Layout fit_layout(Layout layout, std::size_t cell_bytes, std::size_t block_bytes);
 

@@ -75,7 +75,7 @@ PassWriter::Results PassWriter::submit() {
                               ? std::min(share_->crossing + overlapping, shard_count())
                               : shard_count();
   sweep({0, first_lot});
-  sweep({first_lot, shard_count()});
+  if (first_lot < shard_count()) sweep({first_lot, shard_count()});
   if (share_ != nullptr) {
     TaskList last;
     finish(last);

@@ -244,6 +244,7 @@ Room Memory::copy_to_peer(Block& block, TierId from, Peers peers) {
   if (room != Room::ready) return room;
   replicate("evict to peer", block, from, *best, std::move(range));
   block.home = devices_[*best]->id();
+  has_moved_homes_ = true;
   tiers_[from].traffic.bytes_evicted_to_peers += block.size_bytes;
   return Room::ready;
 }

@@ -44,13 +44,14 @@ bool has_spare_cores() {
 }  // namespace
 
 Block::~Block() {
-  memory->forget(*this);
+  if (is_tracked) memory->forget(*this);
   if (tally) *tally -= size_bytes;
 }
 
 Memory::Memory(std::vector<device::DeviceContext*> devices, const MemorySettings& settings,
-               std::function<void()> on_progress)
+               std::function<void()> on_progress, std::function<void()> before_eviction)
     : on_progress_(std::move(on_progress)),
+      before_eviction_(std::move(before_eviction)),
       devices_(std::move(devices)),
       policy_(make_policy(settings.eviction)),
       timed_(settings.timed),
@@ -105,6 +106,7 @@ std::size_t Memory::budget_bytes(TierId tier) const {
 Room Memory::allocate(TierId tier, std::size_t size_bytes, Effort effort, Reservation& range) {
   if (const Room room = take_free(tier, size_bytes, range); room != Room::none) return room;
   if (effort == Effort::free_room || size_bytes > budget_bytes(tier)) return Room::none;
+  before_eviction_();
   return make_room(tier, size_bytes, range);
 }
 
@@ -121,6 +123,7 @@ Copy& Memory::attach(Block& block, TierId tier, Reservation range, device::Event
   range.users.add(ready.whatever_the_outcome());
   std::vector<Block*>& blocks = tiers_[tier].blocks;
   blocks.push_back(&block);
+  if (!block.is_tracked) block.is_tracked = true;  // Its destructor reads that without the lock.
   return block.copies.emplace_back(
       Copy{tier, std::move(range), std::move(ready), blocks.size() - 1});
 }
@@ -296,7 +299,19 @@ void Memory::release_cached(Lock& lock) {
 }
 
 void Memory::forget(Block& block) noexcept {
-  const std::lock_guard lock(mutex_);
+  const Lock held = lock();
+  drop_copies(block);
+}
+
+void Memory::forget_unshared(std::span<const BlockPtr> blocks) noexcept {
+  for (const BlockPtr& block : blocks) {
+    if (block.use_count() != 1) continue;
+    drop_copies(*block);
+    block->is_tracked = false;
+  }
+}
+
+void Memory::drop_copies(Block& block) {
   while (!block.copies.empty()) drop(block, block.copies.back().tier);
   drop_from_store(block);
 }

@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "device/context.hpp"
+#include "device/fork.hpp"
 #include "device/heap_reserve.hpp"
 #include "device/peers.hpp"
 #include "device/ranks/link.hpp"
@@ -72,14 +73,16 @@ class Memory {
  public:
   using Lock = std::unique_lock<device::HeapReserve::Mutex>;
 
-  /// `on_progress` is called under the lock whenever a refused request might now succeed.
+  /// `on_progress` is called under the lock whenever a refused request might now succeed,
+  /// and `before_eviction` when the blocks' `planned_uses` must be complete.
   Memory(std::vector<device::DeviceContext*> devices, const MemorySettings& settings,
-         std::function<void()> on_progress);
+         std::function<void()> on_progress, std::function<void()> before_eviction);
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
   /// Not under the lock. The streams must be idle.
   ~Memory();
 
+  [[nodiscard]] device::ProcessMark process() const { return process_; }
   [[nodiscard]] Lock lock();
   void announce_progress();
   /// An announcement that the dispatchers need not hear.
@@ -100,6 +103,8 @@ class Memory {
     announce_progress();
   }
   void set_far_memory(FarMemory* far) { far_ = far; }
+  /// Whether a block has ever been given another home than its site.
+  [[nodiscard]] bool has_moved_homes() const { return has_moved_homes_; }
   [[nodiscard]] bool holds_evicted_blocks() const {
     return !tiers_.back().blocks.empty() || file_.used_bytes() > 0 || borrowed_bytes_ > 0;
   }
@@ -137,6 +142,8 @@ class Memory {
   void release_cached(Lock& lock);
   /// Takes the lock itself.
   void forget(Block& block) noexcept;
+  /// Frees those that die with these references, so that they need not each take the lock then.
+  void forget_unshared(std::span<const BlockPtr> blocks) noexcept;
 
   /// The error for a request that got `Room::none`. It also lets a disk that was full be retried.
   [[nodiscard]] std::exception_ptr out_of_memory(std::string_view what, std::size_t size_bytes,
@@ -214,6 +221,7 @@ class Memory {
   /// `why` must last.
   void replicate(std::string_view why, Block& block, TierId from, TierId to,
                  device::Reservation range);
+  void drop_copies(Block& block);
   void drop(Block& block, TierId tier) { free(tier, detach(block, tier)); }
 
   // slabs.cpp
@@ -264,11 +272,12 @@ class Memory {
   void run_on(device::Worker& thread, std::function<void()> work,
               std::function<void(std::exception_ptr)> finish);
 
+  device::ProcessMark process_;
   device::HeapReserve::Mutex mutex_;
   std::condition_variable progressed_;
   std::atomic<std::uint64_t> announcements_{0};
   bool has_spinner_ = false;
-  std::function<void()> on_progress_;
+  std::function<void()> on_progress_, before_eviction_;
   std::vector<device::DeviceContext*> devices_;
   std::deque<Tier> tiers_;
   std::unique_ptr<Policy> policy_;
@@ -279,6 +288,7 @@ class Memory {
   std::uint64_t now_ = 1;
   std::uint64_t loop_length_ = 0;
   int activities_ = 0;
+  bool has_moved_homes_ = false;
   std::map<int, Node> nodes_;
   tbb::task_arena upload_threads_;
 

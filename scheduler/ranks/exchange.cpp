@@ -29,9 +29,12 @@ void Exchange::submit(std::vector<Stage> stages) {
     while (!stage.tasks.empty()) {
       Task& task = stage.tasks.front();
       for (BlockPtr& input : task.inputs) {
-        if (input->owner != rank_) discards.push_back(std::exchange(input, input->replica));
+        if (input->owner == rank_) continue;
+        discards.push_back(std::exchange(input, input->replica));
+        task.reads_replicas = task.reads_replicas || input->is_replica;
       }
       const device::DeviceId device = scheduler_->enqueue_first(stage.tasks);
+      if (!task.reads_replicas) continue;
       for (const BlockPtr& input : task.inputs) {
         if (!input->is_replica || input->state != Block::State::planned || input->serial != 0) {
           continue;

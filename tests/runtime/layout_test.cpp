@@ -61,7 +61,7 @@ TEST(Layouts, MiddlingMatricesAreSpreadAndSmallOnesAreNot) {
   EXPECT_EQ(choose_layout(2048, 64, sizeof(double), block_bytes).block_count(), 8);
   EXPECT_EQ(choose_layout(64, 64, sizeof(double), block_bytes).block_count(), 1);
   EXPECT_EQ(choose_layout(16384, 4096, sizeof(double), gpu_block_bytes).block_count(), 8);
-  EXPECT_EQ(choose_layout(4096, 4096, sizeof(double), gpu_block_bytes).block_count(), 4);
+  EXPECT_EQ(choose_layout(4096, 4096, sizeof(double), gpu_block_bytes).block_count(), 2);
   for (const Index cols : {1, 64, 4096}) {  // 256 MiB
     EXPECT_EQ(choose_layout((Index{1} << 25U) / cols, cols, sizeof(double), gpu_block_bytes)
                   .block_count(),

@@ -105,6 +105,7 @@ class Resizing : public testing::Test {
   SlowDevice first{0}, second{1};
   Memory memory{{&first, &second},
                 {.device_bytes = 512 * mib, .host_bytes = 512 * mib, .resizes_aside = true},
+                [] {},
                 [] {}};
   device::Reservation range;
 };

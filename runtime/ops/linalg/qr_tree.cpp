@@ -135,7 +135,8 @@ QrTree::QrTree(const std::vector<Handle>& parts, const Problem& request) {
   const Index fitting_height = block_cells(engine, type) / width;
   const Layout given = layout_of(parts[0]);
   const bool serves = given.cols.count() == 1 && given.rows.longest() >= 2 * width;
-  q_rows_ = serves ? given.rows : panel_cuts(given.rows.extent(), width, fitting_height);
+  q_rows_ = serves ? unspread_rows(given, size_of(type), engine.settings().block_bytes)
+                   : panel_cuts(given.rows.extent(), width, fitting_height);
   panels_ = request.independent_cols > 0 ? shortened(q_rows_, engine, width) : q_rows_;
 
   const std::vector<Span> bands = bands_of(panels_, width);
