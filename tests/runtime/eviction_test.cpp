@@ -211,8 +211,8 @@ TEST_P(UnderPressure, RandomProgramsKeepTheirBits) {
   for (std::uint64_t seed = 0; seed < seeds && !HasFailure(); ++seed) {
     const RandomProgram program(Seed{seed}, 20);
     SCOPED_TRACE(program.listing());
-    // cuSOLVER's smallest workspaces are hundreds of these blocks.
-    const int scale = on_gpu() && program.factorises() ? 64 : 1;
+    // The smallest workspaces are up to thousands of these blocks.
+    const int scale = on_gpu() && program.needs_workspaces() ? 128 : 1;
     // On a GPU a new program takes compilations, and a new budget does not.
     const int budgets_per_program = on_gpu() && scale == 1 ? 12 : 3;
     const Program run = [&](Runtime& runtime) {

@@ -49,8 +49,10 @@ testing::AssertionResult RandomProgram::check(const std::vector<HostMatrix>& res
   return testing::AssertionSuccess();
 }
 
-bool RandomProgram::factorises() const {
-  return std::ranges::any_of(steps_, [](const Step& step) { return is_factorisation(step.kind); });
+bool RandomProgram::needs_workspaces() const {
+  return std::ranges::any_of(steps_, [](const Step& step) {
+    return is_factorisation(step.kind) || step.kind == Kind::lstm;
+  });
 }
 
 std::set<std::string> RandomProgram::kinds() const {

@@ -40,7 +40,8 @@ class RandomProgram {
   /// Compares the results of `run` with the reference, within error bounds carried step by step.
   [[nodiscard]] testing::AssertionResult check(const std::vector<HostMatrix>& results) const;
 
-  [[nodiscard]] bool factorises() const;
+  /// Whether cuSOLVER or cuDNN wants a workspace for it, whatever the size of the blocks.
+  [[nodiscard]] bool needs_workspaces() const;
 
   /// The names of its kinds of step, and of all that there are.
   [[nodiscard]] std::set<std::string> kinds() const;
