@@ -20,11 +20,11 @@ Step descent_step(sw::Runtime& rt, const Cells& X, bool reads) {
   };
 }
 
-Step kmeans_step(sw::Runtime& rt, const Cells& X, Index centres) {
-  return [&rt, X, centres, K = X.slice({0, centres}).eval()]() mutable {
+Step kmeans_step(sw::Runtime& rt, const Cells& X, Index count) {
+  return [&rt, X, count, K = X.slice({0, count}).eval()]() mutable {
     const auto label = argmin(sum(K * K, sw::per_row).t() - 2 * matmul(X, K.t()), sw::per_row);
-    K = (sum_by_group(X, label, centres) /
-         maximum(sum_by_group(rt.full<double>(X.rows(), 1, 1), label, centres), 1))
+    K = (sum_by_group(X, label, count) /
+         maximum(sum_by_group(rt.full<double>(X.rows(), 1, 1), label, count), 1))
             .eval();
   };
 }

@@ -12,7 +12,7 @@ using Step = std::function<void()>;
 
 /// Of logistic regression. With `reads`, it ends by reading a number.
 Step descent_step(sw::Runtime& rt, const sw::Matrix<double>& X, bool reads);
-Step kmeans_step(sw::Runtime& rt, const sw::Matrix<double>& X, Index centres);
+Step kmeans_step(sw::Runtime& rt, const sw::Matrix<double>& X, Index count);
 /// Of Jacobi's method, by slices and `set`.
 Step stencil_step(sw::Matrix<double> grid);
 

@@ -131,7 +131,7 @@ struct Block : std::enable_shared_from_this<Block> {
   /// producer is submitted, and stays as it is when the block moves.
   std::optional<std::size_t> site;
   bool travelled = false;  ///< Any rank may have a replica.
-  /// Every other rank has a `replica` for good, which is spilled as its own blocks are.
+  /// Every other rank has a `replica`, which is not dropped but spilled, as its own blocks are.
   bool is_everywhere = false;
   bool held_work_back = false;  ///< Only its absence has kept some work from going to all ranks.
 

@@ -141,7 +141,7 @@ std::pair<std::byte*, device::Event> Scheduler::lease(Block& block, TierId devic
   return {copy.range.data, copy.ready};
 }
 
-void Scheduler::end_lease(Block& block, TierId device, device::Event done) {
+void Scheduler::end_lease(Block& block, TierId device, const device::Event& done) {
   const Lock lock = memory_.lock();
   Copy& copy = *block.copy_in(device);
   --copy.leases;

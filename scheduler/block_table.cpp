@@ -87,8 +87,9 @@ std::uint64_t BlockTable::identity() const {
 bool BlockTable::is_dealt(const std::function<std::size_t(std::size_t)>& site_of) const {
   if (!is_dealt_) {
     std::size_t index = 0;
-    is_dealt_ = std::ranges::all_of(
-        own_, [&](const BlockPtr& block) { return block->site == site_of(index++); });
+    is_dealt_ = std::ranges::all_of(own_, [&](const BlockPtr& block) {
+      return block->sharded && block->site == site_of(index++);
+    });
   }
   return *is_dealt_;
 }

@@ -23,7 +23,9 @@ class BlockTable {
   BlockTable(std::vector<BlockPtr> all)  // NOLINT(*-explicit-*): a list of all is such a table
       : size_(all.size()), own_(std::move(all)) {}
   BlockTable(std::initializer_list<BlockPtr> all) : BlockTable(std::vector(all)) {}
+  BlockTable(const BlockTable&) = delete;
   BlockTable(BlockTable&&) noexcept = default;
+  BlockTable& operator=(const BlockTable&) = delete;
   BlockTable& operator=(BlockTable&&) noexcept = default;
   ~BlockTable();
   /// `own` starts at index `first`, and may have gaps. Block i gets the id `first_id` + i.
@@ -48,8 +50,8 @@ class BlockTable {
   [[nodiscard]] std::uint64_t identity() const;
   /// A hash of the blocks' sites.
   [[nodiscard]] std::uint64_t placement() const;
-  /// Whether each block has the site that `site_of` gives its index, which a share always has. The
-  /// first answer is kept.
+  /// Whether each block is sharded and has the site that `site_of` gives its index, which a share
+  /// always has. The first answer is kept.
   [[nodiscard]] bool is_dealt(const std::function<std::size_t(std::size_t)>& site_of) const;
   /// For the program's thread: any rank may have a replica of any block from now on.
   void note_travelled() const;

@@ -69,7 +69,7 @@ bool Leases::lease_if_here(Block& block) {
   return true;
 }
 
-void Leases::release(device::Event event) {
+void Leases::release(const device::Event& event) {
   for (Block* block : leased_) {
     Copy& copy = *block->copy_in(device_);
     --copy.leases;
@@ -169,7 +169,7 @@ device::Launch Claim::bind(device::EventSet& after) const {
   return launch;
 }
 
-void Claim::commit(device::Event done) {
+void Claim::commit(const device::Event& done) {
   const Task& task = *task_;
   leases_.release(done);
   std::size_t bytes_written = 0;

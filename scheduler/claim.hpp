@@ -27,7 +27,7 @@ class Leases {
   /// Leases those of them that are here, and returns the others.
   std::vector<Block*> take_resident(const Task& task);
   /// Notes that the leased copies are read until `event`, and lets go of them.
-  void release(device::Event event = {});
+  void release(const device::Event& event = {});
 
  private:
   bool lease_if_here(Block& block);
@@ -54,7 +54,7 @@ class Claim {
   [[nodiscard]] device::Launch bind(device::EventSet& after) const;
 
   /// Hands the outputs their memory, valid after `done`. They are not yet marked as issued.
-  void commit(device::Event done);
+  void commit(const device::Event& done);
 
  private:
   Room try_reserve(Effort effort);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -108,10 +109,10 @@ class Recording::Writer {
   /// So that a step's temporaries do not wait for its halos.
   void delay_whole_steps() {
     const Placed* last = nullptr;
-    for (auto its = placed_.rbegin(); its != placed_.rend(); ++its) {
-      if (last == nullptr || last->task->step != its->task->step) last = &*its;
-      if (its->task->step != 0 && its->site == last->site && !its->task->is_halo_cut) {
-        its->phase = std::max(its->phase, last->phase);
+    for (Placed& its : std::views::reverse(placed_)) {
+      if (last == nullptr || last->task->step != its.task->step) last = &its;
+      if (its.task->step != 0 && its.site == last->site && !its.task->is_halo_cut) {
+        its.phase = std::max(its.phase, last->phase);
       }
     }
   }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <unordered_map>
 
 #include "device/sizes.hpp"
@@ -25,8 +26,8 @@ class ScratchRoom {
 
   void give_back(std::size_t offset, std::size_t size_bytes) {
     if (const auto above = gaps_.extract(offset + size_bytes)) size_bytes += above.mapped();
-    auto below = gaps_.lower_bound(offset);
-    if (below != gaps_.begin() && (--below)->first + below->second == offset) {
+    const auto below = std::reverse_iterator(gaps_.lower_bound(offset));
+    if (below != gaps_.rend() && below->first + below->second == offset) {
       below->second += size_bytes;
     } else {
       gaps_.emplace(offset, size_bytes);
@@ -103,11 +104,11 @@ class RunWriter {
 
   /// A value that is overwritten in place lies where its successor does, and keeps that room.
   void share_buffers() {
-    for (auto job = run_.jobs.rbegin(); job != run_.jobs.rend(); ++job) {
-      if (!job->in_place) continue;
-      const auto operands = run_.operands_of(*job);
-      const std::uint32_t old = operands[job->inputs - 1];
-      const std::uint32_t next = operands[job->inputs];
+    for (const Run::Job& job : std::views::reverse(run_.jobs)) {
+      if (!job.in_place) continue;
+      const auto operands = run_.operands_of(job);
+      const std::uint32_t old = operands[job.inputs - 1];
+      const std::uint32_t next = operands[job.inputs];
       run_.values[old].lies = run_.values[next].lies;
       run_.values[old].at = run_.values[next].at;
       lives_[old].last_job = lives_[next].last_job;

@@ -129,7 +129,7 @@ class Scheduler {
   /// Brings a block to a device, where its address holds until `end_lease`. Its bytes are valid
   /// after the event. @throws OutOfMemory, or the block's failure.
   [[nodiscard]] std::pair<std::byte*, device::Event> lease(Block& block, TierId device);
-  void end_lease(Block& block, TierId device, device::Event done);
+  void end_lease(Block& block, TierId device, const device::Event& done);
 
   /// Starts to bring blocks to their devices, as many as fit there.
   void prefetch(const std::vector<BlockPtr>& blocks);

@@ -40,28 +40,28 @@ Run mlp(const Inputs& in) {
   const auto start = [&](Index rows, Index cols, int seed) {
     return in.uniform<float>(rows, cols, seed, -0.05, 0.05);
   };
-  Floats W1 = start(features, hidden, 3);
-  Floats W2 = start(hidden, hidden, 4);
-  Floats W3 = start(hidden, classes, 5);
+  Floats w1 = start(features, hidden, 3);
+  Floats w2 = start(hidden, hidden, 4);
+  Floats w3 = start(hidden, classes, 5);
   Floats b1 = start(1, hidden, 6);
   Floats b2 = start(1, hidden, 7);
   Floats b3 = start(1, classes, 8);
   return [=]() mutable {
-    const Floats H1 = sw::nn::relu(matmul(X, W1) + b1);
-    const Floats H2 = sw::nn::relu(matmul(H1, W2) + b2);
-    const Floats logits = matmul(H2, W3) + b3;
+    const Floats h1 = sw::nn::relu(matmul(X, w1) + b1);
+    const Floats h2 = sw::nn::relu(matmul(h1, w2) + b2);
+    const Floats logits = matmul(h2, w3) + b3;
     const Floats loss = sw::nn::softmax_cross_entropy(logits, labels);
     const Floats d3 = sw::nn::softmax_cross_entropy_backward(logits, labels);
-    const Floats d2 = sw::nn::relu_backward(matmul(d3, W3.t()), H2);
-    const Floats d1 = sw::nn::relu_backward(matmul(d2, W2.t()), H1);
+    const Floats d2 = sw::nn::relu_backward(matmul(d3, w3.t()), h2);
+    const Floats d1 = sw::nn::relu_backward(matmul(d2, w2.t()), h1);
     constexpr float rate = 0.1F;
-    W1 -= rate * matmul(X.t(), d1);
-    W2 -= rate * matmul(H1.t(), d2);
-    W3 -= rate * matmul(H2.t(), d3);
+    w1 -= rate * matmul(X.t(), d1);
+    w2 -= rate * matmul(h1.t(), d2);
+    w3 -= rate * matmul(h2.t(), d3);
     b1 -= rate * sum(d1, sw::per_col);
     b2 -= rate * sum(d2, sw::per_col);
     b3 -= rate * sum(d3, sw::per_col);
-    return stored(loss, W1, W2, W3, b1, b2, b3);
+    return stored(loss, w1, w2, w3, b1, b2, b3);
   };
 }
 

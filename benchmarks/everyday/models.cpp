@@ -16,8 +16,8 @@ Run mlogreg10(const Inputs& in) {
     const Doubles G = matmul(X.t(), P - Y) / n + 1e-3 * B;
     const Doubles V = -G;
     const Doubles Q = P * matmul(X, V);
-    const Doubles HV = matmul(X.t(), Q - P * sum(Q, sw::per_row)) / n + 1e-3 * V;
-    return stored(G, HV);
+    const Doubles curved = matmul(X.t(), Q - P * sum(Q, sw::per_row)) / n + 1e-3 * V;
+    return stored(G, curved);
   };
 }
 
@@ -49,9 +49,9 @@ Run sgd_epoch(const Inputs& in) {
     Floats w = in.rt().zeros<float>(d, 1);
     for (Index first = 0; first < n; first += batch) {
       const Indices chosen = order.slice({first, first + batch});
-      const Floats Xb = take_rows(X, chosen);
+      const Floats examples = take_rows(X, chosen);
       const Floats yb = take_rows(y, chosen);
-      w -= (0.5F / batch) * matmul(Xb.t(), sigmoid(matmul(Xb, w)) - yb);
+      w -= (0.5F / batch) * matmul(examples.t(), sigmoid(matmul(examples, w)) - yb);
     }
     return stored(w);
   };

@@ -12,18 +12,18 @@ Run als_cg(const Inputs& in) {
   constexpr Index rank = 32;
   const Floats X = in.scattered<float>(m, n, 40, 1, 1, 5);
   const Floats W = (X != 0).eval();
-  const Floats U0 = in.uniform<float>(m, rank, 3, 0, 0.5);
+  const Floats start = in.uniform<float>(m, rank, 3, 0, 0.5);
   const Floats V = in.uniform<float>(n, rank, 4, 0, 0.5);
   return [=] {
-    Floats U = U0;
+    Floats U = start;
     Floats R = -(matmul(W * matmul(U, V.t()) - X, V) + 0.1F * U);
     Floats S = R;
     Floats rr = sum(R * R);
     for (int i = 0; i < 3; ++i) {
-      const Floats HS = matmul(W * matmul(S, V.t()), V) + 0.1F * S;
-      const Floats alpha = rr / sum(S * HS);
+      const Floats curved = matmul(W * matmul(S, V.t()), V) + 0.1F * S;
+      const Floats alpha = rr / sum(S * curved);
       U += alpha * S;
-      R -= alpha * HS;
+      R -= alpha * curved;
       const Floats next = sum(R * R);
       S = R + next / rr * S;
       rr = next;

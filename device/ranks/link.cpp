@@ -6,18 +6,26 @@
 
 namespace spillway::device {
 
-void download(const Crossing& from, std::byte* to) {
-  if (from.size_bytes == 0) return;
-  Stream& stream = from.device->download_stream();
-  stream.copy(to, from.data, from.size_bytes);
+namespace {
+
+/// The memory is idle, so a CPU's needs no stream, whose thread would first have to wake.
+void copy_now(Stream& stream, std::byte* to, const std::byte* from, std::size_t size_bytes) {
+  if (stream.context().properties().kind == DeviceKind::cpu) {
+    std::copy_n(from, size_bytes, to);
+    return;
+  }
+  stream.copy(to, from, size_bytes);
   stream.synchronize();
 }
 
+}  // namespace
+
+void download(const Crossing& from, std::byte* to) {
+  if (from.size_bytes > 0) copy_now(from.device->download_stream(), to, from.data, from.size_bytes);
+}
+
 void upload(const std::byte* from, const Crossing& to) {
-  if (to.size_bytes == 0) return;
-  Stream& stream = to.device->upload_stream();
-  stream.copy(to.data, from, to.size_bytes);
-  stream.synchronize();
+  if (to.size_bytes > 0) copy_now(to.device->upload_stream(), to.data, from, to.size_bytes);
 }
 
 // A rank whose device has failed must still take part. One more byte a share says whether it has.

@@ -90,8 +90,8 @@ BlockTable Builder::pass_over_result(const std::function<BlockPtr(const Rect&, S
                   {{kernels::Sink::store, type(), layout()}},
                   [&](const Rect& rect, Step& step) { return Blocks{make(rect, step)}; },
                   nullptr,
-                  id_};
-  return std::move(run_pass(*binding_, pass, owner_->passes())[0]);
+                  id()};
+  return std::move(run_pass(binding(), pass, owner_->passes())[0]);
 }
 
 BlockTable Builder::sum_over(const Cuts& parts, const std::function<BlockPtr(Span, Step&)>& make) {
@@ -99,8 +99,8 @@ BlockTable Builder::sum_over(const Cuts& parts, const std::function<BlockPtr(Spa
                   {{kernels::Sink::whole, type(), layout(), {Reduction::sum, type(), true}}},
                   [&](const Rect& rect, Step& step) { return Blocks{make(rect.rows, step)}; },
                   nullptr,
-                  id_};
-  return std::move(run_pass(*binding_, pass, owner_->passes())[0]);
+                  id()};
+  return std::move(run_pass(binding(), pass, owner_->passes())[0]);
 }
 
 bool Builder::can_wait() { return scheduler::Rehearsal::current() == nullptr; }

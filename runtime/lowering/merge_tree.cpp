@@ -131,6 +131,7 @@ BlockPtr MergeTree::finish_with_ranks(Step& step,
                                       std::span<const std::vector<Span>> parts_by_rank) {
   join_sites(step);
   std::vector<Subtree*> own;
+  own.reserve(open_.size());
   for (auto& [first, tree] : open_) own.push_back(&tree);
   Blocks given;
   if (!own.empty()) {

@@ -56,6 +56,10 @@ class Operands {
   [[nodiscard]] Input input(std::size_t index) const;
 
  protected:
+  [[nodiscard]] const Binding& binding() const { return *binding_; }
+  [[nodiscard]] TermId id() const { return id_; }
+
+ private:
   const Binding* binding_;
   TermId id_;
 };

@@ -122,7 +122,10 @@ std::optional<Footprint> useful_footprint(const Binding& binding, const Pass& pa
   words.push_back(pass.outputs[0].is_kept ? 1 : 0);
   for (const TermId id : footprint->sources) {
     const BlockTable& blocks = *binding.term(id).blocks;
-    if (has_ranks && blocks.size() == 1) words.push_back(blocks[0]->owner);
+    if (!has_ranks || blocks.size() > 1) continue;
+    const scheduler::Block& block = *blocks[0];
+    const bool is_everywhere = binding.engine().cluster()->can_be_everywhere(block);
+    words.push_back(is_everywhere ? 0 : 1 + 2 * block.site.value_or(0) + (block.sharded ? 1 : 0));
   }
   return footprint;
 }
@@ -145,12 +148,12 @@ std::vector<BlockTable> run_pass(const Binding& binding, const Pass& pass, PassM
   const std::optional<RankShare>& share = entry->share;
   if (!share) return as_tables(PassWriter(engine, pass, nullptr).submit());
 
+  Blocks small;
   for (const TermId id : footprint->sources) {
-    const Term& term = binding.term(id);
-    if (term.blocks->size() == 1 && term.size_bytes() <= cluster->shared_bytes()) {
-      cluster->spread((*term.blocks)[0]);
-    }
+    const BlockTable& blocks = *binding.term(id).blocks;
+    if (blocks.size() == 1 && cluster->can_be_everywhere(*blocks[0])) small.push_back(blocks[0]);
   }
+  cluster->spread(small);
   const scheduler::Cluster::Share planning(*cluster, share->crosses);
   return as_tables(engine, pass, *share, play_or_submit(binding, pass, *footprint, *entry));
 }

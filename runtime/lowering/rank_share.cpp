@@ -27,7 +27,7 @@ std::optional<Index> far_blocks(const Engine& engine, const Term& source, const 
   const Layout& layout = source.layout;
   const auto& [row, col] = window.view;
   if (layout.block_count() == 1)
-    return source.size_bytes() <= engine.cluster()->shared_bytes() ? 0 : 1;
+    return engine.cluster()->can_be_everywhere(*(*source.blocks)[0]) ? 0 : 1;
   if (row.follows != View::Follows::rows) return std::nullopt;
   if (!layout.rows.is_regular() || !domain.rows.is_regular()) {
     return layout == domain && row.offset == 0 ? std::optional<Index>(0) : std::nullopt;
@@ -184,7 +184,8 @@ void RankShare::trim(Index shard, scheduler::TaskList& tasks) const {
       const scheduler::Block& source = *task->inputs[0];
       scheduler::Block& halo = *task->outputs[0].block;
       halo.id = scheduler::Router::id_in_shard(shard, number);
-      if ((is_cut_here[&halo] = source.owner == cluster_->rank())) {
+      is_cut_here[&halo] = source.owner == cluster_->rank();
+      if (is_cut_here[&halo]) {
         matters = true;
       } else {
         task->shard = source.site;

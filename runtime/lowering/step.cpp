@@ -20,6 +20,14 @@ bool is_block_of(const Piece& piece, ElementType type, const Rect& rect) {
 
 }  // namespace
 
+// Two shards that are each half done could take all the room that either needs to finish.
+void Step::alternate_streams() {
+  constexpr std::size_t spare_blocks = 256;
+  const Settings& settings = engine_->settings();
+  alternates_streams_ = engine_->stored_bytes() + spare_blocks * settings.block_bytes * sites_ <=
+                        settings.capacity.total();
+}
+
 scheduler::Task& Step::add(device::Call call, Blocks inputs, const Blocks& outputs) {
   scheduler::Task& task = tasks_->emplace_back();
   task.call = std::move(call);
@@ -127,7 +135,7 @@ void Step::cut_halos(std::span<const Part> parts) {
   for (const Part& part : parts) {
     Tile& tile = *part.tile;
     const scheduler::Block& block = *tile.block;
-    if (!block.sharded || block.is_everywhere || block.site.value_or(site) == site ||
+    if (!block.sharded || block.site.value_or(site) == site ||
         thinness * bytes_of(part) > block.size_bytes) {
       continue;
     }

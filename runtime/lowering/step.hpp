@@ -58,7 +58,8 @@ class Step {
   [[nodiscard]] bool is_shard() const { return shard_.has_value(); }
   [[nodiscard]] bool has_other_sites() const { return sites_ > 1; }
 
-  void alternate_streams() { alternates_streams_ = true; }
+  /// As `Task::alternates_streams`, unless memory is short.
+  void alternate_streams();
   /// Its tasks run where the shard's number says, wherever their inputs are.
   void stay() { follows_inputs_ = false; }
   /// A step that adds to the same tasks, and stays with that shard: see `Dealing::shard_of`.

@@ -76,8 +76,11 @@ class Cluster final : private Partners {
   };
   /// The most bytes of a block that all ranks may have.
   [[nodiscard]] std::size_t shared_bytes() const { return router_.shared_bytes(); }
-  /// Broadcasts such a block, unless they have it.
-  void spread(const BlockPtr& block) { router_.spread(block); }
+  [[nodiscard]] bool can_be_everywhere(const Block& block) const {
+    return router_.can_be_everywhere(block);
+  }
+  /// Broadcasts those of such blocks that they lack.
+  void spread(std::span<const BlockPtr> blocks) { router_.spread(blocks); }
   [[nodiscard]] std::uint64_t reserve_ids(std::size_t count) { return router_.reserve_ids(count); }
 
   /// Makes known a block that `owner` has written by itself. On other ranks it is only a name.

@@ -60,7 +60,8 @@ void Exchange::queue_round(Stage& stage, Discards& discards) {
       round.ends.push_back({block->replica, block->owner, block->id, true, repeat});
     }
   }
-  if ((round.sharing = std::move(stage.sharing))) {
+  round.sharing = std::move(stage.sharing);
+  if (round.sharing) {
     Sharing& sharing = *round.sharing;
     if (sharing.from) round.ends.push_back({std::move(sharing.from)});
     if (sharing.to) round.ends.push_back({.block = std::move(sharing.to), .incoming = true});

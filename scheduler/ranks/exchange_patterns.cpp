@@ -162,7 +162,8 @@ std::exception_ptr Exchange::share(const Round& round, const device::Collective&
   put_failure(mine, error, rank_);
   Messages messages = rounds_->meet(round.ticket, mine.append(own).take());
   error = failure_in([&] { throw_any_failure(messages, error, rank_); });
-  if ((is_common = error != nullptr)) return error;
+  is_common = error != nullptr;
+  if (is_common) return error;
 
   (rides ? traffic_->sent_by_host : traffic_->sent_by_link) +=
       gives ? share_bytes * (ranks_ - 1) : 0;

@@ -59,30 +59,23 @@ std::size_t Router::site_of(const Task& task) const {
 }
 
 bool Router::is_small_work(const Task& task) const {
-  const auto is_small = [&](const Task::Output& its) {
-    return its.block->size_bytes <= shared_bytes_;
-  };
+  const auto is_small = [&](const Task::Output& its) { return can_be_everywhere(*its.block); };
   return !task.shard && task.call.kernel && task.call.kernel->is_pure() &&
          std::ranges::all_of(task.outputs, is_small);
 }
 
 // Otherwise a loop would have to broadcast what it computes from them at every step.
 void Router::spread_constants(const Task& task) {
-  const auto can_be_everywhere = [&](const BlockPtr& input) {
-    return input->is_everywhere || (!input->sharded && input->size_bytes <= shared_bytes_);
+  const auto is_small = [&](const BlockPtr& its) {
+    return its->is_everywhere || can_be_everywhere(*its);
   };
   if (std::ranges::none_of(task.inputs, &Block::is_everywhere) ||
-      !std::ranges::all_of(task.inputs, can_be_everywhere)) {
+      !std::ranges::all_of(task.inputs, is_small)) {
     return;
   }
-  const auto lasts = [](const BlockPtr& input) {
-    return input->is_everywhere || input->held_work_back;
-  };
-  const bool all_last = std::ranges::all_of(task.inputs, lasts);
-  for (const BlockPtr& input : task.inputs) {
-    input->held_work_back = true;
-    if (all_last) spread(input);
-  }
+  const auto lasts = [](const BlockPtr& its) { return its->is_everywhere || its->held_work_back; };
+  if (std::ranges::all_of(task.inputs, lasts)) spread(task.inputs);
+  for (const BlockPtr& input : task.inputs) input->held_work_back = true;
 }
 
 std::optional<std::size_t> Router::stage_of(const Block& block) const {
@@ -177,13 +170,32 @@ void Router::add_gathering(const Task& task) {
       {task.inputs.empty() ? nullptr : task.inputs.front(), make_everywhere(all), all->size_bytes});
 }
 
-void Router::spread(const BlockPtr& block) {
-  if (block->is_everywhere) return;
+// Such copies cannot be dropped under pressure, so they are kept few.
+void Router::recall_old_broadcasts() {
+  constexpr std::size_t most_blocks = 1024;
+  constexpr std::size_t most_of_the_largest = 8;
+  for (; broadcasts_.size() > most_blocks || broadcast_bytes_ > most_of_the_largest * shared_bytes_;
+       broadcasts_.pop_front()) {
+    broadcast_bytes_ -= broadcasts_.front().second;
+    if (const BlockPtr block = broadcasts_.front().first.lock()) {
+      block->is_everywhere = false;
+      block->replica = nullptr;
+    }
+  }
+}
+
+void Router::spread(std::span<const BlockPtr> blocks) {
+  if (std::ranges::all_of(blocks, &Block::is_everywhere)) return;
   flush();
-  const bool is_root = block->owner == rank_;
-  BlockPtr here = make_everywhere(block);
-  add_sharing({is_root ? block : nullptr, is_root ? nullptr : std::move(here), block->size_bytes,
-               block->owner, block});
+  recall_old_broadcasts();
+  for (const BlockPtr& block : blocks) {
+    if (block->is_everywhere) continue;
+    broadcast_bytes_ += broadcasts_.emplace_back(block, device::aligned(block->size_bytes)).second;
+    const bool is_root = block->owner == rank_;
+    BlockPtr here = make_everywhere(block);
+    add_sharing({is_root ? block : nullptr, is_root ? nullptr : std::move(here), block->size_bytes,
+                 block->owner, block});
+  }
 }
 
 void Router::add(TaskList tasks) {

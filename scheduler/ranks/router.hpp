@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -69,8 +71,12 @@ class Router {
   /// The ids that it gives meanwhile mean nothing to other ranks.
   void begin_share(bool crosses);
   void end_share();
-  /// Sees that a block of up to `shared_bytes` is everywhere.
-  void spread(const BlockPtr& block);
+  /// A part of a larger value cannot be: its copies would last as long as that.
+  [[nodiscard]] bool can_be_everywhere(const Block& block) const {
+    return !block.sharded && block.size_bytes <= shared_bytes_;
+  }
+  /// Sees that such blocks are everywhere, perhaps in place of the oldest that it has spread.
+  void spread(std::span<const BlockPtr> blocks);
 
  private:
   /// What adding a task would take.
@@ -86,6 +92,7 @@ class Router {
   [[nodiscard]] Needs needs_of(const Task& task, int rank) const;
   [[nodiscard]] bool fits(const Needs& needs) const;
   void add_transfers(const Task& task, int rank, std::size_t stage);
+  void recall_old_broadcasts();
   void add_sharing(Sharing sharing);
   void add_gathering(const Task& task);
   /// Returns the block that stands for it here.
@@ -98,6 +105,10 @@ class Router {
   Output output_;
   std::uint64_t ids_ = 0, private_ids_ = 0;
   bool plans_share_ = false;
+  /// With their sizes, the oldest first. The dead count too, since ranks may differ on which those
+  /// are.
+  std::deque<std::pair<std::weak_ptr<Block>, std::size_t>> broadcasts_;
+  std::size_t broadcast_bytes_ = 0;
 
   std::vector<Stage> stages_;
   std::size_t task_count_ = 0;

@@ -120,6 +120,40 @@ TEST_P(Passes, OperandsMayBeCutOtherwiseOrShareBlocks) {
   });
 }
 
+TEST_P(Passes, AWholeBlockMayBeAValueOfItsOwnForSomeSteps) {
+  constexpr Index rows = 32 * block_rows;
+  expect_same_bits({1, 1}, {rows, cols}, [](const Cells& /*none*/, Cells& x, int step) {
+    x = (x * 0.9).eval();
+    if (step < 3) {
+      const Cells block = x.slice({rows / 2, rows / 2 + block_rows}).eval();
+      EXPECT_GT(sum(x * block.slice({0, 1})).item(), 0);
+    }
+    x += sum((x.slice({0, rows - 1}) - x.slice({1, rows})).eval()).item() / rows / 1000;
+  });
+}
+
+TEST_P(Passes, SmallValuesThatWereBroadcastDoNotPileUp) {
+  constexpr Index blocks = 192;
+  start({.device = 512, .block_size = small_block});
+  const Cells x = data(blocks * job_size() * block_rows);
+  const Cells y = data(8 * block_rows);
+  const auto block_of = [&](Index i) { return x.slice({i * block_rows, (i + 1) * block_rows}); };
+  const std::vector<Cells> made =
+      rt().parfor_map(0, 64, [&](Index i) { return (block_of(i * job_size()) * 2).eval(); });
+  const auto bytes_in_use = [&] {
+    rt().release_cached_memory();
+    reset_stats();
+    return settled_stats().peak_device_bytes;
+  };
+  const std::uint64_t before = bytes_in_use();
+  for (const Cells& small : made) std::ignore = sum(y * small.slice({0, 1})).item();
+  for (Index i = 0; i < blocks * job_size(); ++i) {
+    const Cells shared = block_of(i).eval();
+    std::ignore = sum(y * shared.slice({0, 1})).item();
+  }
+  EXPECT_LE(bytes_in_use(), before + 20 * small_block.count);
+}
+
 TEST_P(Passes, SetsThatCoverMostCellsKeepTheRestAndTheirOrder) {
   use_devices(2);
   constexpr Index rows = 9 * block_rows + 1;
@@ -168,7 +202,7 @@ TEST_P(Passes, LargeResultsGoByTheLinksOwnCollectives) {
   for (int step = 0; step < 3; ++step) {
     const Cells product = matmul(ones.t(), matmul(ones, square).eval());
     EXPECT_TRUE(matches(product, tabulate(wide, wide, [](Index /*row*/, Index col) -> Cell {
-                          return 5000 * wide * (4000 * wide + (wide - 1) * wide / 2 + col);
+                          return 2500 * wide * (8000 * wide + (wide - 1) * wide + 2 * col);
                         })));
   }
   const Stats stats = settled_stats();

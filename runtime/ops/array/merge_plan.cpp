@@ -83,6 +83,7 @@ MergePlan::Sequence MergePlan::merge(const std::vector<Sequence>& sequences, con
   if (result.count() == 1) return {add_run(sequences, {0, result.extent()})};
   const Index count = even_fan(ceil_div(result.extent(), capacity_), fan_in(capacity_));
   std::vector<Sequence> hands;
+  hands.reserve(count);
   for (Index hand = 0; hand < count; ++hand) hands.push_back(merge_hands(sequences, hand, count));
 
   const Index halo = std::ssize(sequences);
@@ -91,6 +92,7 @@ MergePlan::Sequence MergePlan::merge(const std::vector<Sequence>& sequences, con
     const Span window{std::max<Index>(result[i].begin / count - halo, 0),
                       ceil_div(result[i].end, count) + halo};
     std::vector<Sequence> stretches;
+    stretches.reserve(count);
     for (const Sequence& hand : hands) stretches.push_back(comb_through(hand, window, 1));
     merged.push_back(add_run(stretches, result[i].shifted(-window.begin * count)));
   }
@@ -101,6 +103,7 @@ MergePlan::Sequence MergePlan::merge(const std::vector<Sequence>& sequences, con
 MergePlan::Sequence MergePlan::merge_hands(const std::vector<Sequence>& sequences, Index hand,
                                            Index hands) {
   std::vector<Sequence> dealt;
+  dealt.reserve(sequences.size());
   for (const Sequence& sequence : sequences) {
     dealt.push_back(comb_through(sequence, {hand, length_of(sequence)}, hands));
   }

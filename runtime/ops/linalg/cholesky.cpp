@@ -185,7 +185,9 @@ class Cholesky final : public WholeOp {
 
   [[nodiscard]] std::string_view name() const override { return "cholesky"; }
   void describe(Key& key) const override { key.add(tolerance_); }
-  BlockTable lower(Builder& builder) const override { return TiledFactor(builder, tolerance_).queue(); }
+  BlockTable lower(Builder& builder) const override {
+    return TiledFactor(builder, tolerance_).queue();
+  }
 
  private:
   double tolerance_;
