@@ -21,6 +21,7 @@ void Scheduler::insist(Lock& lock, const char* what, std::size_t size_bytes, Tie
       memory_.await_progress(lock);
     } else if (!std::exchange(drained, true)) {
       await_queued_tasks(lock);  // They may hold the last references to some blocks.
+      memory_.forget_refusals();
     } else {
       std::rethrow_exception(memory_.out_of_memory(what, size_bytes, tier));
     }

@@ -149,7 +149,8 @@ void Dispatcher::give_up_on_starved() {
   const auto oldest = oldest_starved();
   for (Lane& lane : lanes_) {
     if (!lane.starved || lane.queue.front().serial != oldest) continue;
-    const Task& task = lane.queue.front();
+    Task& task = lane.queue.front();
+    if (!std::exchange(task.had_last_try, true) && memory_->forget_refusals()) continue;
     lane.refusal = {memory_->out_of_memory(describe(task), footprint_bytes(task), tier_),
                     task.serial, task.sweep};
   }

@@ -81,6 +81,7 @@ struct Task {
   std::uint64_t step = 0;        ///< 0 for a task that is in no step.
   bool ordered = false;  ///< `run_resident_steps_first` has placed it, and must not move it again.
   bool has_noted_uses = true;  ///< See `Dispatcher::note_uses_of_runs`.
+  bool had_last_try = false;
   bool reads_replicas = false;
   bool needs_compaction = false;
   bool has_starved = false;  ///< It once found no room, with none on its way.

@@ -321,7 +321,7 @@ std::exception_ptr Memory::out_of_memory(std::string_view what, std::size_t size
   const auto usage = [](std::uint64_t used, std::uint64_t budget) {
     return fmt::format("{} of {}", format_bytes(used), format_bytes(budget));
   };
-  for (Tier& each : tiers_) each.refused_until = {};
+  forget_refusals();
   const device::SlabAllocator& in_tier = tiers_[tier].allocator;
   const device::SlabAllocator& in_host = tiers_[host()].allocator;
   const bool on_device = tier != host();

@@ -145,6 +145,9 @@ class Memory {
   /// Frees those that die with these references, so that they need not each take the lock then.
   void forget_unshared(std::span<const BlockPtr> blocks) noexcept;
 
+  /// Lets tiers whose system has lately refused them a slab ask again, and says if there were any.
+  /// A request does so once before it is given up.
+  bool forget_refusals();
   /// The error for a request that got `Room::none`. It also lets a disk that was full be retried.
   [[nodiscard]] std::exception_ptr out_of_memory(std::string_view what, std::size_t size_bytes,
                                                  TierId tier);

@@ -1,5 +1,5 @@
 // Taking slabs from the system and returning them. That takes milliseconds, for which the lock
-// would stop every device, so with several GPUs each tier has a thread for it.
+// would stop every device, so with several devices each tier has a thread for it.
 #include <algorithm>
 #include <utility>
 
@@ -29,6 +29,13 @@ Room Memory::take_free(TierId tier, std::size_t size_bytes, device::Reservation&
   if (change.is_empty()) return Room::none;
   start_resize(tier, std::move(change), size_bytes);
   return Room::later;
+}
+
+bool Memory::forget_refusals() {
+  const auto now = std::chrono::steady_clock::now();
+  bool were_any = false;
+  for (Tier& tier : tiers_) were_any = std::exchange(tier.refused_until, {}) > now || were_any;
+  return were_any;
 }
 
 void Memory::trim_slabs(Lock& lock) {

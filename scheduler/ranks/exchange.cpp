@@ -168,7 +168,7 @@ void Exchange::with_memory(Ends ends, const std::function<void()>& move) {
 
 /// On every device or on none. @throws OutOfMemory once nothing else can make room.
 void Exchange::reserve(Lock& lock, Shares& shares) {
-  for (;;) {
+  for (bool asked_again = false;;) {
     const bool is_last = std::exchange(last_try_, false);
     starved_ = false;
     Room room = Room::ready;
@@ -182,6 +182,8 @@ void Exchange::reserve(Lock& lock, Shares& shares) {
     }
     if (room == Room::ready) return;
     for (auto& [tier, share] : shares) share.claim.reset();
+    if (room == Room::none && !std::exchange(asked_again, true) && memory_->forget_refusals())
+      continue;
     starved_ = room == Room::none;
     if (starved_) scheduler_->check_for_starvation();
     if (!last_try_) memory_->await_progress(lock);

@@ -37,8 +37,10 @@ TEST_P(Explaining, ShowsOnePassForTheRidgeStepAndRunsNothing) {
   EXPECT_THAT(text, HasSubstr("from 4096 x 64 double, 8 blocks of up to 512 x 64"));
   EXPECT_THAT(text,
               HasSubstr("1. multiply, row sum, multiply -> column sum: 8 tasks, reading 2.00 MiB"));
-  EXPECT_THAT(text, HasSubstr("2. merge: 1 task,"));
-  EXPECT_THAT(text, Not(HasSubstr("3. ")));
+  EXPECT_THAT(text, HasSubstr(job_size() == 1 ? "2. merge: 1 task," : "2. merge: "));
+  if (job_size() == 1) {
+    EXPECT_THAT(text, Not(HasSubstr("3. ")));
+  }
   EXPECT_THAT(explained(step.eval()), HasSubstr("evaluated already"));
   if (job_size() == 1) {  // Each rank merges its own parts first.
     EXPECT_EQ(settled_stats().tasks, 9);

@@ -264,7 +264,7 @@ TEST_P(SparseShares, ASmallMatrixSharesOutAWideOperand) {
 }
 
 TEST_P(SparseShares, EightDevicesShareSumsByGroupEvenly) {
-  for (const Index rows : {131'072, 200'000}) {
+  for (const Index rows : {131'072, 400'000}) {
     const Cells table = whole_numbers(rows, 8);
     for (const Index count : {20, 1000, 5000, 100'000}) {
       const Matrix<Index> groups = rt().random_integers(rows, 1, 0, count, 3).eval();
