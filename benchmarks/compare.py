@@ -11,7 +11,7 @@ from pathlib import Path
 
 from driver import session
 from driver.chart import Bar, ratio_chart
-from driver.markdown import milliseconds, provenance, table
+from driver.markdown import milliseconds, provenance, publish, table
 from driver.ratios import Row, make_rows
 from driver.sides import ARRAYS, OURS, OURS_SPLIT, PEERS, Record, key_of
 
@@ -154,9 +154,7 @@ def main() -> int:
                    f"At most {MOST_SPLIT_OVERHEAD:.0%}"]
         parts.append(table(heading, splits, text_columns=1))
     report = "\n\n".join(filter(None, parts)) + "\n"
-    print(report, end="", flush=True)
-    if arguments.markdown:
-        arguments.markdown.write_text(report)
+    publish(report, arguments.markdown)
     if arguments.svg:
         bars = [Bar(row.case["name"], row.ratio, required_of(row, run["device"]))
                 for row in rows if row.ratio]

@@ -17,7 +17,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from driver.markdown import milliseconds, table
+from driver.markdown import milliseconds, publish, table
 from driver.ratios import Row
 from driver.sides import OURS, PEERS_FOLDER, Record
 from driver.worker import Worker
@@ -162,9 +162,7 @@ def main() -> int:
         table(["Program", *sides, "Ratio", "First run", "Difference"],
               [cells(row) for row in rows], text_columns=1),
         summary(rows), "\n".join(failures)]).rstrip() + "\n"
-    print(report, end="", flush=True)
-    if arguments.markdown:
-        arguments.markdown.write_text(report)
+    publish(report, arguments.markdown)
     return int(bool(failures))
 
 

@@ -22,7 +22,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from driver.markdown import table
+from driver.markdown import publish, table
 from driver.sides import PEERS_FOLDER, Record
 from driver.worker import Worker, describe_status, read_report
 
@@ -191,9 +191,7 @@ def main() -> int:
               [[f"`{name}`", side, *cells(side, results[name])] for name, side, _ in everything],
               text_columns=2),
         "\n".join(failures)]).rstrip() + "\n"
-    print(report, end="", flush=True)
-    if arguments.markdown:
-        arguments.markdown.write_text(report)
+    publish(report, arguments.markdown)
     return int(bool(failures))
 
 

@@ -19,7 +19,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from driver import session
-from driver.markdown import milliseconds, provenance, table
+from driver.markdown import milliseconds, provenance, publish, table
 from driver.ratios import Row, make_rows
 from driver.sides import Record, key_of
 
@@ -132,9 +132,7 @@ def main() -> int:
     run = session.run_job(make_job(arguments), arguments)
     rows = make_rows(run)
     report = "\n\n".join([provenance(run), grid(rows), summary(rows)]) + "\n"
-    print(report, end="", flush=True)
-    if arguments.markdown:
-        arguments.markdown.write_text(report)
+    publish(report, arguments.markdown)
     return 0 if all(row.verdict(REQUIRED) == "yes" for row in rows) else 1
 
 

@@ -1,5 +1,7 @@
 """Pieces of the reports."""
 
+from pathlib import Path
+
 from driver.sides import OURS, PEERS, Record
 
 
@@ -33,3 +35,10 @@ def provenance(run: Record) -> str:
     if reused := [name for name, side in peers.items() if side.get("reused")]:
         text += f" From an earlier run: {', '.join(reused)}."
     return f"{text}\n\n```sh\npython3 {run['command']}\n```"
+
+
+def publish(report: str, path: Path | None) -> None:
+    """Prints a report, and also writes it to the path, if there is one."""
+    print(report, end="", flush=True)
+    if path:
+        path.write_text(report)
