@@ -47,17 +47,15 @@ double safe_scale(double magnitude) {
 }
 
 template <Real T>
-double scale_for_distances(std::string_view operation, const Matrix<T>& points, double magnitude) {
-  const double scale = safe_scale<T>(magnitude);
+void check_squares(std::string_view operation, const Matrix<T>& points, double scale) {
   const double least = 0x1p-450 / scale;
   if (scale < 1 && least > std::numeric_limits<T>::min() &&
       any((points != 0) * (abs(points) < least)).item() != 0) {
     throw NumericError{
-        fmt::format("{}: cells of {:.3g} and others below {:.3g} are too far apart "
-                    "for their squares to be added",
-                    operation, magnitude, least)};
+        fmt::format("{}: cells below {:.3g} are too far from the largest for their squares to be "
+                    "added",
+                    operation, least)};
   }
-  return scale;
 }
 
 template <Real T>
@@ -85,7 +83,7 @@ Frame<T> Frame<T>::of(std::string_view operation, std::string_view name, const M
   const Matrix<T> variance = var(points, per_col);
   const Small sizes(hstack({magnitude_of(points), sum(centre * centre), sum(variance)}));
   const double magnitude = checked_finite(operation, name, sizes(0, 0));
-  const double scale = scale_for_distances(operation, points, std::max(magnitude, other_magnitude));
+  const double scale = safe_scale<T>(std::max(magnitude, other_magnitude));
   if (scale != 1) {
     return {scale, of(operation, name, points * scale, other_magnitude * scale).origin};
   }
@@ -103,7 +101,7 @@ Matrix<T> Frame<T>::out_of(const Matrix<T>& points) const {
 #define SPILLWAY_INSTANTIATE(T)                                                       \
   template double unit_scale<T>(double);                                              \
   template double safe_scale<T>(double);                                              \
-  template double scale_for_distances(std::string_view, const Matrix<T>&, double);    \
+  template void check_squares(std::string_view, const Matrix<T>&, double);            \
   template double largest_cell(std::string_view, std::string_view, const Matrix<T>&); \
   template Matrix<T> scaled(const Matrix<T>&, double);                                \
   template Matrix<T> shifted(const Matrix<T>&, const std::optional<Matrix<T>>&);      \

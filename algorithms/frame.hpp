@@ -16,11 +16,10 @@ template <Real T>
 template <Real T>
 [[nodiscard]] double safe_scale(double magnitude);
 
-/// `safe_scale`, for distances among `points`.
-/// @throws NumericError if it would lose their small cells' squares even in `double`.
+/// For distances among `points`.
+/// @throws NumericError if that scale would lose their small cells' squares even in `double`.
 template <Real T>
-[[nodiscard]] double scale_for_distances(std::string_view operation, const Matrix<T>& points,
-                                         double magnitude);
+void check_squares(std::string_view operation, const Matrix<T>& points, double scale);
 
 /// The largest magnitude of a cell. @throws NumericError, with both names, unless it is finite.
 template <Real T>

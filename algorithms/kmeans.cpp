@@ -35,7 +35,9 @@ class Lloyd {
  public:
   Lloyd(const Matrix<T>& points, double start_magnitude)
       : frame_(Frame<T>::of("kmeans", "the points", points, start_magnitude)),
-        cloud_(frame_.into(points)) {}
+        cloud_(frame_.into(points)) {
+    check_squares("kmeans", points, frame_.scale);
+  }
 
   [[nodiscard]] Matrix<T> seeds(Index k, std::uint64_t seed) const {
     return frame_.out_of(choose_seeds(cloud_, k, seed));

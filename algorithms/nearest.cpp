@@ -202,7 +202,7 @@ Frame<T> frame_for(const Matrix<T>& queries, const Matrix<T>& points) {
   // An origin would be larger than such points.
   if (points.is_sparse() && points.cols() > points.nnz()) {
     const double most = std::max(magnitude, largest_cell("nearest", "the points", points));
-    return {scale_for_distances("nearest", points, most), {}};
+    return {safe_scale<T>(most), {}};
   }
   return Frame<T>::of("nearest", "the points", points, magnitude);
 }
@@ -213,6 +213,7 @@ Found euclidean_neighbours(const Matrix<T>& queries, const Matrix<T>& points, In
                            const ProgressCallback& progress, double& scale) {
   const Frame<T> frame = frame_for(queries, points);
   scale = frame.scale;
+  check_squares("nearest", points, scale);
   const Matrix<T> from = scaled(queries, scale);
   const Matrix<T> to = scaled(points, scale);
   Found found = Search<T, Rough>(to, frame.origin, k, first_candidates(k)).run(from, progress);

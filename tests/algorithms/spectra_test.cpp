@@ -88,6 +88,11 @@ TEST_P(Svds, CellsMayHaveAnyMagnitude) {
   }
 }
 
+TEST_P(Svds, CentresCellsOfVeryDifferentSizes) {
+  const Matrix<double> a = upload(table({{1, 2}, {3, 1e250}, {5, 7}}));
+  EXPECT_NEAR(svds(a, 1, {.centre = true}).s.item() / 1e250, std::sqrt(2.0 / 3), 1e-12);
+}
+
 TEST_P(Svds, RefusesBadInput) {
   const Matrix<double> a = rt().random_normal<double>(300, 200, 1).eval();
   EXPECT_THAT(failure_of<ArgumentError>([&] { return svds(a, -1); }), HasSubstr("svds: k is -1"));
