@@ -1,5 +1,6 @@
 #include "kernels/fused/chunks.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -23,8 +24,8 @@ ChunkedProblem::ChunkedProblem(const Program& program, RegionProblem problem, in
     if (parts(output.sink) == 1) continue;
     merged_ |= 1U << i;
     scratch_offsets_.at(i) = scratch_bytes_;
-    scratch_bytes_ += device::aligned(state_bytes(program.part_kind(output)) * cells(output.sink) *
-                                      parts(output.sink));
+    scratch_bytes_ += device::aligned(state_bytes(program.part_kind(output)) *
+                                      cells(output.sink, i) * parts(output.sink));
   }
 }
 
@@ -40,7 +41,7 @@ ChunkMerge ChunkedProblem::merge(const Program& program, const device::Launch& l
                              ? std::bit_cast<double>((*launch.parameters)[closing.slot])
                              : 1;
   const bool finish = (problem_.finished >> output & 1U) != 0;
-  return {{program.part_kind(closing), cells(closing.sink), finish, divisor},
+  return {{program.part_kind(closing), cells(closing.sink, output), finish, divisor},
           destination(launch, output),
           parts(closing.sink),
           launch.outputs[output]};
@@ -55,9 +56,21 @@ int ChunkedProblem::parts(Sink sink) const {
   }
 }
 
-Index ChunkedProblem::cells(Sink sink) const {
+Index ChunkedProblem::cells(Sink sink, std::size_t output) const {
   if (sink == Sink::whole) return 1;
-  return sink == Sink::per_row ? problem_.rows : problem_.cols;
+  const Index width = problem_.widths.empty() ? 1 : std::max(problem_.widths[output], 1);
+  return width * (sink == Sink::per_row ? problem_.rows : problem_.cols);
+}
+
+// As many as give each processor of a large GPU a band of rows, unless that leaves them short.
+Stretches::Stretches(int rows, int cols) {
+  constexpr int side = 128;
+  constexpr int processors = 132;
+  constexpr int shortest = 1024;
+  const int wanted = std::clamp(processors / device::ceil_div(rows, side), 1, cols / shortest + 1);
+  length = device::ceil_div(cols, wanted * side) * side;
+  while (length < cols && cols % length != 0 && cols % length < most_kept) length += side;
+  count = device::ceil_div(cols, length);
 }
 
 }  // namespace spillway::kernels

@@ -47,7 +47,7 @@ class ChunkedProblem {
 
  private:
   [[nodiscard]] int parts(Sink sink) const;
-  [[nodiscard]] Index cells(Sink sink) const;
+  [[nodiscard]] Index cells(Sink sink, std::size_t output) const;
 
   RegionProblem problem_;
   int chunk_rows_, chunk_cols_, row_chunks_, col_chunks_;

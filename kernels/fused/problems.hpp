@@ -37,18 +37,32 @@ struct RegionProblem {
   /// Bit i: reduction output i has all its cells in this block, so it is written as a result and
   /// not as a partial one.
   unsigned finished = 0;
-  int inner = 0;       ///< Of the program's product, if it has one.
+  int inner = 0;       ///< Of the program's products, if it has any.
   bool alone = false;  ///< It is the whole domain, so no other block helps it to fill a device.
   unsigned transposed = 0;  ///< Bit i: input i runs down the columns.
   unsigned nearby = 0;      ///< Bit i: input i is an earlier one shifted by a few cells.
 
-  // A program with a product has neither of these.
+  /// For each output: the columns of its factor, or how many best cells it keeps. Empty if none has
+  /// either.
+  std::vector<int> widths{};
+
+  // A program with tiles or a product has neither of these.
 
   /// One for each input, or none. The launch has the first part of each input, and then the others.
   /// Only a load that varies can have several.
   std::vector<Quarters> quarters{};
   /// Where the only output lies in a larger block, if it does. It must be stored cells.
   std::optional<Strides> target{};
+};
+
+/// The stretches of a row of which `Sink::best` gives the best. Each is a multiple of 128 cells but
+/// the last, and none has fewer than `most_kept` unless the row has.
+struct Stretches {
+  static constexpr int most_kept = 32;
+
+  Stretches(int rows, int cols);
+
+  int length, count;
 };
 
 }  // namespace spillway::kernels

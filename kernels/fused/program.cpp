@@ -43,6 +43,26 @@ bool Program::ends_in(Sink sink) const {
   return std::ranges::find(outputs, sink, &Output::sink) != outputs.end();
 }
 
+bool Program::has_factor(Sink sink) const {
+  return std::ranges::any_of(outputs,
+                             [&](const Output& its) { return its.sink == sink && its.factor; });
+}
+
+std::optional<ElementType> Program::tile_type() const {
+  const auto product = std::ranges::find(instructions, Code::product, &Instruction::code);
+  if (product != instructions.end()) return product->type;
+  for (const Output& output : outputs) {
+    if (output.factor || output.sink == Sink::best) return instructions[output.value].type;
+  }
+  return std::nullopt;
+}
+
+bool Program::can_go_by_tiles(Index cols) const {
+  const auto cell_bytes = static_cast<Index>(size_of(tile_type().value()));
+  return can_stream_rows() ||
+         cols <= (has_factor(Sink::per_col) ? narrow_tile_cols : tile_row_bytes / cell_bytes);
+}
+
 std::vector<int> Program::phases() const {
   std::vector<int> phases;
   phases.reserve(instructions.size());
@@ -73,6 +93,9 @@ std::vector<std::size_t> Program::input_cell_bytes() const {
     bytes.at(step.slot) = size_of(step.type);
     if (step.code == Code::product) bytes.at(step.slot + 1) = size_of(step.type);
   }
+  for (const Output& output : outputs) {
+    if (output.factor) bytes.at(*output.factor) = size_of(instructions[output.value].type);
+  }
   return bytes;
 }
 
@@ -94,10 +117,12 @@ std::string Program::describe() const {
   for (const Output& output : outputs) {
     const char* axis = output.sink == Sink::per_row   ? "row "
                        : output.sink == Sink::per_col ? "column "
+                       : output.sink == Sink::best    ? "k "
                                                       : "";
-    ends.push_back(output.sink == Sink::store
-                       ? "store"
-                       : fmt::format("{}{}", axis, name_of(output.reduction)));
+    ends.push_back(output.sink == Sink::store ? "store"
+                   : !output.factor           ? fmt::format("{}{}", axis, name_of(output.reduction))
+                   : output.reduction == Reduction::sum ? "matmul"
+                                                        : "softmax, matmul");
   }
   return fmt::format("{} -> {}", fmt::join(steps, ", "), fmt::join(ends, ", "));
 }

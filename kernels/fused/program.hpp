@@ -4,6 +4,7 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <spillway/types.hpp>
 #include <string>
 #include <vector>
@@ -18,7 +19,7 @@ using ValueId = std::uint16_t;
 
 enum class Code : std::uint8_t {
   load,          ///< Input `slot`.
-  product,       ///< Input `slot` (rows x inner) times the next (inner x cols). One at most.
+  product,       ///< Input `slot` (rows x inner) times the next (inner x cols).
   scalar,        ///< Scalar `slot`.
   row_position,  ///< The row in the whole domain, plus scalar `slot`.
   col_position,  ///< The column, likewise.
@@ -40,8 +41,16 @@ struct Instruction {
   auto operator<=>(const Instruction&) const = default;
 };
 
-/// What becomes of a value. `per_row` and `per_col` take wide ones.
-enum class Sink : std::uint8_t { store, whole, per_row, per_col };
+/// What becomes of a value. The last three take wide ones.
+enum class Sink : std::uint8_t {
+  store,
+  whole,
+  per_row,
+  per_col,
+  /// The best few cells of each stretch of a row, in order, as `min` or `max` says. The next output
+  /// has their positions, as `argmin` or `argmax`.
+  best
+};
 
 struct Output {
   Sink sink = Sink::store;
@@ -49,6 +58,8 @@ struct Output {
   ValueId value = 0;
   /// The scalar with the divisor; or, for a position, the two that weigh its row and its column.
   std::uint16_t slot = 0;
+  /// Makes it a product with this input, which has a row for each cell of a line that is summed.
+  std::optional<std::uint16_t> factor{};
 
   auto operator<=>(const Output&) const = default;
 };
@@ -69,12 +80,16 @@ struct Program {
   }
   /// Of a row of any other product, it holds this much at a time.
   static constexpr Index tile_row_bytes = 512;
+  /// Or so many cells, if it ends in a product that sums down the columns.
+  static constexpr Index narrow_tile_cols = 64;
 
   std::vector<Instruction> instructions;
   std::vector<Output> outputs;
   std::uint16_t input_count = 0;
   std::uint16_t scalar_count = 0;
-  bool is_tiled = false;  ///< It has a product that is not short.
+  /// It has a product that is not short, or an output that only tiles can give: one with a factor,
+  /// or the best cells. Only a program with such outputs can have no product, or two.
+  bool is_tiled = false;
 
   auto operator<=>(const Program&) const = default;
 
@@ -90,6 +105,11 @@ struct Program {
   [[nodiscard]] bool uses_positions() const;
 
   [[nodiscard]] bool ends_in(Sink sink) const;
+  [[nodiscard]] bool has_factor(Sink sink) const;
+  /// That of its products, and of the outputs that only tiles can give, if it has any.
+  [[nodiscard]] std::optional<ElementType> tile_type() const;
+  /// Whether tiles will do for a domain with rows so long. It must have a `tile_type`.
+  [[nodiscard]] bool can_go_by_tiles(Index cols) const;
   /// For each value, the most reductions of rows that it waits for in turn.
   [[nodiscard]] std::vector<int> phases() const;
   /// Whether it can do with seeing a row's cells a few at a time, and each once.
@@ -100,7 +120,8 @@ struct Program {
   [[nodiscard]] std::string describe() const;
 
   [[nodiscard]] PartKind part_kind(const Output& output) const {
-    return {output.reduction, instructions[output.value].type};
+    return {output.reduction, instructions[output.value].type,
+            output.factor && output.sink == Sink::per_row && output.reduction == Reduction::sum};
   }
 };
 

@@ -144,7 +144,7 @@ void launch_table(cudaStream_t stream, PartKind kind, const MergeTable& table, s
   cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
   early.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config{grid, threads, 0, stream, &early, merges_wait() ? 1U : 0U};
-  with_reducer(kind, [&](auto reducer) {
+  with_merger(kind, [&](auto reducer) {
     using R = decltype(reducer);
     device::check(cudaLaunchKernelEx(&config, in_pairs ? merge_pairs<R> : merge_parts<R>, table),
                   "launching a merge");

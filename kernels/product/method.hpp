@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "device/context_pool.hpp"
 #include "kernels/types/elements.hpp"
@@ -25,6 +26,18 @@ struct ProductBlock {
 /// Whether it should be a `Program`'s tiled product. If so its scratch is within two blocks.
 [[nodiscard]] bool is_worth_tiling(ProductMethod method, const ProductBlock& product,
                                    std::size_t block_bytes);
+
+/// Whether a short product has the same bits in a tiled program.
+[[nodiscard]] bool can_tile_short_product(ElementType type, Index inner);
+
+/// Whether a block of cells that are being computed should be multiplied, within their own kernel,
+/// by a factor with `cols` columns: see `Output::factor`. If so its scratch is within two blocks.
+[[nodiscard]] bool is_worth_ending_rows(ProductMethod method, const ProductBlock& product,
+                                        std::size_t block_bytes);
+
+/// Whether one kernel has the registers to multiply the transpose of so many columns by factors of
+/// all those widths.
+[[nodiscard]] bool can_end_cols(ElementType type, Index cols, std::span<const int> widths);
 
 /// The most columns for which a `GramProblem` beats a product of stored operands.
 [[nodiscard]] Index widest_gram(ProductMethod method);

@@ -70,6 +70,20 @@ SPILLWAY_PORTABLE T half_power(T x) {
   return sqrt(x == 0 || x == lowest<T>() ? fabs(x) : x);
 }
 
+/// `pow(x, -0.5)`.
+template <class T>
+SPILLWAY_PORTABLE T inverse_root(T x) {
+#ifdef __CUDACC__
+  const T root = rsqrt(x == 0 || x == lowest<T>() ? fabs(x) : x);
+  if constexpr (sizeof(T) == 8) return root;
+  // A step of Newton's method, which is NaN at 0 and at infinity.
+  const T closer = fma(root / 2, fma(-x * root, root, T{1}), root);
+  return is_nan(closer) ? root : closer;
+#else
+  return 1 / half_power(x);
+#endif
+}
+
 template <class T>
 SPILLWAY_PORTABLE T logistic(T x) {
   const T small = exp(-fabs(x));  // Never overflows, so the lower tail keeps its digits.

@@ -92,4 +92,11 @@ auto with_reducer(PartKind kind, Visit visit) {
   });
 }
 
+/// The same for code that only merges states, which includes those of products.
+template <class Visit>
+auto with_merger(PartKind kind, Visit visit) {
+  if (kind.reduction != Reduction::soft_mean) return with_reducer(kind, visit);
+  return with_real_type(kind.type, [&](auto cell) { return visit(SoftMean<decltype(cell)>{}); });
+}
+
 }  // namespace spillway::kernels

@@ -155,6 +155,33 @@ struct ExpTail {
   }
 };
 
+/// One cell of a product whose left operand is a softmax, over a stretch of its terms. `total` is
+/// the sum of exp(term - top), and `mean` is the cell that those terms alone would give.
+template <class T>
+struct SoftMean {
+  using Result = T;
+  struct State {
+    T top, total, mean;
+  };
+
+  static SPILLWAY_PORTABLE State start() { return {lowest<T>(), 0, 0}; }
+  /// Terms of minus infinity have no weight, unless all are.
+  static SPILLWAY_PORTABLE T weight(T term, T top) {
+    return exp(term - (top == lowest<T>() ? 0 : top));
+  }
+  static SPILLWAY_PORTABLE State merge(State a, State b) {
+    const T top = fmax(a.top, b.top);
+    const T first = a.total * weight(a.top, top);
+    const T second = b.total * weight(b.top, top);
+    const T total = first + second;
+    const T share = total == 0 ? 0 : 1 / total;
+    return {top, total, a.mean * (first * share) + b.mean * (second * share)};
+  }
+  static SPILLWAY_PORTABLE Result finish(State state, double /*divisor*/) {
+    return state.total == 0 ? quiet_nan<T>() : state.mean;
+  }
+};
+
 /// `argmin` and `argmax`. NaN beats every number, and the lower position wins a tie.
 template <class T, bool Highest>
 struct Position {

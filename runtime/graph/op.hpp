@@ -75,6 +75,7 @@ inline double share_of(Index part, Index whole) {
 struct Reducing {
   Reduction reduction = Reduction::sum;
   Axis axis = Axis::whole;
+  bool has_factor = false;  ///< Its second input: see `kernels::Output::factor`.
 };
 
 /// Takes down an operation's settings. With its class and its inputs they identify it: for merging

@@ -45,11 +45,11 @@ BoundKernel::BoundKernel(const FusedKernel& fused, const Plan& plan)
     view.row.offset = static_cast<Index>(numbers[view.row.offset]);
     view.col.offset = static_cast<Index>(numbers[view.col.offset]);
   }
-  if (fusion().program.is_tiled) {
-    const auto left =
-        std::ranges::find(fusion().loads, Fusion::Load::Role::left, &Fusion::Load::role);
+  const auto right =
+      std::ranges::find(fusion().loads, Fusion::Load::Role::right, &Fusion::Load::role);
+  if (fusion().program.is_tiled && right != fusion().loads.end()) {
     follows_inputs =
-        follows_operands(domain, plan.layout_of(left[0].edge), plan.layout_of(left[1].edge));
+        follows_operands(domain, plan.layout_of(right[-1].edge), plan.layout_of(right->edge));
   }
   if (fusion().scalars.empty()) {
     static const auto* const none = new std::vector<std::uint64_t>;
@@ -64,8 +64,8 @@ BoundKernel::BoundKernel(const FusedKernel& fused, const Plan& plan)
 Rect BoundKernel::rect_of(std::size_t load, const Rect& rect) const {
   using Role = Fusion::Load::Role;
   Rect needed = views[load].of(rect);
-  const Role role = fusion().loads[load].role;
-  if (role != Role::cells) (role == Role::left ? needed.cols : needed.rows) = {0, fusion().inner};
+  const auto& [edge, view, role, width] = fusion().loads[load];
+  if (role != Role::cells) (role == Role::left ? needed.cols : needed.rows) = {0, width};
   return needed;
 }
 
@@ -76,9 +76,10 @@ kernels::RegionProblem BoundKernel::problem(const Rect& rect) const {
                                  rect.cols.begin,
                                  {}};
   problem.inner = static_cast<int>(fusion().inner);
+  problem.widths = fusion().widths;
   problem.alone = domain.block_count() == 1;
   for (std::size_t i = 0; i < views.size(); ++i) {
-    const auto& [edge, view, role] = fusion().loads[i];
+    const auto& [edge, view, role, width] = fusion().loads[i];
     if (role != Fusion::Load::Role::cells) continue;
     if (view.row.follows == View::Follows::cols && view.col.follows == View::Follows::rows) {
       problem.transposed |= 1U << i;
@@ -136,9 +137,11 @@ std::size_t BoundKernel::output_bytes(std::size_t output, const Rect& rect) cons
   const Index cells = closing.sink == Sink::per_row   ? rect.rows.size()
                       : closing.sink == Sink::per_col ? rect.cols.size()
                                                       : 1;
-  return cells * (is_finished_by_each_block(output)
-                      ? size_of(kernels::result_type(closing.reduction, value.type))
-                      : kernels::state_bytes(program.part_kind(closing)));
+  const Index width = closing.factor ? fusion().widths[output] : 1;
+  return cells * width *
+         (is_finished_by_each_block(output)
+              ? size_of(kernels::result_type(closing.reduction, value.type))
+              : kernels::state_bytes(program.part_kind(closing)));
 }
 
 Binding::Binding(Engine& engine, Plan plan, std::shared_ptr<const Schedule> schedule)
@@ -231,7 +234,7 @@ scheduler::Task& Binding::write(TermId id, const Rect& rect, const Tile& to, Ste
 
 scheduler::Task& Binding::queue(const BoundKernel& kernel, const Rect& rect, const Blocks& outputs,
                                 std::optional<kernels::Strides> target, Step& step) const {
-  KernelReads reads(*this, kernel, rect, step);
+  KernelReads reads(*this, kernel, rect, step, kernel.fusion().program.is_tiled);
   kernels::RegionProblem problem = kernel.problem(rect);
   problem.target = target;
   reads.describe(problem);

@@ -49,8 +49,9 @@ bool Fuser::Progress::is_loaded(TermId id) const {
 Domain Fuser::Progress::domain_of(TermId sink) const {
   const bool is_closing = closes(*this, sink);
   const TermId cells = is_closing ? plan->inputs_of(sink)[0].term : sink;
-  if (is_closing && (plan->terms[sink].op->reducing().axis == per_row || is_loaded(cells))) {
-    return {cells, cells};
+  if (is_closing) {
+    const Reducing reducing = plan->terms[sink].op->reducing();
+    if (reducing.axis == per_row || reducing.has_factor || is_loaded(cells)) return {cells, cells};
   }
   std::set<TermId> seen;
   return {cells, find_reduced(*this, cells, seen).value_or(cells)};
@@ -73,10 +74,22 @@ std::optional<TermId> Fuser::add(TermId sink) {
 
 bool Fuser::can_go_by_tiles() const {
   const Program& program = fusion_.program;
-  if (!program.is_tiled || program.can_stream_rows()) return true;
-  const auto product = std::ranges::find(program.instructions, Code::product, &Instruction::code);
-  return domain_.cols.longest() <=
-         Program::tile_row_bytes / static_cast<Index>(size_of(product->type));
+  return !program.is_tiled || program.can_go_by_tiles(domain_.cols.longest());
+}
+
+bool Fuser::make_room_for_factor(TermId sink) {
+  const ElementType type = term(sink).type;
+  std::vector<int> widths = fusion_.widths;
+  widths.resize(fusion_.outputs.size());
+  widths.push_back(static_cast<int>(term(sink).cols()));
+  if (!fusion_.suits_tiles(type) || factor_type_.value_or(type) != type ||
+      !kernels::can_end_cols(type, domain_.cols.longest(), widths)) {
+    return false;
+  }
+  fusion_.widths = std::move(widths);
+  fusion_.program.is_tiled = true;
+  factor_type_ = type;
+  return true;
 }
 
 std::optional<TermId> Fuser::try_to_add(TermId sink) {
@@ -86,7 +99,12 @@ std::optional<TermId> Fuser::try_to_add(TermId sink) {
   if (term(sink).form == Form::fused_blocks && !can_multiply(sink, {})) return sink;
   kernels::Output output;
   if (is_closing) {
-    const auto [reduction, axis] = term(sink).op->reducing();
+    const auto [reduction, axis, has_factor] = term(sink).op->reducing();
+    if (has_factor) {
+      if (!make_room_for_factor(sink)) return sink;
+      output.factor = fusion_.program.input_count++;
+      fusion_.loads.push_back({input(sink, 1), {}, Fusion::Load::Role::left, term(sink).cols()});
+    }
     output.reduction = reduction;
     output.sink = axis == per_row ? Sink::per_row : axis == per_col ? Sink::per_col : Sink::whole;
     if (kernels::has_divisor(reduction)) output.slot = scalar(sum_of(0, sink, 0));
@@ -99,10 +117,15 @@ std::optional<TermId> Fuser::try_to_add(TermId sink) {
   if (!obstacle_ && (term(cells).cols() > 1 || output.sink == Sink::per_row)) {
     output.value = spread(output.value);
   }
-  if (!obstacle_ && !fusion_.program.has_room_for(output.sink)) obstacle_ = sink;
+  if (!obstacle_ &&
+      (!fusion_.program.has_room_for(output.sink) || fusion_.loads.size() > Program::max_inputs)) {
+    obstacle_ = sink;
+  }
   if (obstacle_) return obstacle_;
   fusion_.program.outputs.push_back(output);
-  fusion_.outputs.push_back({sink, notes_[output.value].sources});
+  const std::uint64_t factor = output.factor ? std::uint64_t{1} << *output.factor : 0;
+  fusion_.outputs.push_back({sink, notes_[output.value].sources | factor});
+  if (factor_type_) fusion_.widths.resize(fusion_.outputs.size());
   return std::nullopt;
 }
 
@@ -160,21 +183,30 @@ kernels::ValueId Fuser::shifted(TermId id, View view) {
 }
 
 bool Fuser::can_multiply(TermId product, const View& view) const {
-  return fusion_.inner == 0 && view.row.follows == Follows::rows &&
-         view.col.follows == Follows::cols &&
+  // Only a kernel with narrow tiles has the registers for two.
+  const bool has_room =
+      fusion_.inner == 0 ||
+      (factor_type_ && fusion_.inner == inner_of(product) &&
+       std::ranges::count(fusion_.program.instructions, Code::product, &Instruction::code) == 1);
+  return has_room && view.row.follows == Follows::rows && view.col.follows == Follows::cols &&
          domain_.rows.longest() <= term(product).layout.rows.longest() &&
          domain_.cols.longest() <= term(product).layout.cols.longest();
 }
 
 kernels::ValueId Fuser::product(TermId id, const View& view, bool is_tiled) {
-  if (!can_multiply(id, view) || (is_tiled && !may_tile_)) return load(id, view);
-  fusion_.program.is_tiled = is_tiled;
+  const Index inner = inner_of(id);
+  const bool suits_kernel =
+      factor_type_ ? factor_type_ == term(id).type &&
+                         (is_tiled || kernels::can_tile_short_product(term(id).type, inner))
+                   : !is_tiled || may_tile_;
+  if (!suits_kernel || !can_multiply(id, view)) return load(id, view);
+  fusion_.program.is_tiled = is_tiled || factor_type_;
   using Role = Fusion::Load::Role;
   const std::uint16_t slot = fusion_.program.input_count;
   fusion_.program.input_count += 2;
-  fusion_.loads.push_back({input(id, 0), view, Role::left});
-  fusion_.loads.push_back({input(id, 1), view, Role::right});
-  fusion_.inner = progress_->plan->layout_of(input(id, 0)).cols.extent();
+  fusion_.loads.push_back({input(id, 0), view, Role::left, inner});
+  fusion_.loads.push_back({input(id, 1), view, Role::right, inner});
+  fusion_.inner = inner;
   return emit(
       {.code = Code::product, .type = term(id).type, .wide = true, .varies = true, .slot = slot},
       std::uint64_t{3} << slot);
@@ -206,7 +238,8 @@ kernels::ValueId Fuser::map(TermId id, Operation operation, const View& view) {
 
 kernels::ValueId Fuser::reduce_row(TermId id, const View& view) {
   const TermId rows = input(id, 0).term;
-  if (view.row != View{}.row || term(rows).layout != domain_) {
+  if (view.row != View{}.row || term(rows).layout != domain_ ||
+      (factor_type_ && domain_.cols.longest() > Program::narrow_tile_cols)) {
     obstacle_ = id;
     return 0;
   }

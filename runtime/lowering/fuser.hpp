@@ -63,12 +63,17 @@ class Fuser {
   [[nodiscard]] Edge input(TermId id, std::size_t i) const {
     return progress_->plan->inputs_of(id)[i];
   }
+  [[nodiscard]] Index inner_of(TermId product) const {
+    return progress_->plan->layout_of(input(product, 0)).cols.extent();
+  }
   [[nodiscard]] const kernels::Instruction& at(ValueId value) const {
     return fusion_.program.instructions[value];
   }
 
   [[nodiscard]] std::optional<TermId> try_to_add(TermId sink);
   [[nodiscard]] bool can_go_by_tiles() const;
+  /// Makes it a tiled program that can end in that product, if it can be one.
+  [[nodiscard]] bool make_room_for_factor(TermId sink);
   ValueId visit(TermId id, View view);
   ValueId visit(Edge edge, View view);
   [[nodiscard]] bool can_multiply(TermId product, const View& view) const;
@@ -83,6 +88,7 @@ class Fuser {
   Layout domain_;
   TermId sink_ = 0;
   bool may_tile_ = true;
+  std::optional<ElementType> factor_type_;       ///< Set once an output has a factor.
   std::vector<Computed> values_;                 ///< About as few as a program's instructions.
   std::vector<Notes> notes_;                     ///< For each instruction.
   std::vector<std::pair<TermId, int>> heights_;  ///< Sorted. They mostly come in that order.

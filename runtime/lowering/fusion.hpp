@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/fused/program.hpp"
+#include "kernels/product/method.hpp"
 #include "runtime/graph/view.hpp"
 #include "runtime/plan/plan.hpp"
 
@@ -31,8 +32,10 @@ struct Fusion {
   struct Load {
     Edge edge;
     View view;  ///< Its offsets are positions in `numbers`.
-    /// Of a product's operand: its columns, or its rows, are all of the inner extent.
+    /// A product's operand, or a factor, is read across all its `width` columns if it is `left`,
+    /// and down as many rows if it is `right`.
     enum class Role : std::uint8_t { cells, left, right } role = Role::cells;
+    Index width = 0;
   };
   struct Output {
     TermId term;
@@ -45,7 +48,14 @@ struct Fusion {
   std::vector<Index> scalars{};  ///< Positions in `numbers`.
   std::vector<Load> loads{};
   std::vector<Output> outputs{};
-  Index inner = 0;  ///< Of its product, if it has one.
+  Index inner = 0;            ///< Of its products, if it has any.
+  std::vector<int> widths{};  ///< As in `RegionProblem`.
+
+  /// Whether it could be a tiled program with that type, and give the same bits.
+  [[nodiscard]] bool suits_tiles(ElementType type) const {
+    return inner == 0 || (program.tile_type() == type &&
+                          (program.is_tiled || kernels::can_tile_short_product(type, inner)));
+  }
 };
 
 }  // namespace spillway::runtime

@@ -6,8 +6,8 @@
 namespace spillway::runtime {
 
 KernelReads::KernelReads(const Binding& binding, const BoundKernel& kernel, const Rect& rect,
-                         Step& step)
-    : binding_(&binding), kernel_(&kernel), rect_(rect) {
+                         Step& step, bool by_tiles)
+    : binding_(&binding), kernel_(&kernel), rect_(rect), by_tiles_(by_tiles) {
   const std::vector<Fusion::Load>& loads = kernel.fusion().loads;
   const std::uint64_t quartered = choose_quartered();
   reads_.reserve(loads.size() * (quartered != 0 ? 4 : 1));
@@ -43,7 +43,7 @@ bool KernelReads::lies_in_quarters(std::size_t load, const Rect& cells) const {
 
 std::uint64_t KernelReads::choose_quartered() const {
   const Fusion& fusion = kernel_->fusion();
-  if (fusion.inner > 0) return 0;
+  if (by_tiles_ || fusion.inner > 0) return 0;
   std::uint64_t quartered = 0;
   for (std::size_t i = 0; i < fusion.loads.size(); ++i) {
     if (lies_in_quarters(i, kernel_->rect_of(i, rect_))) quartered |= std::uint64_t{1} << i;

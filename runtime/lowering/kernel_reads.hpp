@@ -10,8 +10,9 @@ namespace spillway::runtime {
 /// slice does, is read where it lies. Any other that spans blocks is gathered first.
 class KernelReads {
  public:
-  /// Pulls them, which may add tasks to the step.
-  KernelReads(const Binding& binding, const BoundKernel& kernel, const Rect& rect, Step& step);
+  /// Pulls them, which may add tasks to the step. A kernel that goes `by_tiles` gathers them all.
+  KernelReads(const Binding& binding, const BoundKernel& kernel, const Rect& rect, Step& step,
+              bool by_tiles);
 
   /// Says where the cells lie among `take_blocks`.
   void describe(kernels::RegionProblem& problem) const;
@@ -38,6 +39,7 @@ class KernelReads {
   const Binding* binding_;
   const BoundKernel* kernel_;
   Rect rect_;
+  bool by_tiles_;
   std::vector<Read> reads_;  ///< The first of each load, in their order, and then the others.
 };
 

@@ -1,8 +1,9 @@
 #include "runtime/lowering/operands.hpp"
 
 #include <algorithm>
+#include <utility>
 
-#include "runtime/lowering/binding.hpp"
+#include "runtime/lowering/ending.hpp"
 
 namespace spillway::runtime {
 
@@ -45,6 +46,15 @@ bool Input::loads(const Input& other) const {
   const Fusion& fusion = binding_->kernel(binding_->schedule().kernel_of[edge_.term]).fusion();
   return std::ranges::any_of(
       fusion.loads, [&](const Fusion::Load& load) { return load.edge.term == other.edge_.term; });
+}
+
+bool Input::comes_in_tiles() const {
+  const BoundKernel* kernel = kernel_to_end(*binding_, edge_);
+  return kernel != nullptr && kernel->fusion().program.is_tiled;
+}
+
+void Input::end(const Rect& rect, Ending ending, Step& step) const {
+  add_ending(*binding_, edge_, rect, std::move(ending), step);
 }
 
 Engine& Operands::engine() const { return binding_->engine(); }

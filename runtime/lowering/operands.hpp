@@ -10,6 +10,7 @@
 namespace spillway::runtime {
 
 class Binding;
+struct Ending;
 
 /// An input, the way up that the operation has it. It is pulled by rectangle: cells that are not
 /// stored are computed for that rectangle alone, by tasks that the step gets first.
@@ -43,6 +44,11 @@ class Input {
   scheduler::Task& write(const Rect& rect, const Tile& to, Step& step) const;
   /// Whether that task would read blocks of another input.
   [[nodiscard]] bool loads(const Input& other) const;
+
+  /// Whether it is made by a tiled product's kernel, which `end` would run.
+  [[nodiscard]] bool comes_in_tiles() const;
+  /// See ending.hpp.
+  void end(const Rect& rect, Ending ending, Step& step) const;
 
  private:
   const Binding* binding_;

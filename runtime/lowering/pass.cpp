@@ -147,6 +147,7 @@ Pass pass_of(const Binding& binding, const BoundKernel& kernel) {
         pass.outputs.emplace_back(Pass::Output{closing.sink, term.type, term.layout});
     if (parts_per_result(closing.sink, kernel.domain) == 1) continue;
     output.kind = program.part_kind(closing);
+    if (closing.factor) continue;
     output.divisor = std::bit_cast<double>(term.parameters.of(binding.plan().parameters)[0]);
   }
   return pass;

@@ -55,7 +55,12 @@ class StageWriter {
     }
     // Small domains first, so that large sweeps load their values instead of computing them again.
     std::ranges::stable_sort(groups, {}, [](const auto& group) { return group.first.cells(); });
-    for (const auto& [domain, group] : groups) write_stages(group);
+    for (auto& [domain, group] : groups) {
+      // These choose the kind of kernel.
+      std::ranges::stable_partition(
+          group, [&](TermId id) { return plan_->terms[id].op->reducing().has_factor; });
+      write_stages(group);
+    }
     write_stages(sinks);
   }
 

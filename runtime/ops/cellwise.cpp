@@ -172,8 +172,9 @@ Handle make_power(Handle base, std::uint64_t exponent_bits) {
     return apply(Operation::pow, std::move(base), std::move(number));
   }
   // In this order, a step overflows only if the result does.
-  if (small->takes_root) base = apply(Operation::half_power, std::move(base));
-  if (exponent < 0) {
+  if (small->takes_root) {
+    base = apply(exponent < 0 ? Operation::inverse_root : Operation::half_power, std::move(base));
+  } else if (exponent < 0) {
     Handle one = number_like(base, 1);
     base = apply(Operation::divide, std::move(one), std::move(base));
   }

@@ -3,8 +3,7 @@
 #include <utility>
 
 #include "kernels/product/problems.hpp"
-#include "runtime/graph/iteration.hpp"
-#include "runtime/ops/cellwise.hpp"
+#include "runtime/ops/matching.hpp"
 
 namespace spillway::runtime {
 namespace {
@@ -62,14 +61,6 @@ class Gram final : public WholeOp {
   bool is_centred_, is_weighted_;
 };
 
-/// The operands of a matrix that is pending as that function of two, or else none.
-std::vector<Handle> operands_of(const Handle& matrix, Operation operation) {
-  const Node::State state = Iteration::state_of(matrix.node);
-  const auto* map = state.is_settled() ? nullptr : op_as<Map>(state.expression);
-  if (map == nullptr || map->operation != operation || matrix.transposed) return {};
-  return state.expression->inputs;
-}
-
 Adjusted with_centre(const Handle& matrix) {
   const std::vector<Handle> terms = operands_of(matrix, Operation::subtract);
   const bool takes_a_row = !terms.empty() && rows(terms[1]) == 1 &&
@@ -88,10 +79,6 @@ std::optional<Adjusted> with_weights(const Handle& matrix) {
   Adjusted parts = with_centre(factors[0]);
   parts.weights = factors[1];
   return parts;
-}
-
-bool is_same(const Handle& one, const Handle& other) {
-  return one.node == other.node && one.transposed == other.transposed;
 }
 
 std::optional<Adjusted> match(const Handle& one, const Handle& other) {

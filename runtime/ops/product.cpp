@@ -12,6 +12,7 @@
 #include "runtime/lowering/merge_tree.hpp"
 #include "runtime/ops/assemble.hpp"
 #include "runtime/ops/cellwise.hpp"
+#include "runtime/ops/fused_products.hpp"
 #include "runtime/ops/gram.hpp"
 #include "runtime/ops/reduce.hpp"
 #include "runtime/ops/slice.hpp"
@@ -258,6 +259,7 @@ Handle make_product(Handle left, Handle right) {
     return make_transpose(multiply_by_columns(make_transpose(right), make_transpose(left)));
   }
   if (std::optional<Handle> gram = make_adjusted_gram(left, right)) return std::move(*gram);
+  if (std::optional<Handle> fused = make_fused_product(left, right)) return std::move(*fused);
   Layout layout = fitted(*engine, type, {layout_of(left).rows, layout_of(right).cols});
   // Other products are spread already, along their sums: each part runs where its panel lives.
   const bool sums_along_whole_rows = !left.transposed && layout_of(left).cols.count() == 1;

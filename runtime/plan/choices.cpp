@@ -146,7 +146,7 @@ class Chooser {
   /// is for distances between short rows, which a program may name and still read only once.
   [[nodiscard]] bool costs_much_to_write(TermId id) const {
     if (term(id).form != Form::fused_blocks || demands_[id].readers.any_pulls()) return false;
-    return term(id).op->stays_visible() && cost_of(*plan_, assumed_, id).total() <= 10;
+    return cost_of(*plan_, assumed_, id).total() <= (term(id).op->stays_visible() ? 10 : 4);
   }
 
   std::string_view reason_for_blocks(TermId id) {
@@ -245,7 +245,8 @@ class Chooser {
       const Reading reading = op.reading(i);
       Demand& demand = demands_[edge.term];
       const bool is_vector = term(edge.term).rows() == 1 || term(edge.term).cols() == 1;
-      for (const Readers::Reader& maker : makers) {
+      for (Readers::Reader maker : makers) {
+        if (term(id).form == Form::reduction && i > 0) maker = {2 * id + 1U, maker.passes, true};
         // A kernel goes over a matrix and its transpose separately.
         const bool is_turned = edge.transposed && !maker.pulls && !is_vector;
         demand.readers.add({is_turned ? ~maker.identity : maker.identity,

@@ -188,6 +188,24 @@ TEST(GeneratedKernels, TiledProductsCompileWithEveryEnding) {
   }
 }
 
+TEST(GeneratedKernels, TheEndingsThatTakeWholeTilesCompile) {
+  const auto check = [](ElementType type, std::vector<Output> outputs, int width) {
+    Builder builder;
+    builder.product(type);
+    Program program = builder.program();
+    program.outputs = std::move(outputs);
+    if (program.outputs[0].factor) ++program.input_count;
+    RegionProblem problem = problem_for(program, 30);
+    problem.widths.assign(program.outputs.size(), width);
+    const TilePlanner planner(program);
+    const std::string source = emit_tiles(planner, planner.variant(problem));
+    EXPECT_NE(compile_for(source, 90).find(region_entry), std::string::npos);
+  };
+  check(float32, {{Sink::per_row, Reduction::soft_mean, 0, 0, 2}}, 20);
+  check(float64, {{Sink::per_col, Reduction::sum, 0, 0, 2}}, 40);
+  check(float64, {{Sink::best, Reduction::max}, {Sink::best, Reduction::argmax}}, 5);
+}
+
 TEST(GeneratedKernels, EveryKindOfLoadCompilesAtSeveralWidths) {
   Builder builder;
   ValueId total = builder.spread(builder.leaf(Code::scalar, float32));

@@ -14,39 +14,7 @@ namespace {
 using Floats = Matrix<float>;
 using testing::HasSubstr;
 
-std::vector<Configuration> with_ragged_blocks() {
-  std::vector<Configuration> configurations = back_ends();
-  for (Configuration& its : configurations) {
-    its.options.block_size = its.name == "cpu" ? 16_KiB : 4_MiB;
-    its.options.split = 2;
-  }
-  return configurations;
-}
-
 SPILLWAY_SUITE(TiledProducts, with_ragged_blocks());
-
-/// From -4 to 3, so that sums of their products are exact in any order.
-template <Real T>
-Matrix<T> whole_numbers(Runtime& rt, Index rows, Index cols, std::uint64_t seed) {
-  return (floor(rt.random_uniform<T>(rows, cols, seed) * 8) - 4).eval();
-}
-
-/// Two NaN count as equal.
-template <Element T>
-Index differing(const Matrix<T>& got, const Matrix<T>& wanted) {
-  const Matrix<T> a = got.eval();
-  const Matrix<T> b = wanted.eval();
-  return where(a == a, a != b, b == b).nnz();
-}
-
-/// Whether it has the right products with a vector, which take no such kernel.
-template <Real T>
-bool is_product_of(Runtime& rt, const Matrix<T>& product, const Matrix<T>& a, const Matrix<T>& b) {
-  const auto wide = [](const Matrix<T>& m) { return m.template cast<double>(); };
-  const auto probe = floor(rt.random_uniform<double>(b.cols(), 1, 9) * 1000 + 1).eval();
-  return differing(matmul(wide(product), probe), matmul(wide(a), matmul(wide(b), probe).eval())) ==
-         0;
-}
 
 /// An expression must give the same within the product's kernel as on the stored product.
 template <Real T, class Expression>

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <numeric>
 #include <optional>
+#include <stdexcept>
 #include <vector>
 
 #include "device/sizes.hpp"
@@ -239,6 +240,7 @@ class ChunkRun {
         loops.add_per_row(states(index), strip);
         deliver(index, Index{col_chunk_} * problem_.rows + row_, rows_);
         break;
+      case Sink::best: throw std::logic_error{"only a GPU's tiles keep the best cells"};
     }
   }
 

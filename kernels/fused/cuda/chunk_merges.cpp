@@ -28,7 +28,9 @@ void merge_chunks(device::CudaStream& stream, const Program& program,
   const std::vector<Output>& outputs = program.outputs;
   std::bitset<Program::max_outputs> merged;
   for (std::size_t first = 0; first < outputs.size(); ++first) {
-    if (outputs[first].sink == Sink::store || merged.test(first)) continue;
+    if (outputs[first].sink == Sink::store || outputs[first].sink == Sink::best ||
+        merged.test(first))
+      continue;
     const PartKind kind = program.part_kind(outputs[first]);
     Merges merges(stream.native(), kind);
     for (std::size_t i = first; i < outputs.size(); ++i) {

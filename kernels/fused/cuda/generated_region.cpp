@@ -10,6 +10,7 @@
 #include "kernels/fused/cuda/chunk_merges.hpp"
 #include "kernels/fused/cuda/emitter.hpp"
 #include "kernels/fused/cuda/region_table.hpp"
+#include "kernels/fused/pairwise.hpp"
 
 namespace spillway::kernels::cuda {
 namespace {
@@ -54,9 +55,15 @@ class GeneratedKernel final : public device::Kernel {
 class GeneratedRegion final : public Region {
  public:
   GeneratedRegion(const Program& program, Modules& modules)
-      : program_(program), planner_(program), modules_(&modules) {}
+      : program_(program), planner_(program), modules_(&modules) {
+    if (const auto other = turned(program)) turned_ = make_generated_region(*other, modules);
+  }
 
   device::Call call(RegionProblem problem) override {
+    // With fewer rows, a warp would have idle lanes.
+    if (turned_ && problem.rows >= 128 && problem.quarters.empty()) {
+      return turned_->call(turned(std::move(problem)));
+    }
     const Variant variant = planner_.variant(problem);
     const int chunk_rows = planner_.chunk_rows(variant.geometry, problem);
     ChunkedProblem chunks(program_, std::move(problem), chunk_rows, variant.geometry.chunk_cols());
@@ -78,6 +85,7 @@ class GeneratedRegion final : public Region {
   Program program_;
   GeometryPlanner planner_;
   Modules* modules_;
+  std::unique_ptr<Region> turned_;
   std::mutex mutex_;
   std::map<Variant, std::shared_ptr<const device::Kernel>> kernels_;
 };

@@ -206,7 +206,7 @@ int GeometryPlanner::unroll(const Geometry& geometry) const {
   const int row_bytes = std::max(8, cells * wide_load_bytes_ + narrow_load_bytes_);
   const int by_memory = std::clamp((bytes_in_flight + row_bytes / 2) / row_bytes, 1, 8);
   const int by_length = std::clamp(256 / (instructions_ * cells), 1, by_memory);
-  if (col_state_bytes_ > 0) return by_length;
+  if (col_state_bytes_ > 0) return std::max(by_length, wide_load_bytes_ == 0 ? 2 : 1);
   if (is_bound_by_arithmetic()) return std::min(by_length, 2);
   return code_size_ * cells * by_memory > most_code_size ? std::min(by_memory, 4) : by_memory;
 }

@@ -23,9 +23,9 @@ class Slab<double, Cols> {
     }
   }
 
-  __device__ explicit Slab(double (&totals)[Cols / 2]) : totals_(totals) {
-    EACH(i, Cols / 2) totals[i] = 0;
-  }
+  __device__ explicit Slab(double (&totals)[Cols / 2]) : totals_(totals) {}
+
+  __device__ void start() const { EACH(i, Cols / 2) totals_[i] = 0; }
 
   __device__ void multiply(const double (&left)[2][2][2], unsigned right) const {
     double a[8];

@@ -31,6 +31,8 @@ struct TileStage {
   __device__ unsigned right() const { return left() + TileShape::left_slab_bytes; }
   __device__ unsigned full() const { return first() + count * bytes + 16 * index; }
   __device__ unsigned free() const { return full() + 8; }
+  /// Of the ring, and on a multiple of 16.
+  static __device__ unsigned end() { return first() + count * (bytes + 16); }
   __device__ void advance() {
     if (++index < count) return;
     index = 0;
@@ -98,43 +100,110 @@ __device__ __forceinline__ void copy_singly(unsigned to, TileOperand left, int t
   }
 }
 
-template <class T, int Cols>
-__device__ __forceinline__ void feed_tiles(TileOperand left, const char* packed, int inner,
-                                           const TileRange& range) {
-  constexpr TileShape shape{sizeof(T), Cols};
-  constexpr int right_bytes = shape.right_slab_bytes();
-  const bool has_runs =
-      left.col_stride == 1 &&
-      (reinterpret_cast<Word>(left.cells) | left.row_stride * sizeof(T)) % 16 == 0;
-  TileStage<T, Cols> stage;
+/// Whether the left slabs of a range's first tile stay in their stages for all its other tiles.
+template <class T>
+__device__ __forceinline__ bool keeps_left(const TileRange& range) {
+  return range.end_row - range.first_row <= TileShape::rows &&
+         range.end_k - range.first_k <= TileShape::stages * TileShape{sizeof(T), 0}.depth();
+}
+
+/// Fills the stages in the order in which a `TilePipeline` takes them.
+template <class T, int StageCols>
+class TileFeeder {
+ public:
+  static constexpr int depth = TileShape{sizeof(T), 0}.depth();
+
+  __device__ explicit TileFeeder(const TileRange& range) : range_(range) {}
+
+  template <int Cols, class Feed>
+  __device__ __forceinline__ void for_each_tile(const Feed& feed) {
 #pragma unroll 1
-  for (int top = range.first_row; top < range.end_row; top += TileShape::rows) {
+    for (int top = range_.first_row; top < range_.end_row; top += TileShape::rows) {
 #pragma unroll 1
-    for (int col = range.first_col; col < range.end_col; col += Cols) {
-      unsigned slab = col / Cols * shape.slabs(inner) + range.first_k / shape.depth();
-#pragma unroll 1
-      for (int k = range.first_k; k < range.end_k; k += shape.depth(), ++slab, stage.advance()) {
-        await(stage.free(), stage.parity ^ 1);
-        if (threadIdx.x == TileShape::threads) {
-          expect_bytes(stage.full(), right_bytes);
-          asm volatile(
-              "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, "
-              "[%3];" ::"r"(stage.right()),
-              "l"(packed + Word{slab} * right_bytes), "n"(right_bytes), "r"(stage.full())
-              : "memory");
-        }
-        __syncwarp();
-        if (has_runs) {
-          copy_runs<T>(stage.left(), left, top, k, range);
-        } else {
-          copy_singly<T>(stage.left(), left, top, k, range);
-        }
-        asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(stage.full())
-                     : "memory");
+      for (int left = range_.first_col; left < range_.end_col; left += Cols) {
+        feed(*this, top, left);
       }
     }
+    asm volatile("cp.async.wait_all;" ::: "memory");
   }
-  asm volatile("cp.async.wait_all;" ::: "memory");
-}
+
+  /// `packed` is all of the right operand, which has `inner` rows.
+  template <int Cols, bool MayKeepLeft>
+  __device__ __forceinline__ void product(TileOperand left, const void* packed, int inner, int top,
+                                          int col) {
+    const bool copies = !MayKeepLeft || col == range_.first_col || !keeps_left<T>(range_);
+    unsigned slab = col / Cols * TileShape{sizeof(T), 0}.slabs(inner) + range_.first_k / depth;
+#pragma unroll 1
+    for (int k = range_.first_k; k < range_.end_k; k += depth) {
+      start_stage<Cols>(packed, slab++);
+      if (copies) copy_left(left, top, k, range_);
+      end_stage();
+    }
+  }
+
+  /// The rows of a packed factor that go with a tile's columns.
+  template <int Cols, int Width>
+  __device__ __forceinline__ void row_factor(const void* packed, int col) {
+#pragma unroll 1
+    for (int k = col; k < min(col + Cols, range_.end_col); k += depth) {
+      start_stage<Width>(packed, k / depth);
+      end_stage();
+    }
+  }
+
+  /// A tile's rows of a factor, as left slabs. They go from the right: if a product has just read
+  /// those rows, that end is the likelier to be in the L2 cache.
+  template <int Slabs>
+  __device__ __forceinline__ void col_factor(TileOperand factor, int width, int top) {
+    TileRange range = range_;
+    range.end_k = width;
+#pragma unroll 1
+    for (int k = (Slabs - 1) * depth; k >= 0; k -= depth) {
+      start_stage<0>(nullptr, 0);
+      copy_left(factor, top, k, range);
+      end_stage();
+    }
+  }
+
+ private:
+  template <int Cols>
+  __device__ __forceinline__ void start_stage(const void* packed, unsigned slab) const {
+    constexpr int bytes = TileShape{sizeof(T), Cols}.right_slab_bytes();
+    await(stage_.free(), stage_.parity ^ 1);
+    if (threadIdx.x == TileShape::threads) {
+      if constexpr (bytes == 0) {
+        arrive(stage_.full());
+      } else {
+        expect_bytes(stage_.full(), bytes);
+        asm volatile(
+            "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, "
+            "[%3];" ::"r"(stage_.right()),
+            "l"(static_cast<const char*>(packed) + Word{slab} * bytes), "n"(bytes),
+            "r"(stage_.full())
+            : "memory");
+      }
+    }
+    __syncwarp();
+  }
+
+  __device__ __forceinline__ void copy_left(TileOperand left, int top, int k,
+                                            const TileRange& range) const {
+    if (left.col_stride == 1 &&
+        (reinterpret_cast<Word>(left.cells) | left.row_stride * sizeof(T)) % 16 == 0) {
+      copy_runs<T>(stage_.left(), left, top, k, range);
+    } else {
+      copy_singly<T>(stage_.left(), left, top, k, range);
+    }
+  }
+
+  __device__ __forceinline__ void end_stage() {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(stage_.full())
+                 : "memory");
+    stage_.advance();
+  }
+
+  TileRange range_;
+  TileStage<T, StageCols> stage_;
+};
 
 }  // namespace spillway::kernels::cuda

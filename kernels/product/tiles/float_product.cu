@@ -62,12 +62,15 @@ __global__ void __launch_bounds__(TileShape::threads + TileShape::feeders, 1)
   const TileRange range{place.x * job.block_rows, min(product.m, (place.x + 1) * job.block_rows),
                         place.y * Cols,           min(product.n, (place.y + 1) * Cols),
                         part * job.part_terms,    min(product.k, (part + 1) * job.part_terms)};
-  TilePipeline<float, Cols> pipeline(product.left, product.right, range);
-  if (!pipeline.start(job.packed, product.k)) return;
+  TilePipeline<float, Cols> pipeline(range);
+  const auto feed = [&](TileFeeder<float, Cols>& feeder, int top, int left) {
+    feeder.template product<Cols, false>(product.left, job.packed, product.k, top, left);
+  };
+  if (!pipeline.start(feed)) return;
   float* to = job.parts ? job.parts + Int{part} * product.m * product.n : product.output;
   for (int top = range.first_row; top < range.end_row; top += TileShape::rows) {
     TileCells<float, Cols> tile;
-    pipeline.multiply(tile, top, range.first_col);
+    pipeline.template multiply<false>(tile, product.left, product.right, top, range.first_col);
     store_tile(tile, to + Int{top} * product.n + range.first_col, range.end_row - top,
                range.end_col - range.first_col, product.n, product.accumulate && !job.parts);
   }

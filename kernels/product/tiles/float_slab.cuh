@@ -27,6 +27,14 @@ __device__ __forceinline__ void split_pair(float first, float second, unsigned (
   }
 }
 
+/// It may also be false for cells so large that their sum is not.
+template <int Count>
+__device__ __forceinline__ bool are_finite(const float (&cells)[Count]) {
+  float probes[4] = {};
+  EACH(i, Count) probes[i % 4] += cells[i];
+  return isfinite(probes[0] + probes[1] + probes[2] + probes[3]);
+}
+
 #define SPILLWAY_SUMS(i)                                                                     \
   "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3]), "+f"(sums[i + 4]), \
       "+f"(sums[i + 5]), "+f"(sums[i + 6]), "+f"(sums[i + 7])
@@ -108,6 +116,9 @@ class Slab<float, Cols> {
 
   __device__ explicit Slab(float (&totals)[Cols / 2]) : totals_(totals) {}
 
+  /// The first `add_up` does that.
+  __device__ void start() const {}
+
   /// `right` is an address in shared memory.
   __device__ void multiply(const float (&left)[2][2][4], unsigned right) {
     take_left(left);
@@ -134,6 +145,9 @@ class Slab<float, Cols> {
     asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
     hold_sums();
   }
+
+  /// Of the last `multiply`.
+  __device__ bool has_overflowed() const { return !are_finite(sums_); }
 
   __device__ void add_up(bool is_first) const {
     constexpr float back = 1 / (piece_scale * piece_scale);

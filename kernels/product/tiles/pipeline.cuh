@@ -36,43 +36,59 @@ struct TileCells {
 
 /// A cell depends on its row of the left operand and its column of the right, and on nothing else:
 /// not on the width of the tiles, nor on where they begin.
-template <class T, int Cols>
+template <class T, int Cols, int StageCols = Cols>
 class TilePipeline {
  public:
   using Cells = TileCells<T, Cols>;
+  using Stage = TileStage<T, StageCols>;
+  using Feeder = TileFeeder<T, StageCols>;
 
-  __device__ TilePipeline(TileOperand left, TileOperand right, TileRange range)
-      : left_(left), right_(right), range_(range) {}
+  __device__ explicit TilePipeline(TileRange range) : range_(range) {}
 
-  /// Every thread of the block calls this first. Those that feed the others return false once they
-  /// have done so, and must leave. `packed` is all of the right operand, which has `inner` rows.
-  __device__ __forceinline__ bool start(const void* packed, int inner) const {
+  /// Every thread of the block calls this first. Those that feed the others, by calling
+  /// `feed(feeder, top, left)` for each tile, return false once they have done so, and must leave.
+  template <class Feed>
+  __device__ __forceinline__ bool start(const Feed& feed) const {
     if (threadIdx.x < TileShape::stages) {
-      const TileStage<T, Cols> stage{static_cast<int>(threadIdx.x)};
+      const Stage stage{static_cast<int>(threadIdx.x)};
       start_barrier(stage.full(), TileShape::feeders + 1);
       start_barrier(stage.free(), TileShape::threads / 32);
     }
     __syncthreads();
     if (__shfl_sync(~0U, threadIdx.x, 0) >= TileShape::threads) {
       asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
-      feed_tiles<T, Cols>(left_, static_cast<const char*>(packed), inner, range_);
+      Feeder(range_).template for_each_tile<Cols>(feed);
       return false;
     }
     asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
     return true;
   }
 
+  /// Waits for the next stage, which the warp must then `release`.
+  __device__ __forceinline__ Stage take() const {
+    await(stage_.full(), stage_.parity);
+    return stage_;
+  }
+  __device__ __forceinline__ void release() {
+    if (threadIdx.x % 32 == 0) arrive(stage_.free());
+    stage_.advance();
+  }
+
   /// The next tile, whose corner that is.
-  __device__ __forceinline__ void multiply(Cells& tile, int top, int first_col) {
+  template <bool MayKeepLeft>
+  __device__ __forceinline__ void multiply(Cells& tile, TileOperand left, TileOperand right,
+                                           int top, int first_col) {
     Slab<T, Cols> slab(tile.all);
+    slab.start();
+    const bool is_kept = MayKeepLeft && keeps_left<T>(range_);
+    Stage kept;
 #pragma unroll 1
-    for (int k = range_.first_k; k < range_.end_k; k += shape().depth()) {
-      await(stage_.full(), stage_.parity);
-      T left[2][2][width];
-      read_left(left);
-      slab.multiply(left, stage_.right());
-      if (threadIdx.x % 32 == 0) arrive(stage_.free());
-      stage_.advance();
+    for (int k = range_.first_k; k < range_.end_k; k += Feeder::depth, ++kept.index) {
+      const Stage stage = take();
+      T cells[2][2][width];
+      read_left(cells, is_kept ? kept.left() : stage.left());
+      slab.multiply(cells, stage.right());
+      release();
       if (k == range_.first_k) {
         slab.add_up(true);
       } else {
@@ -80,9 +96,7 @@ class TilePipeline {
       }
     }
     if constexpr (Slab<T, Cols>::may_overflow) {
-      T probes[4] = {};
-      EACH(i, Cols / 2) probes[i % 4] += tile.all[i];
-      if (!isfinite(probes[0] + probes[1] + probes[2] + probes[3])) redo(tile, top, first_col);
+      if (!are_finite(tile.all)) redo(tile, left, right, top, first_col);
       __syncwarp();
     }
   }
@@ -90,15 +104,12 @@ class TilePipeline {
  private:
   static constexpr int width = Cells::width;
 
-  static constexpr __device__ TileShape shape() { return {sizeof(T), Cols}; }
-
-  __device__ __forceinline__ void read_left(T (&cells)[2][2][width]) const {
+  static __device__ __forceinline__ void read_left(T (&cells)[2][2][width], unsigned slab) {
     struct alignas(16) Run {
       T cells[width];
     };
     EACH(part, 2) EACH(turn, 2) {
-      const unsigned place = stage_.left() +
-                             place_in_slab(Cells::row(0), 4 * part + threadIdx.x % 4) +
+      const unsigned place = slab + place_in_slab(Cells::row(0), 4 * part + threadIdx.x % 4) +
                              8 * turn * TileShape::slab_row_bytes;
       const Run run = *static_cast<const Run*>(__cvta_shared_to_generic(place));
       EACH(i, width) cells[part][turn][i] = run.cells[i];
@@ -106,12 +117,13 @@ class TilePipeline {
   }
 
   /// Plain arithmetic for the cells that are not finite. Its loops stay rolled, to compile sooner.
-  __device__ __forceinline__ void redo(Cells& tile, int top, int first_col) const {
+  __device__ __forceinline__ void redo(Cells& tile, TileOperand left, TileOperand right, int top,
+                                       int first_col) const {
     Cells own = tile;
     const T* rows[2];
     EACH(turn, 2) {
       const int row = min(top + Cells::row(turn), range_.end_row - 1);
-      rows[turn] = static_cast<const T*>(left_.cells) + Int{row} * left_.row_stride;
+      rows[turn] = static_cast<const T*>(left.cells) + Int{row} * left.row_stride;
     }
 #pragma unroll 1
     for (int slot = 0; slot < Cells::slots; ++slot) {
@@ -122,13 +134,13 @@ class TilePipeline {
       const T* cols[width];
       EACH(i, width) {
         const int col = min(first_col + Cells::col(slot) + i, range_.end_col - 1);
-        cols[i] = static_cast<const T*>(right_.cells) + Int{col} * right_.col_stride;
+        cols[i] = static_cast<const T*>(right.cells) + Int{col} * right.col_stride;
       }
 #pragma unroll 2
       for (Int k = range_.first_k; k < range_.end_k; ++k) {
         EACH(turn, 2) EACH(i, width) {
           sums[turn][i] =
-              fma(rows[turn][k * left_.col_stride], cols[i][k * right_.row_stride], sums[turn][i]);
+              fma(rows[turn][k * left.col_stride], cols[i][k * right.row_stride], sums[turn][i]);
         }
       }
       EACH(turn, 2) EACH(i, width) {
@@ -138,9 +150,8 @@ class TilePipeline {
     tile = own;
   }
 
-  TileOperand left_, right_;
   TileRange range_;
-  TileStage<T, Cols> stage_;
+  Stage stage_;
 };
 
 }  // namespace spillway::kernels::cuda

@@ -65,6 +65,30 @@ struct TileShape {
   int cols;
 };
 
+/// How the eight warps share a product that sums down the columns of tiles. Those are in groups of
+/// 16, and a slab of the factor is in strips of 8 columns.
+struct ColShares {
+  /// For each thread, in fours.
+  static constexpr int most_sums = 16;
+
+  constexpr SPILLWAY_ON_BOTH ColShares(int cell_bytes, int tile_cols)
+      : groups((tile_cols + 15) / 16),
+        strips(TileShape::slab_row_bytes / cell_bytes / 8),
+        group_ways(groups == 1                  ? 1
+                   : groups == 2 || strips == 4 ? 2
+                                                : 4),
+        row_ways(8 / strips / group_ways),
+        own_groups((groups + group_ways - 1) / group_ways) {}
+
+  /// From row to row of the tile, which is kept in shared memory as `double`. An odd multiple of 32
+  /// keeps reads free of bank conflicts.
+  [[nodiscard]] constexpr SPILLWAY_ON_BOTH int pitch_bytes() const {
+    return own_groups * group_ways * 128 + 32;
+  }
+
+  int groups, strips, group_ways, row_ways, own_groups;
+};
+
 /// A matrix where it lies.
 struct TileOperand {
   const void* cells;

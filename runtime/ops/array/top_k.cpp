@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "kernels/array/problems.hpp"
+#include "runtime/lowering/ending.hpp"
 #include "runtime/ops/array/capacity.hpp"
 #include "runtime/ops/array/reshape.hpp"
 #include "runtime/ops/array/sort.hpp"
@@ -40,6 +41,25 @@ class Shortlists {
   /// Adds the next stretch of the lines.
   void add_cells(Tile cells, Span stretch, Step& step) {
     add(select({std::move(cells.block)}, cells.strides, stretch, step), step);
+  }
+  /// The same from the kernel that computes them, which stores only a few from each of its chunks.
+  void add_computed(const Input& source, const Rect& rect, Step& step) {
+    using kernels::Sink;
+    const kernels::Stretches stretches(static_cast<int>(lines_),
+                                       static_cast<int>(rect.cols.size()));
+    const Index length = stretches.count * wanted_.k;
+    Blocks lists{step.make_block(type_, lines_ * length),
+                 step.make_block(ElementType::int64, lines_ * length)};
+    step.alternate_streams();
+    source.end(rect,
+               {{{Sink::best, wanted_.largest ? Reduction::max : Reduction::min},
+                 {Sink::best, wanted_.largest ? Reduction::argmax : Reduction::argmin}},
+                lists,
+                static_cast<int>(wanted_.k)},
+               step);
+    add(stretches.count == 1 ? List{std::move(lists[0]), std::move(lists[1]), length}
+                             : select(std::move(lists), {0, length, 1}, {0, length}, step),
+        step);
   }
   /// Adds the stretches that follow.
   void add_all(Shortlists later, Step& step) {
@@ -135,11 +155,17 @@ class TopK final : public WholeOp {
         // A step of its own recalls nothing of earlier blocks, so their operands may die. It may
         // choose a stream for the block, which would run ahead if its readers were on another.
         Step for_block = step.following();
-        const Piece block = pull(source, band * across + j, for_block);
+        const Rect whole = source.layout().block(band * across + j);
+        const bool fuses = is_fused(source, whole, step.engine());
+        const Piece block = fuses ? Piece{{}, whole} : pull(source, whole, for_block);
         for (Index part = parts.begin; part < parts.end; ++part) {
           Shortlists& lists = found[part * runs + run];
           const Rect rect{lines_[part], block.rect.cols};
-          lists.add_cells(block.tile.part(rect.within(block.rect)), rect.cols, for_block);
+          if (fuses) {
+            lists.add_computed(source, rect, for_block);
+          } else {
+            lists.add_cells(block.tile.part(rect.within(block.rect)), rect.cols, for_block);
+          }
           if (j + 1 == end) lists.merge(for_block);
         }
       }
@@ -159,9 +185,15 @@ class TopK final : public WholeOp {
   }
 
  private:
+  /// Over short rows, most cells would enter a list.
+  [[nodiscard]] bool is_fused(const Input& source, const Rect& block, const Engine& engine) const {
+    return engine.settings().product_method == kernels::ProductMethod::hopper && !is_flat_ &&
+           wanted_.k <= kernels::Stretches::most_kept &&
+           block.cols.size() >= std::max<Index>(32 * wanted_.k, 128) && source.comes_in_tiles();
+  }
+
   /// A block of the input, and where it lies in the lines.
-  [[nodiscard]] Piece pull(const Input& source, Index block, Step& step) const {
-    const Rect rect = source.layout().block(block);
+  [[nodiscard]] Piece pull(const Input& source, const Rect& rect, Step& step) const {
     if (!is_flat_) return {source.tile(rect, step), rect};
     const Rect stretch{{0, 1}, Span{0, rect.cells()}.shifted(rect.rows.begin * rect.cols.size())};
     return {Tile::of(source.block(rect, step), stretch, stretch), stretch};

@@ -1,6 +1,9 @@
 #include "kernels/fused/cuda/tiles/emitter.hpp"
 
 #include <algorithm>
+#include <optional>
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "kernels/fused/cuda/source_writer.hpp"
@@ -10,7 +13,8 @@ namespace {
 
 /// Value i is the variable `v<i>`: an array over the thread's two rows if it is narrow, and else
 /// one cell. Each phase (see `Program::phases`) goes over the tile, and computes the wide values
-/// that it needs from the product. Only the reductions of the last can span several tiles.
+/// that it needs from the products. Only the reductions of the last can span several tiles. An
+/// output that takes whole tiles is the object `end<i>`.
 class TileEmitter : SourceWriter {
  public:
   TileEmitter(const TilePlanner& planner, const TileVariant& variant)
@@ -32,12 +36,19 @@ class TileEmitter : SourceWriter {
     compute_narrow(0);
     open("for (; at.left < at.range.end_col; at.left += {})", variant_.cols);
     send_for_inputs();
-    line("At::Cells product;");
-    line("pipeline.multiply(product, at.top, at.left);");
+    for (const int slot : planner_.products()) {
+      line("At::Cells product{};", slot);
+      line(
+          "pipeline.multiply<{0}>(product{1}, form.inputs[{1}], form.inputs[{2}], at.top, "
+          "at.left);",
+          may_keep_left(), slot, slot + 1);
+    }
+    for (const ValueId value : values_of_tiles()) line("At::Cells tile{};", value);
     for (int phase = 0; phase <= last_phase_; ++phase) {
       if (phase > 0) compute_narrow(phase);
       go_over_tile(phase);
     }
+    for_each_output(&TileEmitter::hand_over_tile);
     close_brace();
     compute_narrow(last_phase_ + 1);
     for_each_output(&TileEmitter::end_rows);
@@ -62,16 +73,39 @@ class TileEmitter : SourceWriter {
     for (std::size_t i = 0; const Output& output : program().outputs) (this->*write)(i++, output);
   }
 
+  /// Of a pair for the best cells, the first does all the work.
+  static bool takes_tiles(const Output& output) {
+    return output.factor || (output.sink == Sink::best && !finds_position(output.reduction));
+  }
+
+  [[nodiscard]] std::set<ValueId> values_of_tiles() const {
+    std::set<ValueId> values;
+    for (const Output& output : program().outputs) {
+      if (takes_tiles(output)) values.insert(output.value);
+    }
+    return values;
+  }
+
+  /// Whether nothing but one product uses the stages' left slabs.
+  [[nodiscard]] bool may_keep_left() const {
+    return planner_.products().size() == 1 && !program().has_factor(Sink::per_col);
+  }
+
   void open_kernel() {
-    const std::string_view type = name_of(planner_.product().type);
-    const int slot = planner_.product().slot;
-    line("#include \"kernels/fused/cuda/tiles/share.cuh\"");
+    const std::string_view type = name_of(planner_.type());
+    line("#include \"kernels/fused/cuda/tiles/{}.cuh\"",
+         program().has_factor(Sink::per_row)   ? "row_product"
+         : program().has_factor(Sink::per_col) ? "col_product"
+         : program().ends_in(Sink::best)       ? "shortlists"
+                                               : "share");
     line("namespace spillway::kernels::cuda {{");
     line("using At = TileShare<{}, {}, {}>;", type, variant_.cols, variant_.is_ragged);
+    line("using Pipeline = TilePipeline<{}, {}, {}>;", type, variant_.cols, variant_.stage_cols);
     open("struct Job");
     line("TileFrame frame;");
     line("TileOperand inputs[{}];", program().input_count);
-    line("void* outputs[{}];", program().outputs.size());
+    line("TileOutput outputs[{}];", program().outputs.size());
+    if (planner_.packed_count() > 0) line("const void* packed[{}];", planner_.packed_count());
     if (program().scalar_count > 0) line("Word scalars[{}];", program().scalar_count);
     close_brace();
     line("; struct Table {{ Job jobs[{}]; }};", planner_.jobs_per_table());
@@ -83,9 +117,44 @@ class TileEmitter : SourceWriter {
     line("const Job& form = table.jobs[blockIdx.y];");
     line("if (blockIdx.x >= form.frame.row_chunks * form.frame.col_chunks) return;");
     line("At at(form.frame);");
-    line("TilePipeline<{}, {}> pipeline(form.inputs[{}], form.inputs[{}], at.range);", type,
-         variant_.cols, slot, slot + 1);
-    line("if (!pipeline.start(form.frame.packed, form.frame.inner)) return;");
+    line("Pipeline pipeline(at.range);");
+    feed();
+  }
+
+  void feed() {
+    open("const auto feed = [&](Pipeline::Feeder& feeder, int top, int left)");
+    int packed = 0;
+    for (const int slot : planner_.products()) {
+      line(
+          "feeder.product<At::cols, {}>(form.inputs[{}], form.packed[{}], form.frame.inner, top, "
+          "left);",
+          may_keep_left(), slot, packed++);
+    }
+    for (std::size_t i = 0; i < program().outputs.size(); ++i) {
+      const Output& output = program().outputs[i];
+      if (!output.factor) continue;
+      if (output.sink == Sink::per_row) {
+        line("feeder.row_factor<At::cols, {}>(form.packed[{}], left);", variant_.sizes[i], packed);
+      } else {
+        line("feeder.col_factor<{}>(form.inputs[{}], form.outputs[{}].width, top);",
+             variant_.sizes[i], *output.factor, i);
+      }
+    }
+    close_brace();
+    line("; if (!pipeline.start(feed)) return;");
+  }
+
+  void hand_over_tile(std::size_t i, const Output& output) {
+    if (!takes_tiles(output)) return;
+    if (!output.factor) return line("end{}.add(tile{}, at);", i, output.value);
+    if (output.sink == Sink::per_row) {
+      return line("end{0}.add(tile{1}, at, pipeline, form.inputs[{2}], form.outputs[{0}].width);",
+                  i, output.value, *output.factor);
+    }
+    if (std::exchange(shared_, output.value) != output.value) {
+      line("end{}.share(tile{}, at);", i, output.value);
+    }
+    line("end{}.add(pipeline);", i);
   }
 
   [[nodiscard]] std::vector<Fold> folds() const {
@@ -96,7 +165,7 @@ class TileEmitter : SourceWriter {
     }
     for (std::size_t i = 0; i < program().outputs.size(); ++i) {
       const Output& output = program().outputs[i];
-      if (output.sink != Sink::per_row) continue;
+      if (output.sink != Sink::per_row || output.factor) continue;
       all.push_back({fmt::format("s{}", i), output.reduction, output.value});
     }
     return all;
@@ -109,6 +178,13 @@ class TileEmitter : SourceWriter {
     for (const auto& [name, reduction, cells] : folds()) {
       line("RowFold<{0}> {1}[]{{RowFold<{0}>(at.first_col()), RowFold<{0}>(at.first_col())}};",
            reducer(reduction, cells), name);
+    }
+    const Output& first = program().outputs[0];
+    if (first.sink == Sink::best) {
+      line("Shortlists<At, {}, {}> end0;", variant_.sizes[0], first.reduction == Reduction::max);
+    } else if (program().has_factor(Sink::per_row)) {
+      line("RowProduct<At, {}, {}> end0;", variant_.sizes[0],
+           first.reduction == Reduction::soft_mean);
     }
   }
 
@@ -142,7 +218,8 @@ class TileEmitter : SourceWriter {
     const auto for_each_taker = [&](Sink sink, const auto& write) {
       for (std::size_t i = 0; i < program().outputs.size(); ++i) {
         const Output& output = program().outputs[i];
-        if (output.sink == sink && step(output.value).wide && phases_[output.value] == phase) {
+        if (output.sink == sink && !output.factor && step(output.value).wide &&
+            phases_[output.value] == phase) {
           write(i, output);
         }
       }
@@ -163,6 +240,9 @@ class TileEmitter : SourceWriter {
     for (const ValueId value : values) {
       line("const {} v{} = {};", name_of(step(value).type), value, expression(value));
     }
+    for (const ValueId value : values_of_tiles()) {
+      if (phases_[value] == phase) line("tile{0}.at(turn, slot, i) = v{0};", value);
+    }
     for (const auto& [name, reduction, cells] : its_folds) {
       line("if (at.has_col(slot, i)) {}[turn].add(v{}, At::offset(slot, i));", name, cells);
     }
@@ -181,7 +261,7 @@ class TileEmitter : SourceWriter {
     });
     close_brace();
     for_each_taker(Sink::store, [&](std::size_t i, const Output& /*output*/) {
-      line("EACH(turn, 2) at.store(form.outputs[{0}], turn, slot, out{0}[turn]);", i);
+      line("EACH(turn, 2) at.store(form.outputs[{0}].cells, turn, slot, out{0}[turn]);", i);
     });
     close_brace();
     for (const Fold& fold : its_folds) {
@@ -189,13 +269,14 @@ class TileEmitter : SourceWriter {
     }
   }
 
-  /// So that they arrive while the tile is multiplied.
+  /// So that they arrive while the tile is multiplied, or else while the one before it is used.
   void send_for_inputs() {
     for (std::size_t i = 0; i < phases_.size(); ++i) {
       const Instruction& its = program().instructions[i];
       if (its.code != Code::load || !its.wide) continue;
       if (its.varies) {
-        line("at.prefetch<{}>(form.inputs[{}]);", name_of(its.type), its.slot);
+        line("at.prefetch<{}, {}>(form.inputs[{}]);", name_of(its.type),
+             planner_.products().empty(), its.slot);
       } else {
         line("const auto early{} = at.load_early<{}>(form.inputs[{}]);", i, name_of(its.type),
              its.slot);
@@ -224,7 +305,7 @@ class TileEmitter : SourceWriter {
       case Code::load:
         return value.wide ? fmt::format("in{}{}.cells[i]", i, value.varies ? "[turn]" : "")
                           : fmt::format("*at.row_of<{}>(form.inputs[{}], turn)", type, value.slot);
-      case Code::product: return "product.at(turn, slot, i)";
+      case Code::product: return fmt::format("product{}.at(turn, slot, i)", value.slot);
       case Code::scalar: return scalar(type, value.slot);
       case Code::row_position:
         return scalar(type, value.slot) + " + at.frame.row_origin + at.row(turn)";
@@ -252,7 +333,10 @@ class TileEmitter : SourceWriter {
   }
 
   void start(std::size_t i, const Output& output) {
-    if (output.sink == Sink::store) return;
+    if (output.factor && output.sink == Sink::per_col) {
+      line("ColProduct<At, Pipeline, {}, {}> end{};", variant_.shared_cols, variant_.sizes[i], i);
+    }
+    if (output.sink == Sink::store || output.sink == Sink::best || output.factor) return;
     line("using R{} = {};", i, reducer(output.reduction, output.value));
     if (output.sink == Sink::whole) line("R{0}::State s{0} = R{0}::start();", i);
     if (output.sink == Sink::per_col) {
@@ -261,13 +345,17 @@ class TileEmitter : SourceWriter {
   }
 
   void end_rows(std::size_t i, const Output& output) {
+    if (output.sink == Sink::best && takes_tiles(output)) {
+      return line("end0.close(at, form.outputs[0], form.outputs[1]);");
+    }
     if (step(output.value).wide && output.sink != Sink::per_row) return;
+    if (output.factor) return close_product(i);
     open("EACH(turn, 2)");
     if (output.sink == Sink::per_row) {
-      line("at.close_row(form.outputs[{0}], {0}, turn, s{0}[turn], {1});", i,
+      line("at.close_row(form.outputs[{0}].cells, {0}, turn, s{0}[turn], {1});", i,
            divisor(output.reduction, output.slot));
     } else if (output.sink == Sink::store) {
-      line("at.store(form.outputs[{}], turn, {});", i, cell(output.value));
+      line("at.store(form.outputs[{}].cells, turn, {});", i, cell(output.value));
     } else {
       add("at.leads_row(turn) && at.chunk.y == 0", 's', i, output);
     }
@@ -276,14 +364,20 @@ class TileEmitter : SourceWriter {
 
   void close(std::size_t i, const Output& output) {
     if (output.sink != Sink::whole && output.sink != Sink::per_col) return;
-    line("at.close_{0}<R{1}>(form.outputs[{1}], {1}, s{1}, {2});",
+    if (output.factor) return close_product(i);
+    line("at.close_{0}<R{1}>(form.outputs[{1}].cells, {1}, s{1}, {2});",
          output.sink == Sink::whole ? "whole" : "cols", i, divisor(output.reduction, output.slot));
+  }
+
+  void close_product(std::size_t i) {
+    line("end{0}.close(at, form.outputs[{0}], at.finishes({0}));", i);
   }
 
   const TilePlanner& planner_;
   const TileVariant& variant_;
   std::vector<int> phases_;
   int last_phase_ = 0;
+  std::optional<ValueId> shared_;  ///< The value whose tile is in shared memory.
 };
 
 }  // namespace

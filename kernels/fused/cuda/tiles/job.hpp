@@ -1,5 +1,6 @@
 // The parameter of a generated kernel for tiles is a table with a job for each block. A job is a
-// `TileFrame`, a `TileOperand` for each input, the addresses of the outputs, and the scalars.
+// `TileFrame`, a `TileOperand` for each input, a `TileOutput` for each output, the address of each
+// packed operand, and the scalars.
 #pragma once
 
 #include "kernels/product/tiles/shape.hpp"
@@ -8,10 +9,14 @@ namespace spillway::kernels::cuda {
 
 struct TileFrame {
   long row_origin, col_origin;
-  const void* packed;  ///< The product's right operand.
   int rows, cols, inner;
   int chunk_rows, chunk_cols, row_chunks, col_chunks;
   unsigned finished;
+};
+
+struct TileOutput {
+  void* cells;
+  long width;  ///< See `RegionProblem::widths`.
 };
 
 }  // namespace spillway::kernels::cuda

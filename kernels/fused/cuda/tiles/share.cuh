@@ -43,7 +43,9 @@ struct RowFold<R, true> {
 /// again, and only what is kept is masked. Unless it is `Ragged`, the edge cuts no run of cells.
 template <class Factor, int Cols, bool Ragged>
 struct TileShare {
+  using Cell = Factor;
   using Cells = TileCells<Factor, Cols>;
+  static constexpr int cols = Cols;
   static constexpr int width = Cells::width;
   static constexpr int slots = Cells::slots;
   /// The eight threads of a warp that have the same columns share out their states.
@@ -119,12 +121,20 @@ struct TileShare {
     return run;
   }
 
-  /// Starts the tile's cells of any other input on their way to the L2 cache.
-  template <class T>
+  /// Starts the cells of any other input on their way to the L2 cache: those of this tile, or of
+  /// the next.
+  template <class T, bool OfNext>
   __device__ void prefetch(const TileOperand& input) const {
-    const int column = left + threadIdx.x % 4 * (Cols / 4);
-    if (input.col_stride != 1 || column >= range.end_col) return;
-    EACH(turn, 2) asm volatile("prefetch.global.L2 [%0];" ::"l"(row_of<T>(input, turn) + column));
+    const bool wraps = OfNext && left + Cols >= range.end_col;
+    const int first = wraps ? range.first_col : left + (OfNext ? Cols : 0);
+    if (input.col_stride != 1) return;
+    EACH(turn, 2) EACH(line, (Cols * sizeof(T) + 511) / 512) {
+      const int its_row = row(turn) + (wraps ? TileShape::rows : 0);
+      const int offset = (4 * line + threadIdx.x % 4) * (128 / sizeof(T));
+      if (its_row >= range.end_row || offset >= Cols || first + offset >= range.end_col) continue;
+      const T* cells = static_cast<const T*>(input.cells) + Int{its_row} * input.row_stride;
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(cells + first + offset));
+    }
   }
 
   template <class T>

@@ -23,6 +23,7 @@
   ROW(ceil,          1, real,  cheap, true,                       ceil(a))                              \
   ROW(sqrt,          1, real,  cheap, true,                       sqrt(a))                              \
   ROW(half_power,    1, real,  cheap, true,                       half_power(a))                        \
+  ROW(inverse_root,  1, real,  cheap, false,                      inverse_root(a))                      \
   ROW(square,        1, real,  cheap, true,                       a * a)                                \
   ROW(cube,          1, real,  cheap, true,                       a * a * a)                            \
   ROW(fourth_power,  1, real,  cheap, true,                       (a * a) * (a * a))                    \
@@ -83,7 +84,19 @@ enum class Operation : unsigned char { SPILLWAY_FUNCTIONS(SPILLWAY_NAME) cast, u
 
 // clang-format on
 
-/// `exp_tail` is the sum of exp(cell - highest) over all cells but one of the highest.
-enum class Reduction : unsigned char { sum, prod, mean, var, min, max, argmin, argmax, exp_tail };
+/// `exp_tail` is the sum of exp(cell - highest) over all cells but one of the highest. `soft_mean`
+/// is the mean of another matrix's rows, weighted by the softmax of the cells.
+enum class Reduction : unsigned char {
+  sum,
+  prod,
+  mean,
+  var,
+  min,
+  max,
+  argmin,
+  argmax,
+  exp_tail,
+  soft_mean
+};
 
 }  // namespace spillway::detail
