@@ -32,7 +32,7 @@ foreach(file include/spillway/detail/operations.hpp types/portable.hpp types/cel
              fused/cuda/folds.cuh fused/cuda/region.cuh fused/cuda/short_product.cuh
              fused/cuda/tiles/job.hpp fused/cuda/tiles/share.cuh fused/cuda/tiles/row_product.cuh
              fused/cuda/tiles/col_product.cuh fused/cuda/tiles/shortlists.cuh
-             product/barriers.cuh product/tiles/shape.hpp
+             product/adjustment.cuh product/barriers.cuh product/tiles/shape.hpp
              product/tiles/float_slab.cuh product/tiles/double_slab.cuh product/tiles/feed.cuh
              product/tiles/pipeline.cuh)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})

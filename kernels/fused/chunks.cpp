@@ -62,15 +62,16 @@ Index ChunkedProblem::cells(Sink sink, std::size_t output) const {
   return width * (sink == Sink::per_row ? problem_.rows : problem_.cols);
 }
 
-// As many as give each processor of a large GPU a band of rows, unless that leaves them short.
-Stretches::Stretches(int rows, int cols) {
-  constexpr int side = 128;
-  constexpr int processors = 132;
-  constexpr int shortest = 1024;
-  const int wanted = std::clamp(processors / device::ceil_div(rows, side), 1, cols / shortest + 1);
-  length = device::ceil_div(cols, wanted * side) * side;
+// Short ones would cost more to start and to merge than they gain.
+Stretches::Stretches(Index rows, Index cols, Index share) {
+  constexpr Index side = 128;
+  constexpr Index processors = 132;
+  constexpr Index shortest = 1024;
+  const Index bands = device::ceil_div(rows, side) * share;
+  const Index wanted = std::clamp<Index>((processors + bands / 3) / bands, 1, cols / shortest + 1);
+  length = static_cast<int>(device::ceil_div(cols, wanted * side) * side);
   while (length < cols && cols % length != 0 && cols % length < most_kept) length += side;
-  count = device::ceil_div(cols, length);
+  count = static_cast<int>(device::ceil_div<Index>(cols, length));
 }
 
 }  // namespace spillway::kernels

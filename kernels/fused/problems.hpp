@@ -45,6 +45,7 @@ struct RegionProblem {
   /// For each output: the columns of its factor, or how many best cells it keeps. Empty if none has
   /// either.
   std::vector<int> widths{};
+  int stretch = 0;  ///< `Stretches::length`, for outputs that have them.
 
   // A program with tiles or a product has neither of these.
 
@@ -55,12 +56,13 @@ struct RegionProblem {
   std::optional<Strides> target{};
 };
 
-/// The stretches of a row of which `Sink::best` gives the best. Each is a multiple of 128 cells but
-/// the last, and none has fewer than `most_kept` unless the row has.
+/// The stretches of a block's rows that are taken apart by `Sink::best` and by a factor along them.
+/// Each is a multiple of 128 cells but the last, and none is under `most_kept` unless the row is.
 struct Stretches {
   static constexpr int most_kept = 32;
 
-  Stretches(int rows, int cols);
+  /// The block should fill one in `share` of a large GPU's processors.
+  Stretches(Index rows, Index cols, Index share);
 
   int length, count;
 };

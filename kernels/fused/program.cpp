@@ -93,6 +93,11 @@ std::vector<std::size_t> Program::input_cell_bytes() const {
     bytes.at(step.slot) = size_of(step.type);
     if (step.code == Code::product) bytes.at(step.slot + 1) = size_of(step.type);
   }
+  for (const auto& [slot, steps] : adjustments) {
+    for (const Instruction& step : steps) {
+      if (step.code == Code::load) bytes.at(step.slot) = size_of(step.type);
+    }
+  }
   for (const Output& output : outputs) {
     if (output.factor) bytes.at(*output.factor) = size_of(instructions[output.value].type);
   }
@@ -103,7 +108,14 @@ std::string Program::describe() const {
   constexpr std::size_t most_steps = 8;
   std::vector<std::string> steps;
   for (const Instruction& step : instructions) {
-    if (step.code == Code::product) steps.emplace_back("matmul");
+    if (step.code == Code::product) {
+      const auto work = adjustments.find(step.slot);
+      for (std::size_t i = 0; work != adjustments.end() && i < work->second.size(); ++i) {
+        if (work->second[i].code == Code::map)
+          steps.emplace_back(name_of(work->second[i].operation));
+      }
+      steps.emplace_back("matmul");
+    }
     if (step.code == Code::map) steps.emplace_back(name_of(step.operation));
     if (step.code == Code::reduce_row)
       steps.push_back(fmt::format("row {}", name_of(step.reduction)));

@@ -4,6 +4,7 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <spillway/types.hpp>
 #include <string>
@@ -19,7 +20,7 @@ using ValueId = std::uint16_t;
 
 enum class Code : std::uint8_t {
   load,          ///< Input `slot`.
-  product,       ///< Input `slot` (rows x inner) times the next (inner x cols).
+  product,       ///< Input `slot` (rows x inner) times the next (inner x cols). See `adjustments`.
   scalar,        ///< Scalar `slot`.
   row_position,  ///< The row in the whole domain, plus scalar `slot`.
   col_position,  ///< The column, likewise.
@@ -85,6 +86,9 @@ struct Program {
 
   std::vector<Instruction> instructions;
   std::vector<Output> outputs;
+  /// Cell-wise work on the left operands of products, by their slots, for a GPU. Each is a list of
+  /// loads, scalars, maps and spreads over the operand's own cells, and gives its last value.
+  std::map<std::uint16_t, std::vector<Instruction>> adjustments{};
   std::uint16_t input_count = 0;
   std::uint16_t scalar_count = 0;
   /// It has a product that is not short, or an output that only tiles can give: one with a factor,

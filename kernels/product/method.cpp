@@ -15,7 +15,7 @@ cuda::TileShape shape_for(ElementType type, Index cols) {
 
 bool suits_hopper(const ProductBlock& product, std::size_t block_bytes) {
   const auto [type, rows, inner, cols, all_cells, is_short] = product;
-  if (is_short && (type == ElementType::float32 || inner < 48 || cols <= 32)) return false;
+  if (is_short && (inner < 48 || cols <= 32)) return false;
   // Past these, storing the result costs less than the library's kernel gains. A narrow one only
   // waits for its left operand.
   const Index longest_inner = type == ElementType::float32 || cols <= 32 ? 1024 : 128;

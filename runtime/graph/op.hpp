@@ -65,6 +65,8 @@ struct Reading {
   Grain grain{};
   /// Programs tend to need this input again, so it is worth keeping at once if they hold it.
   bool is_wanted_again = false;
+  /// It takes the cells within the kernel that computes them: see `Input::end`.
+  bool ends_kernel = false;
 };
 
 /// For `Reading::passes`.

@@ -53,6 +53,7 @@ void add_ending(const Binding& binding, Edge input, const Rect& rect, Ending end
     blocks.push_back(std::move(ending.factor->block));
   }
   problem.widths.assign(program.outputs.size(), ending.width);
+  problem.stretch = ending.stretches.length;
   problem.finished = ending.is_finished ? ~0U : 0;
   scheduler::Task& task = step.add(step.kernels().region(program).call(std::move(problem)),
                                    std::move(blocks), ending.results);

@@ -14,6 +14,7 @@ struct Ending {
   std::vector<kernels::Output> outputs;
   Blocks results;
   int width = 0;  ///< As in `RegionProblem::widths`.
+  kernels::Stretches stretches;
   std::optional<Tile> factor{};
   bool is_finished = true;  ///< As in `RegionProblem::finished`.
 };

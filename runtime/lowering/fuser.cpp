@@ -193,7 +193,7 @@ bool Fuser::can_multiply(TermId product, const View& view) const {
          domain_.cols.longest() <= term(product).layout.cols.longest();
 }
 
-kernels::ValueId Fuser::product(TermId id, const View& view, bool is_tiled) {
+kernels::ValueId Fuser::product(TermId id, const View& view, bool is_tiled, bool may_adjust) {
   const Index inner = inner_of(id);
   const bool suits_kernel =
       factor_type_ ? factor_type_ == term(id).type &&
@@ -207,9 +207,53 @@ kernels::ValueId Fuser::product(TermId id, const View& view, bool is_tiled) {
   fusion_.loads.push_back({input(id, 0), view, Role::left, inner});
   fusion_.loads.push_back({input(id, 1), view, Role::right, inner});
   fusion_.inner = inner;
+  if (may_adjust) adjust_left(id, view);
   return emit(
       {.code = Code::product, .type = term(id).type, .wide = true, .varies = true, .slot = slot},
-      std::uint64_t{3} << slot);
+      (std::uint64_t{1} << fusion_.loads.size()) - (std::uint64_t{1} << slot));
+}
+
+// A fuser of its own goes over the operand's cells. It shares only the numbers and the scalars.
+void Fuser::adjust_left(TermId product, const View& view) {
+  Fuser operand = *this;
+  operand.fusion_ = {
+      .domain = fusion_.domain, .numbers = fusion_.numbers, .scalars = fusion_.scalars};
+  operand.fusion_.program.scalar_count = fusion_.program.scalar_count;
+  operand.values_.clear();
+  operand.notes_.clear();
+  const ValueId last = operand.visit(input(product, 0), {view.row, View{}.col});
+  std::vector<Instruction>& steps = operand.fusion_.program.instructions;
+  if (operand.obstacle_ || last + 1U != steps.size() || steps.back().code != Code::map) return;
+
+  const auto slot = static_cast<std::uint16_t>(fusion_.loads.size() - 2);
+  std::vector<Fusion::Load> loads = fusion_.loads;
+  int matrices = 0;
+  for (Instruction& step : steps) {
+    if (step.code == Code::map || step.code == Code::spread || step.code == Code::scalar) continue;
+    if (step.code != Code::load) return;
+    Fusion::Load load = operand.fusion_.loads[step.slot];
+    if (step.wide) {
+      if (load.view.col.follows != Follows::cols)
+        load = {{load.edge.term, true}, load.view.transposed()};
+      if (load.view.col != View{}.col) return;
+      load = {load.edge, load.view, Fusion::Load::Role::left, fusion_.inner};
+    }
+    if (step.wide && step.varies) {
+      if (step.type != term(product).type || !progress_->is_loaded(load.edge.term)) return;
+      ++matrices;
+      loads[step.slot = slot] = load;
+    } else {
+      step.slot = static_cast<std::uint16_t>(loads.size());
+      loads.push_back(load);
+    }
+  }
+  if (matrices != 1 || loads.size() > Program::max_inputs / 2) return;
+  fusion_.loads = std::move(loads);
+  fusion_.numbers = std::move(operand.fusion_.numbers);
+  fusion_.scalars = std::move(operand.fusion_.scalars);
+  fusion_.program.input_count = static_cast<std::uint16_t>(fusion_.loads.size());
+  fusion_.program.scalar_count = operand.fusion_.program.scalar_count;
+  fusion_.program.adjustments[slot] = std::move(steps);
 }
 
 kernels::ValueId Fuser::map(TermId id, Operation operation, const View& view) {

@@ -45,8 +45,9 @@ class Fuser {
   ValueId shifted(TermId id, View view);
   ValueId map(TermId id, Operation operation, const View& view);
   ValueId reduce_row(TermId id, const View& view);
-  /// The product of its inputs if the kernel can hold it, and else a load.
-  ValueId product(TermId id, const View& view, bool is_tiled);
+  /// The product of its inputs if the kernel can hold it, and else a load. If it `may_adjust`, the
+  /// kernel may also compute the left one.
+  ValueId product(TermId id, const View& view, bool is_tiled, bool may_adjust);
 
  private:
   struct Computed {
@@ -77,6 +78,9 @@ class Fuser {
   ValueId visit(TermId id, View view);
   ValueId visit(Edge edge, View view);
   [[nodiscard]] bool can_multiply(TermId product, const View& view) const;
+  /// Makes the product that is being added compute its left operand, if that is cell-wise work on
+  /// one stored matrix and some vectors.
+  void adjust_left(TermId product, const View& view);
   ValueId spread(ValueId value);
   ValueId emit(const kernels::Instruction& instruction, std::uint64_t sources = 0);
   Index sum_of(Index earlier, TermId id, std::uint32_t parameter);

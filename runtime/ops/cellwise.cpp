@@ -59,6 +59,20 @@ const Handle* find_leader(const std::vector<Handle>& inputs, Index cells) {
   return leader;
 }
 
+/// That of a number which is a power of two. A product with it has the quotient's bits.
+std::optional<double> exact_reciprocal(const Handle& divisor) {
+  if (divisor.node->layout().cells() != 1) return std::nullopt;
+  const auto expression = divisor.node->state().expression;
+  const auto* number = op_as<Constant>(expression);
+  if (number == nullptr) return std::nullopt;
+  return kernels::with_real_type(divisor.node->type(), [&]<class T>(T) {
+    const T value = kernels::from_bits<T>(number->bits);
+    int exponent = 0;
+    const bool is_exact = std::abs(std::frexp(value, &exponent)) == 0.5 && std::isnormal(1 / value);
+    return is_exact ? std::optional<double>(1 / value) : std::nullopt;
+  });
+}
+
 /// A power and its reciprocal, as a function of the base or of its square root.
 struct SmallPower {
   double exponent = 1;
@@ -128,6 +142,11 @@ void check_broadcast(std::string_view operation, const std::vector<Handle>& inpu
 }
 
 Handle make_map(Operation operation, ElementType type, std::vector<Handle> inputs) {
+  if (const auto factor =
+          operation == Operation::divide ? exact_reciprocal(inputs[1]) : std::nullopt) {
+    operation = Operation::multiply;
+    inputs[1] = number_like(inputs[1], *factor);
+  }
   const Index rows = broadcast(kernels::name_of(operation), inputs, detail::rows);
   const Index cols = broadcast(kernels::name_of(operation), inputs, detail::cols);
   const EnginePtr engine = inputs.front().node->engine();

@@ -27,7 +27,7 @@ class RowProduct final : public BlockOp {
   void describe(Key& key) const override { key.add(reduction_); }
   [[nodiscard]] bool is_repeatable() const override { return true; }
   [[nodiscard]] Reading reading(std::size_t input) const override {
-    if (input == 0) return {};
+    if (input == 0) return {.ends_kernel = true};
     return {static_cast<double>(cells_.rows.count()), {.rows = cells_.cols.longest()}};
   }
   [[nodiscard]] std::optional<Window> window(std::size_t input,
@@ -48,11 +48,14 @@ class RowProduct final : public BlockOp {
     const Index parts = cells_.cols.count();
     const kernels::PartKind kind{reduction_, type, reduction_ == Reduction::sum};
     const std::size_t part_bytes = rect.cells() * kernels::state_bytes(kind);
+    // Blocks are launched together, even when eight devices share them.
+    const Index share = std::clamp<Index>(cells_.block_count() / 4, 1, 4);
     const auto multiply = [&](Span inner, BlockPtr result) {
       operands.input(0).end({rect.rows, inner},
                             {{{kernels::Sink::per_row, reduction_}},
                              {result},
                              static_cast<int>(rect.cols.size()),
+                             {rect.rows.size(), inner.size(), share},
                              operands.input(1).tile({inner, rect.cols}, step),
                              parts == 1},
                             step);

@@ -117,6 +117,9 @@ Product::Product(const Handle& left, const Handle& right, const Layout& result)
   if (is_short || is_tiled_) {
     // Only fused kernels compute these, so their bits are the same wherever they are used.
     form_ = Form::fused_blocks;
+    // The work is done again for each tile across.
+    may_adjust_ = settings.product_method != kernels::ProductMethod::strips &&
+                  cols(right) * size_of(left.node->type()) <= 2 * kernels::Program::tile_row_bytes;
   } else if (inner_.count() > 1 && !is_grid(result) &&
              (result.block_count() == 1 || 8 * shorter_side <= inner_.longest())) {
     sums_partials_ = true;
@@ -132,7 +135,7 @@ Product::Product(const Handle& left, const Handle& right, const Layout& result)
 double Product::work() const { return static_cast<double>(inner_.extent()) / 8; }
 
 std::uint16_t Product::fuse(Fuser& fuser, TermId term, const View& view) const {
-  return form_ == Form::fused_blocks ? fuser.product(term, view, is_tiled_)
+  return form_ == Form::fused_blocks ? fuser.product(term, view, is_tiled_, may_adjust_)
                                      : fuser.load(term, view);
 }
 

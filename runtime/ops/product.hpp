@@ -34,7 +34,7 @@ class Product final : public BlockOp {
   Cuts inner_;
   Form form_ = Form::blocks;
   std::array<Reading, 2> readings_;
-  bool sums_partials_ = false, is_tiled_ = false, is_thin_ = false;
+  bool sums_partials_ = false, is_tiled_ = false, is_thin_ = false, may_adjust_ = false;
   bool is_outer_, follows_inputs_;
 };
 

@@ -146,7 +146,7 @@ class Chooser {
   /// is for distances between short rows, which a program may name and still read only once.
   [[nodiscard]] bool costs_much_to_write(TermId id) const {
     if (term(id).form != Form::fused_blocks || demands_[id].readers.any_pulls()) return false;
-    return cost_of(*plan_, assumed_, id).total() <= (term(id).op->stays_visible() ? 10 : 4);
+    return cost_of(*plan_, assumed_, id).total() <= (term(id).op->stays_visible() ? 16 : 4);
   }
 
   std::string_view reason_for_blocks(TermId id) {
@@ -250,7 +250,7 @@ class Chooser {
         // A kernel goes over a matrix and its transpose separately.
         const bool is_turned = edge.transposed && !maker.pulls && !is_vector;
         demand.readers.add({is_turned ? ~maker.identity : maker.identity,
-                            maker.passes * reading.passes, maker.pulls,
+                            maker.passes * reading.passes, maker.pulls && !reading.ends_kernel,
                             grain_of(id, edge, reading, maker.grain)});
       }
       demand.is_exposed = demand.is_exposed || (choice.is_exposed && choice.keep == Keep::no);

@@ -87,8 +87,9 @@ Key::Words key_of(const Plan& plan) {
     for (std::size_t i = 0; const Edge input : plan.inputs_of(id)) {
       const Reading reading = op.reading(i++);
       const bool has_grain = reading.grain != Grain{};
-      key.push_back(std::uint64_t{input.term} << 8U |
-                    flags({input.transposed, reading.is_wanted_again, has_grain}));
+      key.push_back(
+          std::uint64_t{input.term} << 8U |
+          flags({input.transposed, reading.is_wanted_again, reading.ends_kernel, has_grain}));
       if (has_grain) {
         key.push_back(reading.grain.rows);
         key.push_back(reading.grain.cols);

@@ -14,7 +14,8 @@ launch=$(dirname "${BASH_SOURCE[0]}")/../../tools/local-ranks
 usual='Cellwise Reducing IdleDevices Multiplying Solving Slicing Setting Rearranging Casting
   Creation RandomNumbers Reads FusedResults Loops LoopsOverMatrices SameBits RandomPrograms
   UnderPressure ShortProducts Batching Explaining Tracing FloatSums ExtremeCells Planner Costs Replay
-  ReadingOrder WarmCache Runs Passes Repetition Links ArrayTraffic SinglePass TiledProducts'
+  ReadingOrder WarmCache Runs Passes Repetition Links ArrayTraffic SinglePass TiledProducts
+  FusedProducts'
 sparse='SparseCreation SparseCellwise SparseReducing SparseShaping SparseProducts SparseLoops
   SparseMethods SparseAtScale SparseUnderPressure SparseLinks SparseShares OneHots MatrixFiles
   FilesUnderPressure MatricesOfRealData Tables Printing Habits

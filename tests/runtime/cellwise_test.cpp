@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -415,6 +416,17 @@ TEST_P(Cellwise, CompoundAssignmentMayGrowAndLeavesCopiesAlone) {
   x /= 4;
   EXPECT_TRUE(matches(x, ((row + host) * (row + host) - scalar(3)) / scalar(4)));
   EXPECT_TRUE(matches(copy, row));
+}
+
+TEST_P(Cellwise, DividingByAPowerOfTwoRoundsAsAnyDivisionDoes) {
+  const std::vector<float> cells{3, -0.0F, 0x1.8p-148F, 0x1.fffffep127F, 0x1.000002p-126F};
+  const Matrix<float> column = rt().from_host(std::ssize(cells), 1, cells);
+  for (const float divisor : {8.0F, -0.25F, 0x1p127F, 0x1p-149F}) {
+    const std::vector<float> got = (column / divisor).to_vector();
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      EXPECT_EQ(std::bit_cast<unsigned>(got[i]), std::bit_cast<unsigned>(cells[i] / divisor)) << i;
+    }
+  }
 }
 
 }  // namespace

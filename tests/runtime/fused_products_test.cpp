@@ -76,7 +76,7 @@ class FusedProducts : public ConfiguredTest {
       const Matrix<T> error = errors();
       return std::pair(matmul(x.t(), error), sum(error, per_col));
     }();
-    expect_kernel(gradient, "subtract -> matmul");
+    expect_kernel(matmul(x.t(), errors()), "subtract -> matmul");
     eval(gradient, totals);
     const Matrix<T> stored = errors().eval();
     EXPECT_TRUE(is_product_of(rt(), gradient, x.t(), stored)) << classes;
@@ -120,6 +120,27 @@ TEST_P(FusedProducts, TakeCellwiseWorkOnALongOperand) {
   const Matrix<float> scores = matmul(cells(), axes);
   expect_kernel(scores, "cast, subtract, multiply -> matmul");
   EXPECT_TRUE(is_product_of<float>(rt(), scores.eval(), cells().eval(), axes));
+}
+
+TEST_P(FusedProducts, TakeCellwiseWorkOnTheirLeftOperandAndEndInMore) {
+  const auto check = [&]<class T>(T, Index inner, Index cols, bool is_transposed) {
+    const Index rows = sized(30'001);
+    const Matrix<T> x = is_transposed ? whole<T>(inner, rows, 1).t()
+                                      : whole<T>(rows + 2, inner, 1).slice({2, rows + 2});
+    const Matrix<T> centre = whole<T>(inner, 1, 2).t();
+    Matrix<T> weights = whole<T>(rows, 1, 3);
+    weights.set({5, 6}, all, INFINITY);
+    weights.eval();
+    const Matrix<T> right = whole<T>(inner, cols, 4);
+    const auto cells = [&] { return (x - centre + 1) * weights; };
+    const Matrix<T> fused = sum(abs(matmul(cells(), right)), per_row);
+    if (!is_transposed) expect_kernel(fused, "subtract, add, multiply, matmul, abs");
+    EXPECT_EQ(differing(fused, sum(abs(matmul(cells().eval(), right)), per_row)), 0) << inner;
+  };
+  check(0.0F, 21, 20, false);
+  check(0.0, 5, 7, true);
+  check(0.0F, 70, 130, false);
+  check(0.0, 50, 40, false);
 }
 
 TEST_P(FusedProducts, TakeCellwiseWorkOnATallOperand) {
@@ -185,6 +206,23 @@ TEST_P(FusedProducts, EndInTheBestOfTheirRows) {
   const Matrix<float> rare = rt().random_uniform<float>(1, cols, 4) * cols;
   check_best<float>(700, cols, 32, where(rare < 9, 0, rare * NAN).eval());
   check_best<float>(700, cols, 32, where(rare < 9, 0, rare * -INFINITY).eval());
+}
+
+TEST_P(FusedProducts, KeepTheirBitsOnAnyDevicesAndBudget) {
+  const auto results = [&](int split, Bytes budget) {
+    Options changed = options();
+    changed.split = split;
+    changed.device_memory = budget;
+    restart(changed);
+    const Matrix<float> x = rt().random_normal<float>(sized(3000), 64, 1).eval();
+    const Matrix<double> tall = rt().random_normal<double>(sized(200'000), 64, 2).eval();
+    const Matrix<double> w = rt().random_normal<double>(64, 10, 3).eval();
+    return std::pair(matmul(softmax(matmul(x, x.t()) / 9), x).to_vector(),
+                     matmul(tall.t(), softmax(matmul(tall, w))).to_vector());
+  };
+  const auto roomy = results(1, 1_GiB);
+  EXPECT_EQ(results(3, 1_GiB), roomy);
+  EXPECT_EQ(results(1, on_gpu() ? 80_MiB : 1_MiB), roomy);
 }
 
 }  // namespace

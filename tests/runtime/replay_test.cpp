@@ -75,7 +75,7 @@ TEST_P(Replay, Scalars) {
 
 TEST_P(Replay, Seeds) {
   expect_replays([&](Index i) {
-    return nn::dropout(matrix, 0.05 * (i + 1), i) + rt().random_normal<double>(rows, cols, i) +
+    return nn::dropout(matrix, 0.03 * (i + 1), i) + rt().random_normal<double>(rows, cols, i) +
            rt().random_uniform<double>(rows, 1, i / 2) +
            rt().random_integers(1, cols, -i, i + 2, i).cast<double>();
   });

@@ -18,6 +18,7 @@ class Emitter : SourceWriter {
   std::string emit() {
     open_kernel();
     load_right_operand();
+    declare_adjustments(input);
     compute(false);
     find_parts();
     if (variant_.steps_ahead > 1) prefetch("at.first_row");
@@ -138,8 +139,8 @@ class Emitter : SourceWriter {
       const Instruction& load = program().instructions[i];
       if (load.code == Code::product) {
         line("{} in{}[At::unroll][At::cells];", name_of(load.type), i);
-        line("product.multiply<Access::{}>(in{}, at, {}, base);", access(load.slot), i,
-             input(load.slot));
+        line("product.multiply<Access::{}>(in{}, at, {}, adjust{}, base);", access(load.slot), i,
+             input(load.slot), load.slot);
       }
       if (load.code == Code::load && load.varies) load_rows_of(i, load, input(load.slot));
     }

@@ -58,6 +58,13 @@ __device__ __forceinline__ T cell_at(const RegionInput& input, int row, unsigned
                   col * input.col_stride);
 }
 
+/// Of a product's operand, or of what adjusts one.
+template <class T, class Input>
+__device__ __forceinline__ T cell_of(const Input& input, int row, int col) {
+  const T* cells = in_global_memory(static_cast<const T*>(input.cells));
+  return cells[Int{row} * input.row_stride + Int{col} * input.col_stride];
+}
+
 /// Moves the rows that a thread has loaded up by one.
 template <class T, int Rows>
 __device__ __forceinline__ void move_up(T (&rows)[Rows]) {
@@ -125,8 +132,8 @@ struct ThreadShare {
     }
   }
 
-  /// The part of an input that holds most of this thread's cells. It narrows `within` to the rows
-  /// that lie wholly in that part.
+  /// The part of an input that holds most of the chunk, which takes no thread's own registers. It
+  /// narrows `within` to the rows in which all this thread's cells lie in that part.
   __device__ RegionInput main_part(const void* const (&firsts)[4], const RegionQuarters& quarters,
                                    RowSpan& within) const {
     const int middle = (first_row + end_row) / 2;
@@ -135,8 +142,13 @@ struct ThreadShare {
     } else {
       within.begin = max(within.begin, quarters.row);
     }
-    if (safe_col(0) < quarters.col && safe_col(Slots - 1) + Width > quarters.col) within.end = 0;
-    return {firsts, quarters, middle, safe_col(0)};
+    const int left = col_chunk * Lanes * cells;
+    const int centre = (left + min(left + Lanes * cells, cols)) / 2;
+    if (centre < quarters.col ? safe_col(Slots - 1) + Width > quarters.col
+                              : safe_col(0) < quarters.col) {
+      within.end = 0;
+    }
+    return {firsts, quarters, middle, centre};
   }
 
   __device__ bool leaves(const RowSpan& within, int base) const {

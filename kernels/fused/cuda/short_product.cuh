@@ -3,14 +3,9 @@
 #pragma once
 
 #include "kernels/fused/cuda/region.cuh"
+#include "kernels/product/adjustment.cuh"
 
 namespace spillway::kernels::cuda {
-
-template <class T>
-__device__ __forceinline__ T cell_of(const RegionInput& input, int row, int col) {
-  const T* cells = in_global_memory(static_cast<const T*>(input.cells));
-  return cells[Int{row} * input.row_stride + Int{col} * input.col_stride];
-}
 
 /// Each thread multiplies its own cells.
 template <class At, class T, int Inner>
@@ -27,14 +22,15 @@ struct PlainProduct {
     __syncthreads();
   }
 
-  template <Access How>
+  template <Access How, class Adjust>
   __device__ void multiply(T (&to)[2][At::cells], const At& at, const RegionInput& left,
-                           int base) const {
+                           const Adjust& adjust, int base) const {
     EACH(turn, 2) EACH(cell, At::cells) to[turn][cell] = 0;
 #pragma unroll 8
     for (int k = 0; k < Inner; ++k) {
       EACH(turn, 2) {
-        const T factor = cell_of<T>(left, at.safe_row(base, turn), k);
+        const int row = at.safe_row(base, turn);
+        const T factor = adjust(cell_of<T>(left, row, k), row, k);
         EACH(cell, At::cells) to[turn][cell] = fma(factor, right[k][at.lane][cell], to[turn][cell]);
       }
     }
@@ -91,9 +87,9 @@ struct TensorProduct {
     }
   }
 
-  template <Access How>
+  template <Access How, class Adjust>
   __device__ void multiply(T (&to)[2][At::cells], const At& at, const RegionInput& left,
-                           int base) const {
+                           const Adjust& adjust, int base) const {
     double sums[tiles][4] = {};
     T rows[2][2][4];
     EACH(turn, 2) load_left<How>(rows[0][turn], left, at.safe_row(base, turn), 0, at.lane);
@@ -103,7 +99,10 @@ struct TensorProduct {
                        at.lane);
       }
       double a[8];
-      EACH(i, 8) a[i] = rows[step % 2][i % 2][i / 2];
+      EACH(i, 8) {
+        a[i] = adjusted(adjust, rows[step % 2][i % 2][i / 2], at.safe_row(base, i % 2),
+                        k_of(step, at.lane, i / 2), Inner);
+      }
       EACH(tile, tiles) {
         const Pack<double, 2> low = right[step][tile][0][threadIdx.x % 32];
         const Pack<double, 2> high = right[step][tile][1][threadIdx.x % 32];

@@ -57,6 +57,34 @@ class SourceWriter {
     return fmt::format("{}<Operation::{}, {}>({})", is_random(value.operation) ? "draw" : "apply",
                        name_of(value.operation), type, operands);
   }
+  /// Declares `adjust<slot>` for each product: see `Unadjusted`. `input` gives the text of one.
+  void declare_adjustments(const std::function<std::string(int)>& input) {
+    for (const Instruction& product : program_.instructions) {
+      if (product.code != Code::product) continue;
+      const auto work = program_.adjustments.find(product.slot);
+      if (work == program_.adjustments.end()) {
+        line("const Unadjusted adjust{};", product.slot);
+        continue;
+      }
+      open("const auto adjust{} = [&]({} cell, int row, int k)", product.slot,
+           name_of(product.type));
+      const auto name = [](ValueId value) { return fmt::format("u{}", value); };
+      for (ValueId i = 0; const Instruction& its : work->second) {
+        const std::string_view type = name_of(its.type);
+        line("const {} {} = {};", type, name(i++),
+             its.code == Code::map      ? mapped(its, name)
+             : its.code == Code::spread ? name(its.operands[0])
+             : its.code == Code::scalar ? scalar(type, its.slot)
+             : its.slot == product.slot
+                 ? "cell"
+                 : fmt::format("cell_of<{}>({}, {}, {})", type, input(its.slot),
+                               its.varies ? "row" : "0", its.wide ? "k" : "0"));
+      }
+      line("return u{};", work->second.size() - 1);
+      close_brace();
+      line(";");
+    }
+  }
 
  private:
   const Program& program_;

@@ -1,6 +1,7 @@
 // Makes the tiles of a rectangle, row by row, while the slabs of later ones are on their way.
 #pragma once
 
+#include "kernels/product/adjustment.cuh"
 #include "kernels/product/tiles/double_slab.cuh"
 #include "kernels/product/tiles/feed.cuh"
 #include "kernels/product/tiles/float_slab.cuh"
@@ -75,9 +76,9 @@ class TilePipeline {
   }
 
   /// The next tile, whose corner that is.
-  template <bool MayKeepLeft>
+  template <bool MayKeepLeft, class Adjust = Unadjusted>
   __device__ __forceinline__ void multiply(Cells& tile, TileOperand left, TileOperand right,
-                                           int top, int first_col) {
+                                           int top, int first_col, const Adjust& adjust = {}) {
     Slab<T, Cols> slab(tile.all);
     slab.start();
     const bool is_kept = MayKeepLeft && keeps_left<T>(range_);
@@ -87,6 +88,10 @@ class TilePipeline {
       const Stage stage = take();
       T cells[2][2][width];
       read_left(cells, is_kept ? kept.left() : stage.left());
+      EACH(part, 2) EACH(turn, 2) EACH(i, width) {
+        T& cell = cells[part][turn][i];
+        cell = adjusted(adjust, cell, row_of(top, turn), k + Cells::col(part) + i, range_.end_k);
+      }
       slab.multiply(cells, stage.right());
       release();
       if (k == range_.first_k) {
@@ -96,13 +101,17 @@ class TilePipeline {
       }
     }
     if constexpr (Slab<T, Cols>::may_overflow) {
-      if (!are_finite(tile.all)) redo(tile, left, right, top, first_col);
+      if (!are_finite(tile.all)) redo(tile, left, right, top, first_col, adjust);
       __syncwarp();
     }
   }
 
  private:
   static constexpr int width = Cells::width;
+
+  __device__ int row_of(int top, int turn) const {
+    return min(top + Cells::row(turn), range_.end_row - 1);
+  }
 
   static __device__ __forceinline__ void read_left(T (&cells)[2][2][width], unsigned slab) {
     struct alignas(16) Run {
@@ -117,13 +126,13 @@ class TilePipeline {
   }
 
   /// Plain arithmetic for the cells that are not finite. Its loops stay rolled, to compile sooner.
+  template <class Adjust>
   __device__ __forceinline__ void redo(Cells& tile, TileOperand left, TileOperand right, int top,
-                                       int first_col) const {
+                                       int first_col, const Adjust& adjust) const {
     Cells own = tile;
     const T* rows[2];
     EACH(turn, 2) {
-      const int row = min(top + Cells::row(turn), range_.end_row - 1);
-      rows[turn] = static_cast<const T*>(left.cells) + Int{row} * left.row_stride;
+      rows[turn] = static_cast<const T*>(left.cells) + Int{row_of(top, turn)} * left.row_stride;
     }
 #pragma unroll 1
     for (int slot = 0; slot < Cells::slots; ++slot) {
@@ -136,11 +145,12 @@ class TilePipeline {
         const int col = min(first_col + Cells::col(slot) + i, range_.end_col - 1);
         cols[i] = static_cast<const T*>(right.cells) + Int{col} * right.col_stride;
       }
-#pragma unroll 2
-      for (Int k = range_.first_k; k < range_.end_k; ++k) {
-        EACH(turn, 2) EACH(i, width) {
-          sums[turn][i] =
-              fma(rows[turn][k * left.col_stride], cols[i][k * right.row_stride], sums[turn][i]);
+#pragma unroll 1
+      for (int k = range_.first_k; k < range_.end_k; ++k) {
+        EACH(turn, 2) {
+          const T cell = adjust(rows[turn][Int{k} * left.col_stride], row_of(top, turn), k);
+          EACH(i, width)
+          sums[turn][i] = fma(cell, cols[i][Int{k} * right.row_stride], sums[turn][i]);
         }
       }
       EACH(turn, 2) EACH(i, width) {

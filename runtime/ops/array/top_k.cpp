@@ -45,8 +45,7 @@ class Shortlists {
   /// The same from the kernel that computes them, which stores only a few from each of its chunks.
   void add_computed(const Input& source, const Rect& rect, Step& step) {
     using kernels::Sink;
-    const kernels::Stretches stretches(static_cast<int>(lines_),
-                                       static_cast<int>(rect.cols.size()));
+    const kernels::Stretches stretches(lines_, rect.cols.size(), 1);
     const Index length = stretches.count * wanted_.k;
     Blocks lists{step.make_block(type_, lines_ * length),
                  step.make_block(ElementType::int64, lines_ * length)};
@@ -55,7 +54,8 @@ class Shortlists {
                {{{Sink::best, wanted_.largest ? Reduction::max : Reduction::min},
                  {Sink::best, wanted_.largest ? Reduction::argmax : Reduction::argmin}},
                 lists,
-                static_cast<int>(wanted_.k)},
+                static_cast<int>(wanted_.k),
+                stretches},
                step);
     add(stretches.count == 1 ? List{std::move(lists[0]), std::move(lists[1]), length}
                              : select(std::move(lists), {0, length, 1}, {0, length}, step),
@@ -121,14 +121,21 @@ class Shortlists {
 /// are one line.
 class TopK final : public WholeOp {
  public:
-  TopK(Wanted wanted, bool is_flat, Cuts lines)
-      : wanted_(wanted), is_flat_(is_flat), lines_(std::move(lines)) {}
+  TopK(Wanted wanted, bool is_flat, Cuts lines, const Engine& engine)
+      : wanted_(wanted),
+        is_flat_(is_flat),
+        may_fuse_(engine.settings().product_method == kernels::ProductMethod::hopper && !is_flat &&
+                  wanted.k <= kernels::Stretches::most_kept),
+        lines_(std::move(lines)) {}
 
   [[nodiscard]] std::string_view name() const override {
     return wanted_.largest ? "largest" : "smallest";
   }
   void describe(Key& key) const override { key.add(wanted_.k, wanted_.largest, is_flat_); }
   [[nodiscard]] bool is_repeatable() const override { return true; }
+  [[nodiscard]] Reading reading(std::size_t /*input*/) const override {
+    return {.ends_kernel = may_fuse_};
+  }
 
   /// A shard takes a run of the blocks of a band, and merges as it goes. Runs are as long as keeps
   /// the devices busy, so few lists wait for the second sweep, however large the input is.
@@ -156,7 +163,7 @@ class TopK final : public WholeOp {
         // choose a stream for the block, which would run ahead if its readers were on another.
         Step for_block = step.following();
         const Rect whole = source.layout().block(band * across + j);
-        const bool fuses = is_fused(source, whole, step.engine());
+        const bool fuses = is_fused(source, whole);
         const Piece block = fuses ? Piece{{}, whole} : pull(source, whole, for_block);
         for (Index part = parts.begin; part < parts.end; ++part) {
           Shortlists& lists = found[part * runs + run];
@@ -186,10 +193,9 @@ class TopK final : public WholeOp {
 
  private:
   /// Over short rows, most cells would enter a list.
-  [[nodiscard]] bool is_fused(const Input& source, const Rect& block, const Engine& engine) const {
-    return engine.settings().product_method == kernels::ProductMethod::hopper && !is_flat_ &&
-           wanted_.k <= kernels::Stretches::most_kept &&
-           block.cols.size() >= std::max<Index>(32 * wanted_.k, 128) && source.comes_in_tiles();
+  [[nodiscard]] bool is_fused(const Input& source, const Rect& block) const {
+    return may_fuse_ && block.cols.size() >= std::max<Index>(32 * wanted_.k, 128) &&
+           source.comes_in_tiles();
   }
 
   /// A block of the input, and where it lies in the lines.
@@ -200,7 +206,7 @@ class TopK final : public WholeOp {
   }
 
   Wanted wanted_;
-  bool is_flat_;
+  bool is_flat_, may_fuse_;
   Cuts lines_;  ///< Of the results' rows. They nest in the input's.
 };
 
@@ -215,9 +221,9 @@ ValuesAndPositions best_by_kernel(Handle matrix, Wanted wanted, bool is_flat) {
   const Layout layout{{bands.extent(), std::min(height, bands.step()), bands.phase()},
                       Cuts(wanted.k)};
   const ElementType type = matrix.node->type();
-  std::vector<Handle> results =
-      make_results({make_op<TopK>(wanted, is_flat, layout.rows), {std::move(matrix)}},
-                   {{type, layout}, {ElementType::int64, layout}});
+  OpPtr op = make_op<TopK>(wanted, is_flat, layout.rows, *matrix.node->engine());
+  std::vector<Handle> results = make_results({std::move(op), {std::move(matrix)}},
+                                             {{type, layout}, {ElementType::int64, layout}});
   return {std::move(results[0]), std::move(results[1])};
 }
 

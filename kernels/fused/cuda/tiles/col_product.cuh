@@ -44,9 +44,14 @@ class ColProduct {
   }
 
   __device__ __forceinline__ void close(const At& at, const TileOutput& to, bool finishes) const {
-    EACH(slab, Slabs) EACH(group, own_groups) {
+    typename Four::State own[Slabs * own_groups];  // A rolled loop compiles sooner.
+    EACH(i, Slabs * own_groups) own[i] = sums_[i / own_groups][i % own_groups];
+#pragma unroll 1
+    for (int place = 0; place < Slabs * own_groups; ++place) {
+      const int slab = place / own_groups;
+      const int group = place % own_groups;
       const auto sums =
-          fold<Four, TileShape::threads / row_ways, TileShape::threads, false>(sums_[slab][group]);
+          fold<Four, TileShape::threads / row_ways, TileShape::threads, false>(own[place]);
       EACH(i, 4) {
         const int line = at.range.first_col + first_col(group) + i / 2;
         const int col = (slab * strips + warp() % strips) * 8 + threadIdx.x % 4 * 2 + i % 2;
@@ -97,7 +102,7 @@ class ColProduct {
     }
     const unsigned left =
         Pipeline::Stage::end() + (first_row() + member) * pitch_bytes + first_col(0) * 8;
-#pragma unroll 4
+#pragma unroll 2
     for (int row = 0; row < own_rows; row += 8) {
       double b[2];
       EACH(i, 2) b[i] = *at_address<T>(right[i] + row * TileShape::slab_row_bytes);

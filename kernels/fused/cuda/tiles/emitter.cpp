@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <set>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -13,8 +14,9 @@ namespace {
 
 /// Value i is the variable `v<i>`: an array over the thread's two rows if it is narrow, and else
 /// one cell. Each phase (see `Program::phases`) goes over the tile, and computes the wide values
-/// that it needs from the products. Only the reductions of the last can span several tiles. An
-/// output that takes whole tiles is the object `end<i>`.
+/// that it needs from the products, and from what earlier phases have kept in `tile<i>`. Only the
+/// reductions of the last can span several tiles. An output that takes whole tiles is the object
+/// `end<i>`.
 class TileEmitter : SourceWriter {
  public:
   TileEmitter(const TilePlanner& planner, const TileVariant& variant)
@@ -24,11 +26,16 @@ class TileEmitter : SourceWriter {
         phases_(program().phases()) {
     for (ValueId i = 0; i < count(); ++i) {
       if (step(i).wide) last_phase_ = std::max(last_phase_, phases_[i]);
+      classify(i);
+    }
+    for (const Output& output : program().outputs) {
+      if (takes_tiles(output)) kept_.insert(output.value);
     }
   }
 
   std::string emit() {
     open_kernel();
+    declare_adjustments([](int slot) { return fmt::format("form.inputs[{}]", slot); });
     for_each_output(&TileEmitter::start);
     open("for (; at.top < at.range.end_row; at.top += TileShape::rows)");
     line("at.left = at.range.first_col;");
@@ -40,10 +47,11 @@ class TileEmitter : SourceWriter {
       line("At::Cells product{};", slot);
       line(
           "pipeline.multiply<{0}>(product{1}, form.inputs[{1}], form.inputs[{2}], at.top, "
-          "at.left);",
+          "at.left, adjust{1});",
           may_keep_left(), slot, slot + 1);
     }
-    for (const ValueId value : values_of_tiles()) line("At::Cells tile{};", value);
+    compute_early();
+    for (const ValueId value : kept_) line("At::Cells tile{};", value);
     for (int phase = 0; phase <= last_phase_; ++phase) {
       if (phase > 0) compute_narrow(phase);
       go_over_tile(phase);
@@ -78,12 +86,33 @@ class TileEmitter : SourceWriter {
     return output.factor || (output.sink == Sink::best && !finds_position(output.reduction));
   }
 
-  [[nodiscard]] std::set<ValueId> values_of_tiles() const {
-    std::set<ValueId> values;
-    for (const Output& output : program().outputs) {
-      if (takes_tiles(output)) values.insert(output.value);
+  void classify(ValueId i) {
+    const Instruction& value = step(i);
+    const auto operands =
+        std::span(value.operands).first(value.code == Code::map ? arity(value.operation) : 0);
+    const auto is_ready = [&](ValueId operand) {
+      return early_.contains(operand) || step(operand).code == Code::spread;
+    };
+    if (value.wide && !value.varies && phases_[i] == 0 &&
+        (value.code == Code::load ||
+         (value.code == Code::map &&
+          std::ranges::any_of(operands,
+                              [&](ValueId operand) { return early_.contains(operand); }) &&
+          std::ranges::all_of(operands, is_ready)))) {
+      early_.insert(i);
     }
-    return values;
+    for (const ValueId operand : operands) {
+      const Instruction& its = step(operand);
+      if (its.wide && its.varies && its.code == Code::map && its.type == planner_.type() &&
+          phases_[operand] < phases_[i]) {
+        kept_.insert(operand);
+      }
+    }
+  }
+
+  /// Whether a phase takes a value as it is, and not from its operands.
+  [[nodiscard]] bool is_given(ValueId value, int phase) const {
+    return early_.contains(value) || (kept_.contains(value) && phases_[value] < phase);
   }
 
   /// Whether nothing but one product uses the stages' left slabs.
@@ -202,10 +231,12 @@ class TileEmitter : SourceWriter {
     for (const Output& output : program().outputs) {
       is_needed[output.value] = phases_[output.value] == phase;
     }
+    for (const ValueId value : kept_) is_needed[value] = phases_[value] == phase;
     std::vector<ValueId> values;
     for (auto i = static_cast<ValueId>(phases_.size()); i-- > 0;) {
       if (!is_needed[i] || !step(i).wide) continue;
       values.insert(values.begin(), i);
+      if (is_given(i, phase)) continue;
       for (int j = 0; step(i).code == Code::map && j < arity(step(i).operation); ++j) {
         is_needed[step(i).operands.at(j)] = true;
       }
@@ -238,9 +269,12 @@ class TileEmitter : SourceWriter {
     });
     open("EACH(turn, 2)");
     for (const ValueId value : values) {
-      line("const {} v{} = {};", name_of(step(value).type), value, expression(value));
+      line("const {} v{} = {};", name_of(step(value).type), value,
+           early_.contains(value)   ? fmt::format("in{}.cells[i]", value)
+           : is_given(value, phase) ? fmt::format("tile{}.at(turn, slot, i)", value)
+                                    : expression(value));
     }
-    for (const ValueId value : values_of_tiles()) {
+    for (const ValueId value : kept_) {
       if (phases_[value] == phase) line("tile{0}.at(turn, slot, i) = v{0};", value);
     }
     for (const auto& [name, reduction, cells] : its_folds) {
@@ -284,10 +318,22 @@ class TileEmitter : SourceWriter {
     }
   }
 
+  void compute_early() {
+    const auto early_cell = [&](ValueId value) {
+      return early_.contains(value) ? fmt::format("early{}.cells[i]", value)
+                                    : fmt::format("v{}[0]", step(value).operands[0]);
+    };
+    for (const ValueId value : early_) {
+      if (step(value).code == Code::load) continue;
+      line("At::Run<{0}> early{1}; EACH(i, At::width) early{1}.cells[i] = {2};",
+           name_of(step(value).type), value, mapped(step(value), early_cell));
+    }
+  }
+
   void load(ValueId value) {
     const Instruction& its = step(value);
+    if (early_.contains(value)) return line("const auto in{0} = at.take(early{0}, slot);", value);
     if (its.code != Code::load) return;
-    if (!its.varies) return line("const auto in{0} = at.take(early{0}, slot);", value);
     line("At::Run<{}> in{}[2];", name_of(its.type), value);
     line("EACH(turn, 2) in{0}[turn] = at.load<{1}>(at.row_of<{2}>({3}, turn), {3}, slot);", value,
          (variant_.packed_inputs >> its.slot & 1U) != 0, name_of(its.type),
@@ -303,7 +349,7 @@ class TileEmitter : SourceWriter {
     const std::string_view type = name_of(value.type);
     switch (value.code) {
       case Code::load:
-        return value.wide ? fmt::format("in{}{}.cells[i]", i, value.varies ? "[turn]" : "")
+        return value.wide ? fmt::format("in{}[turn].cells[i]", i)
                           : fmt::format("*at.row_of<{}>(form.inputs[{}], turn)", type, value.slot);
       case Code::product: return fmt::format("product{}.at(turn, slot, i)", value.slot);
       case Code::scalar: return scalar(type, value.slot);
@@ -377,6 +423,9 @@ class TileEmitter : SourceWriter {
   const TileVariant& variant_;
   std::vector<int> phases_;
   int last_phase_ = 0;
+  /// The same in every row: a warp computes each cell once, in `early<i>`, and hands it round.
+  std::set<ValueId> early_;
+  std::set<ValueId> kept_;
   std::optional<ValueId> shared_;  ///< The value whose tile is in shared memory.
 };
 

@@ -22,10 +22,8 @@ TileShape TilePlanner::shape_for(Index cols) const {
 }
 
 TileShape TilePlanner::shape(const RegionProblem& problem) const {
-  // The sums of a wide factor leave registers for no more.
-  const bool is_narrow =
-      program_.has_factor(Sink::per_col) ||
-      (program_.has_factor(Sink::per_row) && problem.widths[0] > Program::narrow_tile_cols);
+  // A second product's sums leave registers for no more.
+  const bool is_narrow = program_.has_factor(Sink::per_col) || program_.has_factor(Sink::per_row);
   return shape_for(is_narrow ? std::min<Index>(problem.cols, Program::narrow_tile_cols)
                              : problem.cols);
 }
@@ -62,9 +60,7 @@ ChunkedProblem TilePlanner::chunks(RegionProblem problem) const {
   const long tiles = long{ceil_div(problem.rows, TileShape::rows)} * across;
   int wanted = tile.tiles_per_block(tiles, std::max(problem.inner, tile.cols));
   int wide = ceil_div(across, ceil_div(across, wanted));
-  if (program_.has_factor(Sink::per_row) || program_.ends_in(Sink::best)) {
-    wide = std::min(across, Stretches(problem.rows, problem.cols).length / tile.cols);
-  }
+  if (problem.stretch > 0) wide = std::min(across, problem.stretch / tile.cols);
   if (program_.ends_in(Sink::per_col)) wide = 1;
   if (program_.reduces_rows()) wide = across;
   // Each chunk has a whole product as its partial result.

@@ -157,7 +157,7 @@ class StoredProduct final : public Region {
 std::unique_ptr<Region> make_tiled_region(const Program& program, Modules& modules,
                                           const Registry& compiled) {
   if (program.instructions.size() == 1 && program.instructions[0].type == ElementType::float32 &&
-      program.outputs.size() == 1 && program.ends_in(Sink::store)) {
+      program.outputs.size() == 1 && program.ends_in(Sink::store) && program.adjustments.empty()) {
     return std::make_unique<StoredProduct>(compiled);
   }
   return std::make_unique<TiledRegion>(program, modules);

@@ -43,15 +43,19 @@ class RowProduct {
   }
 
   __device__ __forceinline__ void close(const At& at, const TileOutput& to, bool finishes) {
-    EACH(turn, 2) EACH(slot, Sums::slots) EACH(i, width) {
-      const int col = Sums::col(slot) + i;
-      if (!at.has_row(turn) || col >= to.width) continue;
-      const Int cell = (Int{at.chunk.y} * at.frame.rows + at.row(turn)) * to.width + col;
-      const T sum = sums_.at(turn, slot, i);
-      if constexpr (Softens) {
-        deliver<SoftMean<T>>(to.cells, cell, {tops_[turn], totals_[turn], sum}, finishes, 1);
-      } else {
-        static_cast<T*>(to.cells)[cell] = sum;
+    Sums own = sums_;  // A rolled loop compiles sooner.
+#pragma unroll 1
+    for (int slot = 0; slot < Sums::slots && Sums::col(slot) < to.width; ++slot) {
+      EACH(turn, 2) EACH(i, width) {
+        const int col = Sums::col(slot) + i;
+        if (!at.has_row(turn) || col >= to.width) continue;
+        const Int cell = (Int{at.chunk.y} * at.frame.rows + at.row(turn)) * to.width + col;
+        const T sum = own.at(turn, slot, i);
+        if constexpr (Softens) {
+          deliver<SoftMean<T>>(to.cells, cell, {tops_[turn], totals_[turn], sum}, finishes, 1);
+        } else {
+          static_cast<T*>(to.cells)[cell] = sum;
+        }
       }
     }
   }

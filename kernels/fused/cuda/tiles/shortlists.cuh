@@ -42,7 +42,7 @@ class Shortlists {
         const int leader = __ffs(joining) - 1;
         if (!joins || leader == lane()) waiting[turn] &= waiting[turn] - 1;
         const Entry chosen = of_lane(own, leader);
-        insert(turn, joining != 0 ? chosen : none());
+        insert(turn, either(joining != 0, chosen, none()));
       }
     }
   }
@@ -80,13 +80,19 @@ class Shortlists {
   }
 
   /// Registers have no addresses, so each bit of the index halves the cells.
+  template <int First = 0, int Size = cells>
   static __device__ __forceinline__ T pick(typename At::Cells& tile, int turn, int index) {
-    T left[cells];
-    EACH(i, cells) left[i] = tile.at(turn, i / At::width, i % At::width);
-    EACH(bit, 5) EACH(i, cells >> (bit + 1)) {
-      left[i] = (index >> bit & 1) != 0 ? left[2 * i + 1] : left[2 * i];
+    if constexpr (Size == 1) {
+      return tile.at(turn, First / At::width, First % At::width);
+    } else {
+      const T low = pick<First, Size / 2>(tile, turn, index);
+      const T high = pick<First + Size / 2, Size / 2>(tile, turn, index);
+      return (index & Size / 2) != 0 ? high : low;
     }
-    return left[0];
+  }
+
+  static __device__ Entry either(bool is_first, Entry first, Entry second) {
+    return {is_first ? first.value : second.value, is_first ? first.col : second.col};
   }
 
   __device__ __forceinline__ void insert(int turn, Entry entry) {
@@ -96,7 +102,7 @@ class Shortlists {
     EACH(i, Count) {
       const Entry old = list[i];
       const bool gives_way = precedes(entry, old);
-      list[i] = moves_down ? above : gives_way ? entry : old;
+      list[i] = either(moves_down, above, either(gives_way, entry, old));
       above = old;
       moves_down = gives_way;
     }
