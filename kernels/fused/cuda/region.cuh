@@ -132,8 +132,8 @@ struct ThreadShare {
     }
   }
 
-  /// The part of an input that holds most of the chunk, which takes no thread's own registers. It
-  /// narrows `within` to the rows in which all this thread's cells lie in that part.
+  /// The part of an input that holds most of this thread's cells. It narrows `within` to the rows
+  /// that lie wholly in that part.
   __device__ RegionInput main_part(const void* const (&firsts)[4], const RegionQuarters& quarters,
                                    RowSpan& within) const {
     const int middle = (first_row + end_row) / 2;
@@ -142,13 +142,8 @@ struct ThreadShare {
     } else {
       within.begin = max(within.begin, quarters.row);
     }
-    const int left = col_chunk * Lanes * cells;
-    const int centre = (left + min(left + Lanes * cells, cols)) / 2;
-    if (centre < quarters.col ? safe_col(Slots - 1) + Width > quarters.col
-                              : safe_col(0) < quarters.col) {
-      within.end = 0;
-    }
-    return {firsts, quarters, middle, centre};
+    if (safe_col(0) < quarters.col && safe_col(Slots - 1) + Width > quarters.col) within.end = 0;
+    return {firsts, quarters, middle, safe_col(0)};
   }
 
   __device__ bool leaves(const RowSpan& within, int base) const {
