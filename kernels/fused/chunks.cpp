@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "device/sizes.hpp"
+#include "kernels/product/tiles/shape.hpp"
 
 namespace spillway::kernels {
 
@@ -64,8 +65,8 @@ Index ChunkedProblem::cells(Sink sink, std::size_t output) const {
 
 // Short ones would cost more to start and to merge than they gain.
 Stretches::Stretches(Index rows, Index cols, Index share) {
-  constexpr Index side = 128;
-  constexpr Index processors = 132;
+  constexpr Index side = cuda::TileShape::rows;
+  constexpr Index processors = cuda::TileShape::processors;
   constexpr Index shortest = 1024;
   const Index bands = device::ceil_div(rows, side) * share;
   const Index wanted = std::clamp<Index>((processors + bands / 3) / bands, 1, cols / shortest + 1);

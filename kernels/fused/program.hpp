@@ -81,12 +81,12 @@ struct Program {
   }
   /// Of a row of any other product, it holds this much at a time.
   static constexpr Index tile_row_bytes = 512;
-  /// Or so many cells, if it ends in a product that sums down the columns.
+  /// Or so many cells, if it ends in another product.
   static constexpr Index narrow_tile_cols = 64;
 
   std::vector<Instruction> instructions;
   std::vector<Output> outputs;
-  /// Cell-wise work on the left operands of products, by their slots, for a GPU. Each is a list of
+  /// Cell-wise work on the left operands of products, by their slots, on a GPU. Each is a list of
   /// loads, scalars, maps and spreads over the operand's own cells, and gives its last value.
   std::map<std::uint16_t, std::vector<Instruction>> adjustments{};
   std::uint16_t input_count = 0;

@@ -1,10 +1,9 @@
-// Cell-wise work on a product's left operand, as its cells reach the registers. NVRTC compiles
-// this.
+// Cell-wise work on a product's left operand, as its cells reach the registers. An adjustment is a
+// function of a cell, its row and its place in the row. NVRTC compiles this.
 #pragma once
 
 namespace spillway::kernels::cuda {
 
-/// Any other is also called with a cell, its row and its place in the row.
 struct Unadjusted {
   template <class T>
   __device__ T operator()(T cell, int /*row*/, int /*k*/) const {
@@ -12,11 +11,12 @@ struct Unadjusted {
   }
 };
 
-/// The zeros that fill a row past its `inner` cells stay as they are.
+/// The zeros that lie past the operand's edges stay as they are.
 template <class Adjust, class T>
-__device__ __forceinline__ T adjusted(const Adjust& adjust, T cell, int row, int k, int inner) {
-  const T value = adjust(cell, row, min(k, inner - 1));
-  return k < inner ? value : cell;
+__device__ __forceinline__ T adjusted(const Adjust& adjust, T cell, int row, int k, int end_row,
+                                      int end_k) {
+  const T value = adjust(cell, min(row, end_row - 1), min(k, end_k - 1));
+  return row < end_row && k < end_k ? value : cell;
 }
 
 }  // namespace spillway::kernels::cuda

@@ -31,7 +31,7 @@ struct ProductBlock {
 [[nodiscard]] bool can_tile_short_product(ElementType type, Index inner);
 
 /// Whether a block of cells that are being computed should be multiplied, within their own kernel,
-/// by a factor with `cols` columns: see `Output::factor`. If so its scratch is within two blocks.
+/// by a factor with `cols` columns: see `Output::factor`. If so the packed factor fits a block.
 [[nodiscard]] bool is_worth_ending_rows(ProductMethod method, const ProductBlock& product,
                                         std::size_t block_bytes);
 

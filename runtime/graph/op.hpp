@@ -147,8 +147,8 @@ class Op {
   [[nodiscard]] virtual bool is_repeatable() const { return false; }
   /// The arithmetic for one cell, as the bytes that a device could read in that time.
   [[nodiscard]] virtual double work() const { return 0; }
-  /// For `Form::reduction`. Its parameters are then the divisor, and the weights of a row and of a
-  /// column in a position.
+  /// For `Form::reduction`. Without a factor, its parameters are then the divisor, and the weights
+  /// of a row and of a column in a position.
   [[nodiscard]] virtual Reducing reducing() const { return {}; }
   /// For `Form::blocks`: whether it only moves cells, so that `make` can give a part of a block.
   /// Otherwise a part is cut from its block, since the order of a sum may depend on the shape.

@@ -13,8 +13,8 @@ const BoundKernel* kernel_to_end(const Binding& binding, Edge input) {
     return nullptr;
   const BoundKernel& kernel = binding.kernel(index);
   const kernels::Program& program = kernel.fusion().program;
-  const bool suits =
-      kernel.domain == term.layout && kernel.fusion().suits_tiles(term.type) && !program.reduces();
+  const bool suits = kernel.domain == term.layout && kernel.fusion().suits_tiles(term.type) &&
+                     !program.reduces() && program.input_count < kernels::Program::max_inputs;
   return suits ? &kernel : nullptr;
 }
 

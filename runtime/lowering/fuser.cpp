@@ -224,6 +224,13 @@ void Fuser::adjust_left(TermId product, const View& view) {
   const ValueId last = operand.visit(input(product, 0), {view.row, View{}.col});
   std::vector<Instruction>& steps = operand.fusion_.program.instructions;
   if (operand.obstacle_ || last + 1U != steps.size() || steps.back().code != Code::map) return;
+  // A kernel has a copy of this code for each cell that a thread holds.
+  constexpr double most_work = 6;
+  double work = 0;
+  for (const Computed& known : operand.values_) {
+    if (!progress_->is_loaded(known.term)) work += term(known.term).op->work();
+  }
+  if (work > most_work) return;
 
   const auto slot = static_cast<std::uint16_t>(fusion_.loads.size() - 2);
   std::vector<Fusion::Load> loads = fusion_.loads;

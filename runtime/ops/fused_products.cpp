@@ -19,7 +19,10 @@ constexpr Index fewest_cells = Index{1} << 22U;
 /// Cells, or their rows' softmax, times a factor of few columns.
 class RowProduct final : public BlockOp {
  public:
-  RowProduct(Reduction reduction, const Layout& cells) : reduction_(reduction), cells_(cells) {}
+  RowProduct(Reduction reduction, const Layout& cells)
+      : reduction_(reduction),
+        cells_(cells),
+        deals_parts_(cells.rows.count() < 8 && cells.cols.count() > 1) {}
 
   [[nodiscard]] std::string_view name() const override {
     return reduction_ == Reduction::sum ? "matmul" : "softmax_matmul";
@@ -32,6 +35,7 @@ class RowProduct final : public BlockOp {
   }
   [[nodiscard]] std::optional<Window> window(std::size_t input,
                                              const Layout& /*of_input*/) const override {
+    if (deals_parts_) return std::nullopt;
     return input == 0 ? Window::of_rows() : Window::of_all();
   }
   [[nodiscard]] double work() const override {
@@ -50,26 +54,32 @@ class RowProduct final : public BlockOp {
     const std::size_t part_bytes = rect.cells() * kernels::state_bytes(kind);
     // Blocks are launched together, even when eight devices share them.
     const Index share = std::clamp<Index>(cells_.block_count() / 4, 1, 4);
-    const auto multiply = [&](Span inner, BlockPtr result) {
+    const auto multiply = [&](Span inner, BlockPtr result, Step& at) {
+      at.alternate_streams();
       operands.input(0).end({rect.rows, inner},
                             {{{kernels::Sink::per_row, reduction_}},
                              {result},
                              static_cast<int>(rect.cols.size()),
                              {rect.rows.size(), inner.size(), share},
-                             operands.input(1).tile({inner, rect.cols}, step),
+                             operands.input(1).tile({inner, rect.cols}, at),
                              parts == 1},
-                            step);
+                            at);
       return result;
     };
-    step.alternate_streams();
     if (parts == 1) {
-      return Tile::of(multiply(cells_.cols[0], step.make_block(type, rect.cells())), rect, rect);
+      return Tile::of(multiply(cells_.cols[0], step.make_block(type, rect.cells()), step), rect,
+                      rect);
     }
     MergeTree tree({kind, rect.cells()}, type, parts, part_bytes, operands.engine());
     BlockPtr total;
+    const Dealing dealing(cells_, operands.engine().site_count());
     for (Index k = 0; k < parts; ++k) {
-      BlockPtr part = operands.engine().scheduler().make_block(part_bytes, false);
-      total = tree.add(step, k, multiply(cells_.cols[k], std::move(part)));
+      const Index block = cells_.find({rect.rows, cells_.cols[k]});
+      Step elsewhere = step.at_site(dealing.shard_of(block));
+      BlockPtr part = multiply(cells_.cols[k],
+                               operands.engine().scheduler().make_block(part_bytes, deals_parts_),
+                               deals_parts_ ? elsewhere : step);
+      total = tree.add(step, k, std::move(part), deals_parts_ ? dealing.site_of(block) : 0);
     }
     return Tile::of(std::move(total), rect, rect);
   }
@@ -77,14 +87,14 @@ class RowProduct final : public BlockOp {
  private:
   Reduction reduction_;
   Layout cells_;
+  bool deals_parts_;  ///< The bands of rows are too few to keep all devices busy.
 };
 
 /// The transpose of tall cells times a factor. It is a sum down their columns, and so shares its
 /// kernel with their other reductions.
 class ColProduct final : public FusedOp {
  public:
-  explicit ColProduct(const Layout& cells)
-      : of_factor_{static_cast<double>(cells.cols.count()), {.rows = cells.rows.longest()}} {}
+  explicit ColProduct(const Layout& cells) : of_factor_{.grain = {.rows = cells.rows.longest()}} {}
 
   [[nodiscard]] std::string_view name() const override { return "matmul"; }
   void describe(Key& /*key*/) const override {}
@@ -103,14 +113,15 @@ class ColProduct final : public FusedOp {
 
 bool is_computed(const Handle& matrix) { return op_as<Map>(pending_expression(matrix)) != nullptr; }
 
-/// Whether a product that fuses is a few cell-wise steps below.
-bool follows_product(const Handle& matrix, int steps = 6) {
+/// Whether a pending value of that form, with a row for each of its own, is a few cell-wise steps
+/// below.
+bool follows(const Handle& matrix, Form form, int steps = 6) {
   const auto expression = pending_expression(matrix);
   if (!expression || expression->op->form() != Form::cells) {
-    return expression && expression->op->form() == Form::fused_blocks;
+    return expression && expression->op->form() == form;
   }
   return steps > 0 && std::ranges::any_of(expression->inputs, [&](const Handle& input) {
-           return cols(input) == cols(matrix) && follows_product(input, steps - 1);
+           return rows(input) == rows(matrix) && follows(input, form, steps - 1);
          });
 }
 
@@ -168,10 +179,11 @@ std::optional<Handle> down_cols(const Handle& cells, const Handle& factor) {
   const Layout other = layout_of(factor);
   const ElementType type = cells.node->type();
   const std::array widths{static_cast<int>(other.cols.longest())};
-  // The factor is read again for each tile across.
-  const bool is_thin = cols(cells) <= kernels::Program::narrow_tile_cols || cols(factor) <= 32;
+  // Of several tiles across, each reads the factor again, and none can reduce a row.
+  const bool is_thin = cols(cells) <= kernels::Program::narrow_tile_cols ||
+                       (cols(factor) <= 32 && !follows(cells, Form::reduction));
   const bool are_aligned = layout.cols.count() == 1 && other.cols.count() == 1 &&
-                           layout.rows.refined_by(other.rows) == layout.rows;
+                           layout.rows.longest() <= other.rows.longest();
   if (!is_thin || !are_aligned || layout.rows.longest() < 1024 ||
       layout.cells() + other.cells() < fewest_cells ||
       !kernels::can_end_cols(type, cols(cells), widths)) {
@@ -191,7 +203,7 @@ std::optional<Handle> make_fused_product(const Handle& left, const Handle& right
   if (is_same(first, right)) return std::nullopt;
   // Where both are pending, the one whose kernel saves more is fused.
   const auto gain = [](const Handle& side) {
-    return std::tuple(is_computed(side), follows_product(side), cols(side));
+    return std::tuple(is_computed(side), follows(side, Form::fused_blocks), cols(side));
   };
   if (gain(first) >= gain(right)) return down_cols(first, right);
   const std::optional<Handle> turned = down_cols(right, first);

@@ -117,8 +117,8 @@ Product::Product(const Handle& left, const Handle& right, const Layout& result)
   if (is_short || is_tiled_) {
     // Only fused kernels compute these, so their bits are the same wherever they are used.
     form_ = Form::fused_blocks;
-    // The work is done again for each tile across.
-    may_adjust_ = settings.product_method != kernels::ProductMethod::strips &&
+    // The work is done again for each tile across, and off the tensor cores in each of four lanes.
+    may_adjust_ = settings.product_method == kernels::ProductMethod::hopper && cols(left) > 8 &&
                   cols(right) * size_of(left.node->type()) <= 2 * kernels::Program::tile_row_bytes;
   } else if (inner_.count() > 1 && !is_grid(result) &&
              (result.block_count() == 1 || 8 * shorter_side <= inner_.longest())) {

@@ -138,7 +138,7 @@ TEST_P(FusedProducts, TakeCellwiseWorkOnTheirLeftOperandAndEndInMore) {
     EXPECT_EQ(differing(fused, sum(abs(matmul(cells().eval(), right)), per_row)), 0) << inner;
   };
   check(0.0F, 21, 20, false);
-  check(0.0, 5, 7, true);
+  check(0.0, 15, 7, true);
   check(0.0F, 70, 130, false);
   check(0.0, 50, 40, false);
 }
@@ -175,6 +175,13 @@ TEST_P(FusedProducts, KeepInfinitiesAndNanToTheirRowsAndColumns) {
   EXPECT_EQ(differing(is_finite(got), is_finite(wanted)), 0);
   EXPECT_EQ(sum(is_nan(got)).item(), 3 * 6);
   EXPECT_LT(max(where(is_finite(wanted), abs(got / wanted - 1), 0)).item(), 1e-5);
+}
+
+TEST_P(FusedProducts, HaveTheSameBitsWhetherTheirOperandIsComputedOrLoaded) {
+  const Matrix<float> w = (rt().random_uniform<float>(sized(2101), 20, 1) + 1).eval();
+  const Matrix<float> h = (rt().random_uniform<float>(20, sized(2201), 2) + 1).eval();
+  const Matrix<float> stored = matmul(w, h).eval();
+  EXPECT_EQ(differing(matmul(1 / matmul(w, h), h.t()), matmul(1 / stored, h.t())), 0);
 }
 
 TEST_P(FusedProducts, SumDownTheirColumnsBesideOtherReductions) {

@@ -60,8 +60,8 @@ class GeneratedRegion final : public Region {
   }
 
   device::Call call(RegionProblem problem) override {
-    // With fewer rows, a warp would have idle lanes.
-    if (turned_ && problem.rows >= 128 && problem.quarters.empty()) {
+    // With a shorter side, most threads would be idle.
+    if (turned_ && std::min(problem.rows, problem.cols) >= 128 && problem.quarters.empty()) {
       return turned_->call(turned(std::move(problem)));
     }
     const Variant variant = planner_.variant(problem);

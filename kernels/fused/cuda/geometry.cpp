@@ -46,7 +46,10 @@ int code_size_of(const Instruction& step) {
   if (step.code == Code::scalar || step.code == Code::spread) return 0;
   if (step.code != Code::map)
     return step.code == Code::reduce_row ? code_size_of(step.reduction) : 1;
-  if (step.operation == Operation::divide || step.operation == Operation::sqrt) return 8;
+  if (step.operation == Operation::divide || step.operation == Operation::sqrt ||
+      step.operation == Operation::inverse_root) {
+    return 8;
+  }
   return facts_of(step.operation).price == Price::cheap ? 1 : 16;
 }
 

@@ -101,7 +101,7 @@ struct TensorProduct {
       double a[8];
       EACH(i, 8) {
         a[i] = adjusted(adjust, rows[step % 2][i % 2][i / 2], at.safe_row(base, i % 2),
-                        k_of(step, at.lane, i / 2), Inner);
+                        k_of(step, at.lane, i / 2), at.end_row, Inner);
       }
       EACH(tile, tiles) {
         const Pack<double, 2> low = right[step][tile][0][threadIdx.x % 32];

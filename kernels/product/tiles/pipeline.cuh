@@ -90,7 +90,8 @@ class TilePipeline {
       read_left(cells, is_kept ? kept.left() : stage.left());
       EACH(part, 2) EACH(turn, 2) EACH(i, width) {
         T& cell = cells[part][turn][i];
-        cell = adjusted(adjust, cell, row_of(top, turn), k + Cells::col(part) + i, range_.end_k);
+        cell = adjusted(adjust, cell, top + Cells::row(turn), k + Cells::col(part) + i,
+                        range_.end_row, range_.end_k);
       }
       slab.multiply(cells, stage.right());
       release();

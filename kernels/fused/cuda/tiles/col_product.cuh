@@ -10,11 +10,12 @@ namespace spillway::kernels::cuda {
 template <class At, class Pipeline, int UsedCols, int Slabs>
 class ColProduct {
   using T = typename At::Cell;
-  static constexpr int own_groups = ColShares(sizeof(T), UsedCols).own_groups;
-  static constexpr int group_ways = ColShares(sizeof(T), UsedCols).group_ways;
-  static constexpr int row_ways = ColShares(sizeof(T), UsedCols).row_ways;
-  static constexpr int strips = ColShares(sizeof(T), UsedCols).strips;
-  static constexpr int pitch_bytes = ColShares(sizeof(T), UsedCols).pitch_bytes();
+  static constexpr ColShares shares{sizeof(T), UsedCols};
+  static constexpr int own_groups = shares.own_groups;
+  static constexpr int group_ways = shares.group_ways;
+  static constexpr int row_ways = shares.row_ways;
+  static constexpr int strips = shares.strips;
+  static constexpr int pitch_bytes = shares.pitch_bytes();
   static constexpr int own_rows = TileShape::rows / row_ways;
 
  public:

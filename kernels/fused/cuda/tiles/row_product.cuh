@@ -18,8 +18,9 @@ class RowProduct {
   template <class Pipeline>
   __device__ __forceinline__ void add(typename At::Cells& tile, const At& at, Pipeline& pipeline,
                                       TileOperand factor, int factor_cols) {
-    if (at.left + At::cols > at.range.end_col) {
+    if (at.left + At::cols > at.range.end_col || at.top + TileShape::rows > at.range.end_row) {
       EACH(turn, 2) EACH(slot, At::slots) EACH(i, width) {
+        if (!at.has_row(turn)) tile.at(turn, slot, i) = 0;
         if (!at.has_col(slot, i)) tile.at(turn, slot, i) = Softens ? lowest<T>() : 0;
       }
     }
