@@ -13,6 +13,11 @@ namespace {
 constexpr std::size_t first_slab_bytes = 256 * mib;
 constexpr std::size_t largest_slab_bytes = 2 * gib;
 
+// Spare ranges split the free room, so they are kept few.
+constexpr std::size_t most_spare_sizes = 16;
+constexpr std::size_t most_spare_bytes = 64 * mib;
+constexpr std::size_t spare_share = 64;  ///< Of the budget.
+
 }  // namespace
 
 SlabAllocator::SlabAllocator(MemorySource& source, std::size_t budget_bytes)
@@ -36,9 +41,15 @@ std::optional<Reservation> SlabAllocator::allocate_in_slabs(std::size_t size_byt
   size_bytes = aligned(std::max<std::size_t>(size_bytes, 1));
 
   while (!cooling_.empty() && std::ranges::all_of(cooling_.front().users, &Event::seen)) {
-    admit_oldest();
+    add_idle(std::move(cooling_.front()));
+    cooling_.pop_front();
   }
-  auto range = take(size_bytes, source);
+  auto range = source == nullptr ? take_spare(size_bytes) : std::nullopt;
+  if (!range) range = take(size_bytes, source);
+  if (!range && spare_bytes_ > 0) {
+    merge_spares();
+    range = take(size_bytes, source);
+  }
   if (!range) range = take_cooling(size_bytes, source);
   while (!range && !cooling_.empty()) {
     admit_oldest();
@@ -55,14 +66,14 @@ std::optional<Reservation> SlabAllocator::allocate_in_slabs(std::size_t size_byt
 void SlabAllocator::free(Reservation range) {
   used_bytes_ -= range.size_bytes;
   if (std::ranges::all_of(range.users, &Event::seen)) {
-    add_gap(std::move(range));
+    add_idle(std::move(range));
   } else {
     cooling_.push_back(std::move(range));
   }
 }
 
 std::optional<Reservation> SlabAllocator::take_gap_below(std::byte* data, std::size_t least_bytes) {
-  while (!cooling_.empty()) admit_oldest();
+  admit_all();
   const auto gap = gap_below(data);
   if (gap == gaps_.end() || gap->second.size_bytes < least_bytes) return std::nullopt;
   used_bytes_ += gap->second.size_bytes;
@@ -86,7 +97,7 @@ SlabChange SlabAllocator::plan_growth(std::size_t size_bytes, MemorySource* sour
 }
 
 SlabChange SlabAllocator::plan_trim(std::size_t size_bytes) {
-  while (!cooling_.empty()) admit_oldest();
+  admit_all();
   std::vector<SlabChange::Slab> empty;
   for (auto slab = slabs_.begin(); slab != slabs_.end();) {
     const auto gap = gaps_.find(slab->first);
@@ -179,6 +190,46 @@ SlabAllocator::Gaps::iterator SlabAllocator::gap_below(std::byte* data) {
 void SlabAllocator::admit_oldest() {
   add_gap(std::move(cooling_.front()));
   cooling_.pop_front();
+}
+
+void SlabAllocator::admit_all() {
+  merge_spares();
+  while (!cooling_.empty()) admit_oldest();
+}
+
+void SlabAllocator::add_idle(Reservation range) {
+  const auto like = std::ranges::find(spares_, range.size_bytes, &Spares::size_bytes);
+  if (like == spares_.end() ||
+      spare_bytes_ + range.size_bytes > std::min(most_spare_bytes, budget_bytes_ / spare_share)) {
+    return add_gap(std::move(range));
+  }
+  like->starts.push_back(range.data);
+  spare_bytes_ += range.size_bytes;
+}
+
+// A request of a new size sees all the gaps that there could be, so only loops notice the spares.
+std::optional<Reservation> SlabAllocator::take_spare(std::size_t size_bytes) {
+  const auto like = std::ranges::find(spares_, size_bytes, &Spares::size_bytes);
+  if (like == spares_.end()) {
+    merge_spares();
+    if (spares_.size() == most_spare_sizes) spares_.erase(spares_.begin());
+    spares_.push_back({size_bytes});
+    return std::nullopt;
+  }
+  if (like->starts.empty()) return std::nullopt;
+  Reservation range{like->starts.back(), size_bytes, {}};
+  like->starts.pop_back();
+  spare_bytes_ -= size_bytes;
+  return range;
+}
+
+void SlabAllocator::merge_spares() {
+  for (auto& [size_bytes, starts] : spares_) {
+    for (; !starts.empty(); starts.pop_back()) {
+      add_gap({starts.back(), size_bytes, {}});
+      spare_bytes_ -= size_bytes;
+    }
+  }
 }
 
 void SlabAllocator::add_gap(Reservation gap) {

@@ -104,6 +104,11 @@ class SlabAllocator {
     MemorySource* source;
   };
 
+  struct Spares {
+    std::size_t size_bytes;
+    std::vector<std::byte*> starts{};
+  };
+
   std::optional<Reservation> take(std::size_t size_bytes, const MemorySource* source);
   std::optional<Reservation> take_cooling(std::size_t size_bytes, const MemorySource* source);
   /// Whether an address is in a slab of that source. Null stands for any.
@@ -112,6 +117,12 @@ class SlabAllocator {
   void add_slab(SlabChange::Slab slab);
   [[nodiscard]] Gaps::iterator gap_below(std::byte* data);
   void admit_oldest();
+  /// Makes gaps of all the ranges that have been freed.
+  void admit_all();
+  /// Takes a range whose users are done.
+  void add_idle(Reservation range);
+  std::optional<Reservation> take_spare(std::size_t size_bytes);
+  void merge_spares();
   void add_gap(Reservation gap);
   Reservation remove_gap(Gaps::iterator gap);
 
@@ -127,6 +138,9 @@ class SlabAllocator {
   GapSizes gaps_by_size_;
   // Freed but perhaps still in use. Merging these at once would spread their events over the gaps.
   std::deque<Reservation> cooling_;
+  // Idle, and not merged yet. A loop asks for the same sizes again, hundreds of times a step.
+  std::vector<Spares> spares_;
+  std::size_t spare_bytes_ = 0;
 };
 
 }  // namespace spillway::device

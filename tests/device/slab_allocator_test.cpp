@@ -168,6 +168,21 @@ TEST(Slabs, AnExactFitDoesNotWaitForItsNeighboursUsers) {
   small.users.synchronize();
 }
 
+TEST(Slabs, SmallRangesAreKeptForTheirSizeUntilTheirRoomIsNeeded) {
+  LimitedSource source;
+  SlabAllocator allocator(source, mib);
+  allocator.free(allocator.allocate(4 * kib).value());
+  const std::vector<Reservation> ranges = fill(allocator, kib);
+  for (const int i : {8, 9, 10, 11, 12}) allocator.free(ranges[i]);
+  EXPECT_EQ(allocator.used_bytes(), mib - 5 * kib);
+  EXPECT_EQ(allocator.allocate(kib).value().data, ranges[12].data);
+  EXPECT_EQ(allocator.allocate(4 * kib).value().data, ranges[8].data);
+
+  for (const Reservation& range : ranges) allocator.free(range);
+  allocator.trim();
+  EXPECT_EQ(source.held_bytes, 0U);
+}
+
 TEST(Slabs, RandomUseNeverOverlapsOrLeaks) {
   LimitedSource source;
   SlabAllocator allocator(source, mib);
