@@ -47,7 +47,7 @@ BlocksPtr blank_column(Engine& engine, ElementType type, const Layout& layout,
     cluster.deal(block, site);
     if (block.owner == cluster.rank()) cluster.write(block, site, [](std::size_t, auto) {});
   }
-  return engine.publish(std::move(blocks));
+  return publish_column(engine, std::move(blocks));
 }
 
 }  // namespace

@@ -296,6 +296,12 @@ TEST(Posing, ARankOfManyRepeatsLittleMoreThanOneOfFew) {
   }
 }
 
+TEST(Posing, ASparseLoopHoldsNothingForOtherRanksTiles) {
+  for (const MakeLoop make : {MakeLoop{banded_products<1>}, banded_products<4>}) {
+    EXPECT_LE(cost_among(512, 1024, make).heap_bytes, 2 * cost_among(4, 8, make).heap_bytes);
+  }
+}
+
 TEST(Posing, ARankPlansOnlyItsOwnCallsOfACallback) {
   constexpr int ranks = 256;
   constexpr Index blocks_per_rank = 4;

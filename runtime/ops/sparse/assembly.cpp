@@ -352,8 +352,8 @@ Handle PatternOp::assemble(const EnginePtr& engine, const std::shared_ptr<const 
   const BlocksPtr blocks = blocks_of(node);
   const auto middle = blocks->begin() + std::ssize(*blocks) / 2;
   return make_sparse(engine, op->target.type, op->target.rows, op->found_,
-                     engine->publish(Blocks(blocks->begin(), middle)),
-                     engine->publish(Blocks(middle, blocks->end())));
+                     publish_column(*engine, Blocks(blocks->begin(), middle)),
+                     publish_column(*engine, Blocks(middle, blocks->end())));
 }
 
 }  // namespace spillway::runtime::sparse

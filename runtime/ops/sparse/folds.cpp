@@ -89,9 +89,51 @@ struct Folding {
   }
 };
 
-/// The tiles that one operation folds.
-struct FoldedTiles {
+/// The tiles of each well-filled panel.
+std::vector<Span> solid_panels(const Folding& folding, const Layout& result) {
+  std::vector<Span> panels;
+  if (folding.totals() == Totals::scaled || folding.by_windows) return panels;
+  const Index count = std::ssize(folding.layout->tiles);
+  for (Span panel; panel.end < count;) {
+    Index filled_rows = 0;
+    for (panel.begin = panel.end; panel.end < count && folding.tile(panel.end).rect.cols ==
+                                                           folding.tile(panel.begin).rect.cols;
+         ++panel.end) {
+      if (!folding.is_thin(panel.end)) filled_rows += folding.tile(panel.end).rect.rows.size();
+    }
+    if (4 * filled_rows >= result.rows.extent()) panels.push_back(panel);
+  }
+  return panels;
+}
+
+/// The solid tiles of such a panel, from the top. With none, the loose ones, by band of the result.
+std::vector<Index> list_tiles(const Folding& folding, const Layout& result,
+                              std::optional<Span> panel) {
   std::vector<Index> tiles;
+  if (panel) {
+    for (Index tile = panel->begin; tile < panel->end; ++tile) {
+      if (!folding.is_thin(tile)) tiles.push_back(tile);
+    }
+    return tiles;
+  }
+  const std::vector<Span> panels = solid_panels(folding, result);
+  auto next = panels.begin();
+  for (Index tile = 0; tile < std::ssize(folding.layout->tiles); ++tile) {
+    if (next != panels.end() && next->end == tile) ++next;
+    if (next == panels.end() || tile < next->begin || folding.is_thin(tile)) tiles.push_back(tile);
+  }
+  std::ranges::stable_sort(tiles, {}, [&](Index tile) {
+    const Index band = result.rows.find(folding.tile(tile).rect.rows.begin);
+    return std::pair(band, !folding.fills(tile, result.rows[band]));
+  });
+  return tiles;
+}
+
+/// The tiles that one operation folds. They are listed only while it is planned, since a rank that
+/// repeats it has no use for the others' tiles.
+struct FoldedTiles {
+  std::optional<Span> panel;  ///< As for `list_tiles`.
+  Index first = 0, count = 0;
   Index used_count = 0, used_span = 0;  ///< The columns of them all, and the most that one spans.
   Index height = 0;                     ///< Of all of them together.
 };
@@ -102,26 +144,21 @@ struct FoldedTiles {
 /// factor takes the place of the values, and its columns come last.
 class Fold final : public WholeOp {
  public:
-  /// Solid tiles are of one panel, from the top. Loose ones come by band of the result.
-  Fold(Folding folding, std::shared_ptr<const FoldedTiles> group, bool is_loose,
-       const Layout& result)
-      : folding_(std::move(folding)),
-        group_(std::move(group)),
-        tiles_(group_->tiles),
-        is_loose_(is_loose) {
-    const auto count = std::ssize(tiles_);
-    values_passes_ =
-        share_of(count * (is_loose ? result.cols.count() : 1), std::ssize(folding_.layout->tiles));
+  Fold(Folding folding, const FoldedTiles& group, const Layout& result)
+      : folding_(std::move(folding)), group_(group) {
+    const Index count = group.count;
+    values_passes_ = share_of(count * (group.panel ? 1 : result.cols.count()),
+                              std::ssize(folding_.layout->tiles));
     dense_reading_ = {share_of(count, folding_.layout->panels.count())};
-    left_reading_ = {share_of(group_->height, result.rows.extent()), Grain::of(result)};
+    left_reading_ = {share_of(group_.height, result.rows.extent()), Grain::of(result)};
     if (!folding_.by_windows) return;
-    dense_reading_ = {share_of(group_->used_count, folding_.layout->panels.extent()),
-                      {group_->used_span, result.cols.longest()}};
+    dense_reading_ = {share_of(group_.used_count, folding_.layout->panels.extent()),
+                      {group_.used_span, result.cols.longest()}};
   }
 
   [[nodiscard]] std::string_view name() const override { return "fold sparse rows"; }
   void describe(Key& key) const override {
-    key.add(folding_.reduction, folding_.by_windows, is_loose_, tiles_.front(), tiles_.size(),
+    key.add(folding_.reduction, folding_.by_windows, !group_.panel, group_.first, group_.count,
             dense_reading_.passes, dense_reading_.grain.rows);
     if (folding_.steps) sparse::describe(*folding_.steps, key);
   }
@@ -134,7 +171,9 @@ class Fold final : public WholeOp {
 
   BlockTable lower(Builder& builder) const override {
     const std::vector<Site> sites = result_sites(builder);
-    std::vector<Piece> pieces = is_loose_ ? fold_loose(builder, sites) : fold_solid(builder, sites);
+    const std::vector<Index> tiles = list_tiles(folding_, builder.layout(), group_.panel);
+    std::vector<Piece> pieces =
+        group_.panel ? fold_solid(builder, tiles, sites) : fold_loose(builder, tiles, sites);
     const Rect whole = builder.layout().whole();
     std::vector<Span> gaps;
     Index row = 0;
@@ -241,25 +280,27 @@ class Fold final : public WholeOp {
     return share;
   }
 
-  std::vector<Piece> fold_solid(Builder& builder, const std::vector<Site>& sites) const {
+  std::vector<Piece> fold_solid(Builder& builder, const std::vector<Index>& tiles,
+                                const std::vector<Site>& sites) const {
     const Cuts& lots = builder.layout().cols;
-    std::vector<Piece> pieces(tiles_.size() * lots.count());
-    builder.sweep(std::ssize(tiles_), [&](Index i, Step& step) {
-      Step own = step_for_tile(step, site_of_tile(builder, tiles_[i]), i);
+    std::vector<Piece> pieces(tiles.size() * lots.count());
+    builder.sweep(std::ssize(tiles), [&](Index i, Step& step) {
+      Step own = step_for_tile(step, site_of_tile(builder, tiles[i]), i);
       for (Index lot = 0; lot < lots.count(); ++lot) {
-        const Rect rect{folding_.tile(tiles_[i]).rect.rows, lots[lot]};
+        const Rect rect{folding_.tile(tiles[i]).rect.rows, lots[lot]};
         if (lends_tiles(builder)) own = step.at_site(sites[builder.layout().find(rect)]);
         pieces[i * lots.count() + lot] = {
-            Tile::of(fold_tile(builder, tiles_[i], lots[lot], own), rect, rect), rect};
+            Tile::of(fold_tile(builder, tiles[i], lots[lot], own), rect, rect), rect};
       }
     });
     return pieces;
   }
 
-  std::vector<Piece> fold_loose(Builder& builder, const std::vector<Site>& sites) const {
+  std::vector<Piece> fold_loose(Builder& builder, const std::vector<Index>& tiles,
+                                const std::vector<Site>& sites) const {
     const Layout& layout = builder.layout();
     std::vector<std::pair<Index, std::vector<Index>>> bands;
-    for (const Index tile : tiles_) {
+    for (const Index tile : tiles) {
       const Index band = layout.rows.find(folding_.tile(tile).rect.rows.begin);
       if (bands.empty() || bands.back().first != band) bands.emplace_back().first = band;
       bands.back().second.push_back(tile);
@@ -304,39 +345,19 @@ class Fold final : public WholeOp {
   }
 
   Folding folding_;
-  std::shared_ptr<const FoldedTiles> group_;
-  std::span<const Index> tiles_;
-  bool is_loose_;
+  FoldedTiles group_;
   double values_passes_;
   Reading dense_reading_, left_reading_;
 };
 
-/// The tiles of each well-filled panel, and last all the others, by band of the result.
+/// Those of each well-filled panel, and last all the others.
 std::vector<FoldedTiles> group_tiles(const Folding& folding, const Layout& result) {
   std::vector<FoldedTiles> groups;
-  std::vector<Index> loose;
-  const Index count = std::ssize(folding.layout->tiles);
-  for (Span panel; panel.end < count;) {
-    Index filled_rows = 0;
-    for (panel.begin = panel.end; panel.end < count && folding.tile(panel.end).rect.cols ==
-                                                           folding.tile(panel.begin).rect.cols;
-         ++panel.end) {
-      if (!folding.is_thin(panel.end)) filled_rows += folding.tile(panel.end).rect.rows.size();
-    }
-    const bool is_solid = folding.totals() != Totals::scaled && !folding.by_windows &&
-                          4 * filled_rows >= result.rows.extent();
-    if (is_solid) groups.emplace_back();
-    for (Index tile = panel.begin; tile < panel.end; ++tile) {
-      (is_solid && !folding.is_thin(tile) ? groups.back().tiles : loose).push_back(tile);
-    }
-  }
-  std::ranges::stable_sort(loose, {}, [&](Index tile) {
-    const Index band = result.rows.find(folding.tile(tile).rect.rows.begin);
-    return std::pair(band, !folding.fills(tile, result.rows[band]));
-  });
-  groups.push_back({std::move(loose)});
+  for (const Span panel : solid_panels(folding, result)) groups.push_back({panel});
+  groups.emplace_back();
   for (FoldedTiles& group : groups) {
-    for (const Index tile : group.tiles) {
+    for (const Index tile : list_tiles(folding, result, group.panel)) {
+      if (group.count++ == 0) group.first = tile;
       group.height += folding.tile(tile).rect.rows.size();
       group.used_count += folding.tile(tile).used_count();
       group.used_span = std::max(group.used_span, folding.tile(tile).used_span().size());
@@ -378,17 +399,12 @@ Handle fold_all(const Tiles& tiles, Reduction reduction, ElementType type,
   Handle total;
   std::size_t pending = 0;
   for (const FoldedTiles& group : *groups) {
-    if (group.tiles.empty()) continue;
+    if (group.count == 0) continue;
     if (pending++ == most_pending) {
       evaluate(total);
       pending = 1;
     }
-    const bool is_loose = &group == &groups->back();
-    Handle share =
-        make_node(type, layout,
-                  {make_op<Fold>(folding, std::shared_ptr<const FoldedTiles>(groups, &group),
-                                 is_loose, layout),
-                   inputs});
+    Handle share = make_node(type, layout, {make_op<Fold>(folding, group, layout), inputs});
     total = total.node ? apply(operation_of(reduction), std::move(total), std::move(share))
                        : std::move(share);
   }

@@ -5,6 +5,7 @@
 #include "runtime/graph/pending.hpp"
 #include "runtime/ops/sparse/transposes.hpp"
 #include "runtime/ops/sparse/window.hpp"
+#include "scheduler/ranks/table_share.hpp"
 
 namespace spillway::runtime::sparse {
 namespace {
@@ -101,6 +102,15 @@ Handle make_sparse(const EnginePtr& engine, ElementType type, Index row_count,
   return make_sparse(row_count, layout,
                      make_stored(engine, pattern_type, pattern_layout(*layout), std::move(pattern)),
                      make_stored(engine, type, values_layout(*layout), std::move(values)));
+}
+
+BlocksPtr publish_column(Engine& engine, Blocks blocks) {
+  BlockTable column(std::move(blocks));
+  if (scheduler::Cluster* cluster = engine.together()) {
+    const scheduler::IdRange ids = column.ids().front();
+    column = scheduler::share_of(std::move(column), ids, {}, *cluster);
+  }
+  return engine.publish(std::move(column));
 }
 
 Handle derived_form(const Node& sparse, Node::Sparse::Derived Node::Sparse::* form,

@@ -79,6 +79,10 @@ Handle make_sparse(Index row_count, const LayoutPtr& layout, Handle pattern, Han
 Handle make_sparse(const EnginePtr& engine, ElementType type, Index row_count,
                    const LayoutPtr& layout, BlocksPtr pattern, BlocksPtr values);
 
+/// As `Engine::publish`, for new blocks that no other value has. A rank keeps records of only its
+/// own.
+BlocksPtr publish_column(Engine& engine, Blocks blocks);
+
 /// A form of a sparse node, from `make` the first time. That is told whether the rank works alone.
 Handle derived_form(const Node& sparse, Node::Sparse::Derived Node::Sparse::* form,
                     const std::function<Handle(bool alone)>& make);
