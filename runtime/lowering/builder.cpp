@@ -14,6 +14,37 @@ Pass::Output sum_output(ElementType type, Index cells) {
   return {kernels::Sink::whole, type, {Cuts(1), Cuts(cells)}, {Reduction::sum, type, true}};
 }
 
+std::vector<NumbersAt> with_owners(const Blocks& blocks) {
+  std::vector<NumbersAt> lists;
+  lists.reserve(blocks.size());
+  for (const BlockPtr& block : blocks) lists.push_back({block, block->owner, block->size_bytes});
+  return lists;
+}
+
+std::vector<std::vector<Index>> gather_numbers(Engine& engine, std::span<const NumbersAt> lists) {
+  engine.refuse_if_posing("an operation whose work depends on cells");
+  const bool together = engine.together() != nullptr;
+  const auto messages = engine.gather("counting cells", [&](device::Packer& mine) {
+    for (const auto& [known, owner, size_bytes] : lists) {
+      if (together && owner != engine.rank()) continue;
+      const BlockPtr block =
+          engine.cluster() != nullptr ? engine.cluster()->blocks().reachable(known) : known;
+      std::byte* to = mine.extend(size_bytes).data();
+      engine.scheduler().read(*block, 0, size_bytes, [&](std::size_t offset, auto bytes) {
+        std::ranges::copy(bytes, to + offset);
+      });
+    }
+  });
+  std::vector<device::Unpacker> rests(messages.begin(), messages.end());
+  std::vector<std::vector<Index>> numbers;
+  for (const NumbersAt& list : lists) {
+    const auto bytes = rests[together ? list.owner : 0].next(list.size_bytes);
+    std::memcpy(numbers.emplace_back(bytes.size() / sizeof(Index)).data(), bytes.data(),
+                bytes.size());
+  }
+  return numbers;
+}
+
 }  // namespace
 
 Dealing Builder::dealing_of(Index count) const {
@@ -107,8 +138,12 @@ std::vector<BlockTable> Builder::pass_over_rows(const Cuts& parts, ElementType t
 bool Builder::can_wait() { return scheduler::Rehearsal::current() == nullptr; }
 
 std::vector<std::vector<Index>> Builder::read_numbers(const Blocks& blocks) {
+  return read_numbers_at(with_owners(blocks));
+}
+
+std::vector<std::vector<Index>> Builder::read_numbers_at(std::span<const NumbersAt> lists) {
   std::vector<std::vector<Index>> numbers;
-  owner_->wait_in([&] { numbers = runtime::read_numbers(engine(), blocks); });
+  owner_->wait_in([&] { numbers = gather_numbers(engine(), lists); });
   return numbers;
 }
 
@@ -122,25 +157,7 @@ void in_waves(const Engine& engine, Index count, const std::function<void(Span)>
 }
 
 std::vector<std::vector<Index>> read_numbers(Engine& engine, const Blocks& blocks) {
-  engine.refuse_if_posing("an operation whose work depends on cells");
-  const bool together = engine.together() != nullptr;
-  const auto messages = engine.gather("counting cells", [&](device::Packer& mine) {
-    for (BlockPtr block : together ? engine.own_blocks(blocks) : blocks) {
-      if (engine.cluster() != nullptr) block = engine.cluster()->blocks().reachable(block);
-      std::byte* to = mine.extend(block->size_bytes).data();
-      engine.scheduler().read(*block, 0, block->size_bytes, [&](std::size_t offset, auto bytes) {
-        std::ranges::copy(bytes, to + offset);
-      });
-    }
-  });
-  std::vector<device::Unpacker> rests(messages.begin(), messages.end());
-  std::vector<std::vector<Index>> numbers;
-  for (const BlockPtr& block : blocks) {
-    const auto bytes = rests[together ? block->owner : 0].next(block->size_bytes);
-    std::memcpy(numbers.emplace_back(bytes.size() / sizeof(Index)).data(), bytes.data(),
-                bytes.size());
-  }
-  return numbers;
+  return gather_numbers(engine, with_owners(blocks));
 }
 
 }  // namespace spillway::runtime

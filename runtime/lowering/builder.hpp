@@ -10,6 +10,13 @@ namespace spillway::runtime {
 
 class PassMemory;
 
+/// A block of `Index`, which only its owner need have a record of.
+struct NumbersAt {
+  BlockPtr block;
+  int owner = 0;
+  std::size_t size_bytes = 0;
+};
+
 /// Queues the sweeps of one operation. A sweep is a number of shards that do not depend on each
 /// other, and a function that writes each one's tasks, from any thread. A shard's tasks run where
 /// their largest input lives, or else on the device that the shard is dealt to.
@@ -76,6 +83,9 @@ class Builder : public Operands {
   void release_inputs() { owner_->release_inputs(); }
 
  private:
+  friend class Relay;
+
+  std::vector<std::vector<Index>> read_numbers_at(std::span<const NumbersAt> lists);
   [[nodiscard]] Dealing dealing_of(Index count) const;
   void sweep(const Dealing& dealing, Span turns, const std::function<void(Index, Step&)>& build);
 

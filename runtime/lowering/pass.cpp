@@ -23,29 +23,14 @@ std::vector<BlockTable> as_tables(Engine& engine, const Pass& pass, const RankSh
   for (std::size_t i = 0; i < results.size(); ++i) {
     const Pass::Output& output = pass.outputs[i];
     if (!output.is_kept) continue;
-    const Index count = output.layout.block_count();
-    const std::uint64_t first_id = cluster.reserve_ids(count);
-    if (count == 1) {
-      results[i][0]->id = first_id;
+    if (output.layout.block_count() == 1) {
+      results[i][0]->id = cluster.reserve_ids(1);
       tables[i] = std::move(results[i]);
       continue;
     }
-    const auto entry = [output, dealing = Dealing(pass.domain, engine.site_count())](Index index) {
-      return scheduler::BlockDirectory::Entry{
-          0, static_cast<std::uint64_t>(index), static_cast<std::size_t>(dealing.site_of(index)),
-          output.layout.block(index).cells() * size_of(output.type)};
-    };
-    scheduler::BlockDirectory directory{
-        .size = table_size(count), .entry = entry, .is_dealt = true};
-    directory.held.reserve(results[i].size());
-    for (Index index = share.own.begin; const BlockPtr& block : results[i]) {
-      if (block) block->id = first_id + directory.held.emplace_back(index);
-      ++index;
-    }
-    std::erase(results[i], nullptr);
     tables[i] =
-        BlockTable(std::make_shared<const scheduler::BlockDirectory>(std::move(directory)),
-                   {cluster.make_names({first_id, table_size(count)})}, std::move(results[i]));
+        dealt_table(cluster, output.type, output.layout, Dealing(pass.domain, engine.site_count()),
+                    share.own.begin, std::move(results[i]));
   }
   return tables;
 }
@@ -124,12 +109,7 @@ std::vector<BlockTable> run_pass(const Binding& binding, const Pass& pass, PassM
   const std::optional<RankShare>& share = entry->share;
   if (!share) return as_tables(PassWriter(engine, pass, nullptr).submit());
 
-  Blocks small;
-  for (const TermId id : its->sources) {
-    const BlockTable& blocks = *binding.term(id).blocks;
-    if (blocks.size() == 1 && cluster->can_be_everywhere(*blocks[0])) small.push_back(blocks[0]);
-  }
-  cluster->spread(small);
+  cluster->spread(RankShare::small_sources(binding, its->sources));
   const scheduler::Cluster::Share planning(*cluster, share->crosses);
   return as_tables(engine, pass, *share, play_or_submit(binding, pass, *its, *entry));
 }

@@ -72,6 +72,17 @@ bool RankShare::sources_are_dealt(const Binding& binding, std::span<const TermId
   });
 }
 
+Blocks RankShare::small_sources(const Binding& binding, std::span<const TermId> sources) {
+  Blocks small;
+  for (const TermId id : sources) {
+    const BlockTable& blocks = *binding.term(id).blocks;
+    if (blocks.size() == 1 && binding.engine().cluster()->can_be_everywhere(*blocks[0])) {
+      small.push_back(blocks[0]);
+    }
+  }
+  return small;
+}
+
 std::optional<RankShare> RankShare::of(const Binding& binding, const Footprint& footprint,
                                        const Layout& domain) {
   const Engine& engine = binding.engine();
@@ -202,6 +213,28 @@ void RankShare::trim(Index shard, scheduler::TaskList& tasks) const {
     }
     task = matters ? std::next(task) : tasks.erase(task);
   }
+}
+
+BlockTable dealt_table(scheduler::Cluster& cluster, ElementType type, const Layout& layout,
+                       const Dealing& dealing, Index first, Blocks own) {
+  const std::size_t count = table_size(layout.block_count());
+  const std::uint64_t first_id = cluster.reserve_ids(count);
+  const auto entry = [type, layout, dealing](Index index) {
+    return scheduler::BlockDirectory::Entry{0, static_cast<std::uint64_t>(index),
+                                            static_cast<std::size_t>(dealing.site_of(index)),
+                                            layout.block(index).cells() * size_of(type)};
+  };
+  scheduler::BlockDirectory directory{.size = count, .entry = entry, .is_dealt = true};
+  Blocks held;
+  held.reserve(own.size() - std::ranges::count(own, nullptr));
+  directory.held.reserve(held.capacity());
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    if (!own[i]) continue;
+    held.emplace_back(std::move(own[i]))->id = first_id + directory.held.emplace_back(first + i);
+  }
+  return {std::make_shared<const scheduler::BlockDirectory>(std::move(directory)),
+          {cluster.make_names({first_id, count})},
+          std::move(held)};
 }
 
 }  // namespace spillway::runtime

@@ -15,6 +15,9 @@ class RankShare {
   /// Whether the blocks of every source lie where `Dealing` puts them, as a share needs them to.
   [[nodiscard]] static bool sources_are_dealt(const Binding& binding,
                                               std::span<const TermId> sources);
+  /// The blocks of those sources that a share needs on every rank.
+  [[nodiscard]] static Blocks small_sources(const Binding& binding,
+                                            std::span<const TermId> sources);
   /// Nothing, on every rank, unless each reads only its own blocks and a few more. Those then
   /// travel in one round.
   [[nodiscard]] static std::optional<RankShare> of(const Binding& binding,
@@ -44,5 +47,12 @@ class RankShare {
   const scheduler::Cluster* cluster_;
   Dealing dealing_;
 };
+
+/// The table of a new value of several blocks, which lie as `dealing` says. `own` has those from
+/// number `first` on, with gaps for other ranks'. All ranks make the same call, and it gives them
+/// ids.
+[[nodiscard]] BlockTable dealt_table(scheduler::Cluster& cluster, ElementType type,
+                                     const Layout& layout, const Dealing& dealing, Index first,
+                                     Blocks own);
 
 }  // namespace spillway::runtime

@@ -107,6 +107,7 @@ class Cluster final : private Partners {
   void close() noexcept;
 
  private:
+  friend class Deliveries;
   friend class Repeatable;
 
   void route(TaskList tasks) override;

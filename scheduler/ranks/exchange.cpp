@@ -65,7 +65,7 @@ void Exchange::submit(std::vector<Stage> stages) {
 
 void Exchange::queue_round(Stage& stage, Discards& discards) {
   rounds_->mix(stage.hash);
-  const std::size_t weight = 8 + stage.transfers.size();
+  const std::size_t weight = 8 + stage.transfers.size() + stage.deliveries.size();
   Round& round = queue_.emplace_back(
       Round{rounds_->ticket("computing a value"), scheduler_->start_generation(weight), weight});
   for (const auto& [block, to] : stage.transfers) {
@@ -76,6 +76,9 @@ void Exchange::queue_round(Stage& stage, Discards& discards) {
       renew_replica(*block, discards);
       round.ends.push_back({block->replica, block->owner, block->id, true, repeat});
     }
+  }
+  for (auto& [block, peer, number, incoming] : stage.deliveries) {
+    round.ends.push_back({std::move(block), peer, number, incoming});
   }
   round.sharing = std::move(stage.sharing);
   if (round.sharing) {

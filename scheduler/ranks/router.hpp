@@ -20,6 +20,14 @@ struct Transfer {
   int to = 0;
 };
 
+/// One end of a block's move to a new owner: see `Deliveries`.
+struct Delivery {
+  BlockPtr block;  ///< The one to send, or the new one to fill.
+  int peer = 0;
+  std::uint64_t number = 0;  ///< The same at both ends.
+  bool incoming = false;
+};
+
 /// Bytes that go to all ranks: those of `root`, or else an equal share from each.
 struct Sharing {
   BlockPtr from;  ///< Null if this rank has nothing to give.
@@ -33,9 +41,10 @@ struct Sharing {
 struct Stage {
   bool has_round = false;  ///< The same on all ranks, as `hash` is.
   std::uint64_t hash = 0;
-  std::vector<Transfer> transfers{};  ///< Those that this rank takes part in.
-  std::optional<Sharing> sharing{};   ///< In place of transfers.
-  TaskList tasks{};                   ///< This rank's.
+  std::vector<Transfer> transfers{};   ///< Those that this rank takes part in.
+  std::optional<Sharing> sharing{};    ///< In place of transfers.
+  TaskList tasks{};                    ///< This rank's.
+  std::vector<Delivery> deliveries{};  ///< In a stage of their own.
 };
 
 /// Gives each task of the program to a rank, and sorts the tasks into stages. Small work on blocks
@@ -51,6 +60,7 @@ class Router {
          std::size_t shared_bytes, Output output);
 
   [[nodiscard]] const Sites& sites() const { return sites_; }
+  [[nodiscard]] std::size_t batch_bytes() const { return batch_bytes_; }
   [[nodiscard]] std::size_t shared_bytes() const { return shared_bytes_; }
   /// Makes a new block known to all ranks.
   void name(Block& block, std::size_t site);

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "kernels/array/problems.hpp"
+#include "runtime/lowering/relay.hpp"
 #include "runtime/ops/array/capacity.hpp"
 #include "runtime/ops/array/routing.hpp"
 #include "runtime/ops/back_end.hpp"
@@ -23,17 +24,18 @@ class GroupRouting {
         bands_(builder.layout().rows),
         panels_(builder.layout().cols),
         parts_(choose_parts()),
+        relay_(builder, {{0, parts_}, {1, parts_, true}, {2, Cuts(1)}}, panels_.count() == 1),
         lists_(table_size(bands_.count())),
         sums_(table_size(builder.layout().block_count())) {}
 
-  Blocks run() {
+  BlockTable run() {
     in_waves(builder_->engine(), parts_.count(), [&](Span wave) {
       for (std::vector<Bucket>& of_part : fill_buckets(wave)) {
         for (Bucket& bucket : of_part) add_to_list(std::move(bucket));
       }
       sum_lists(wave.end == parts_.count());
     });
-    return builder_->make_blocks(std::ssize(sums_), [&](Index block, Step& step) {
+    return relay_.make_result(nullptr, [&](Index block, Step& step) {
       if (sums_[block]) return std::move(sums_[block]);
       const Rect rect = builder_->layout().block(block);
       step.stay();
@@ -45,9 +47,9 @@ class GroupRouting {
  private:
   /// The rows that one part has for one band.
   struct Bucket {
-    Index band, size;
+    Index part, band, size;
+    Blocks rows;  ///< By panel.
     BlockPtr groups{};
-    Blocks rows{};  ///< By panel.
   };
   struct List {
     Index size = 0;
@@ -65,11 +67,12 @@ class GroupRouting {
     std::vector<Tile> groups(wave.size());
     Blocks places(wave.size());
     Blocks ends(wave.size());
-    builder_->sweep(wave, parts_.count(), [&](Index part, Step& shard) {
+    const auto site_of = [&](Index part) { return relay_.site_of(part, parts_.count()); };
+    relay_.sweep(wave, parts_.count(), site_of, nullptr, [&](Index part, Step& shard) {
       const Index i = part - wave.begin;
       const Index size = parts_[part].size();
       Step step = shard.at_band(part, parts_.count());
-      groups[i] = builder_->input(1).tile({parts_[part], {0, 1}}, step);
+      groups[i] = relay_.tile(1, {parts_[part], {0, 1}}, step);
       const Step::Part own{&groups[i], size, 1, ElementType::int64};
       if (step.has_other_sites()) step.cut_halos({&own, 1});
       const kernels::array::BucketNames problem{size,
@@ -84,32 +87,36 @@ class GroupRouting {
                {step.make_block(ElementType::float32, size), places[i], ends[i]});
     });
     std::vector<std::vector<Index>> found(wave.size());
-    if (Builder::can_wait()) found = builder_->read_numbers(ends);
+    if (Builder::can_wait()) {
+      found = relay_.read_numbers(ends, bands_.count(),
+                                  [&](Index i) { return site_of(wave.begin + i); });
+    }
 
     std::vector<std::vector<Bucket>> buckets(wave.size());
-    builder_->sweep(wave, parts_.count(), [&](Index part, Step& shard) {
+    for (Index i = 0; i < wave.size(); ++i) buckets[i] = buckets_of(wave.begin + i, found[i]);
+    relay_.sweep(wave, parts_.count(), site_of, nullptr, [&](Index part, Step& shard) {
       const Index i = part - wave.begin;
       const Span rows = parts_[part];
       Step step = shard.at_band(part, parts_.count());
-      buckets[i] = buckets_ending_at(found[i], rows.size());
       place(step, ElementType::int64, std::exchange(groups[i], {}), 1, places[i], buckets[i],
-            [](Bucket& bucket, BlockPtr block) { bucket.groups = std::move(block); });
+            [](Bucket& bucket) -> BlockPtr& { return bucket.groups; });
       for (Index panel = 0; panel < panels_.count(); ++panel) {
         place(step, matrix_.type(), matrix_.tile({rows, panels_[panel]}, step),
               panels_[panel].size(), places[i], buckets[i],
-              [](Bucket& bucket, BlockPtr block) { bucket.rows.push_back(std::move(block)); });
+              [panel](Bucket& bucket) -> BlockPtr& { return bucket.rows[panel]; });
       }
     });
     return buckets;
   }
 
   /// A plan that is only explained has no `ends`, and spreads the rows evenly.
-  [[nodiscard]] std::vector<Bucket> buckets_ending_at(const std::vector<Index>& ends,
-                                                      Index size) const {
+  [[nodiscard]] std::vector<Bucket> buckets_of(Index part, const std::vector<Index>& ends) const {
+    const Index size = parts_[part].size();
     std::vector<Bucket> buckets;
     for (Index band = 0, begin = 0; band < bands_.count(); ++band) {
       const Index end = ends.empty() ? size * (band + 1) / bands_.count() : ends[band];
-      if (end > begin) buckets.push_back({band, end - std::exchange(begin, end)});
+      if (end > begin)
+        buckets.push_back({part, band, end - std::exchange(begin, end), Blocks(panels_.count())});
     }
     return buckets;
   }
@@ -117,7 +124,7 @@ class GroupRouting {
   /// Gives each bucket a block with its rows of a tile.
   static void place(Step& step, ElementType type, const Tile& tile, Index width,
                     const BlockPtr& places, std::vector<Bucket>& buckets,
-                    void (*give)(Bucket&, BlockPtr)) {
+                    const std::function<BlockPtr&(Bucket&)>& block_of) {
     const auto height = static_cast<Index>(places->size_bytes / sizeof(unsigned));
     const Cuts lots(std::ssize(buckets), most_buckets(step.engine()));
     for (Index lot = 0, end = 0; lot < lots.count(); ++lot) {
@@ -126,7 +133,7 @@ class GroupRouting {
       for (Index i = lots[lot].begin; i < lots[lot].end; ++i) {
         problem.lengths.push_back(buckets[i].size);
         end += buckets[i].size;
-        give(buckets[i], blocks.emplace_back(step.make_block(type, buckets[i].size * width)));
+        block_of(buckets[i]) = blocks.emplace_back(step.make_block(type, buckets[i].size * width));
       }
       step.add(step.kernels().call(type, std::move(problem)), {places, tile.block}, blocks);
     }
@@ -147,7 +154,17 @@ class GroupRouting {
     const auto ready_among = [&](const std::vector<List>& lists) {
       return std::max<Index>(std::ssize(lists) - (with_last ? 0 : 1), 0);
     };
-    builder_->sweep(std::ssize(sums_), [&](Index block, Step& step) {
+    const auto site_of = [&](Index band) { return relay_.site_of(band, bands_.count()); };
+    const auto needs = [&](Index band, const Relay::Take& take) {
+      for (List& list : std::span(lists_[band]).first(ready_among(lists_[band]))) {
+        for (Bucket& bucket : list.buckets) {
+          const Relay::Site from = relay_.site_of(bucket.part, parts_.count());
+          take(bucket.groups, bucket.size * sizeof(Index), from);
+          take(bucket.rows[0], bucket.size * panels_.extent() * size_of(matrix_.type()), from);
+        }
+      }
+    };
+    relay_.sweep(std::ssize(sums_), site_of, needs, [&](Index block, Step& step) {
       const std::vector<List>& lists = lists_[block / panels_.count()];
       step.stay();
       for (Index i = 0; i < ready_among(lists); ++i) sum_list(lists[i], block, step);
@@ -181,6 +198,7 @@ class GroupRouting {
   Input matrix_;
   Cuts bands_, panels_;
   Cuts parts_;                            ///< Of the matrix's rows.
+  Relay relay_;                           ///< It shares the work only if there is one panel.
   std::vector<std::vector<List>> lists_;  ///< By band.
   Blocks sums_;                           ///< Null until some rows have been added.
 };
@@ -226,7 +244,8 @@ class RoutedGroupSums final : public WholeOp {
     const bool stays = runs_on_cores(engine) && engine.site_count() == 1 &&
                        layout.rows.count() <= 2 * layout.cols.longest() &&
                        fits_a_device(engine, layout.cells(), builder.type());
-    return stays ? sum_in_place(builder) : GroupRouting(builder).run();
+    if (stays) return sum_in_place(builder);
+    return GroupRouting(builder).run();
   }
 };
 

@@ -10,6 +10,7 @@
 #include <bit>
 
 #include "kernels/array/problems.hpp"
+#include "runtime/lowering/relay.hpp"
 #include "runtime/ops/array/capacity.hpp"
 
 namespace spillway::runtime::array {
@@ -47,12 +48,14 @@ class Routing {
         bands_(source_.layout().rows),
         takes_rows_(takes_rows),
         parts_(choose_parts()),
-        fan_out_(most_buckets(builder.engine())) {}
+        fan_out_(most_buckets(builder.engine())),
+        relay_(builder, {{0, bands_}, {1, parts_.rows, true}}, parts_.cols.count() == 1) {}
 
-  Blocks run() {
+  BlockTable run() {
     levels_.push_back({ceil_power(bands_.count()), ElementType::int64, {}});
     for (Index i = 0; i < parts_.rows.count(); ++i) {
-      levels_[0].lists.emplace_back().count = parts_.rows[i].size();
+      levels_[0].lists.push_back(
+          {.site = relay_.site_of(i, parts_.rows.count()), .count = parts_.rows[i].size()});
     }
     while (levels_.back().width > 1) levels_.push_back(sort_last_level());
     pick_lines();
@@ -69,18 +72,19 @@ class Routing {
   /// Names of lines, counted from the start of a group of bands.
   struct List {
     Index group = 0;
-    Index band = 0;  ///< One of the group's, on whose device it lives.
+    Relay::Site site{};  ///< After the first level, that of one of the group's bands.
     Index count = 0;
 
     // What it is joined from, unless it is in the first level.
-    std::vector<Origin> origins;
-    std::vector<Index> origin_sizes;
-    Blocks names;
+    std::vector<Origin> origins{};
+    std::vector<Index> origin_sizes{};
+    Blocks names{};
 
     // What it is sorted into, unless it is in the last. Empty buckets are left out.
-    BlockPtr places;
-    std::vector<Index> bucket_sizes;
-    std::vector<Blocks> lines;  ///< By panel and bucket.
+    BlockPtr places{};
+    std::vector<Index> bucket_sizes{};
+    std::vector<Relay::Site> bucket_sites{};  ///< Of the lists that they join.
+    std::vector<Blocks> lines{};              ///< By panel and bucket.
   };
 
   struct Level {
@@ -98,11 +102,19 @@ class Routing {
             common_cuts(source_.layout().cols, lines.cols)};
   }
 
-  /// For a list of the last level so far.
-  [[nodiscard]] Step step_for(Index list, const Step& step) const {
-    const std::vector<List>& lists = levels_.back().lists;
-    return levels_.size() == 1 ? step.at_band(list, std::ssize(lists))
-                               : step.at_band(lists[list].band, bands_.count());
+  // What a list of the last level so far needs of others, on the way out and on the way back.
+
+  void take_names(List& list, const Relay::Take& take) const {
+    for (std::size_t i = 0; i < list.origins.size(); ++i) {
+      take(list.names[i], list.origin_sizes[i] * size_of(levels_.back().name_type),
+           levels_[levels_.size() - 2].lists[list.origins[i].list].site);
+    }
+  }
+  void take_lines(List& list, const Relay::Take& take) const {
+    const std::size_t line_bytes = parts_.cols.extent() * size_of(source_.type());
+    for (std::size_t i = 0; i < list.bucket_sizes.size(); ++i) {
+      take(list.lines[0][i], list.bucket_sizes[i] * line_bytes, list.bucket_sites[i]);
+    }
   }
 
   /// Returns the level that its buckets make.
@@ -119,26 +131,38 @@ class Routing {
 
     // Names are split in waves, while they are still on their devices.
     const Dealing order(std::ssize(level.lists), builder_->engine().site_count());
+    const auto list_at = [&](Index turn) -> List& { return level.lists[order.index_at(turn)]; };
+    const auto site_of = [&](Index turn) { return list_at(turn).site; };
+    const auto needs = [&](Index turn, const Relay::Take& take) {
+      take_names(list_at(turn), take);
+    };
     in_waves(builder_->engine(), order.count(), [&](Span wave) {
       Blocks names(wave.size());
       Blocks ends(wave.size());
-      builder_->sweep(wave, order.count(), [&](Index turn, Step& step) {
+      relay_.sweep(wave, order.count(), site_of, needs, [&](Index turn, Step& step) {
         std::tie(names[turn - wave.begin], ends[turn - wave.begin]) =
             sort_list(order.index_at(turn), shared, next.name_type, step);
       });
       std::vector<std::vector<Index>> found(wave.size());
-      if (Builder::can_wait()) found = builder_->read_numbers(ends);
+      if (Builder::can_wait()) {
+        found = relay_.read_numbers(ends, shared.bucket_count,
+                                    [&](Index i) { return site_of(wave.begin + i); });
+      }
       std::vector<std::vector<Index>> groups(wave.size());
       std::vector<Blocks> buckets(wave.size());
-      builder_->sweep(wave, order.count(), [&](Index turn, Step& step) {
-        const Index i = turn - wave.begin;
-        List& list = level.lists[order.index_at(turn)];
+      for (Index i = 0; i < wave.size(); ++i) {
+        List& list = list_at(wave.begin + i);
         const Span own = Span{0, shared.bucket_count}
                              .shifted(list.group * shared.bucket_count)
                              .overlap({0, std::ssize(by_group)});
         groups[i] = note_buckets(list, own, found[i]);
-        Step at_list = step_for(order.index_at(turn), step);
-        buckets[i] = split_rows(at_list, next.name_type, std::move(names[i]), list.bucket_sizes, 1);
+        buckets[i].resize(groups[i].size());
+      }
+      relay_.sweep(wave, order.count(), site_of, nullptr, [&](Index turn, Step& step) {
+        const Index i = turn - wave.begin;
+        Step at_list = step.at_site(site_of(turn));
+        buckets[i] =
+            split_rows(at_list, next.name_type, std::move(names[i]), list_at(turn).bucket_sizes, 1);
       });
       for (Index i = 0; i < wave.size(); ++i) {
         for (Index bucket = 0; bucket < std::ssize(groups[i]); ++bucket) {
@@ -152,7 +176,10 @@ class Routing {
       for (Index i = 0; i < std::ssize(by_group[group]); ++i) {
         List& list = next.lists.emplace_back(std::move(by_group[group][i]));
         list.group = group;
-        list.band = own.begin + i * own.size() / std::ssize(by_group[group]);
+        list.site = relay_.site_of(own.begin + i * own.size() / std::ssize(by_group[group]),
+                                   bands_.count());
+        for (const auto [asker, bucket] : list.origins)
+          level.lists[asker].bucket_sites[bucket] = list.site;
       }
     }
     return next;
@@ -162,10 +189,10 @@ class Routing {
   std::pair<BlockPtr, BlockPtr> sort_list(Index index, kernels::array::BucketNames problem,
                                           ElementType sorted_type, Step& shard) {
     List& list = levels_.back().lists[index];
-    Step step = step_for(index, shard);
+    Step step = shard.at_site(list.site);
     Tile names{nullptr, {0, 1, 0}};
     if (levels_.size() == 1) {
-      names = builder_->input(1).tile({parts_.rows[index], {0, 1}}, step);
+      names = relay_.tile(1, {parts_.rows[index], {0, 1}}, step);
       const Step::Part part{&names, list.count, 1, ElementType::int64};
       if (step.has_other_sites()) step.cut_halos({&part, 1});
     } else {
@@ -192,6 +219,7 @@ class Routing {
       named.push_back(groups.begin + i);
       list.bucket_sizes.push_back(end - std::exchange(begin, end));
     }
+    list.bucket_sites.resize(named.size());
     list.lines.assign(parts_.cols.count(), Blocks(named.size()));
     return named;
   }
@@ -212,8 +240,14 @@ class Routing {
 
   void pick_lines() {
     const Layout& layout = source_.layout();
-    const Level& level = levels_.back();
-    builder_->sweep(layout.block_count(), [&](Index block, Step& step) {
+    Level& level = levels_.back();
+    const auto site_of = [&](Index band) { return relay_.site_of(band, bands_.count()); };
+    const auto needs = [&](Index band, const Relay::Take& take) {
+      for (List& list : std::ranges::equal_range(level.lists, band, {}, &List::group)) {
+        take_names(list, take);
+      }
+    };
+    relay_.sweep(layout.block_count(), site_of, needs, [&](Index block, Step& step) {
       const Rect rect = layout.block(block);
       const Index band = bands_.find(rect.rows.begin);
       for (const List& list : std::ranges::equal_range(level.lists, band, {}, &List::group)) {
@@ -264,9 +298,11 @@ class Routing {
   void pass_lines_back() {
     std::vector<List>& lists = levels_.back().lists;
     const Index panels = parts_.cols.count();
-    builder_->sweep(std::ssize(lists) * panels, [&](Index i, Step& shard) {
-      Step step = step_for(i / panels, shard);
+    const auto site_of = [&](Index i) { return lists[i].site; };
+    const auto needs = [&](Index i, const Relay::Take& take) { take_lines(lists[i], take); };
+    relay_.sweep(std::ssize(lists) * panels, site_of, needs, [&](Index i, Step& shard) {
       List& list = lists[i / panels];
+      Step step = shard.at_site(list.site);
       const Index width = parts_.cols[i % panels].size();
       BlockPtr lines;
       unsort(list, i % panels, lines, list.count * width, {0, width, 1}, step);
@@ -274,9 +310,17 @@ class Routing {
     });
   }
 
-  Blocks make_result() {
+  BlockTable make_result() {
     const Index panels = parts_.cols.count();
-    return builder_->make_result([&](const Rect& rect, Step& step) {
+    const auto needs = [&](Index index, const Relay::Take& take) {
+      parts_.for_each_part(turned(builder_->layout().block(index)), [&](Index i, const Rect&) {
+        List& list = levels_[0].lists[i];
+        take(list.places, list.count * size_of(short_name), list.site);
+        take_lines(list, take);
+      });
+    };
+    return relay_.make_result(needs, [&](Index index, Step& step) {
+      const Rect rect = builder_->layout().block(index);
       step.stay();
       BlockPtr block;
       parts_.for_each_part(turned(rect), [&](Index i, const Rect& part) {
@@ -298,6 +342,7 @@ class Routing {
   bool takes_rows_;
   Layout parts_;
   Index fan_out_;
+  Relay relay_;  ///< It shares the work only if there is one panel.
   std::vector<Level> levels_;
 };
 
@@ -315,6 +360,8 @@ BlockPtr join_rows(Step& step, ElementType type, Blocks parts, const std::vector
   return step.gather(type, {{0, end}, {0, width}}, std::move(pieces));
 }
 
-Blocks route_lines(Builder& builder, bool takes_rows) { return Routing(builder, takes_rows).run(); }
+BlockTable route_lines(Builder& builder, bool takes_rows) {
+  return Routing(builder, takes_rows).run();
+}
 
 }  // namespace spillway::runtime::array

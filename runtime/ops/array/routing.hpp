@@ -11,6 +11,6 @@ BlockPtr join_rows(Step& step, ElementType type, Blocks parts, const std::vector
 /// Lowers a take of many lines from many blocks. The inputs are a matrix of several bands with a
 /// row for each line, and a column of checked indices. The lines become the result's rows or
 /// columns. It waits to learn how many lines each band gives to each block of the result.
-Blocks route_lines(Builder& builder, bool takes_rows);
+BlockTable route_lines(Builder& builder, bool takes_rows);
 
 }  // namespace spillway::runtime::array

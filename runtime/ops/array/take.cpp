@@ -5,6 +5,8 @@
 #include <span>
 
 #include "kernels/array/problems.hpp"
+#include "kernels/moves/problems.hpp"
+#include "runtime/lowering/relay.hpp"
 #include "runtime/ops/array/capacity.hpp"
 #include "runtime/ops/array/routing.hpp"
 #include "runtime/ops/cellwise.hpp"
@@ -65,8 +67,17 @@ class Take final : public WholeOp {
   }
 
  private:
+  /// The lines that one block of the source has for one of the result, one below the other.
+  struct Pack {
+    Rect part;                         ///< Of the source.
+    std::span<const Index> positions;  ///< Of its lines, in the result.
+    BlockPtr block{};
+
+    [[nodiscard]] Rect rect() const { return {{0, std::ssize(positions)}, part.cols}; }
+  };
+
   /// Each block of the source is brought to each block of the result that it may be needed for.
-  Blocks search(Builder& builder) const {
+  BlockTable search(Builder& builder) const {
     const Input source = builder.input(0);
     const Input indices = builder.input(1);
     const Layout& layout = builder.layout();
@@ -107,7 +118,7 @@ class Take final : public WholeOp {
   }
 
   /// The host reads the indices. Each block that has wanted lines then packs them where it lives.
-  Blocks fetch_listed(Builder& builder) const {
+  BlockTable fetch_listed(Builder& builder) const {
     const Input source = builder.input(0);
     const std::vector<Index> wanted =
         builder.read_numbers(builder.make_blocks(1, [&](Index /*only*/, Step& step) {
@@ -117,37 +128,63 @@ class Take final : public WholeOp {
     for (Index line = 0; line < std::ssize(wanted); ++line) {
       by_band[source.layout().rows.find(wanted[line])].push_back(line);
     }
-    return builder.make_result([&](const Rect& block, Step& step) {
-      const Rect rect = turned(block);
-      std::vector<Piece> pieces;
+    const Layout& layout = builder.layout();
+    const Cuts& bands = source.layout().rows;
+    std::vector<Pack> packs;
+    std::vector<Span> packs_of(table_size(layout.block_count()));
+    for (Index block = 0; block < layout.block_count(); ++block) {
+      const Rect rect = turned(layout.block(block));
+      packs_of[block].begin = std::ssize(packs);
       for (const auto& [band, all_lines] : by_band) {
         const std::span lines(std::ranges::lower_bound(all_lines, rect.rows.begin),
                               std::ranges::lower_bound(all_lines, rect.rows.end));
         if (lines.empty()) continue;
-        source.layout().for_each_part(
-            {source.layout().rows[band], rect.cols}, [&](Index /*block*/, const Rect& part) {
-              const Tile packed = pack(source, part, lines, wanted, step);
-              for (Index i = 0; i < std::ssize(lines); ++i) {
-                pieces.push_back({turned(packed.part({{i, i + 1}, {}})),
-                                  turned(Rect{{lines[i], lines[i] + 1}, part.cols})});
-              }
-            });
+        source.layout().for_each_part({bands[band], rect.cols}, [&](Index, const Rect& part) {
+          packs.push_back({part, lines});
+        });
       }
-      return step.gather(source.type(), block, std::move(pieces));
+      packs_of[block].end = std::ssize(packs);
+    }
+
+    Relay relay(builder, {{0, bands}});
+    const auto site_of = [&](Index i) {
+      return relay.site_of(bands.find(packs[i].part.rows.begin), bands.count());
+    };
+    relay.sweep(std::ssize(packs), site_of, nullptr,
+                [&](Index i, Step& step) { fill(packs[i], source, wanted, step); });
+    const auto needs = [&](Index block, const Relay::Take& take) {
+      for (Index i = packs_of[block].begin; i < packs_of[block].end; ++i) {
+        take(packs[i].block, packs[i].rect().cells() * size_of(source.type()), site_of(i));
+      }
+    };
+    return relay.make_result(needs, [&](Index block, Step& step) {
+      std::vector<Piece> pieces;
+      for (Pack& pack : std::span(packs).subspan(packs_of[block].begin, packs_of[block].size())) {
+        const Tile packed = Tile::of(std::move(pack.block), pack.rect(), pack.rect());
+        for (Index i = 0; const Index position : pack.positions) {
+          pieces.push_back({turned(packed.part({{i, i + 1}, {}})),
+                            turned(Rect{{position, position + 1}, pack.part.cols})});
+          ++i;
+        }
+      }
+      return step.gather(source.type(), layout.block(block), std::move(pieces));
     });
   }
 
-  /// The lines of `part` that some positions of `wanted` name, one below the other.
-  static Tile pack(const Input& source, const Rect& part, std::span<const Index> positions,
-                   const std::vector<Index>& wanted, Step& step) {
-    const Tile cells = source.tile(part, step);
-    std::vector<Piece> pieces;
-    for (Index i = 0; i < std::ssize(positions); ++i) {
-      const Index line = wanted[positions[i]] - part.rows.begin;
-      pieces.push_back({cells.part({{line, line + 1}, {}}), {{i, i + 1}, part.cols}});
+  /// Its block is not sharded, so that it travels whole and not line by line.
+  static void fill(Pack& pack, const Input& source, const std::vector<Index>& wanted, Step& step) {
+    const Tile cells = source.tile(pack.part, step);
+    const Index width = pack.part.cols.size();
+    kernels::GatherProblem problem{source.type(), width, {}};
+    for (const Index position : pack.positions) {
+      const Index line = wanted[position] - pack.part.rows.begin;
+      problem.copies.push_back({cells.part({{line, line + 1}, {}}).strides,
+                                std::ssize(problem.copies) * width, 1, static_cast<int>(width)});
     }
-    const Rect rect{{0, std::ssize(positions)}, part.cols};
-    return Tile::of(step.gather(source.type(), rect, std::move(pieces)), rect, rect);
+    pack.block =
+        step.engine().scheduler().make_block(pack.rect().cells() * size_of(source.type()), false);
+    step.add(step.kernels().call(std::move(problem)), Blocks(pack.positions.size(), cells.block),
+             {pack.block});
   }
 
   template <class Shape>
