@@ -31,7 +31,7 @@ Relay::Relay(Builder& builder, std::initializer_list<Pull> pulls, bool may_share
     : builder_(&builder) {
   Engine& engine = builder.engine();
   if (!may_share || engine.cluster() == nullptr || scheduler::Alone::now() ||
-      !Builder::can_wait() || pulls.begin()->rows.count() == 1) {
+      !Builder::can_wait() || (!std::empty(pulls) && pulls.begin()->rows.count() == 1)) {
     return;
   }
   const Binding& binding = builder.binding();
@@ -143,18 +143,23 @@ BlockTable Relay::make_result(const Needs& needs,
       build);
   if (dealing.count() > 1)
     return dealt_table(*cluster_, type, layout, dealing, 0, std::move(blocks));
-  BlockPtr& only = blocks[0];
-  if (!only) only = cluster_->scheduler().make_block(layout.cells() * size_of(type), false);
-  cluster_->name(*only, 0);
+  make_known(blocks[0], layout.cells() * size_of(type), std::nullopt);
   return blocks;
 }
 
-std::vector<std::vector<Index>> Relay::read_numbers(const Blocks& blocks, Index count,
+void Relay::make_known(BlockPtr& block, std::size_t size_bytes, Site site) {
+  if (cluster_ == nullptr) return;
+  if (!block) block = cluster_->scheduler().make_block(size_bytes, site.has_value());
+  cluster_->deal(*block, site);
+}
+
+std::vector<std::vector<Index>> Relay::read_numbers(const Blocks& blocks,
+                                                    const std::function<Index(Index)>& counts,
                                                     const SiteOf& sites) {
   if (cluster_ == nullptr) return builder_->read_numbers(blocks);
   std::vector<NumbersAt> lists(blocks.size());
   for (Index i = 0; i < std::ssize(blocks); ++i) {
-    lists[i] = {blocks[i], rank_of(sites(i)), count * sizeof(Index)};
+    lists[i] = {blocks[i], rank_of(sites(i)), counts(i) * sizeof(Index)};
   }
   return builder_->read_numbers_at(lists);
 }

@@ -32,10 +32,11 @@ class Relay {
   using Needs = std::function<void(Index shard, const Take& take)>;
   using Build = std::function<void(Index shard, Step&)>;
 
-  /// It shares the work if it `may_share`, the first pull has several parts, and the pulls read no
-  /// other rank's blocks.
+  /// It shares the work if it `may_share`, and the pulls read no other rank's blocks. The first
+  /// must have several parts.
   Relay(Builder& builder, std::initializer_list<Pull> pulls, bool may_share = true);
 
+  [[nodiscard]] bool shares() const { return cluster_ != nullptr; }
   /// The site of a part, among so many.
   [[nodiscard]] Site site_of(Index part, Index count) const;
   /// As `Input::tile`, within a part of a pull.
@@ -47,9 +48,12 @@ class Relay {
   void sweep(Span some, Index count, const SiteOf& sites, const Needs& needs, const Build& build);
   [[nodiscard]] BlockTable make_result(const Needs& needs,
                                        const std::function<BlockPtr(Index block, Step&)>& make);
-  /// Each block has `count` of them.
-  [[nodiscard]] std::vector<std::vector<Index>> read_numbers(const Blocks& blocks, Index count,
-                                                             const SiteOf& sites);
+  /// `counts` says how many each block has.
+  [[nodiscard]] std::vector<std::vector<Index>> read_numbers(
+      const Blocks& blocks, const std::function<Index(Index)>& counts, const SiteOf& sites);
+  /// For a result that `make_result` does not make: every rank gets a record of a block that a
+  /// shard at that site has made with its own step.
+  void make_known(BlockPtr& block, std::size_t size_bytes, Site site);
 
  private:
   /// This rank's parts of a list, from number `first` on.

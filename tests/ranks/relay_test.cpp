@@ -111,6 +111,31 @@ TEST_P(Relays, WhatOneShardNeedsMayComeInSeveralRoundsAndBeSpilled) {
   EXPECT_GT(total(&Stats::bytes_to_disk), 0U);
 }
 
+TEST_P(Relays, ARankSortsOnlyItsOwnEntriesIntoASparseMatrix) {
+  start({.device = 8192, .block_size = relayed_block});
+  constexpr Index side = 997;
+  constexpr Index entries_in_block = 512;
+  const Index lists = Index{8} * job_size();
+  const std::vector<Index> cells = scattered_below(side * side, lists * entries_in_block);
+  std::vector<Index> rows;
+  std::vector<Index> cols;
+  std::vector<double> wanted(side);
+  for (const Index cell : cells) {
+    rows.push_back(cell % side);
+    cols.push_back(cell / side);
+    wanted[rows.back()] += static_cast<double>(cols.back());
+  }
+  const Matrix<Index> row = column(rows);
+  const Matrix<Index> col = column(cols);
+  const Matrix<double> ones = rt().full<double>(row.rows(), 1, 1).eval();
+  reset_stats();
+  const Matrix<double> sparse = from_coo(side, side, row, col, ones);
+  const Stats stats = settled_stats();
+  EXPECT_LE(stats.tasks_planned_for_others, 2 * lists) << "only those that list the entries";
+  EXPECT_GT(job_total(stats.tasks), 20 * lists);
+  EXPECT_TRUE(matmul(sparse, rt().arange<double>(side)).to_vector() == wanted);
+}
+
 TEST_P(Relays, OperandsNeedNotBeStored) {
   start({.device = 8192, .block_size = relayed_block});
   const Matrix<double> x = (counting(uneven_rows()) - 1).eval();

@@ -38,8 +38,9 @@ class ListFlags final : public WholeOp {
       return positions;
     });
     const auto site_of = [&](Index band) { return relay.site_of(band, bands.count()); };
+    const auto one = [](Index /*band*/) { return 1; };
     Index total = 0;
-    for (const std::vector<Index>& count : relay.read_numbers(totals, 1, site_of)) {
+    for (const std::vector<Index>& count : relay.read_numbers(totals, one, site_of)) {
       total = found_->emplace_back(Span{total, total + count[0]}).end;
     }
     return listed;

@@ -88,8 +88,9 @@ class GroupRouting {
     });
     std::vector<std::vector<Index>> found(wave.size());
     if (Builder::can_wait()) {
-      found = relay_.read_numbers(ends, bands_.count(),
-                                  [&](Index i) { return site_of(wave.begin + i); });
+      found = relay_.read_numbers(
+          ends, [&](Index /*i*/) { return bands_.count(); },
+          [&](Index i) { return site_of(wave.begin + i); });
     }
 
     std::vector<std::vector<Bucket>> buckets(wave.size());

@@ -145,8 +145,9 @@ class Routing {
       });
       std::vector<std::vector<Index>> found(wave.size());
       if (Builder::can_wait()) {
-        found = relay_.read_numbers(ends, shared.bucket_count,
-                                    [&](Index i) { return site_of(wave.begin + i); });
+        found = relay_.read_numbers(
+            ends, [&](Index /*i*/) { return shared.bucket_count; },
+            [&](Index i) { return site_of(wave.begin + i); });
       }
       std::vector<std::vector<Index>> groups(wave.size());
       std::vector<Blocks> buckets(wave.size());

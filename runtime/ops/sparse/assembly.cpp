@@ -6,6 +6,7 @@
 #include <map>
 
 #include "runtime/lowering/evaluate.hpp"
+#include "runtime/lowering/relay.hpp"
 #include "runtime/ops/sparse/halos.hpp"
 #include "runtime/ops/sparse/placement.hpp"
 #include "runtime/ops/sparse/runs.hpp"
@@ -21,27 +22,37 @@ constexpr std::size_t most_merged_parts = 8;
 
 using Parts = decltype(TilePlan::parts);
 
+/// Whether each lies on one site, which can then work on it alone.
+bool are_sharded(const std::vector<Run>& runs) {
+  return std::ranges::all_of(
+      runs, [](const Run& run) { return run.keys->sharded && run.values->sharded; });
+}
+
 class Assembly {
  public:
   Assembly(Builder& builder, const Target& target, std::vector<Run> runs, Index entries)
       : builder_(&builder),
         type_(target.type),
         runs_(std::move(runs)),
+        relay_(builder, {}, are_sharded(runs_)),
         capacity_(run_capacity(builder.engine())),
         side_(longest_side(builder.engine())),
         keys_(target.rows, target.cols, entries, side_) {}
 
   void sort_runs() {
-    builder_->sweep(std::ssize(runs_), [&](Index i, Step& step) {
+    const auto needs = [&](Index i, const Relay::Take& take) {
+      take(runs_[i].values, runs_[i].values->size_bytes, runs_[i].values->site);
+    };
+    for (Run& run : runs_) run.site = run.keys->site;
+    sweep_runs(needs, [&](Index i, Step& step) {
       Run& run = runs_[i];
       const Cuts& panels = keys_.panels;
-      const std::optional<Run::Order> order = run.order;
+      const std::optional<Run::Order>& order = run.order;
       if (!order ||
           panels.find(order->cells.cols.begin) != panels.find(order->cells.cols.end - 1)) {
         const problems::SortRun problem{run.count, keys_.rows, panels.extent(), panels.longest(),
                                         keys_.limit()};
-        run = sorted(step, type_, std::move(run), problem);
-        run.order = order;
+        run.take_blocks(sorted(step, type_, run, problem));
       } else if (panels.count() > 1) {
         const problems::NumberByPanels problem{run.count, keys_.rows, panels.extent(),
                                                panels.longest()};
@@ -62,8 +73,11 @@ class Assembly {
     while ((width /= fan_out) > 1 && is_shredded()) regroup(width);
     std::vector<Parts> by_tile(plans_.size());
     in_order_.resize(plans_.size());
+    is_in_order_.resize(plans_.size());
     for (std::size_t tile = 0; tile < plans_.size(); ++tile) {
-      if (is_in_order(plans_[tile].parts)) {
+      is_in_order_[tile] = is_in_order(plans_[tile].parts);
+      // A block that is handed on has one reader.
+      if (is_in_order_[tile] && !relay_.shares()) {
         for (const auto& [run, span] : plans_[tile].parts)
           in_order_[tile].emplace_back(runs_[run], span);
       } else {
@@ -87,18 +101,24 @@ class Assembly {
       return {made.shape(), keys_.key_of(plans_[tile].panel, made.rect.rows.begin),
               keys_.panels.longest()};
     };
+    const auto site_at = [&](Index turn) { return sites[turns[turn]]; };
+    const auto needs = [&](Index turn, const Relay::Take& take) {
+      take_runs(parts_[turns[turn]], take);
+    };
     in_waves(builder_->engine(), count, [&](Span wave) {
       std::vector<Run> sums(wave.size());
       Blocks totals(wave.size());
-      builder_->sweep(wave, count, [&](Index turn, Step& step) {
+      relay_.sweep(wave, count, site_at, needs, [&](Index turn, Step& step) {
         const Index tile = turns[turn];
         Step own = step_for_tile(step, sites[tile], tile);
         BlockPtr& total = totals[turn - wave.begin];
-        if (in_order_[tile].empty()) {
+        if (!is_in_order_[tile]) {
           std::tie(sums[turn - wave.begin], total) = merge(own, std::move(parts_[tile]), stripes);
           return;
         }
-        const auto parts = std::exchange(in_order_[tile], {});
+        RunParts parts = std::exchange(in_order_[tile], {});
+        for (const Run& part : std::exchange(parts_[tile], {}))
+          parts.push_back({part, {0, part.count}});
         problems::FillPattern fill = filling(tile);
         fill.stripes = stripes;
         fill.first_entry = parts.size() == 1 ? parts[0].second.begin : 0;
@@ -107,21 +127,38 @@ class Assembly {
         std::tie(blocks[tile], total) = fill_pattern(own, fill, std::move(keys));
         blocks[count + tile] = copy_parts(own, type_, parts, &Run::values);
       });
-      if (!totals[0]) return;  // The only tile is done.
-      const auto numbers = builder_->read_numbers(totals);
-      builder_->sweep(wave, count, [&](Index turn, Step& step) {
-        const Index tile = turns[turn];
-        const std::span<const Index> found = numbers[turn - wave.begin];
+      if (count == 1 && is_in_order_[0]) return;  // The only tile is done.
+      const auto numbers = relay_.read_numbers(
+          totals,
+          [&](Index i) {
+            return stripes.mark_count() + (is_in_order_[turns[wave.begin + i]] ? 0 : 1);
+          },
+          [&](Index i) { return site_at(wave.begin + i); });
+      for (Index turn = wave.begin; const std::span<const Index> found : numbers) {
+        const Index tile = turns[turn++];
         SparseTile& made = layout.tiles[tile];
         made.used = used_columns(stripes, found.last(stripes.mark_count()), made.rect.cols);
-        if (blocks[tile]) return;
+        if (!is_in_order_[tile]) made.count = found[0];
+      }
+      relay_.sweep(wave, count, site_at, nullptr, [&](Index turn, Step& step) {
+        const Index tile = turns[turn];
+        if (is_in_order_[tile]) return;
         Step own = step_for_tile(step, sites[tile], tile);
         Run run = std::move(sums[turn - wave.begin]);
-        made.count = found[0];
         blocks[tile] = fill_pattern(own, filling(tile), std::move(run.keys)).first;
-        blocks[count + tile] = part_of(own, type_, std::move(run.values), {0, made.count});
+        blocks[count + tile] =
+            part_of(own, type_, std::move(run.values), {0, layout.tiles[tile].count});
       });
     });
+    for (Index tile = 0; tile < count; ++tile) {
+      const SparseTile& made = layout.tiles[tile];
+      relay_.make_known(blocks[tile], made.shape().pattern_words() * size_of(pattern_type),
+                        sites[tile]);
+    }
+    for (Index tile = 0; tile < count; ++tile) {
+      relay_.make_known(blocks[count + tile], layout.tiles[tile].count * size_of(type_),
+                        sites[tile]);
+    }
     return blocks;
   }
 
@@ -129,6 +166,18 @@ class Assembly {
 
  private:
   using RunParts = std::vector<std::pair<Run, Span>>;
+
+  void sweep_runs(const Relay::Needs& needs, const Relay::Build& build) {
+    relay_.sweep(std::ssize(runs_), [&](Index i) { return runs_[i].site; }, needs, build);
+  }
+
+  /// Of parts that `cut_runs` has made.
+  void take_runs(std::vector<Run>& parts, const Relay::Take& take) const {
+    for (Run& part : parts) {
+      take(part.keys, part.count * size_of(key_type), part.site);
+      take(part.values, part.count * size_of(type_), part.site);
+    }
+  }
 
   /// Whether they are a tile's entries as they stand, one part after another.
   [[nodiscard]] bool is_in_order(const Parts& parts) const {
@@ -178,9 +227,14 @@ class Assembly {
     for (Index group = 0; group < groups.count(); ++group) plan_group(groups[group], sources);
     std::vector<std::vector<Run>> pieces = cut_runs(sources);
     runs_.assign(sources.size(), {});
-    builder_->sweep(std::ssize(runs_), [&](Index i, Step& step) {
+    for (Index i = 0; i < std::ssize(runs_); ++i) {
+      runs_[i].site = relay_.site_of(i, std::ssize(runs_));
+      for (const Run& piece : pieces[i]) runs_[i].count += piece.count;
+    }
+    const auto needs = [&](Index i, const Relay::Take& take) { take_runs(pieces[i], take); };
+    sweep_runs(needs, [&](Index i, Step& step) {
       step.stay();
-      runs_[i] = join(step, type_, std::move(pieces[i]));
+      runs_[i].take_blocks(join(step, type_, std::move(pieces[i])));
     });
   }
 
@@ -222,14 +276,17 @@ class Assembly {
     for (std::size_t list = 0; list < lists.size(); ++list) {
       pieces[list].reserve(lists[list].size());
       for (const auto& [run, span] : lists[list]) {
-        wanted[run].emplace_back(span, &pieces[list].emplace_back());
+        Run& part = pieces[list].emplace_back();
+        part.count = span.size();
+        part.site = runs_[run].site;
+        wanted[run].emplace_back(span, &part);
       }
     }
-    builder_->sweep(std::ssize(runs_), [&](Index i, Step& step) {
+    sweep_runs(nullptr, [&](Index i, Step& step) {
       const Run run = std::move(runs_[i]);
       for (const auto& [span, part] : wanted[i]) {
-        *part = {part_of(step, key_type, run.keys, span), part_of(step, type_, run.values, span),
-                 span.size()};
+        part->keys = part_of(step, key_type, run.keys, span);
+        part->values = part_of(step, type_, run.values, span);
       }
     });
     return pieces;
@@ -238,7 +295,7 @@ class Assembly {
   std::vector<std::vector<Index>> search(const std::vector<Index>& bounds) {
     const Cuts lots(std::ssize(bounds), longest_side(builder_->engine()));
     Blocks answers(runs_.size() * lots.count());
-    builder_->sweep(std::ssize(runs_), [&](Index run, Step& step) {
+    sweep_runs(nullptr, [&](Index run, Step& step) {
       for (Index lot = 0; lot < lots.count(); ++lot) {
         BlockPtr& answer = answers[run * lots.count() + lot];
         answer = step.make_block(key_type, lots[lot].size());
@@ -248,7 +305,9 @@ class Assembly {
       }
     });
     std::vector<std::vector<Index>> places(runs_.size());
-    const auto numbers = builder_->read_numbers(answers);
+    const auto numbers = relay_.read_numbers(
+        answers, [&](Index i) { return lots[i % lots.count()].size(); },
+        [&](Index i) { return runs_[i / lots.count()].site; });
     for (std::size_t i = 0; i < numbers.size(); ++i) {
       std::vector<Index>& to = places[i / lots.count()];
       to.insert(to.end(), numbers[i].begin(), numbers[i].end());
@@ -321,13 +380,15 @@ class Assembly {
   Builder* builder_;
   ElementType type_;
   std::vector<Run> runs_;
+  Relay relay_;
   Index capacity_, side_;
   KeySpace keys_;
   std::vector<TilePlan> plans_;
   SparseLayout planned_;
-  /// By tile, which has one or the other: parts to merge, or ones that are in order.
+  /// By tile, which has one or the other: parts that were cut out, or stretches of whole runs.
   std::vector<std::vector<Run>> parts_;
   std::vector<RunParts> in_order_;
+  std::vector<bool> is_in_order_;
 };
 
 }  // namespace

@@ -24,6 +24,13 @@ struct Run {
   BlockPtr keys, values;  ///< They may be longer.
   Index count = 0;
   std::optional<Order> order{};
+  std::optional<std::size_t>
+      site{};  ///< While it is assembled: other ranks have no blocks to tell by.
+
+  void take_blocks(Run other) {
+    keys = std::move(other.keys);
+    values = std::move(other.values);
+  }
 };
 
 /// The most entries that a run should have.
