@@ -34,6 +34,42 @@ struct Copy {
   [[nodiscard]] bool may_be_dropped() const { return leases == 0 && pins == 0; }
 };
 
+/// Those of one block. Nearly all have one, which then needs no allocation under the lock.
+class Copies {
+ public:
+  [[nodiscard]] Copy* begin() { return more_.empty() ? &only_ : more_.data(); }
+  [[nodiscard]] Copy* end() { return begin() + size_; }
+  [[nodiscard]] const Copy* begin() const { return more_.empty() ? &only_ : more_.data(); }
+  [[nodiscard]] const Copy* end() const { return begin() + size_; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+  [[nodiscard]] const Copy& operator[](std::size_t index) const { return begin()[index]; }
+
+  Copy& add(Copy copy) {
+    if (size_ == 0) {
+      size_ = 1;
+      return only_ = std::move(copy);
+    }
+    more_.reserve(size_ + 1);
+    if (more_.empty()) more_.push_back(std::move(only_));
+    ++size_;
+    return more_.emplace_back(std::move(copy));
+  }
+  void erase(const Copy* copy) {
+    if (more_.empty()) {
+      only_.ready = {};
+    } else {
+      more_.erase(more_.begin() + (copy - more_.data()));
+    }
+    --size_;
+  }
+
+ private:
+  std::size_t size_ = 0;
+  std::vector<Copy> more_;  ///< Empty, or all of them.
+  Copy only_;
+};
+
 /// A running total of the sizes of some live blocks.
 using Tally = std::atomic<std::size_t>;
 
@@ -85,8 +121,8 @@ struct Block : std::enable_shared_from_this<Block> {
   ~Block();
 
   [[nodiscard]] Copy* copy_in(TierId tier) {
-    const auto copy = std::ranges::find(copies, tier, &Copy::tier);
-    return copy == copies.end() ? nullptr : &*copy;
+    Copy* const copy = std::ranges::find(copies, tier, &Copy::tier);
+    return copy == copies.end() ? nullptr : copy;
   }
 
   /// For a new block.
@@ -112,7 +148,7 @@ struct Block : std::enable_shared_from_this<Block> {
   std::exception_ptr error;
   device::DeviceId home{};
   std::uint64_t serial = 0;  ///< Its producer's.
-  std::vector<Copy> copies;
+  Copies copies;
   std::optional<SpillFile::Record> on_disk;
   std::optional<FarCopy> far;  ///< Never together with `on_disk`.
   bool is_tracked = false;     ///< `Memory` may list it, and so must be told of its death.

@@ -7,12 +7,16 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "scheduler/block_lot.hpp"
 #include "scheduler/run_layout.hpp"
 #include "scheduler/scheduler.hpp"
 
 namespace spillway::scheduler {
 
 namespace {
+
+/// The heap keeps so many at hand for each thread.
+constexpr std::size_t few_outputs = 7;
 
 /// A value in one piece is brought to its readers, wherever it lies.
 std::uint64_t placement_of(const BlockTable& table) {
@@ -219,6 +223,7 @@ class Recording::Writer {
     for (const BlockPtr& input : task.inputs) entry.inputs.push_back(slots_.at(input.get()));
     for (const auto& [block, sources] : task.outputs) {
       slots_.emplace(block.get(), slots_.size());
+      recording_.memory_ = block->memory;
       entry.outputs.push_back({block->size_bytes, block->sharded, block->id, sources});
     }
     task.inputs = {};
@@ -268,9 +273,13 @@ std::optional<Recording::Results> Recording::play(Scheduler& scheduler,
     task.inputs.reserve(entry.inputs.size());
     for (const std::uint32_t slot : entry.inputs) task.inputs.push_back(*slots[slot]);
     task.outputs.reserve(entry.outputs.size());
+    // A small value may outlive the others by far, and would keep the records of them all.
+    std::optional<BlockLot> lot;
+    if (entry.outputs.size() > few_outputs) lot.emplace(*memory_, entry.outputs.size());
     for (const Output& output : entry.outputs) {
-      const BlockPtr& block =
-          made.emplace_back(scheduler.make_block(output.size_bytes, output.sharded));
+      const BlockPtr& block = made.emplace_back(
+          lot && output.sharded ? lot->make(output.size_bytes)
+                                : scheduler.make_block(output.size_bytes, output.sharded));
       block->id = output.id;
       slots.push_back(&block);
       task.outputs.push_back({block, output.sources});

@@ -62,6 +62,7 @@ class Recording {
   };
   static constexpr std::uint32_t no_slot = -1;
 
+  Memory* memory_ = nullptr;  ///< Of the new blocks.
   std::vector<Source> sources_;
   std::vector<std::optional<std::size_t>> sites_;  ///< Of the sources, unless any will do.
   std::vector<std::uint64_t> placements_;          ///< Of the tables.

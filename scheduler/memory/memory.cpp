@@ -134,12 +134,11 @@ Copy& Memory::attach(Block& block, TierId tier, Reservation range, device::Event
   std::vector<Block*>& blocks = tiers_[tier].blocks;
   blocks.push_back(&block);
   if (!block.is_tracked) block.is_tracked = true;  // Its destructor reads that without the lock.
-  return block.copies.emplace_back(
-      Copy{tier, std::move(range), std::move(ready), blocks.size() - 1});
+  return block.copies.add(Copy{tier, std::move(range), std::move(ready), blocks.size() - 1});
 }
 
 Reservation Memory::detach(Block& block, TierId tier) {
-  const auto copy = std::ranges::find(block.copies, tier, &Copy::tier);
+  Copy* const copy = block.copy_in(tier);
   std::vector<Block*>& blocks = tiers_[tier].blocks;
   blocks.back()->copy_in(tier)->place = copy->place;
   blocks[copy->place] = blocks.back();
@@ -322,7 +321,7 @@ void Memory::forget_unshared(std::span<const BlockPtr> blocks) noexcept {
 }
 
 void Memory::drop_copies(Block& block) {
-  while (!block.copies.empty()) drop(block, block.copies.back().tier);
+  while (!block.copies.empty()) drop(block, block.copies[0].tier);
   drop_from_store(block);
 }
 
