@@ -296,6 +296,11 @@ TEST(Posing, ARankOfManyRepeatsLittleMoreThanOneOfFew) {
   }
 }
 
+TEST(Posing, ASparseLoopHoldsNothingForOtherRanksTiles) {
+  EXPECT_LE(cost_among(512, 1024, banded_products<1>).heap_bytes,
+            2 * cost_among(4, 8, banded_products<1>).heap_bytes);
+}
+
 TEST(Posing, ARankPlansOnlyItsOwnCallsOfACallback) {
   constexpr int ranks = 256;
   constexpr Index blocks_per_rank = 4;
