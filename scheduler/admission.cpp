@@ -14,14 +14,11 @@ thread_local Admission::Seat* own_seat = nullptr;
 Admission::Admission(const Scheduler& scheduler)
     : scheduler_(&scheduler), limit_bytes_(scheduler.device_bytes() / share_of_devices) {}
 
-Admission::Seat::Seat(Admission& admission) : admission_(&admission) {
-  const std::lock_guard lock(admission.mutex_);
-  place_ = admission.seats_.insert(admission.seats_.end(), this);
-  own_seat = this;
-}
+Admission::Seat::Seat(Admission& admission) : admission_(&admission) { own_seat = this; }
 
 Admission::Seat::~Seat() {
   own_seat = nullptr;
+  if (!live_bytes_) return;
   const std::lock_guard lock(admission_->mutex_);
   admission_->seats_.erase(place_);
   admission_->left_.notify_all();
@@ -41,6 +38,11 @@ bool Admission::Seat::try_charge(const std::vector<Block*>& blocks,
     return exempt_ || admission_->seats_.front() == this || total <= admission_->limit_bytes_;
   };
   std::unique_lock lock(admission_->mutex_);
+  if (!live_bytes_) {
+    auto tally = std::make_shared<Tally>(0);
+    place_ = admission_->seats_.insert(admission_->seats_.end(), this);
+    live_bytes_ = std::move(tally);
+  }
   if (!admission_->left_.wait_for(lock, patience, fits)) return false;
   *live_bytes_ += size_bytes;
   for (Block* block : blocks) block->tally = live_bytes_;

@@ -17,7 +17,8 @@ class Scheduler;
 /// exceed a share of the devices.
 class Admission {
  public:
-  /// A running iteration. It is its thread's while it lives.
+  /// A running iteration, whose age counts from its first charge. It is its thread's while it
+  /// lives.
   class Seat {
    public:
     explicit Seat(Admission& admission);
@@ -37,7 +38,7 @@ class Admission {
 
    private:
     Admission* admission_;
-    std::shared_ptr<Tally> live_bytes_ = std::make_shared<Tally>(0);
+    std::shared_ptr<Tally> live_bytes_;  ///< Null until it has a place.
     std::list<Seat*>::iterator place_;
     bool exempt_ = false;
   };

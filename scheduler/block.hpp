@@ -16,6 +16,7 @@
 
 namespace spillway::scheduler {
 
+struct Bundle;
 class Memory;
 
 /// A device's memory, by its id, or the host's, which comes after the last device.
@@ -120,6 +121,7 @@ struct Block : std::enable_shared_from_this<Block> {
   int wanted = 0;              ///< By tasks that are reserving now: its host copy must stay too.
 
   std::shared_ptr<Tally> tally;  ///< Set before it is queued, if an iteration of a loop makes it.
+  std::atomic<Bundle*> bundle{nullptr};  ///< Where its producer is kept back, until that is queued.
   PlannedUses planned_uses;
   std::uint64_t last_use = 0;
   std::uint64_t use_count = 0;

@@ -9,6 +9,11 @@
 namespace spillway::scheduler {
 
 void Scheduler::await_issue(Lock& lock, const Block& block) {
+  if (Bundle* bundle = block.bundle) {
+    lock.unlock();
+    send(*bundle);
+    lock = memory_.lock();
+  }
   while (block.state == Block::State::planned) memory_.await_progress(lock);
 }
 
@@ -36,7 +41,10 @@ void Scheduler::write(Block& block, std::optional<std::size_t> shard,
 
 void Scheduler::write(std::span<const Memory::Filling> fillings,
                       std::span<const std::size_t> shards) {
-  for (const Memory::Filling& filling : fillings) admit({filling.block}, false);
+  Bundler* bundler = Bundler::current(*this);
+  for (const auto& [block, writer] : fillings) {
+    if (bundler != nullptr && !bundler->charge(block->size_bytes)) admit({block}, false);
+  }
   Lock lock = memory_.lock();
   std::size_t total_bytes = 0;
   for (std::size_t i = 0; i < fillings.size(); ++i) {
@@ -85,7 +93,9 @@ void Scheduler::read(Block& block, std::size_t offset, std::size_t size_bytes,
   Lock lock = memory_.lock();
   await_issue(lock, block);
   if (block.error) std::rethrow_exception(block.error);
-  memory_.read(lock, block, offset, size_bytes, reader);
+  memory_.read(lock, block, offset, size_bytes, reader, [this](TierId device, const auto& event) {
+    return dispatchers_[device].ends_with(event);
+  });
 }
 
 void Scheduler::prefetch(const std::vector<BlockPtr>& blocks) {

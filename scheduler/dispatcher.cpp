@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <new>
+#include <ranges>
 #include <spillway/errors.hpp>
 #include <utility>
 
@@ -20,10 +21,6 @@ constexpr std::size_t most_in_flight = 128;
 /// Launches before the thread is offered to other callers.
 constexpr int launches_per_turn = 16;
 constexpr int disk_prefetch_tasks = 8;
-/// How many tasks a batch looks past for like ones.
-constexpr int most_overtaken = 256;
-/// Those that overtake hold their results early, so each may have only this part of the budget.
-constexpr std::size_t overtaking_share = 16384;
 
 bool producers_issued(const Task& task) {
   return std::ranges::none_of(
@@ -48,10 +45,12 @@ std::string describe(const Task& task) {
 }
 
 /// A batch may have tasks of several iterations, which differ in their labels.
-device::LabelText label_of(const TaskList& batch) {
-  const device::LabelText& first = batch.front().label;
-  const bool alike = std::ranges::all_of(batch, [&](const Task& task) {
-    return !first || task.label == first || (task.label && *task.label == *first);
+template <class Tasks, class Label>
+device::LabelText label_of(const Tasks& batch, const Label& label) {
+  const device::LabelText& first = std::invoke(label, batch.front());
+  const bool alike = std::ranges::all_of(batch, [&](const auto& task) {
+    const device::LabelText& its = std::invoke(label, task);
+    return !first || its == first || (its && *its == *first);
   });
   return alike ? first : std::make_shared<const std::string>(*first + " and others");
 }
@@ -110,6 +109,7 @@ void Dispatcher::note_queued(Task& task) {
   for (const Task::Output& output : task.outputs) {
     output.block->set_home(context_->id());
     output.block->serial = task.serial;
+    output.block->bundle.store(nullptr, std::memory_order_release);
   }
   memory_->expect(tier_, new_bytes(task));
   if (is_impure(task)) ++impure_tasks_;
@@ -134,7 +134,10 @@ void Dispatcher::enqueue(int lane, TaskList& tasks) {
 void Dispatcher::wake() {
   const auto has_work = [](const Lane& lane) { return !lane.paused && !lane.queue.empty(); };
   if (running_ || std::ranges::none_of(lanes_, has_work)) return;
-  context_->thread().post([this] { run(); });
+  context_->thread().post([this] {
+    Lock lock = memory_->lock();
+    take_turn(lock, true);
+  });
   running_ = true;
 }
 
@@ -142,14 +145,28 @@ void Dispatcher::wake_here(Lock& lock) {
   if (std::exchange(running_, true)) return;
   const device::HeapReserve::Access reserve;
   const device::FloatEnvironment::Scope environment(float_environment_);
-  device::isolated([&] {
-    for (int turn = 0; turn < launches_per_turn && impure_tasks_ == 0; ++turn) {
-      if (!advance_any(lock)) break;
-    }
-  });
+  device::isolated([&] { take_turn(lock, false); });
+}
+
+void Dispatcher::take_turn(Lock& lock, bool may_call_program) {
+  bool is_stuck = false;
+  for (int turn = 0; turn < launches_per_turn && !is_stuck; ++turn) {
+    if (!may_call_program && impure_tasks_ > 0) break;
+    is_stuck = !advance_any(lock);
+  }
   running_ = false;
-  wake();
+  if (!is_stuck) wake();
   if (!running_) hooks_.stalled();
+}
+
+bool Dispatcher::ends_with(const device::Event& event) const {
+  for (int i = 0; i < device::lane_count && !launching_; ++i) {
+    if (event.stream != &context_->compute_stream(i)) continue;
+    const Lane& lane = lanes_.at(i);
+    return lane.queue.empty() && !lane.paused && !lane.in_flight.empty() &&
+           lane.in_flight.back().position == event.position;
+  }
+  return false;
 }
 
 bool Dispatcher::active() const { return running_ || std::ranges::any_of(lanes_, &Lane::paused); }
@@ -174,17 +191,6 @@ void Dispatcher::give_up_on_starved() {
                     task.serial, task.sweep};
   }
   wake();
-}
-
-void Dispatcher::run() {
-  Lock lock = memory_->lock();
-  for (int turn = 0; turn < launches_per_turn; ++turn) {
-    if (advance_any(lock)) continue;
-    running_ = false;
-    hooks_.stalled();
-    return;
-  }
-  context_->thread().post([this] { run(); });
 }
 
 bool Dispatcher::is_ready(const Task& task) const {
@@ -306,30 +312,16 @@ void Dispatcher::split_head(Lock& lock, TaskList& queue) {
   if (error) std::rethrow_exception(error);
 }
 
-/// Claims like tasks for the head's launch, and moves them up behind it.
+/// Claims the like tasks behind the head for its launch.
 void Dispatcher::fill_batch(TaskList& queue, std::deque<Claim>& claims) {
-  const Task& head = queue.front();
-  const auto is_small = [&](const Task& task) {
-    return task.in_loop && new_bytes(task) * overtaking_share <= memory_->budget_bytes(tier_);
-  };
-  int patience = is_small(head) ? most_overtaken : 0;
-  auto end = std::next(queue.begin());
-  for (auto next = end; next != queue.end() && claims.size() < head.call.kernel->batch_limit();) {
-    const auto task = next++;
-    if (task->call.kernel != head.call.kernel || task->run || task->updates ||
-        !producers_issued(*task) || is_doomed(*task) ||
-        (task != end && (!is_small(*task) || waits_for_link(*task, memory_->host())))) {
-      if (patience-- == 0) return;
-      continue;
-    }
-    if (claims.emplace_back(*memory_, tier_, *task).reserve(Effort::free_room) != Room::ready) {
-      claims.pop_back();
+  const auto& kernel = queue.front().call.kernel;
+  for (Task& task : queue | std::views::drop(1)) {
+    if (claims.size() >= kernel->batch_limit() || task.call.kernel != kernel || task.run ||
+        task.updates || !producers_issued(task) || is_doomed(task)) {
       return;
     }
-    if (task == end) {
-      end = next;
-    } else {
-      queue.splice(end, queue, task);
+    if (claims.emplace_back(*memory_, tier_, task).reserve(Effort::free_room) != Room::ready) {
+      return claims.pop_back();
     }
   }
 }
@@ -359,9 +351,8 @@ void Dispatcher::start(const TaskList& tasks, device::Stream& stream,
                        std::vector<device::Launch> batch,
                        std::span<device::Nanoseconds* const> times) const {
   const Task& first = tasks.front();
-  const device::LabelText label = label_of(tasks);
   const auto launch = [&](const device::Kernel& kernel, std::vector<device::Launch> jobs,
-                          std::size_t turn) {
+                          const device::LabelText& label, std::size_t turn) {
     if (skips_kernels_) return;
     stream.timed({kernel.name(), 0, jobs.size(), label}, times.empty() ? nullptr : times[turn],
                  [&] {
@@ -373,9 +364,12 @@ void Dispatcher::start(const TaskList& tasks, device::Stream& stream,
                    kernel.launch(stream, std::move(jobs));
                  });
   };
-  if (!first.run) return launch(*first.call.kernel, std::move(batch), 0);
+  if (!first.run)
+    return launch(*first.call.kernel, std::move(batch), label_of(tasks, &Task::label), 0);
   for (std::size_t turn = 0; const Run::Batch& jobs : first.run->batches) {
-    launch(first.run->kernel_of(jobs), bind_batch(first, jobs, batch.front()), turn++);
+    const auto own = label_of(jobs, [&](auto job) -> auto& { return first.run->jobs[job].label; });
+    launch(first.run->kernel_of(jobs), bind_batch(first, jobs, batch.front()),
+           own ? own : first.label, turn++);
   }
 }
 
@@ -404,7 +398,8 @@ void Dispatcher::launch(Lock& lock, int lane_index, std::deque<Claim>& claims) {
     const std::exception_ptr failure = device::failure_in(action);
     if (!error) error = failure;
   };
-  const bool gives_verdict = kernel != nullptr && kernel->gives_verdict();
+  const bool gives_verdict =
+      run != nullptr ? run->verdicts > 0 : kernel != nullptr && kernel->gives_verdict();
   device::Event done;
   launching_ = true;
   lock.unlock();
@@ -447,6 +442,18 @@ TaskList Dispatcher::dequeue(Lane& lane, std::size_t count) {
 }
 
 void Dispatcher::judge(Lock& lock, int lane, TaskList tasks) {
+  if (const Task& task = tasks.front(); task.run) {
+    for (const Run::Job& job : task.run->jobs) {
+      if (!job.verdict) continue;
+      const auto failure =
+          device::failure_in([&] { job.call.kernel->check(verdicts_of(lane)[*job.verdict]); });
+      if (!failure) continue;
+      for (const std::uint32_t value : task.run->operands_of(job).subspan(job.inputs)) {
+        memory_->fail(*task.outputs[task.run->values[value].at].block, failure);
+      }
+    }
+    return retire(lock, std::move(tasks), nullptr);
+  }
   TaskList accepted;
   for (const std::int64_t* verdict = verdicts_of(lane); !tasks.empty(); ++verdict) {
     const auto failure = device::failure_in([&] { tasks.front().call.kernel->check(*verdict); });
@@ -466,7 +473,7 @@ void Dispatcher::retire(Lock& lock, TaskList tasks, const std::exception_ptr& er
       const std::exception_ptr inherited = task.run ? nullptr : inherited_failure(task, output);
       if (inherited || error) {
         memory_->fail(*output.block, inherited ? inherited : error);
-      } else {
+      } else if (output.block->state == Block::State::planned) {
         output.block->state = Block::State::issued;
       }
     }
@@ -493,7 +500,8 @@ void Dispatcher::watch(Lane& lane, device::Event event,
 }
 
 std::int64_t* Dispatcher::verdicts_of(int lane) {
-  constexpr std::size_t lane_bytes = device::Kernel::largest_verdict_batch * sizeof(std::int64_t);
+  static_assert(Run::most_verdicts >= device::Kernel::largest_verdict_batch);
+  constexpr std::size_t lane_bytes = Run::most_verdicts * sizeof(std::int64_t);
   if (verdicts_.data() == nullptr) {
     verdicts_ = device::Storage(context_->host_memory(), device::lane_count * lane_bytes);
   }

@@ -20,8 +20,7 @@ namespace spillway::scheduler {
 ///
 /// Each lane is a queue that feeds one compute stream, in order. The task at its head goes once its
 /// producers are on their streams and its memory is reserved, together with as many like tasks
-/// behind it as its kernel takes in one launch. Small tasks of later iterations of a loop may
-/// overtake others to join it. Calls need the memory's lock.
+/// behind it as its kernel takes in one launch. Calls need the memory's lock.
 class Dispatcher {
  public:
   struct Hooks {
@@ -53,6 +52,8 @@ class Dispatcher {
   [[nodiscard]] bool active() const;
   /// Whether it holds memory that it is about to give back. It then announces progress.
   [[nodiscard]] bool launching() const { return launching_; }
+  /// Whether an event is the last of a lane that has nothing more to do.
+  [[nodiscard]] bool ends_with(const device::Event& event) const;
   /// The serial of its oldest task that found no memory, if there is one.
   [[nodiscard]] std::optional<std::uint64_t> oldest_starved() const;
   /// Fails that task with `OutOfMemory`.
@@ -87,7 +88,8 @@ class Dispatcher {
     device::Nanoseconds time{0};
   };
 
-  void run();
+  /// Some launches, by the thread that has set `running_`. The device's own goes on from there.
+  void take_turn(Lock& lock, bool may_call_program);
   void note_queued(Task& task);
   void note_dequeued(const Task& task);
   [[nodiscard]] bool is_ready(const Task& task) const;

@@ -14,6 +14,7 @@
 #include "device/context.hpp"
 #include "device/sizes.hpp"
 #include "scheduler/progress_bar.hpp"
+#include "scheduler/scheduler.hpp"
 
 namespace spillway::scheduler {
 namespace {
@@ -40,20 +41,22 @@ class LocalDealer final : public Dealer {
 
 class Loop {
  public:
-  Loop(Dealer& dealer, Index begin, const std::function<void(Index)>& body,
-       std::size_t device_count)
-      : dealer_(&dealer), begin_(begin), body_(&body), device_count_(device_count) {}
+  Loop(Dealer& dealer, int workers, Partition::Span all, const std::function<void(Index)>& body,
+       Scheduler& scheduler)
+      : dealer_(&dealer), workers_(workers), all_(all), body_(&body), scheduler_(&scheduler) {}
 
   void work(int worker) {
+    Bundler bundler(*scheduler_, worker, workers_, all_.end - all_.begin);
     std::optional<Index> running;
     try {
       while (const auto span = dealer_->stopped() ? std::nullopt : dealer_->take(worker)) {
         for (Index i = span->begin; i < span->end && !dealer_->stopped(); ++i) {
-          own_home = {static_cast<std::size_t>(i - begin_) % device_count_,
+          own_home = {static_cast<std::size_t>(i - all_.begin) % scheduler_->device_count(),
                       worker % device::lane_count, true};
           running = i;
           (*body_)(i);
           running.reset();
+          bundler.end_iteration();
           dealer_->count_done(1);
         }
       }
@@ -74,9 +77,10 @@ class Loop {
 
  private:
   Dealer* dealer_;
-  Index begin_;
+  int workers_;
+  Partition::Span all_;
   const std::function<void(Index)>* body_;
-  std::size_t device_count_;
+  Scheduler* scheduler_;
   std::mutex mutex_;
   LoopFailure failure_;
 };
@@ -138,9 +142,9 @@ int worker_count(Index begin, Index end, const ParforOptions& options, std::size
       std::min<Index>(options.workers.value_or(static_cast<int>(by_default)), end - begin));
 }
 
-LoopFailure run_workers(Dealer& dealer, int workers, Index begin,
-                        const std::function<void(Index)>& body, std::size_t device_count) {
-  Loop loop(dealer, begin, body, device_count);
+LoopFailure run_workers(Dealer& dealer, int workers, Partition::Span all,
+                        const std::function<void(Index)>& body, Scheduler& scheduler) {
+  Loop loop(dealer, workers, all, body, scheduler);
   {
     std::vector<std::jthread> threads;
     try {
@@ -163,11 +167,11 @@ LoopFailure run_workers(Dealer& dealer, int workers, Index begin,
 }
 
 void run_loop(Index begin, Index end, const std::function<void(Index)>& body,
-              const ParforOptions& options, std::size_t device_count) {
-  const int workers = worker_count(begin, end, options, device_count);
+              const ParforOptions& options, Scheduler& scheduler) {
+  const int workers = worker_count(begin, end, options, scheduler.device_count());
   LocalDealer dealer(Partition(begin, end, workers, options));
   const ProgressBar bar(options.progress, dealer, end - begin);
-  const LoopFailure failure = run_workers(dealer, workers, begin, body, device_count);
+  const LoopFailure failure = run_workers(dealer, workers, {begin, end}, body, scheduler);
   if (failure.error) std::rethrow_exception(failure.error);
 }
 

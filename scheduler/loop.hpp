@@ -11,6 +11,8 @@
 
 namespace spillway::scheduler {
 
+class Scheduler;
+
 /// Where a thread's small matrices live, and which compute stream its tasks use.
 struct Home {
   std::size_t device = 0;
@@ -89,8 +91,8 @@ int worker_count(Index begin, Index end, const ParforOptions& options, std::size
 
 /// Works until the dealer has no more, with the calling thread as one of the workers. Returns the
 /// failure with the lowest index.
-LoopFailure run_workers(Dealer& dealer, int workers, Index begin,
-                        const std::function<void(Index)>& body, std::size_t device_count);
+LoopFailure run_workers(Dealer& dealer, int workers, Partition::Span all,
+                        const std::function<void(Index)>& body, Scheduler& scheduler);
 
 /// @throws ArgumentError if the range is reversed or too long, or an option is out of range.
 void check_loop(Index begin, Index end, const ParforOptions& options);
@@ -98,6 +100,6 @@ void check_loop(Index begin, Index end, const ParforOptions& options);
 /// Runs each index once in this process. After a body throws no more start, and the exception with
 /// the lowest index is rethrown.
 void run_loop(Index begin, Index end, const std::function<void(Index)>& body,
-              const ParforOptions& options, std::size_t device_count);
+              const ParforOptions& options, Scheduler& scheduler);
 
 }  // namespace spillway::scheduler

@@ -26,6 +26,7 @@ std::vector<device::Launch> bind_batch(const Task& task, const Run::Batch& batch
                      : value.lies == Lies::in_output ? whole.outputs[value.at]
                                                      : whole.scratch + value.at);
     }
+    if (job.verdict) launch->verdict = whole.verdict + *job.verdict;
     (launch++)->scratch = whole.scratch + job.scratch_offset;
   }
   return launches;
@@ -55,12 +56,11 @@ TaskList split_run(const Task& whole) {
       }
     }
     task.in_place = job.in_place;
-    task.label = whole.label;
+    task.label = job.label ? job.label : whole.label;
     task.serial = whole.serial + tasks.size() - 1;
     task.generation = whole.generation;
-    task.sweep = whole.sweep;
+    task.sweep = job.sweep != 0 ? job.sweep : whole.sweep;
     task.step = job.step;
-    task.in_loop = whole.in_loop;
   }
   return tasks;
 }

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -16,6 +17,8 @@ struct Task;
 
 /// It names no blocks, so it can be used again.
 struct Run {
+  static constexpr std::size_t most_verdicts = 2048;
+
   /// What would be a block if the jobs were tasks.
   struct Value {
     enum class Lies : std::uint8_t { in_input, in_output, in_scratch };
@@ -30,9 +33,14 @@ struct Run {
     device::Call call;    ///< Without its parameters.
     int parameters = -1;  ///< Among `Task::run_parameters`.
     std::uint32_t first_operand = 0, inputs = 0, outputs = 0;
-    std::size_t scratch_offset = 0;
+    std::size_t scratch_offset = 0;  ///< Each launch uses the same room again.
     bool in_place = false;
     std::uint64_t step = 0;
+    // Unset if they are the run's own.
+    std::uint64_t sweep = 0;
+    device::LabelText label{};
+    /// Its place among the run's, if it gives one. No other job then reads its outputs.
+    std::optional<std::uint32_t> verdict{};
   };
   /// Jobs for one launch.
   using Batch = std::vector<std::uint32_t>;
@@ -50,6 +58,7 @@ struct Run {
   std::vector<Job> jobs;       ///< In the order that they would have as tasks.
   std::vector<Batch> batches;  ///< In the order of their launches.
   std::size_t scratch_bytes = 0;
+  std::uint32_t verdicts = 0;
   std::size_t written_bytes = 0;  ///< As the jobs would count them.
 };
 

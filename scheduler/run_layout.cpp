@@ -46,18 +46,22 @@ class RunWriter {
   explicit RunWriter(const RunContext& context) : context_(&context) {}
 
   Task write(std::span<const Task* const> tasks) {
+    run_.jobs.reserve(tasks.size());
+    values_.reserve(2 * tasks.size());
     for (const Task* task : tasks) add_job(*task);
     share_buffers();
     for (std::uint32_t first = 0, end = 0; first < run_.jobs.size(); first = end) {
-      std::size_t size_bytes = temporary_bytes(end++);
-      while (end < run_.jobs.size() &&
-             (size_bytes += temporary_bytes(end)) <= context_->temporary_bytes) {
+      const auto bytes_of = [&](std::uint32_t job) {
+        return device::aligned(tasks[job]->batched_scratch_bytes()) + temporary_bytes(job);
+      };
+      std::size_t size_bytes = bytes_of(end++);
+      while (end < run_.jobs.size() && (size_bytes += bytes_of(end)) <= context_->temporary_bytes) {
         ++end;
       }
       place_temporaries(first, end);
       add_batches(first, end);
     }
-    run_.scratch_bytes = room_.size_bytes();
+    for (const Run::Batch& batch : run_.batches) equip(batch);
     whole_.call = {run_.jobs.front().call.kernel, nullptr, run_.scratch_bytes};
     whole_.run = std::make_shared<const Run>(std::move(run_));
     return std::move(whole_);
@@ -76,7 +80,8 @@ class RunWriter {
     Run::Job& job = run_.jobs.emplace_back(Run::Job{
         task.call, context_->parameters_of(task), static_cast<std::uint32_t>(run_.operands.size()),
         static_cast<std::uint32_t>(task.inputs.size()),
-        static_cast<std::uint32_t>(task.outputs.size()), 0, task.in_place, task.step});
+        static_cast<std::uint32_t>(task.outputs.size()), 0, task.in_place, task.step, task.sweep,
+        task.label});
     job.call.parameters = nullptr;
     for (const BlockPtr& input : task.inputs) {
       if (!values_.contains(input.get())) {
@@ -124,7 +129,7 @@ class RunWriter {
   }
 
   [[nodiscard]] std::size_t temporary_bytes(std::uint32_t job) const {
-    std::size_t total = device::aligned(run_.jobs[job].call.scratch_bytes);
+    std::size_t total = 0;
     for_each_new_temporary(run_.jobs[job], [&](std::uint32_t value) {
       total += device::aligned(run_.values[value].size_bytes);
     });
@@ -133,21 +138,17 @@ class RunWriter {
 
   /// Those jobs are launched in another order, so none of them may reuse another's room.
   void place_temporaries(std::uint32_t first, std::uint32_t end) {
-    const auto take = [&](std::size_t size_bytes, std::uint32_t last_job) {
-      size_bytes = device::aligned(size_bytes);
-      const std::size_t offset = room_.take(size_bytes);
-      taken_.emplace(last_job, std::pair(offset, size_bytes));
-      return offset;
-    };
     for (std::uint32_t index = first; index < end; ++index) {
-      Run::Job& job = run_.jobs[index];
-      if (job.call.scratch_bytes > 0) job.scratch_offset = take(job.call.scratch_bytes, index);
+      const Run::Job& job = run_.jobs[index];
       if (job.in_place) {
         const auto operands = run_.operands_of(job);
         run_.values[operands[job.inputs]].at = run_.values[operands[job.inputs - 1]].at;
       }
       for_each_new_temporary(job, [&](std::uint32_t value) {
-        run_.values[value].at = take(run_.values[value].size_bytes, lives_[value].last_job);
+        const std::size_t size_bytes = device::aligned(run_.values[value].size_bytes);
+        run_.values[value].at = room_.take(size_bytes);
+        if (end == run_.jobs.size()) return;
+        taken_.emplace(lives_[value].last_job, std::pair(run_.values[value].at, size_bytes));
       });
     }
     for (; !taken_.empty() && taken_.begin()->first < end; taken_.erase(taken_.begin())) {
@@ -176,6 +177,18 @@ class RunWriter {
       (open != batches.end() ? *open : batches.emplace_back()).push_back(index);
     }
     for (auto& batches : by_depth) std::ranges::move(batches, std::back_inserter(run_.batches));
+  }
+
+  /// Gives the jobs of one launch their scratch, after all temporaries, and their verdicts.
+  void equip(const Run::Batch& batch) {
+    const bool gives_verdict = run_.kernel_of(batch).gives_verdict();
+    std::size_t end = room_.size_bytes();
+    for (const std::uint32_t index : batch) {
+      Run::Job& job = run_.jobs[index];
+      job.scratch_offset = std::exchange(end, end + device::aligned(job.call.scratch_bytes));
+      if (gives_verdict) job.verdict = run_.verdicts++;
+    }
+    run_.scratch_bytes = std::max(run_.scratch_bytes, end);
   }
 
   const RunContext* context_;

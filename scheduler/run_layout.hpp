@@ -18,7 +18,8 @@ struct RunContext {
 };
 
 /// One task that does the work of several of one device, each after the producers of its inputs.
-/// None may be an update, or take over the buffer of a block from outside.
+/// None may be an update, or take over the buffer of a block from outside, or read the
+/// output of one that gives a verdict.
 [[nodiscard]] Task make_run(std::span<const Task* const> tasks, const RunContext& context);
 
 }  // namespace spillway::scheduler

@@ -43,6 +43,7 @@ Scheduler::Scheduler(device::ContextPool& pool, const MemorySettings& settings)
   for (const auto& context : contexts_) {
     dispatchers_.emplace_back(*context, memory_, settings, hooks);
   }
+  for (int i = 0; Bundle & bundle : bundles_) bundle.lane = i++ % device::lane_count;
 }
 
 Scheduler::~Scheduler() {
@@ -70,13 +71,13 @@ void Scheduler::stop() {
 
 Scheduler::Planning::Planning(Scheduler& scheduler) : scheduler_(&scheduler) {
   device::HeapReserve::admit_work();
-  const Lock lock = scheduler_->memory_.lock();
   ++scheduler_->planners_;
 }
 
 Scheduler::Planning::~Planning() {
-  const Lock lock = scheduler_->memory_.lock();
   --scheduler_->planners_;
+  if (!scheduler_->is_starved_) return;
+  const Lock lock = scheduler_->memory_.lock();
   scheduler_->wake_dispatchers();
   scheduler_->check_for_starvation();
 }
@@ -109,22 +110,24 @@ void Scheduler::await_window(Lock& lock) {
   --blocked_submitters_;
 }
 
-device::DeviceId Scheduler::enqueue_first(TaskList& tasks) {
-  const Home home = current_home();
+std::size_t Scheduler::device_of(const Task& task) const {
+  const Block* leader = task.leader();
+  return leader != nullptr ? to_index(leader->home)
+                           : task.shard.value_or(current_home().device) % device_count();
+}
+
+device::DeviceId Scheduler::enqueue_first(TaskList& tasks, int lane) {
   Task& task = tasks.front();
   const std::size_t weight = task.weight();
   task.serial = serials_ + 1;
   serials_ += weight;
   task.generation = generation_;
-  task.in_loop = home.in_loop;
-  const Block* leader = task.leader();
-  const std::size_t device = leader != nullptr ? to_index(leader->home)
-                                               : task.shard.value_or(home.device) % device_count();
+  const std::size_t device = device_of(task);
   const bool aside = task.alternates_streams && task.shard.value_or(0) / device_count() % 2 == 1;
   // A task that was counted and not queued would be waited for without end.
   std::size_t& of_generation = queued_by_generation_[generation_];
   try {
-    dispatchers_[device].enqueue((home.lane + (aside ? 1 : 0)) % device::lane_count, tasks);
+    dispatchers_[device].enqueue((lane + (aside ? 1 : 0)) % device::lane_count, tasks);
   } catch (...) {
     if (of_generation == 0) queued_by_generation_.erase(generation_);
     throw;
@@ -150,6 +153,16 @@ bool Scheduler::dispatches_on_callers_thread() const {
 
 void Scheduler::submit_here(TaskList tasks) {
   if (tasks.empty()) return;
+  const Bundler* bundler = Bundler::current(*this);
+  Bundle* bundle = bundler != nullptr && bundler->may_keep(tasks) ? &bundler->bundle() : nullptr;
+  send_producers(tasks, bundle);
+  if (bundle != nullptr) {
+    if (queued_ >= window_tasks) {
+      Lock lock = memory_.lock();
+      await_window(lock);
+    }
+    return keep(*bundle, std::move(tasks));
+  }
   Lock lock = memory_.lock();
   await_window(lock);
   while (!tasks.empty()) enqueue_first(tasks);
@@ -183,7 +196,7 @@ void Scheduler::pass_on(TaskList tasks) {
   if (const device::LabelText& label = device::current_label()) {
     for (Task& task : tasks) task.label = label;
   }
-  if (Admission::Seat::current(*this) != nullptr) {
+  if (Bundler* bundler = Bundler::current(*this); bundler != nullptr && !bundler->charge(tasks)) {
     std::vector<Block*> made;
     for (const Task& task : tasks) {
       for (const Task::Output& output : task.outputs) made.push_back(output.block.get());
@@ -262,21 +275,34 @@ void Scheduler::note_retired(std::uint64_t generation, std::size_t count) {
 
 // While anything at all is moving, blocks may yet die. Once nothing is, waiting would be a hang.
 void Scheduler::check_for_starvation() {
-  if (std::ranges::any_of(dispatchers_, &Dispatcher::active)) return;
-  if (closing_) memory_.announce_progress();
-  if (memory_.busy() || planners_ > blocked_submitters_) return;
-  const auto motion = partners_ != nullptr ? partners_->motion() : Partners::Motion::none;
-  if (motion == Partners::Motion::starved) partners_->give_up();
-  if (motion != Partners::Motion::none) return;
   Dispatcher* oldest = nullptr;
   for (Dispatcher& dispatcher : dispatchers_) {
     const auto serial = dispatcher.oldest_starved();
     if (serial && (oldest == nullptr || serial < oldest->oldest_starved())) oldest = &dispatcher;
   }
-  if (oldest != nullptr) oldest->give_up_on_starved();
+  const auto motion = partners_ != nullptr ? partners_->motion() : Partners::Motion::none;
+  // Before the planners are counted, so that one of the two sees the other.
+  is_starved_ = oldest != nullptr || motion == Partners::Motion::starved;
+  if (std::ranges::any_of(dispatchers_, &Dispatcher::active)) return;
+  if (closing_) memory_.announce_progress();
+  if (!is_starved_ || memory_.busy() || planners_ > blocked_submitters_) return;
+  if (filled_bundles_ > 0) {  // Their tasks may hold the last references to some blocks.
+    contexts_.front()->thread().post([this] {
+      Lock lock = memory_.lock();
+      send_all(lock);
+      memory_.end_activity();
+      check_for_starvation();
+    });
+    memory_.begin_activity();
+  } else if (motion == Partners::Motion::starved) {
+    partners_->give_up();
+  } else if (motion == Partners::Motion::none) {
+    oldest->give_up_on_starved();
+  }
 }
 
 void Scheduler::await_queued_tasks(Lock& lock) {
+  send_all(lock);
   const std::uint64_t mine = generation_++;
   while (!queued_by_generation_.empty() && queued_by_generation_.begin()->first <= mine) {
     memory_.await_progress(lock);

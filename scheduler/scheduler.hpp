@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <deque>
 #include <functional>
 #include <map>
@@ -7,8 +9,10 @@
 #include <vector>
 
 #include "device/context_pool.hpp"
+#include "scheduler/bundler.hpp"
 #include "scheduler/counters.hpp"
 #include "scheduler/dispatcher.hpp"
+#include "scheduler/loop.hpp"
 #include "scheduler/memory/memory.hpp"
 #include "scheduler/partners.hpp"
 #include "scheduler/task.hpp"
@@ -79,7 +83,7 @@ class Scheduler {
   /// Abandons the queued tasks, and forgets the partners.
   void stop();
 
-  [[nodiscard]] std::size_t device_count() const { return dispatchers_.size(); }
+  [[nodiscard]] std::size_t device_count() const { return contexts_.size(); }
   /// Null unless the devices are traced.
   [[nodiscard]] device::Timeline* timeline() const { return contexts_.front()->timeline(); }
   /// The budgets of all devices.
@@ -92,7 +96,8 @@ class Scheduler {
     return device::make_process_owned<Block>(memory_, size_bytes, sharded);
   }
 
-  /// Queues tasks, each after the producers of its inputs. Waits only if the window is full.
+  /// Queues tasks, each after the producers of its inputs, or keeps them in a worker's bundle.
+  /// Waits only if the window is full.
   void submit(TaskList tasks);
   /// The same for tasks that run on this rank, and read only its blocks.
   void submit_here(TaskList tasks);
@@ -154,6 +159,7 @@ class Scheduler {
   // They queue work beside the tasks, under the same lock.
   friend class Exchange;
   friend class SharedBlocks;
+  friend class Bundler;
   friend class Rehearsal;  // It looks where blocks are.
 
   using Lock = Memory::Lock;
@@ -163,8 +169,9 @@ class Scheduler {
   void admit(const std::vector<Block*>& blocks, bool planning);
   Copy& bring(Lock& lock, const char* what, Block& block, TierId device);
   void await_window(Lock& lock);
+  [[nodiscard]] std::size_t device_of(const Task& task) const;
   /// Moves the first of `tasks` to its device's queue.
-  device::DeviceId enqueue_first(TaskList& tasks);
+  device::DeviceId enqueue_first(TaskList& tasks, int lane = current_home().lane);
   [[nodiscard]] bool dispatches_on_callers_thread() const;
   void wake_dispatchers();
   void complete_planned_uses();
@@ -181,6 +188,12 @@ class Scheduler {
   void note_retired(std::uint64_t generation, std::size_t count);
   void check_for_starvation();
 
+  // bundles.cpp. None of them waits for anything but locks, and only the last is given one.
+  void keep(Bundle& bundle, TaskList tasks);
+  void send(Bundle& bundle);
+  void send_producers(const TaskList& tasks, const Bundle* except);
+  void send_all(Lock& lock);
+
   std::vector<device::ContextPool::Lease> contexts_;
   Memory memory_;
   std::deque<Dispatcher> dispatchers_;
@@ -189,11 +202,15 @@ class Scheduler {
   std::atomic<std::uint64_t> sweeps_{0};
   std::uint64_t generation_ = 0;
   std::map<std::uint64_t, std::size_t> queued_by_generation_;
-  std::size_t queued_ = 0;
-  int planners_ = 0;
+  // These four are also used without the lock.
+  std::atomic<std::size_t> queued_{0};
+  std::atomic<int> filled_bundles_{0};
+  std::atomic<int> planners_{0};
+  std::atomic<bool> is_starved_{false};  ///< When the work last came to a halt.
   int handovers_ = 0;
   int blocked_submitters_ = 0;
   bool closing_ = false;
+  std::array<Bundle, 8 * std::size_t{device::lane_count}> bundles_;  ///< Workers take them in turn.
 };
 
 }  // namespace spillway::scheduler

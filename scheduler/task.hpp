@@ -73,6 +73,11 @@ struct Task {
   /// The tasks that it stands for. It takes as many serial numbers and places in the window.
   [[nodiscard]] std::size_t weight() const { return run ? run->jobs.size() : 1; }
 
+  /// Its scratch, if that must lie beside the scratch of like tasks in one launch.
+  [[nodiscard]] std::size_t batched_scratch_bytes() const {
+    return call.kernel && call.kernel->batch_limit() > 1 ? call.scratch_bytes : 0;
+  }
+
   // The scheduler's own.
   device::LabelText label;
   std::uint64_t serial = 0;
@@ -85,7 +90,6 @@ struct Task {
   bool reads_replicas = false;
   bool needs_compaction = false;
   bool has_starved = false;  ///< It once found no room, with none on its way.
-  bool in_loop = false;  ///< Other iterations probably have tasks like it, further down the queue.
 };
 
 using TaskList = std::list<Task>;

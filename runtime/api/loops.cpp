@@ -48,7 +48,7 @@ bool run_loop(const runtime::EnginePtr& engine, Index begin, Index end,
     runtime::settle_reachable(iteration.pending());
   };
   if (cluster == nullptr) {
-    scheduler::run_loop(begin, end, run_privately, options, engine->pool().size());
+    scheduler::run_loop(begin, end, run_privately, options, engine->scheduler());
   } else {
     const auto put = [&](device::Packer& to) {
       loop.put(to);

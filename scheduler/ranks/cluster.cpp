@@ -164,7 +164,7 @@ void Cluster::run_loop(Index begin, Index end, const std::function<void(Index)>&
     }
     loop_.start(counts);
     const ProgressBar bar(options.progress && rank() == 0, loop_, end - begin);
-    finish_loop(run_workers(loop_, workers, begin, body, scheduler_->device_count()), results);
+    finish_loop(run_workers(loop_, workers, {begin, end}, body, *scheduler_), results);
   } catch (...) {
     blocks_.stop_fetching();
     blocks_.close();
