@@ -154,15 +154,16 @@ bool Scheduler::dispatches_on_callers_thread() const {
 void Scheduler::submit_here(TaskList tasks) {
   if (tasks.empty()) return;
   const Bundler* bundler = Bundler::current(*this);
-  Bundle* bundle = bundler != nullptr && bundler->may_keep(tasks) ? &bundler->bundle() : nullptr;
+  Bundle* bundle = bundler != nullptr ? &bundler->bundle() : nullptr;
   send_producers(tasks, bundle);
-  if (bundle != nullptr) {
+  if (bundler != nullptr && bundler->may_keep(tasks)) {
     if (queued_ >= window_tasks) {
       Lock lock = memory_.lock();
       await_window(lock);
     }
     return keep(*bundle, std::move(tasks));
   }
+  if (bundle != nullptr) send(*bundle);
   Lock lock = memory_.lock();
   await_window(lock);
   while (!tasks.empty()) enqueue_first(tasks);

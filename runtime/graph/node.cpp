@@ -48,6 +48,7 @@ bool Node::frozen() const {
 }
 
 Node::State Node::state() const {
+  if (is_final()) return {.blocks = state_.blocks};  // It never changes again.
   const std::lock_guard lock(mutex_);
   return state_;
 }
@@ -63,7 +64,7 @@ void Node::settle(State next) {
   State old = std::move(next);  // Released after the lock.
   runtime::BlocksPtr unwanted;
   const std::lock_guard lock(mutex_);
-  if (state_.is_settled() && !old.is_final()) return;
+  if (is_final() || (state_.is_settled() && !old.is_final())) return;
   if (state_.blocks) unwanted = std::exchange(old.blocks, state_.blocks);
   change_to(old);
   depth_ = 0;
@@ -81,7 +82,7 @@ void Node::give_up_blocks(std::shared_ptr<const runtime::Recipe> recipe) {
 void Node::forget_inputs() {
   State none;
   const std::lock_guard lock(mutex_);
-  change_to(none);
+  if (!is_final()) change_to(none);
 }
 
 void Node::refresh_bounds() {

@@ -159,17 +159,19 @@ TEST_P(Bundles, WaitingIncludesWhatIsKeptBack) {
 
 TEST_P(Bundles, NothingIsRefusedMemoryThatAKeptTaskWouldFree) {
   constexpr std::size_t most_of_a_device = budget_bytes / 4 * 3;
-  std::vector<BlockPtr> large(GetParam());
-  for (std::size_t device = 0; device < large.size(); ++device) {
-    large[device] = add(plain, 1, {}, device, most_of_a_device);
-  }
+  BlockPtr large = add(plain, 1, {}, 0, most_of_a_device);
+  std::promise<void> kept;
+  std::promise<void> taken;
   loop([&](Index i) {
-    if (i != 0) return;
-    for (std::size_t device = 0; device < large.size(); ++device) {
-      results[device] = add(plain, 1, {std::move(large[device])}, device);
+    if (i == 0) {
+      results[0] = add(plain, 1, {std::move(large)}, 0);
+      kept.set_value();
+      taken.get_future().wait();
+    } else if (i == count / 2) {
+      kept.get_future().wait();
+      EXPECT_EQ(scheduler.outcome(*add(plain, 3, {}, 0, most_of_a_device)), nullptr);
+      taken.set_value();
     }
-    const auto take_room = [&] { return read(add(plain, 3, {}, 0, most_of_a_device)); };
-    EXPECT_EQ(std::async(std::launch::async, take_room).get(), 3);
   });
   EXPECT_EQ(read(results[0]), 2);
 }
