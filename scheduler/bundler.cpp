@@ -27,6 +27,7 @@ Bundler::Bundler(Scheduler& scheduler, int worker, int workers, Index iterations
       bundle_(&scheduler.bundles_.at(worker % scheduler.bundles_.size())),
       most_iterations_(std::min(iterations / workers / fewest_bundles,
                                 bundled_iterations * std::ssize(scheduler.contexts_))),
+      iterations_(most_iterations_ * (workers - 1 - worker) / workers),
       most_bytes_(std::min(scheduler.device_bytes() / bundled_share / workers,
                            bundled_bytes * scheduler.device_count())) {
   own_bundler = this;
@@ -35,6 +36,8 @@ Bundler::Bundler(Scheduler& scheduler, int worker, int workers, Index iterations
 Bundler::~Bundler() {
   own_bundler = nullptr;
   send();
+  const std::lock_guard lock(bundle_->mutex);
+  bundle_->runs.clear();
 }
 
 Bundler* Bundler::current(const Scheduler& scheduler) {

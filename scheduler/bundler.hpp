@@ -3,8 +3,10 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <mutex>
 #include <spillway/types.hpp>
+#include <vector>
 
 #include "scheduler/task.hpp"
 
@@ -18,6 +20,9 @@ struct alignas(64) Bundle {
   std::mutex mutex;
   TaskList tasks;
   int lane = 0;
+  /// Runs that may still be queued. Freeing their many parts costs far less on the thread that
+  /// allocated them.
+  std::vector<std::shared_ptr<const Run>> runs;
 };
 
 /// Decides what one worker keeps back, and for how long. It is its thread's while it lives.
@@ -46,7 +51,8 @@ class Bundler {
 
   Scheduler* scheduler_;
   Bundle* bundle_;
-  Index most_iterations_, iterations_ = 0;
+  Index most_iterations_;
+  Index iterations_;  ///< It starts at another count for each worker, so that they send in turn.
   std::size_t most_bytes_;
   std::size_t own_bytes_ = 0, earlier_bytes_ = 0;  ///< Of this iteration, and those in the bundle.
 };

@@ -141,12 +141,17 @@ void Scheduler::send(Bundle& bundle) {
   if (bundle.tasks.empty()) return;
   try {
     Phases(bundle.tasks).join();
+    for (const Task& task : bundle.tasks) {
+      if (task.run) bundle.runs.push_back(task.run);
+    }
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): they go one by one
   }
-  const Lock lock = memory_.lock();
+  Lock lock = memory_.lock();
   while (!bundle.tasks.empty()) enqueue_first(bundle.tasks, bundle.lane);
   --filled_bundles_;
   wake_dispatchers();
+  lock.unlock();
+  std::erase_if(bundle.runs, [](const auto& run) { return run.use_count() == 1; });
 }
 
 void Scheduler::send_producers(const TaskList& tasks, const Bundle* except) {

@@ -4,12 +4,12 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <exception>
 #include <mutex>
 #include <spillway/errors.hpp>
 #include <thread>
-#include <vector>
 
 #include "device/context.hpp"
 #include "device/sizes.hpp"
@@ -45,6 +45,30 @@ class Loop {
        Scheduler& scheduler)
       : dealer_(&dealer), workers_(workers), all_(all), body_(&body), scheduler_(&scheduler) {}
 
+  /// Each worker starts two more, since that takes as long as several small iterations.
+  void start(int worker) {
+    std::array<std::jthread, 2> threads;
+    try {
+      for (int next = 2 * worker + 1; next <= 2 * worker + 2 && next < workers_; ++next) {
+        threads.at(next % 2) = std::jthread([this, next] {
+          pthread_setname_np(pthread_self(), "spillway-parfor");
+          start(next);
+        });
+      }
+    } catch (const std::system_error& error) {
+      const device::HeapReserve::Access reserve;
+      const OutOfMemory cause{
+          fmt::format("parfor: cannot start {} workers: {}", workers_, error.what())};
+      fail({std::make_exception_ptr(cause), std::nullopt});
+    } catch (const std::bad_alloc&) {
+      fail({std::current_exception(), std::nullopt});
+    }
+    work(worker);
+  }
+
+  [[nodiscard]] const LoopFailure& failure() const { return failure_; }
+
+ private:
   void work(int worker) {
     Bundler bundler(*scheduler_, worker, workers_, all_.end - all_.begin);
     std::optional<Index> running;
@@ -73,9 +97,6 @@ class Loop {
     if (!failure_.error || earlier) failure_ = failure;
   }
 
-  [[nodiscard]] const LoopFailure& failure() const { return failure_; }
-
- private:
   Dealer* dealer_;
   int workers_;
   Partition::Span all_;
@@ -145,24 +166,7 @@ int worker_count(Index begin, Index end, const ParforOptions& options, std::size
 LoopFailure run_workers(Dealer& dealer, int workers, Partition::Span all,
                         const std::function<void(Index)>& body, Scheduler& scheduler) {
   Loop loop(dealer, workers, all, body, scheduler);
-  {
-    std::vector<std::jthread> threads;
-    try {
-      for (int worker = 1; worker < workers; ++worker) {
-        threads.emplace_back([&loop, worker] {
-          pthread_setname_np(pthread_self(), "spillway-parfor");
-          loop.work(worker);
-        });
-      }
-    } catch (const std::system_error& error) {
-      const OutOfMemory cause{
-          fmt::format("parfor: cannot start {} workers: {}", workers, error.what())};
-      loop.fail({std::make_exception_ptr(cause), std::nullopt});
-    } catch (const std::bad_alloc&) {
-      loop.fail({std::current_exception(), std::nullopt});
-    }
-    loop.work(0);
-  }
+  loop.start(0);
   return loop.failure();
 }
 

@@ -14,6 +14,8 @@ std::vector<device::Launch> bind_batch(const Task& task, const Run::Batch& batch
   const auto owner =
       std::make_shared<const std::pair<decltype(task.run), decltype(task.run_parameters)>>(
           task.run, task.run_parameters);
+  // Another core has written them.
+  for (const std::uint32_t index : batch) __builtin_prefetch(run.jobs[index].call.arguments.get());
   std::vector<device::Launch> launches(batch.size());
   for (auto launch = launches.begin(); const std::uint32_t index : batch) {
     const Run::Job& job = run.jobs[index];
