@@ -8,6 +8,7 @@
 #include <spillway/types.hpp>
 #include <vector>
 
+#include "scheduler/memory/memory.hpp"
 #include "scheduler/task.hpp"
 
 namespace spillway::scheduler {
@@ -16,7 +17,7 @@ class Scheduler;
 
 /// Tasks that are kept back, each after the producers of its inputs, and none of those in another
 /// bundle. Whoever needs one of their blocks sends them all. Its mutex comes before the memory's.
-struct alignas(64) Bundle {
+struct alignas(cache_line_bytes) Bundle {
   std::mutex mutex;
   TaskList tasks;
   int lane = 0;

@@ -283,10 +283,11 @@ void Scheduler::check_for_starvation() {
   }
   const auto motion = partners_ != nullptr ? partners_->motion() : Partners::Motion::none;
   // Before the planners are counted, so that one of the two sees the other.
-  is_starved_ = oldest != nullptr || motion == Partners::Motion::starved;
+  const bool is_starved = oldest != nullptr || motion == Partners::Motion::starved;
+  if (is_starved_ != is_starved) is_starved_ = is_starved;
   if (std::ranges::any_of(dispatchers_, &Dispatcher::active)) return;
   if (closing_) memory_.announce_progress();
-  if (!is_starved_ || memory_.busy() || planners_ > blocked_submitters_) return;
+  if (!is_starved || memory_.busy() || planners_ > blocked_submitters_) return;
   if (filled_bundles_ > 0) {  // Their tasks may hold the last references to some blocks.
     contexts_.front()->thread().post([this] {
       Lock lock = memory_.lock();

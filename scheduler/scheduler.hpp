@@ -198,15 +198,15 @@ class Scheduler {
   Memory memory_;
   std::deque<Dispatcher> dispatchers_;
   Partners* partners_ = nullptr;
-  std::uint64_t serials_ = 0;
-  std::atomic<std::uint64_t> sweeps_{0};
+  std::atomic<bool> is_starved_{false};  ///< When the work last came to a halt.
+  // Planners write these without the lock.
+  alignas(cache_line_bytes) std::atomic<std::uint64_t> sweeps_{0};
+  std::atomic<int> planners_{0};
+  alignas(cache_line_bytes) std::uint64_t serials_ = 0;
   std::uint64_t generation_ = 0;
   std::map<std::uint64_t, std::size_t> queued_by_generation_;
-  // These four are also used without the lock.
   std::atomic<std::size_t> queued_{0};
   std::atomic<int> filled_bundles_{0};
-  std::atomic<int> planners_{0};
-  std::atomic<bool> is_starved_{false};  ///< When the work last came to a halt.
   int handovers_ = 0;
   int blocked_submitters_ = 0;
   bool closing_ = false;

@@ -86,10 +86,11 @@ class Engine {
   std::unique_ptr<device::PeerCopier> copier_;
   scheduler::Scheduler scheduler_;
   std::unique_ptr<scheduler::Cluster> cluster_;
-  std::atomic<std::size_t> stored_bytes_{0};
   runtime::Extensions extensions_;
   Farewell farewell_;
   device::ExitHook exit_hook_;
+  /// Apart from all that threads only read.
+  alignas(scheduler::cache_line_bytes) std::atomic<std::size_t> stored_bytes_{0};
 };
 
 }  // namespace spillway::detail

@@ -30,6 +30,8 @@
 
 namespace spillway::scheduler {
 
+inline constexpr std::size_t cache_line_bytes = 64;
+
 struct MemorySettings {
   std::size_t device_bytes = 0;  ///< For each device.
   std::size_t host_bytes = 0;
@@ -282,9 +284,10 @@ class Memory {
               std::function<void(std::exception_ptr)> finish);
 
   device::ProcessMark process_;
-  device::HeapReserve::Mutex mutex_;
+  // Threads spin on these two, which must not slow the use of anything else.
+  alignas(cache_line_bytes) device::HeapReserve::Mutex mutex_;
+  alignas(cache_line_bytes) std::atomic<std::uint64_t> announcements_{0};
   std::condition_variable progressed_;
-  std::atomic<std::uint64_t> announcements_{0};
   bool has_spinner_ = false;
   std::function<void()> on_progress_, before_eviction_;
   std::vector<device::DeviceContext*> devices_;
