@@ -93,9 +93,7 @@ void Scheduler::read(Block& block, std::size_t offset, std::size_t size_bytes,
   Lock lock = memory_.lock();
   await_issue(lock, block);
   if (block.error) std::rethrow_exception(block.error);
-  memory_.read(lock, block, offset, size_bytes, reader, [this](TierId device, const auto& event) {
-    return dispatchers_[device].ends_with(event);
-  });
+  memory_.read(lock, block, offset, size_bytes, reader);
 }
 
 void Scheduler::prefetch(const std::vector<BlockPtr>& blocks) {

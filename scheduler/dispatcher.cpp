@@ -21,6 +21,7 @@ constexpr std::size_t most_in_flight = 128;
 /// Launches before the thread is offered to other callers.
 constexpr int launches_per_turn = 16;
 constexpr int disk_prefetch_tasks = 8;
+constexpr std::size_t most_spent_tasks = 256;
 
 bool producers_issued(const Task& task) {
   return std::ranges::none_of(
@@ -159,16 +160,6 @@ void Dispatcher::take_turn(Lock& lock, bool may_call_program) {
   if (!running_) hooks_.stalled();
 }
 
-bool Dispatcher::ends_with(const device::Event& event) const {
-  for (int i = 0; i < device::lane_count && !launching_; ++i) {
-    if (event.stream != &context_->compute_stream(i)) continue;
-    const Lane& lane = lanes_.at(i);
-    return lane.queue.empty() && !lane.paused && !lane.in_flight.empty() &&
-           lane.in_flight.back().position == event.position;
-  }
-  return false;
-}
-
 bool Dispatcher::active() const { return running_ || std::ranges::any_of(lanes_, &Lane::paused); }
 
 std::optional<std::uint64_t> Dispatcher::oldest_starved() const {
@@ -199,15 +190,18 @@ bool Dispatcher::is_ready(const Task& task) const {
 }
 
 bool Dispatcher::advance_any(Lock& lock) {
-  std::map<std::uint64_t, int> oldest_first;
+  std::array<std::pair<std::uint64_t, int>, device::lane_count> ready;
+  auto* end = ready.data();
   for (int i = 0; i < device::lane_count; ++i) {
     Lane& lane = lanes_.at(i);
     lane.starved = false;
     if (lane.paused || lane.queue.empty() || !is_ready(lane.queue.front())) continue;
     // An older task that looks for room in vain would evict what has just been loaded.
-    oldest_first.emplace(std::exchange(lane.loading, false) ? 0 : lane.queue.front().serial, i);
+    *end++ = {std::exchange(lane.loading, false) ? 0 : lane.queue.front().serial, i};
   }
-  for (const auto& [serial, i] : oldest_first) {
+  while (end != ready.data()) {
+    auto* const oldest = std::min_element(ready.data(), end);
+    const int i = std::exchange(*oldest, *--end).second;
     const Room room = advance(lock, i);
     if (room == Room::ready) return true;
     // Nothing overtakes a task whose memory is on its way. One that found none at all must let
@@ -466,9 +460,7 @@ void Dispatcher::judge(Lock& lock, int lane, TaskList tasks) {
 }
 
 void Dispatcher::retire(Lock& lock, TaskList tasks, const std::exception_ptr& error) {
-  std::map<std::uint64_t, std::size_t> generations;
   for (const Task& task : tasks) {
-    generations[task.generation] += task.weight();
     for (const Task::Output& output : task.outputs) {
       const std::exception_ptr inherited = task.run ? nullptr : inherited_failure(task, output);
       if (inherited || error) {
@@ -480,9 +472,16 @@ void Dispatcher::retire(Lock& lock, TaskList tasks, const std::exception_ptr& er
     memory_->forget_unshared(task.inputs);
   }
   lock.unlock();
-  tasks.clear();
+  const std::size_t weight = tasks.empty() ? 0 : tasks.front().weight();  // A run is alone.
+  for (Task& task : tasks) {
+    task.inputs.clear();
+    task.outputs.clear();
+    task.run = nullptr;
+    if (is_impure(task)) task.call = {};
+  }
   lock = memory_->lock();
-  for (const auto& [generation, count] : generations) hooks_.retired(generation, count);
+  for (const Task& task : tasks) hooks_.retired(task.generation, weight);
+  if (spent_.size() < most_spent_tasks) spent_.splice(spent_.end(), tasks);
   memory_->announce_progress();
 }
 

@@ -45,6 +45,9 @@ class Dispatcher {
   /// While there is room, nobody asks when blocks are next used, and runs do not say. This makes up
   /// for that.
   void note_uses_of_runs();
+  /// Appends retired tasks, which are best freed by the thread that makes new ones: memory that
+  /// is freed on another is slow to use again.
+  void give_spent(TaskList& tasks) { tasks.splice(tasks.end(), spent_); }
   /// From now on, tasks fail instead of running.
   void cancel() { cancelled_ = true; }
 
@@ -52,8 +55,6 @@ class Dispatcher {
   [[nodiscard]] bool active() const;
   /// Whether it holds memory that it is about to give back. It then announces progress.
   [[nodiscard]] bool launching() const { return launching_; }
-  /// Whether an event is the last of a lane that has nothing more to do.
-  [[nodiscard]] bool ends_with(const device::Event& event) const;
   /// The serial of its oldest task that found no memory, if there is one.
   [[nodiscard]] std::optional<std::uint64_t> oldest_starved() const;
   /// Fails that task with `OutOfMemory`.
@@ -121,6 +122,7 @@ class Dispatcher {
   bool running_ = false;
   bool launching_ = false;
   bool cancelled_ = false;
+  TaskList spent_;
   device::Storage verdicts_;
   std::map<std::string, KernelTime, std::less<>> kernel_times_;
   std::array<Lane, device::lane_count> lanes_;

@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "device/context.hpp"
+#include "device/host.hpp"
 #include "device/sizes.hpp"
 #include "scheduler/progress_bar.hpp"
 #include "scheduler/scheduler.hpp"
@@ -20,6 +21,7 @@ namespace spillway::scheduler {
 namespace {
 
 constexpr int most_workers = 1024;
+constexpr int most_planning_workers = 8;
 constexpr std::size_t most_default_workers = 32;
 
 thread_local Home own_home;
@@ -158,7 +160,10 @@ void check_loop(Index begin, Index end, const ParforOptions& options) {
 }
 
 int worker_count(Index begin, Index end, const ParforOptions& options, std::size_t device_count) {
-  const auto by_default = std::min(device_count * device::lane_count, most_default_workers);
+  // Small iterations take the host longer than they take a device.
+  const std::size_t planners = std::min(device::host_thread_count() / 2, most_planning_workers);
+  const auto by_default =
+      std::clamp(device_count * device::lane_count, planners, most_default_workers);
   return static_cast<int>(
       std::min<Index>(options.workers.value_or(static_cast<int>(by_default)), end - begin));
 }

@@ -167,6 +167,7 @@ void Scheduler::submit_here(TaskList tasks) {
   Lock lock = memory_.lock();
   await_window(lock);
   while (!tasks.empty()) enqueue_first(tasks);
+  for (Dispatcher& dispatcher : dispatchers_) dispatcher.give_spent(tasks);
   dispatches_on_callers_thread() ? dispatchers_[0].wake_here(lock) : wake_dispatchers();
 }
 

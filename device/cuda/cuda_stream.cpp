@@ -13,6 +13,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr std::size_t records_per_query = 16;
+
 cudaStream_t create_stream() {
   cudaStream_t stream = nullptr;
   SPILLWAY_CHECK(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);
@@ -56,8 +58,11 @@ void CudaStream::zero(void* to, std::size_t size_bytes) {
 Event CudaStream::record() {
   const CurrentDevice current(native_context_);
   const std::lock_guard lock(mutex_);
-  // Catching up here keeps the pool small, and lets `Event::seen` say yes more often.
-  if (const std::unique_lock polling(polling_mutex_, std::try_to_lock); polling) catch_up();
+  // Catching up here keeps the pool small, and lets `Event::seen` say yes more often. But a query
+  // takes half as long as a launch.
+  if ((reached() + pending_.size()) % records_per_query == 0) {
+    if (const std::unique_lock polling(polling_mutex_, std::try_to_lock); polling) catch_up();
+  }
   if (spare_.empty()) {
     cudaEvent_t event = nullptr;
     SPILLWAY_CHECK(cudaEventCreateWithFlags, &event, cudaEventDisableTiming);
@@ -139,7 +144,8 @@ bool CudaStream::advance_to(std::uint64_t position) {
 }
 
 void CudaStream::catch_up() {
-  while (!pending_.empty() && advance_to(reached() + 1)) continue;
+  for (std::size_t ahead = pending_.size(); ahead > 0 && !advance_to(reached() + ahead);)
+    ahead /= 4;
 }
 
 void CudaStream::block_until(std::uint64_t position) {
@@ -150,7 +156,9 @@ void CudaStream::block_until(std::uint64_t position) {
     if (polling) {
       const CurrentDevice current(native_context_);
       const std::lock_guard lock(mutex_);
-      catch_up();
+      if (position > reached() && !advance_to(position) && position > reached() + 1) {
+        advance_to(reached() + 1);
+      }
     }
     const auto now = std::chrono::steady_clock::now();
     while (position > reached() && std::chrono::steady_clock::now() - now < 2us) {

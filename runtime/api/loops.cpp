@@ -43,7 +43,7 @@ bool run_loop(const runtime::EnginePtr& engine, Index begin, Index end,
     const device::LabelScope scope(label);
     const device::HostActivity activity(engine->timeline(), {"iteration " + std::to_string(i)});
     const scheduler::Admission::Seat seat(admission);
-    Iteration iteration(caller);
+    Iteration iteration(caller, engine);
     loop.run(i, body);
     runtime::settle_reachable(iteration.pending());
   };

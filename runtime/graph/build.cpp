@@ -52,7 +52,8 @@ Handle make_node(const EnginePtr& engine, ElementType type, const Layout& layout
   const bool is_costly = !is_cheap(expression.op->form());
   Node::State state{
       std::allocate_shared<Expression>(Recycler<Expression>(), std::move(expression))};
-  auto node = std::allocate_shared<Node>(Recycler<Node>(), engine, type, layout, std::move(state));
+  auto node = std::allocate_shared<Node>(Recycler<Node>(), Iteration::share(engine), type, layout,
+                                         std::move(state));
   if (PendingNodes* pending = is_costly ? PendingNodes::around(*node) : nullptr) pending->add(node);
   return {std::move(node)};
 }

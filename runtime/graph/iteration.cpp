@@ -11,7 +11,10 @@ thread_local Iteration* running = nullptr;
 
 }  // namespace
 
-Iteration::Iteration(device::ThreadId caller) : id_(++iterations), caller_(caller) {
+Iteration::Iteration(device::ThreadId caller, const std::shared_ptr<Engine>& engine)
+    : id_(++iterations),
+      caller_(caller),
+      engine_(std::make_shared<std::shared_ptr<Engine>>(engine), engine.get()) {
   running = this;
 }
 
@@ -22,6 +25,10 @@ Iteration::~Iteration() { running = nullptr; }
 std::uint64_t Iteration::current_id() { return running == nullptr ? 0 : running->id_; }
 
 Iteration* Iteration::current() { return running; }
+
+const std::shared_ptr<Engine>& Iteration::share(const std::shared_ptr<Engine>& engine) {
+  return running != nullptr && running->engine_ == engine ? running->engine_ : engine;
+}
 
 Node::State Iteration::state_of(const std::shared_ptr<Node>& node) {
   if (running != nullptr) {

@@ -19,7 +19,7 @@ class Iteration {
   static constexpr std::uint64_t aside_id = ~std::uint64_t{0};
 
   /// Of a loop that `caller` waits for.
-  explicit Iteration(device::ThreadId caller);
+  Iteration(device::ThreadId caller, const std::shared_ptr<Engine>& engine);
   explicit Iteration(std::uint64_t id);
   Iteration(const Iteration&) = delete;
   Iteration& operator=(const Iteration&) = delete;
@@ -30,6 +30,10 @@ class Iteration {
 
   /// Null outside any iteration.
   [[nodiscard]] static Iteration* current();
+
+  /// The reference for a new node. Those of one iteration share a count of their own, since all
+  /// workers would contend for the engine's.
+  [[nodiscard]] static const std::shared_ptr<Engine>& share(const std::shared_ptr<Engine>& engine);
 
   [[nodiscard]] device::ThreadId caller() const { return caller_; }
 
@@ -50,6 +54,7 @@ class Iteration {
   scheduler::Alone alone_;
   std::uint64_t id_;
   device::ThreadId caller_ = device::this_thread_id();
+  std::shared_ptr<Engine> engine_;
   PendingNodes pending_;
   std::unordered_map<const Node*, Result> results_;
 };

@@ -57,7 +57,7 @@ void RunningLoop::Turn::place(const CollectionPtr& collection, const Rect& rect,
   loop_->check_reaches(*collection);
   Placement placement{index_, rect, detached(value)};
   const std::lock_guard lock(loop_->mutex_);
-  Placements& known = loop_->own_.placements[collection->serial];
+  Placements& known = loop_->placements_[collection->serial];
   known.collection = collection;
   known.all.push_back(std::move(placement));
 }
@@ -126,30 +126,46 @@ void RunningLoop::run(Index index, const std::function<void(Index)>& body) {
   climb({0, index - begin_}, std::move(turn.sums_));
 }
 
+RunningLoop::Waiting& RunningLoop::waiting_for(Subtree subtree) {
+  constexpr Index neighbours = 16;
+  const Index first = subtree.place / 2 * 2 << subtree.level;
+  return waiting_.at(first / neighbours % waiting_.size());
+}
+
+std::map<RunningLoop::Subtree, RunningLoop::Sums> RunningLoop::take_sums() {
+  std::map<Subtree, Sums> all;
+  for (Waiting& some : waiting_) all.merge(some.sums);
+  return all;
+}
+
 void RunningLoop::climb(Subtree subtree, Sums sums) {
-  std::unique_lock lock(mutex_);
-  for (auto& [level, place] = subtree; (count_ - 1) >> level > 0; ++level, place /= 2) {
-    if ((place ^ 1) > (count_ - 1) >> level) continue;
-    auto sibling = own_.sums.extract({level, place ^ 1});
-    if (!sibling) break;
+  for (auto& [level, place] = subtree;; ++level, place /= 2) {
+    const Index last = (count_ - 1) >> level;
+    if (last > 0 && (place ^ 1) > last) continue;
+    Waiting& waiting = waiting_for(subtree);
+    std::unique_lock lock(waiting.mutex);
+    auto sibling = waiting.sums.extract({level, place ^ 1});
+    if (!sibling) {
+      waiting.sums.emplace(subtree, std::move(sums));
+      return;
+    }
     lock.unlock();
     if (place % 2 == 1) std::swap(sums, sibling.mapped());
     add_sums(sums, std::move(sibling.mapped()));
-    lock.lock();
   }
-  own_.sums.emplace(subtree, std::move(sums));
 }
 
 void RunningLoop::put(device::Packer& to) {
-  to.put(own_.sums.size());
-  for (const auto& [subtree, sums] : own_.sums) {
+  const auto own = take_sums();
+  to.put(own.size());
+  for (const auto& [subtree, sums] : own) {
     to.put(subtree).put(sums.size());
     for (const auto& [serial, sum] : sums) {
       put_matrix(to.put(sum.collection->shared_number), *engine_, sum.value);
     }
   }
-  to.put(own_.placements.size());
-  for (const auto& [serial, placements] : own_.placements) {
+  to.put(placements_.size());
+  for (const auto& [serial, placements] : placements_) {
     to.put(placements.collection->shared_number).put(placements.all.size());
     for (const Placement& placement : placements.all) {
       put_matrix(to.put(placement.iteration).put(placement.rect), *engine_, placement.value);
@@ -165,7 +181,7 @@ void RunningLoop::get(device::Unpacker& from) {
     return SharedCollections::of(*engine_).find(from.get<std::uint64_t>());
   };
   repeat([&] {
-    Sums& sums = received_.sums[from.get<Subtree>()];
+    Sums& sums = received_sums_[from.get<Subtree>()];
     repeat([&] {
       const CollectionPtr its = collection();
       sums[its->serial] = {its, get_matrix(from, engine_)};
@@ -173,7 +189,7 @@ void RunningLoop::get(device::Unpacker& from) {
   });
   repeat([&] {
     const CollectionPtr its = collection();
-    Placements& known = received_.placements[its->serial];
+    Placements& known = received_placements_[its->serial];
     known.collection = its;
     repeat([&] {
       known.all.push_back({from.get<Index>(), from.get<Rect>(), get_matrix(from, engine_)});
@@ -182,15 +198,15 @@ void RunningLoop::get(device::Unpacker& from) {
 }
 
 bool RunningLoop::commit() {
-  if (shared_) own_ = {{}, std::move(received_.placements)};
-  for (auto& [serial, placements] : own_.placements) order_placements(placements.all);
-  for (auto& [subtree, sums] : received_.sums) climb(subtree, std::move(sums));
-  Sums& totals = own_.sums.begin()->second;
-  for (const auto& [serial, placements] : own_.placements) {
+  if (shared_) placements_ = std::move(received_placements_);
+  for (auto& [serial, placements] : placements_) order_placements(placements.all);
+  for (auto& [subtree, sums] : received_sums_) climb(subtree, std::move(sums));
+  Sums totals = std::move(take_sums().begin()->second);
+  for (const auto& [serial, placements] : placements_) {
     totals[serial].collection = placements.collection;
   }
   for (auto& [serial, sum] : totals) {
-    sum.collection->update(std::exchange(own_.placements[serial].all, {}), std::move(sum.value));
+    sum.collection->update(std::exchange(placements_[serial].all, {}), std::move(sum.value));
   }
   return !totals.empty();
 }

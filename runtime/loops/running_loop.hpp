@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -87,12 +88,17 @@ class RunningLoop {
     CollectionPtr collection;
     std::vector<Placement> all;
   };
-  struct Gifts {
-    std::map<Subtree, Sums> sums;  ///< Of subtrees whose siblings are not done.
-    std::map<std::uint64_t, Placements> placements;
+  /// The sums of some of the subtrees whose siblings are not done.
+  struct Waiting {
+    std::mutex mutex;
+    std::map<Subtree, Sums> sums;
   };
 
   void check_reaches(const Collection& collection) const;
+  /// Where a subtree meets its sibling. Workers that are far apart seldom share one.
+  [[nodiscard]] Waiting& waiting_for(Subtree subtree);
+  /// Empties all of those.
+  [[nodiscard]] std::map<Subtree, Sums> take_sums();
   /// Adds a finished subtree to its sibling, and so on up for as long as that is finished too.
   void climb(Subtree subtree, Sums sums);
 
@@ -100,8 +106,10 @@ class RunningLoop {
   Index begin_, count_;
   bool shared_, rank_local_;
   std::uint64_t serial_ = next_serial();
+  std::array<Waiting, 61> waiting_;
+  std::map<Subtree, Sums> received_sums_;
   std::mutex mutex_;
-  Gifts own_, received_;
+  std::map<std::uint64_t, Placements> placements_, received_placements_;
 };
 
 }  // namespace spillway::runtime

@@ -16,7 +16,6 @@ constexpr std::size_t store_chunk_bytes = Staging::buffer_bytes;
 /// Small enough that the link takes the staged bytes from the host's cache and not from its RAM,
 /// and that the cores find there those that it brings.
 constexpr std::size_t link_chunk_bytes = 2 * device::mib;
-constexpr std::size_t most_following_bytes = 64 * device::kib;
 
 /// Visits chunks [first, last) of `size_bytes` in all, in `arena`, else in the caller's.
 template <class Visit>
@@ -62,7 +61,7 @@ struct Upload {
 }  // namespace
 
 void Memory::read(Lock& lock, Block& block, std::size_t offset, std::size_t size_bytes,
-                  const Reader& reader, const EndsLane& ends_lane) {
+                  const Reader& reader) {
   Copy* source = nearest_copy(block);
   if (Copy* on_host = block.copy_in(host()); on_host != nullptr && on_host->ready.seen()) {
     source = on_host;
@@ -72,20 +71,16 @@ void Memory::read(Lock& lock, Block& block, std::size_t offset, std::size_t size
     const TierId tier = source->tier;
     const std::byte* data = source->range.data;
     device::EventSet ready;
-    // A few bytes follow their producer on its stream, which saves one of two waits.
-    const bool follows = tier != host() && size_bytes <= most_following_bytes &&
-                         !source->ready.seen() && ends_lane(tier, source->ready);
-    device::Stream* const producer = follows ? source->ready.stream : nullptr;
-    if (!follows) ready.add(source->ready);
+    ready.add(source->ready);
     begin_activity();
     ++source->leases;
-    error = visit_chunks(
-        lock, ready, offset, size_bytes, link_chunk_bytes, [&](std::size_t at, std::size_t count) {
-          if (tier == host()) return reader(at, {data + at, count});
-          staging_of(tier).download(follows ? *producer : devices_[tier]->download_stream(),
-                                    timer(tiers_[tier].traffic.out), data + at, count,
-                                    [&](auto bytes) { reader(at, bytes); });
-        });
+    error = visit_chunks(lock, ready, offset, size_bytes, link_chunk_bytes,
+                         [&](std::size_t at, std::size_t count) {
+                           if (tier == host()) return reader(at, {data + at, count});
+                           staging_of(tier).download(devices_[tier]->download_stream(),
+                                                     timer(tiers_[tier].traffic.out), data + at,
+                                                     count, [&](auto bytes) { reader(at, bytes); });
+                         });
     --block.copy_in(tier)->leases;
     if (tier != host()) tiers_[tier].traffic.out.bytes += size_bytes;
   } else if (const auto far = block.far) {

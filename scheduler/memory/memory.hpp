@@ -165,12 +165,9 @@ class Memory {
   using Reader = std::function<void(std::size_t offset, std::span<const std::byte>)>;
   using Writer = std::function<void(std::size_t offset, std::span<std::byte>)>;
 
-  /// Whether an event is of a compute stream on which nothing follows it, or is queued to.
-  using EndsLane = std::function<bool(TierId device, const device::Event&)>;
-
   /// Shows bytes of an issued block from its nearest copy. It moves nothing and needs no room.
   void read(Lock& lock, Block& block, std::size_t offset, std::size_t size_bytes,
-            const Reader& reader, const EndsLane& ends_lane);
+            const Reader& reader);
   /// A new block that has its home, and what gives its bytes.
   struct Filling {
     Block* block;

@@ -15,7 +15,7 @@ enum class Partitioner {
 struct ParforOptions {
   Partitioner partitioner = Partitioner::factoring;
   std::optional<Index> task_size{};  ///< `fixed`'s size, or `factoring`'s smallest; 1 by default.
-  std::optional<int> workers{};      ///< Iterations in flight; by default one per compute stream.
+  std::optional<int> workers{};      ///< Iterations in flight; by default 4 or more per device.
   bool progress = false;             ///< Draws a bar on standard error, if that is a terminal.
   /// Says that the body's effects are meant to stay on the rank that runs it. On several ranks a
   /// `parfor` then needs no `Collector`, and a body may change a matrix from outside the loop.
