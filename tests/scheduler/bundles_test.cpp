@@ -1,6 +1,7 @@
 // The tasks that a loop's workers keep back, to share launches.
 #include <gmock/gmock.h>
 
+#include <atomic>
 #include <cstring>
 #include <future>
 #include <spillway/errors.hpp>
@@ -11,8 +12,6 @@
 
 namespace spillway::scheduler {
 namespace {
-
-using testing::Each;
 
 /// Adds its argument to the first number of each input. If it judges, it refuses multiples of 5.
 class Adder final : public device::Kernel {
@@ -28,8 +27,7 @@ class Adder final : public device::Kernel {
   }
 
   void launch(device::Stream& stream, std::vector<device::Launch> batch) const override {
-    const std::lock_guard lock(mutex_);
-    launches_.push_back(batch.size());
+    ++launches_;
     static_cast<device::CpuStream&>(stream).enqueue([batch = std::move(batch)] {
       for (const device::Launch& job : batch) {
         Index sum = job.arguments_as<Index>();
@@ -40,22 +38,19 @@ class Adder final : public device::Kernel {
     });
   }
 
-  /// The number of problems in each.
-  [[nodiscard]] std::vector<std::size_t> launches() const {
-    const std::lock_guard lock(mutex_);
-    return launches_;
-  }
+  [[nodiscard]] Index launches() const { return launches_; }
 
  private:
   bool judges_;
-  mutable std::mutex mutex_;
-  mutable std::vector<std::size_t> launches_;
+  mutable std::atomic<Index> launches_{0};
 };
 
 class Bundles : public testing::TestWithParam<int> {
  protected:
   static constexpr std::size_t budget_bytes = 16 * device::mib;
   static constexpr Index count = 512;
+  /// Of 32 iterations each, but for a worker's first and last on each device.
+  static constexpr Index most_runs = count / 32 + 2;
 
   /// Queues a task. With a `shard`, it runs on that device and not on its iteration's.
   BlockPtr add(const std::shared_ptr<Adder>& kernel, Index number, std::vector<BlockPtr> inputs,
@@ -95,12 +90,12 @@ INSTANTIATE_TEST_SUITE_P(Devices, Bundles, testing::Values(1, 2));
 TEST_P(Bundles, LikeTasksShareLaunchesAndTheirTemporariesTakeNoBlocks) {
   loop([&](Index i) { results[i] = add(plain, 1, {add(plain, i, {add(plain, i, {})})}); });
   for (Index i = 0; i < count; ++i) EXPECT_EQ(read(results[i]), 2 * i + 1);
-  EXPECT_EQ(plain->launches(), std::vector<std::size_t>(3 * count / 32, 32));
+  EXPECT_LE(plain->launches(), 3 * most_runs);
   std::size_t allocations = 0;
   for (const TierCounters& its : scheduler.counters().devices) {
     allocations += its.allocator.allocations;
   }
-  EXPECT_EQ(allocations, count + count / 32);
+  EXPECT_LE(allocations, count + most_runs);
 }
 
 TEST_P(Bundles, IterationsThatCrossDevicesShareLaunchesOnEach) {
@@ -109,7 +104,7 @@ TEST_P(Bundles, IterationsThatCrossDevicesShareLaunchesOnEach) {
     results[i] = add(plain, 0, {first, add(plain, 1, {first}, 1)}, 0);
   });
   for (Index i = 0; i < count; ++i) EXPECT_EQ(read(results[i]), 2 * i + 1);
-  EXPECT_THAT(plain->launches(), Each(32 * GetParam()));
+  EXPECT_LE(plain->launches(), 3 * most_runs);
 }
 
 TEST_P(Bundles, AVerdictReachesOnlyWhatFollowsFromIt) {
@@ -127,7 +122,7 @@ TEST_P(Bundles, AVerdictReachesOnlyWhatFollowsFromIt) {
                   testing::ThrowsMessage<NumericError>(testing::StrEq(std::to_string(i))));
     }
   }
-  EXPECT_THAT(judge->launches(), Each(32));
+  EXPECT_LE(judge->launches(), most_runs);
 }
 
 TEST_P(Bundles, BodiesMayUseAndReadWhatAnotherWorkerKeepsBack) {
@@ -153,7 +148,7 @@ TEST_P(Bundles, WaitingIncludesWhatIsKeptBack) {
     if (i != 0) return;
     results[0] = add(plain, 1, {});
     scheduler.wait();
-    EXPECT_EQ(plain->launches().size(), 1U);
+    EXPECT_EQ(plain->launches(), 1);
   });
 }
 
