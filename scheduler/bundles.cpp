@@ -1,6 +1,8 @@
 // How tasks enter and leave the bundles.
 #include <algorithm>
+#include <limits>
 #include <map>
+#include <memory_resource>
 #include <new>
 #include <unordered_map>
 
@@ -104,7 +106,8 @@ class Phases {
   }
 
   TaskList* tasks_;
-  std::unordered_map<const Block*, Made> made_;
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_map<const Block*, Made> made_{&arena_};
   std::vector<Made*> read_;  ///< By the task that is being added, for each input.
   std::map<Place, Group> groups_;
 };

@@ -160,10 +160,11 @@ void check_loop(Index begin, Index end, const ParforOptions& options) {
 }
 
 int worker_count(Index begin, Index end, const ParforOptions& options, std::size_t device_count) {
-  // Small iterations take the host longer than they take a device.
-  const std::size_t planners = std::min(device::host_thread_count() / 2, most_planning_workers);
+  // Small iterations take the host longer than they take a device, but a thread is slow to start.
+  const auto planners =
+      std::min<Index>({device::host_thread_count() / 2, (end - begin) / 32, most_planning_workers});
   const auto by_default =
-      std::clamp(device_count * device::lane_count, planners, most_default_workers);
+      std::clamp<std::size_t>(device_count * device::lane_count, planners, most_default_workers);
   return static_cast<int>(
       std::min<Index>(options.workers.value_or(static_cast<int>(by_default)), end - begin));
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <memory_resource>
 #include <ranges>
 #include <unordered_map>
 
@@ -47,6 +48,8 @@ class RunWriter {
 
   Task write(std::span<const Task* const> tasks) {
     run_.jobs.reserve(tasks.size());
+    run_.values.reserve(2 * tasks.size());
+    lives_.reserve(2 * tasks.size());
     values_.reserve(2 * tasks.size());
     for (const Task* task : tasks) add_job(*task);
     share_buffers();
@@ -194,7 +197,8 @@ class RunWriter {
   const RunContext* context_;
   Task whole_;
   Run run_;
-  std::unordered_map<const Block*, std::uint32_t> values_;
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_map<const Block*, std::uint32_t> values_{&arena_};
   std::vector<Life> lives_;  ///< By value.
   ScratchRoom room_;
   /// Offsets and sizes, by the last job that needs them.
