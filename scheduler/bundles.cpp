@@ -69,7 +69,11 @@ class Phases {
     }
     const Place as_job{place.phase + place.phase % 2, place.device};
     const auto is_of_run = [&](const Made* made) { return made && made->place == as_job; };
-    if (task->run || task->updates || (task->in_place && !is_of_run(read_.back()))) {
+    // Only its producer and this task may know of a block that a job overwrites.
+    const auto may_overwrite = [&] {
+      return is_of_run(read_.back()) && task->inputs.back().use_count() == 2;
+    };
+    if (task->run || task->updates || (task->in_place && !may_overwrite())) {
       place = {place.phase / 2 * 2 + 1, 0};
     } else {
       place = as_job;

@@ -239,6 +239,28 @@ TEST_P(LoopsOverMatrices, BodiesShareMatricesThatAreStillPending) {
   EXPECT_TRUE(matches(chain, wanted_chain));
 }
 
+TEST_P(LoopsOverMatrices, IterationsOfALongLoopHaveTheBitsThatTheyHaveAlone) {
+  constexpr Index count = 96;
+  const Doubles x = rt().random_normal<double>(count * 12, 5, 1).eval();
+  const auto fit = [&](Index i) {
+    const Doubles part = x.slice({12 * i, 12 * (i + 1)});
+    Doubles weights = solve(cholesky(matmul(part.t(), part)), sum(part, per_col).t()).eval();
+    weights.set({i % 5, i % 5 + 1}, all, i % 20 == 0 ? max(part).item() : 1.0);
+    return (weights * sum(x)).eval();
+  };
+  const auto total_of = [&](const ParforOptions& options, const auto& term) {
+    Collector total(rt().zeros<double>(5, 1));
+    rt().parfor(0, count, [&](Index i) { total.add(term(i)); }, options);
+    return total.result().to_vector();
+  };
+  std::vector<Doubles> alone;
+  for (const Index i : indices(0, count)) alone.push_back(fit(i));
+  EXPECT_EQ(vstack(rt().parfor_map(0, count, fit, {.workers = 2})).to_vector(),
+            vstack(alone).to_vector());
+  EXPECT_EQ(total_of({.partitioner = Partitioner::fixed, .workers = 3}, fit),
+            total_of({.workers = 16}, [&](Index i) { return alone[i]; }));
+}
+
 TEST_P(LoopsOverMatrices, ABodysCopyIsItsOwn) {
   SPILLWAY_REQUIRE_ONE_PROCESS();
   const Doubles shared = upload(numbered(70, 7));
