@@ -20,8 +20,7 @@ namespace spillway::scheduler {
 ///
 /// Each lane is a queue that feeds one compute stream, in order. The task at its head goes once its
 /// producers are on their streams and its memory is reserved, together with as many like tasks
-/// behind it as its kernel takes in one launch. Small tasks of later iterations of a loop may
-/// overtake others to join it. Calls need the memory's lock.
+/// behind it as its kernel takes in one launch. Calls need the memory's lock.
 class Dispatcher {
  public:
   struct Hooks {
@@ -46,6 +45,9 @@ class Dispatcher {
   /// While there is room, nobody asks when blocks are next used, and runs do not say. This makes up
   /// for that.
   void note_uses_of_runs();
+  /// Appends retired tasks, which are best freed by the thread that makes new ones: memory that
+  /// is freed on another is slow to use again.
+  void give_spent(TaskList& tasks) { tasks.splice(tasks.end(), spent_); }
   /// From now on, tasks fail instead of running.
   void cancel() { cancelled_ = true; }
 
@@ -87,7 +89,8 @@ class Dispatcher {
     device::Nanoseconds time{0};
   };
 
-  void run();
+  /// Some launches, by the thread that has set `running_`. The device's own goes on from there.
+  void take_turn(Lock& lock, bool may_call_program);
   void note_queued(Task& task);
   void note_dequeued(const Task& task);
   [[nodiscard]] bool is_ready(const Task& task) const;
@@ -119,6 +122,7 @@ class Dispatcher {
   bool running_ = false;
   bool launching_ = false;
   bool cancelled_ = false;
+  TaskList spent_;
   device::Storage verdicts_;
   std::map<std::string, KernelTime, std::less<>> kernel_times_;
   std::array<Lane, device::lane_count> lanes_;

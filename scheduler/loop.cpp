@@ -4,21 +4,24 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <exception>
 #include <mutex>
 #include <spillway/errors.hpp>
 #include <thread>
-#include <vector>
 
 #include "device/context.hpp"
+#include "device/host.hpp"
 #include "device/sizes.hpp"
 #include "scheduler/progress_bar.hpp"
+#include "scheduler/scheduler.hpp"
 
 namespace spillway::scheduler {
 namespace {
 
 constexpr int most_workers = 1024;
+constexpr int most_planning_workers = 8;
 constexpr std::size_t most_default_workers = 32;
 
 thread_local Home own_home;
@@ -40,20 +43,46 @@ class LocalDealer final : public Dealer {
 
 class Loop {
  public:
-  Loop(Dealer& dealer, Index begin, const std::function<void(Index)>& body,
-       std::size_t device_count)
-      : dealer_(&dealer), begin_(begin), body_(&body), device_count_(device_count) {}
+  Loop(Dealer& dealer, int workers, Partition::Span all, const std::function<void(Index)>& body,
+       Scheduler& scheduler)
+      : dealer_(&dealer), workers_(workers), all_(all), body_(&body), scheduler_(&scheduler) {}
 
+  /// Each worker starts two more, since that takes as long as several small iterations.
+  void start(int worker) {
+    std::array<std::jthread, 2> threads;
+    try {
+      for (int next = 2 * worker + 1; next <= 2 * worker + 2 && next < workers_; ++next) {
+        threads.at(next % 2) = std::jthread([this, next] {
+          pthread_setname_np(pthread_self(), "spillway-parfor");
+          start(next);
+        });
+      }
+    } catch (const std::system_error& error) {
+      const device::HeapReserve::Access reserve;
+      const OutOfMemory cause{
+          fmt::format("parfor: cannot start {} workers: {}", workers_, error.what())};
+      fail({std::make_exception_ptr(cause), std::nullopt});
+    } catch (const std::bad_alloc&) {
+      fail({std::current_exception(), std::nullopt});
+    }
+    work(worker);
+  }
+
+  [[nodiscard]] const LoopFailure& failure() const { return failure_; }
+
+ private:
   void work(int worker) {
+    Bundler bundler(*scheduler_, worker, workers_, all_.end - all_.begin);
     std::optional<Index> running;
     try {
       while (const auto span = dealer_->stopped() ? std::nullopt : dealer_->take(worker)) {
         for (Index i = span->begin; i < span->end && !dealer_->stopped(); ++i) {
-          own_home = {static_cast<std::size_t>(i - begin_) % device_count_,
+          own_home = {static_cast<std::size_t>(i - all_.begin) % scheduler_->device_count(),
                       worker % device::lane_count, true};
           running = i;
           (*body_)(i);
           running.reset();
+          bundler.end_iteration();
           dealer_->count_done(1);
         }
       }
@@ -70,13 +99,11 @@ class Loop {
     if (!failure_.error || earlier) failure_ = failure;
   }
 
-  [[nodiscard]] const LoopFailure& failure() const { return failure_; }
-
- private:
   Dealer* dealer_;
-  Index begin_;
+  int workers_;
+  Partition::Span all_;
   const std::function<void(Index)>* body_;
-  std::size_t device_count_;
+  Scheduler* scheduler_;
   std::mutex mutex_;
   LoopFailure failure_;
 };
@@ -133,41 +160,28 @@ void check_loop(Index begin, Index end, const ParforOptions& options) {
 }
 
 int worker_count(Index begin, Index end, const ParforOptions& options, std::size_t device_count) {
-  const auto by_default = std::min(device_count * device::lane_count, most_default_workers);
+  // Small iterations take the host longer than they take a device, but a thread is slow to start.
+  const auto planners =
+      std::min<Index>({device::host_thread_count() / 2, (end - begin) / 32, most_planning_workers});
+  const auto by_default =
+      std::clamp<std::size_t>(device_count * device::lane_count, planners, most_default_workers);
   return static_cast<int>(
       std::min<Index>(options.workers.value_or(static_cast<int>(by_default)), end - begin));
 }
 
-LoopFailure run_workers(Dealer& dealer, int workers, Index begin,
-                        const std::function<void(Index)>& body, std::size_t device_count) {
-  Loop loop(dealer, begin, body, device_count);
-  {
-    std::vector<std::jthread> threads;
-    try {
-      for (int worker = 1; worker < workers; ++worker) {
-        threads.emplace_back([&loop, worker] {
-          pthread_setname_np(pthread_self(), "spillway-parfor");
-          loop.work(worker);
-        });
-      }
-    } catch (const std::system_error& error) {
-      const OutOfMemory cause{
-          fmt::format("parfor: cannot start {} workers: {}", workers, error.what())};
-      loop.fail({std::make_exception_ptr(cause), std::nullopt});
-    } catch (const std::bad_alloc&) {
-      loop.fail({std::current_exception(), std::nullopt});
-    }
-    loop.work(0);
-  }
+LoopFailure run_workers(Dealer& dealer, int workers, Partition::Span all,
+                        const std::function<void(Index)>& body, Scheduler& scheduler) {
+  Loop loop(dealer, workers, all, body, scheduler);
+  loop.start(0);
   return loop.failure();
 }
 
 void run_loop(Index begin, Index end, const std::function<void(Index)>& body,
-              const ParforOptions& options, std::size_t device_count) {
-  const int workers = worker_count(begin, end, options, device_count);
+              const ParforOptions& options, Scheduler& scheduler) {
+  const int workers = worker_count(begin, end, options, scheduler.device_count());
   LocalDealer dealer(Partition(begin, end, workers, options));
   const ProgressBar bar(options.progress, dealer, end - begin);
-  const LoopFailure failure = run_workers(dealer, workers, begin, body, device_count);
+  const LoopFailure failure = run_workers(dealer, workers, {begin, end}, body, scheduler);
   if (failure.error) std::rethrow_exception(failure.error);
 }
 

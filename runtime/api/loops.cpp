@@ -43,12 +43,12 @@ bool run_loop(const runtime::EnginePtr& engine, Index begin, Index end,
     const device::LabelScope scope(label);
     const device::HostActivity activity(engine->timeline(), {"iteration " + std::to_string(i)});
     const scheduler::Admission::Seat seat(admission);
-    Iteration iteration(caller);
+    Iteration iteration(caller, engine);
     loop.run(i, body);
     runtime::settle_reachable(iteration.pending());
   };
   if (cluster == nullptr) {
-    scheduler::run_loop(begin, end, run_privately, options, engine->pool().size());
+    scheduler::run_loop(begin, end, run_privately, options, engine->scheduler());
   } else {
     const auto put = [&](device::Packer& to) {
       loop.put(to);
