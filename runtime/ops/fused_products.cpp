@@ -22,7 +22,7 @@ class RowProduct final : public BlockOp {
   RowProduct(Reduction reduction, const Layout& cells)
       : reduction_(reduction),
         cells_(cells),
-        deals_parts_(cells.rows.count() < 8 && cells.cols.count() > 1) {}
+        deals_parts_(cells.rows.count() < 8 && cells.cols.count() >= 4 * cells.rows.count()) {}
 
   [[nodiscard]] std::string_view name() const override {
     return reduction_ == Reduction::sum ? "matmul" : "softmax_matmul";
@@ -52,8 +52,8 @@ class RowProduct final : public BlockOp {
     const Index parts = cells_.cols.count();
     const kernels::PartKind kind{reduction_, type, reduction_ == Reduction::sum};
     const std::size_t part_bytes = rect.cells() * kernels::state_bytes(kind);
-    // Blocks are launched together, even when eight devices share them.
-    const Index share = std::clamp<Index>(cells_.block_count() / 4, 1, 4);
+    // The blocks of a pass are launched together, even when eight devices share them.
+    const Index share = deals_parts_ ? 1 : std::clamp<Index>(cells_.block_count() / 4, 1, 4);
     const auto multiply = [&](Span inner, BlockPtr result, Step& at) {
       at.alternate_streams();
       operands.input(0).end({rect.rows, inner},

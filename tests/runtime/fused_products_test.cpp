@@ -155,6 +155,7 @@ TEST_P(FusedProducts, TakeCellwiseWorkOnATallOperand) {
 TEST_P(FusedProducts, KeepARunningSoftmax) {
   check_attention<float>(1301, 64, 4610, 128);
   check_attention<float>(9001, 16, 1000, 20);
+  check_attention<float>(500, 16, 20'001, 20);
   check_attention<double>(2100, 24, 2051, 9);
 }
 
