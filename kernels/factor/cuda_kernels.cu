@@ -112,9 +112,21 @@ struct Machine : CudaMachine {
   }
 
   template <class T>
+  [[nodiscard]] bool can_getrf_by_rows(int m) const {
+    return is_hopper() && cuda::can_launch_lu_panels<T>(m);
+  }
+
+  template <class T>
+  void getrf_by_rows(int m, int n, T* a, std::byte* pivots, const Work& work) {
+    factor_by_panels(*stream, m, n, a, as<Pivot>(pivots), work);
+  }
+
+  template <class T>
   void getrf(int m, int n, T* a, std::byte* pivots, const Work& work) {
-    if (m == n && is_hopper() && cuda::can_launch_lu_panels<T>(n)) {
-      return factor_by_panels(*stream, n, a, as<std::int64_t>(pivots), work);
+    if (m == n && can_getrf_by_rows<T>(n)) {
+      cuda::launch_transpose_in_place(stream->native(), a, n);
+      getrf_by_rows(n, n, a, pivots, work);
+      return cuda::launch_transpose_in_place(stream->native(), a, n);
     }
     std::vector<std::byte> on_host(LuWorkspace(solver(), data_type<T>, m, n).host_bytes);
     SPILLWAY_CHECK(cusolverDnXgetrf, solver(), nullptr, m, n, data_type<T>, a, m,
@@ -280,7 +292,7 @@ std::size_t lu_workspace_bytes(device::LibraryHandles& handles, ElementType cell
   const cudaDataType type =
       with_real_type(cells, [](auto cell) { return data_type<decltype(cell)>; });
   return std::max(LuWorkspace(handles.solver(), type, m, n).device_bytes,
-                  panel_workspace_bytes(cells, n));
+                  panel_workspace_bytes(cells, m, n));
 }
 
 std::size_t workspace_bytes(device::LibraryHandles& handles, const Problem& problem) {

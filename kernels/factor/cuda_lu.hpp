@@ -6,11 +6,12 @@
 
 namespace spillway::kernels::factor::gpu {
 
-std::size_t panel_workspace_bytes(ElementType type, int n);
+std::size_t panel_workspace_bytes(ElementType type, int m, int n);
 
-/// As LAPACK's `getrf`, with `*work.info` set to 0 already. It needs `can_launch_lu_panels`.
+/// As LAPACK's `getrf`, but row-major, where rows are exchanged far quicker, and with m >= n. It
+/// sets `*work.info` only if that is 0, and needs `can_launch_lu_panels`.
 template <class T>
-void factor_by_panels(device::CudaStream& stream, int n, T* a, std::int64_t* pivots,
+void factor_by_panels(device::CudaStream& stream, int m, int n, T* a, std::int64_t* pivots,
                       const Work& work);
 
 }  // namespace spillway::kernels::factor::gpu

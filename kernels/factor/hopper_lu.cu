@@ -95,7 +95,7 @@ __global__ void __launch_bounds__(32 * most_warps, 1)
   T cells[Rows][most];
   int places[Rows], last_places[Rows];  // Counted from the panel's top. -1 where there is no row.
   EACH(r, Rows) {
-    places[r] = first_origin + r < panel.n - panel.first ? first_origin + r : -1;
+    places[r] = first_origin + r < panel.m - panel.first ? first_origin + r : -1;
     const T* from = row_at(max(places[r], 0));
     if (is_packed<most>(panel)) {
       EACH(i, most / Pack<T>::count) {
@@ -261,9 +261,9 @@ struct PanelLaunch {
 }  // namespace
 
 template <class T>
-bool can_launch_lu_panels(int n) {
-  if (n > LuPanel<T>::longest_side) return false;
-  const PanelLaunch<T> launch(nullptr, n);
+bool can_launch_lu_panels(int m) {
+  if (m > LuPanel<T>::longest_side) return false;
+  const PanelLaunch<T> launch(nullptr, m);
   if (launch.config.gridDim.x <= most_portable_blocks) return true;
   int most = 0;
   SPILLWAY_CHECK(cudaOccupancyMaxPotentialClusterSize, &most,
@@ -273,7 +273,7 @@ bool can_launch_lu_panels(int n) {
 
 template <class T>
 void launch_lu_panel(cudaStream_t stream, const LuPanel<T>& panel) {
-  const PanelLaunch<T> launch(stream, panel.n - panel.first);
+  const PanelLaunch<T> launch(stream, panel.m - panel.first);
   device::check(cudaLaunchKernelEx(&launch.config, launch.kernel, panel), "the kernel for panels");
   const int others = panel.n - panel.width();
   if (others == 0) return;

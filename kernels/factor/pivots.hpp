@@ -17,17 +17,35 @@ SPILLWAY_PORTABLE Index origin_of(const Pivot* pivots, Index row) {
   return source - 1;
 }
 
+/// Factors a copy in `room`, which is laid out as the machine likes best.
 template <class T, class Machine>
-void write_pivot_factors(Machine& machine, const Problem& problem, const T* factors, T* packed,
+Source<T> factor_stack(Machine& machine, Source<T> stack, T* room, std::byte* pivots,
+                       Verdict* verdict, Work work) {
+  const auto m = static_cast<int>(stack.rows);
+  const auto n = static_cast<int>(stack.cols);
+  if constexpr (Machine::is_gpu) {
+    if (machine.template can_getrf_by_rows<T>(m)) {
+      load(machine, stack, room, &verdict->not_finite);
+      machine.getrf_by_rows(m, n, room, pivots, work);
+      return {room, {0, n, 1}, m, n};
+    }
+  }
+  load(machine, Source<T>{stack.cells, stack.strides.transposed(), n, m}, room,
+       &verdict->not_finite);
+  machine.getrf(m, n, room, pivots, work);
+  return {room, {0, 1, m}, m, n};
+}
+
+template <class T, class Machine>
+void write_pivot_factors(Machine& machine, const Problem& problem, Source<T> factors, T* packed,
                          T* negated, Verdict* verdict) {
-  const Index m = problem.rows;
   const Index n = problem.cols;
   const bool allows_zero_pivots = problem.allows_zero_pivots;
   machine.each(
       n * n, SPILLWAY_BODY(Index i) {
         const Index row = i / n;
         const Index col = i - row * n;
-        const T cell = factors[col * m + row];
+        const T cell = factors(row, col);
         const bool lacks_pivot = row == col && cell == 0;
         if (!(fabs(cell) < highest<T>())) raise_to(&verdict->not_finite, 1);
         packed[i] = cell;
@@ -43,13 +61,11 @@ void choose_pivots(Machine& machine, const Problem& problem, const Launch& job,
   const Index m = problem.rows;
   const Index n = problem.cols;
   const Source<T> stack{as<T>(job.inputs[0]), problem.a, m, n};
-  T* factors = as<T>(job.scratch + scratch.copy);
   auto* pivots = as<typename Machine::Pivot>(job.scratch + scratch.vectors);
   T* square = as<T>(job.outputs[0]);
   auto* names = as<Index>(job.outputs[1]);
-  load(machine, Source<T>{stack.cells, problem.a.transposed(), n, m}, factors,
-       &verdict->not_finite);
-  machine.getrf(problem.rows, problem.cols, factors, job.scratch + scratch.vectors, spare);
+  const Source<T> factors = factor_stack(machine, stack, as<T>(job.scratch + scratch.copy),
+                                         job.scratch + scratch.vectors, verdict, spare);
   machine.each(n, SPILLWAY_BODY(Index row) { names[row] = origin_of(pivots, row); }, n);
   if (problem.is_last_round) {
     write_pivot_factors(machine, problem, factors, square, as<T>(job.outputs[2]), verdict);

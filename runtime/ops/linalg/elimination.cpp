@@ -14,7 +14,7 @@ namespace {
 using kernels::factor::ListExchanges;
 
 /// The blocks' worth of rows that one round of the contest for pivots takes.
-constexpr Index contest_blocks = 3;
+constexpr Index contest_blocks = 4;
 
 /// What a step reads of its panel.
 struct Panel {

@@ -1,6 +1,7 @@
 // LU factors of a square in units that suit it, and what they give: solutions and determinants.
 #include <numbers>
 
+#include "runtime/lowering/evaluate.hpp"
 #include "runtime/ops/cellwise.hpp"
 #include "runtime/ops/diagonal.hpp"
 #include "runtime/ops/linalg/condition.hpp"
@@ -17,14 +18,13 @@ Handle total_of(Handle matrix) {
 }
 
 /// One step of Hager's method, as in `probe_lu`.
-Handle witness_of_lu(std::string_view operation, const Handle& scaled, const Elimination& steps,
+Handle witness_of_lu(std::string_view operation, const Handle& sums, const Elimination& steps,
                      double tolerance) {
   const Handle v = substitute({}, steps.factors, make_probe(steps.factors), Triangle::upper);
   const Handle signs = make_where(apply(Operation::less, v, number_like(v, 0)), number_like(v, -1),
                                   number_like(v, 1));
   const Handle y = apply_steps(
       steps, substitute({}, make_transpose(steps.factors), signs, Triangle::lower), true);
-  const Handle sums = make_reduce(Reduction::sum, apply(Operation::abs, scaled), per_col);
   const Handle pivots = apply(Operation::abs, make_diag(steps.factors));
   return judge_condition(operation, tolerance,
                          {apply(Operation::maximum, make_transpose(sums), pivots), y});
@@ -37,8 +37,11 @@ LuParts lu(std::string_view operation, const Handle& square, std::optional<doubl
   const Handle scaled = in_units(square, units);
   const Elimination steps = eliminate(operation, scaled, !tolerance);
   if (tolerance > 0) {
+    // Afterwards, the factors may have pushed the matrix off the devices.
+    const Handle sums = make_reduce(Reduction::sum, apply(Operation::abs, scaled), per_col);
+    evaluate(sums);
     // Every use reads the units, and so shares their failure.
-    const Handle one = witness_of_lu(operation, scaled, steps, *tolerance);
+    const Handle one = witness_of_lu(operation, sums, steps, *tolerance);
     units.cols = apply(Operation::multiply, units.cols, make_cast(one, ElementType::float64));
   }
   return {steps.factors, steps.exchanges, units.rows, units.cols};

@@ -62,13 +62,15 @@ Handle largest_exponents(const Handle& sizes, Axis axis) {
 
 Units units_of(const Handle& square) {
   const Handle sizes = sizes_of(square);
-  const Handle none = number_like(sizes, 0);
   const Handle largest = make_reduce(Reduction::max, sizes, per_col);
   const Handle diagonal = make_transpose(sizes_of(make_diag(square)));
   const Handle as_if_symmetric = half_of(exponent_of(make_where(diagonal, diagonal, largest)));
+  const Handle by_largest = exponent_of(largest);
+  // As it waits for `largest` too, all three guesses share their passes over the matrix.
+  const Handle none = apply(Operation::subtract, by_largest, by_largest);
   Units best;
   Handle least_sum;
-  for (const Handle& guess : {exponent_of(largest), none, as_if_symmetric}) {
+  for (const Handle& guess : {by_largest, none, as_if_symmetric}) {
     Units units{largest_exponents(divided(sizes, guess), per_row), {}};
     units.cols = largest_exponents(divided(sizes, units.rows), per_col);
     Handle sum = make_reduce(
