@@ -30,6 +30,14 @@ struct Chebyshev {
     return {};
   }
 
+  /// Where it has a value above 1, and its slope there.
+  [[nodiscard]] std::pair<double, double> place_and_slope(double value) const {
+    const auto n = static_cast<double>(degree);
+    const double reach = std::acosh(value) / n;
+    return {middle + radius * std::cosh(reach),
+            n * std::sinh(n * reach) / (radius * std::sinh(reach))};
+  }
+
   /// The polynomial of `sign` times an operator, times x. It reads nothing, and all of its steps
   /// but the first have one schedule.
   template <Real T>

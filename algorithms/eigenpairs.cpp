@@ -1,4 +1,4 @@
-// Block Lanczos, with two additions. Where it converges slowly and products are cheap, it goes on
+// Block Lanczos, with two additions. Where products are cheap beside its other work, it goes on
 // with a polynomial of the matrix, so that most steps need no orthogonalising and no read. And a
 // block finds at most as many copies of a value as it has columns, so one that has found that many
 // is tried again, wider.
@@ -17,24 +17,28 @@
 namespace spillway::algorithms {
 namespace {
 
+/// It takes about twice the products of plain Lanczos, but under half the steps.
+constexpr Index first_degree = 5;
+
 /// The columns of a block, of the basis, and of what a restart keeps.
 struct Sizes {
   Index width, capacity, kept;
-  bool is_basis_cheap;  ///< Beside a product.
+  bool is_basis_cheap, is_basis_dear;  ///< Beside a product.
 };
 
 /// A dense matrix takes about as long to read as to multiply by 16 or 32 columns. A sparse one
 /// gathers a row of the block for each entry, which costs no more than one cell up to 32 bytes.
 Index first_width(const Work& work, Index k) {
   if (work.is_dense) return k <= 24 ? 16 : 32;
-  return k <= 12 ? std::min<Index>(k, 4) : k <= 128 ? 8 : 16;
+  return k <= 32 ? std::min<Index>(k, 4) : k <= 128 ? 8 : 16;
 }
 
 Sizes sizes_for(const Work& work, Index side, Index k, Index width) {
   const auto whole_blocks = [&](Index columns) { return (columns + width - 1) / width * width; };
   const Index size = whole_blocks(2 * k + std::max<Index>((work.is_dense ? 8 : 16) * width, 32));
-  return {width, size + width, whole_blocks(k + (size - k) / 3),
-          work.cells >= 2 * static_cast<double>(side) * static_cast<double>(size)};
+  const double cells = static_cast<double>(side) * static_cast<double>(size);
+  return {width, size + width, whole_blocks(k + (size - k) / 3), work.cells >= 2 * cells,
+          work.cells > 0 && 3 * work.cells <= cells};
 }
 
 /// Approximate eigenpairs, the highest first.
@@ -176,8 +180,10 @@ class Eigensolver {
     struct {
       double excess, products;
     } first{};  // At the first restart.
+    bool is_probing = is_plain && may_filter_ && sizes_.is_basis_dear;
     for (Index restarts = 0;;) {
-      advance(lanczos);
+      // A few blocks beyond k show where the spectrum lies.
+      advance(lanczos, is_probing ? k_ + 6 * sizes_.width : 0);
       const Ritz ritz = lanczos.ritz();
       // Each restart adds its rounding errors, which the estimates do not show.
       const double noises = 32 * std::sqrt(static_cast<double>(restarts + 1));
@@ -186,14 +192,18 @@ class Eigensolver {
       if (goals_.may_hide_copies(found_, k_, sizes_.width, noises)) return Verdict::too_narrow;
       if (verdict != Verdict::go_on) return verdict;
       monitor_->check_limit();
+      if (std::exchange(is_probing, false) && choose_first_filter()) {
+        vectors_ = lanczos.vectors(ritz, k_);
+        return Verdict::new_filter;
+      }
       if (!lanczos.is_full()) continue;
 
       const double excess = goals_.excess(found_, k_);
       const auto products = static_cast<double>(monitor_->iterations());
       if (restarts == 0) first = {excess, products};
       const double gain = std::max(std::log(first.excess / excess), 0.5);
-      // A filter is slow at first, so it gets longer to show its rate.
-      if (restarts >= (is_plain ? 1 : 6) &&
+      // A sharp filter is slow at first, so it gets longer to show its rate.
+      if (restarts >= (filter_.degree <= first_degree ? 1 : 6) &&
           sharpen_filter((products - first.products) * std::log(excess) / gain)) {
         if (is_plain) vectors_ = lanczos.vectors(ritz, k_);
         return Verdict::new_filter;
@@ -203,22 +213,28 @@ class Eigensolver {
     }
   }
 
-  /// Takes steps until they have cost several times what a look at the Ritz values does.
-  void advance(Lanczos<T>& lanczos) {
+  /// Takes steps until they have cost several times what a look at the Ritz values does, or to a
+  /// given size.
+  void advance(Lanczos<T>& lanczos, Index size) {
     constexpr double launch_cost = 0x1p23;  // In cells that a GPU reads meanwhile.
     const auto side = static_cast<double>(problem_->side);
     const auto capacity = static_cast<double>(sizes_.capacity);
     const double product_cost = std::max(problem_->work.cells, 32 * side) + launch_cost;
     const double step_cost =
         static_cast<double>(filter_.degree) * product_cost + 2 * side * capacity + 6 * launch_cost;
-    const double worth = launch_cost * capacity + capacity * capacity * capacity;
+    const double look_cost = launch_cost * capacity + capacity * capacity * capacity;
+    // The first filter needs dozens of steps, so a few too many cost less than frequent looks.
+    const double worth = filter_.degree == first_degree
+                             ? std::clamp(5 * step_cost, look_cost, 3 * look_cost)
+                             : look_cost;
     double spent = 0;
     do {
       lanczos.step();
       monitor_->count(filter_.degree);
       spent += step_cost;
-    } while (!lanczos.is_full() &&
-             (lanczos.size() <= k_ || (spent < worth && monitor_->iterations_left() > 0)));
+      const bool is_due = size > 0 ? lanczos.size() >= size : spent >= worth;
+      if (lanczos.size() > k_ && (is_due || monitor_->iterations_left() <= 0)) return;
+    } while (!lanczos.is_full());
   }
 
   Verdict judge_plain(const Lanczos<T>& lanczos, const Ritz& ritz, double noises) {
@@ -239,19 +255,34 @@ class Eigensolver {
   }
 
   Verdict judge_filtered(const Lanczos<T>& lanczos, const Ritz& ritz, double noises) {
+    const double largest = std::max(ritz.values.front(), -ritz.values.back());
+    const double worst = *std::max_element(ritz.residuals.begin(), ritz.residuals.begin() + k_);
+    const bool can_improve = worst > epsilon<T> * largest;
+    if (const double least = least_excess(ritz); least > 1 && can_improve && !lanczos.is_full()) {
+      monitor_->report(goals_.residual(least));
+      return Verdict::go_on;
+    }
     vectors_ = lanczos.vectors(ritz, k_);
     measure();
     const double excess = goals_.excess(found_, k_);
     monitor_->report(goals_.residual(excess));
     if (excess <= 1) return Verdict::converged;
-    const double largest = std::max(ritz.values.front(), -ritz.values.back());
-    const double worst = *std::max_element(ritz.residuals.begin(), ritz.residuals.begin() + k_);
-    if (worst > epsilon<T> * largest) return Verdict::go_on;
+    if (can_improve) return Verdict::go_on;
     // The polynomial's vectors are as good as they will get.
     if (goals_.excess(found_, k_, noises) <= 2) return Verdict::converged;
     filter_ = {};
     may_filter_ = false;
     return Verdict::new_filter;
+  }
+
+  /// About the least that `measure` could find, since the filter is less steep at lower values.
+  [[nodiscard]] double least_excess(const Ritz& ritz) const {
+    double worst = 0;
+    for (Index i = 0; i < k_ && ritz.values[i] > 1; ++i) {
+      const auto [value, slope] = filter_.place_and_slope(ritz.values[i]);
+      worst = std::max(worst, ritz.residuals[i] / slope / goals_.of(value));
+    }
+    return worst;
   }
 
   /// Finds the values of the vectors and their residuals, from a product with the matrix itself.
@@ -271,18 +302,29 @@ class Eigensolver {
     }
   }
 
-  /// Whether there is a filter so much stronger that it repays a new start. No Ritz value is above
-  /// the eigenvalue of its rank, so a filter never lowers a value that is wanted. `products_left`
-  /// is what the present rate would need, and should still fill the basis a few times.
+  /// No Ritz value is above the eigenvalue of its rank, so this never lowers a value that is
+  /// wanted.
+  [[nodiscard]] Chebyshev filter_within(Index most_degree) const {
+    // Rounding errors in the highest values must not drown the lowest that are wanted.
+    const double most_value = std::clamp(monitor_->tolerance() / epsilon<T>, 64.0, 1e6);
+    return Chebyshev::lifting(lowest_, found_.values[k_ - 1],
+                              found_.values[0] + found_.residuals[0] / 2, most_degree, most_value);
+  }
+
+  bool choose_first_filter() {
+    const Chebyshev first = filter_within(first_degree);
+    if (first.degree < first_degree) return false;
+    filter_ = first;
+    return true;
+  }
+
+  /// Whether there is a filter so much stronger that it repays a new start. `products_left` is what
+  /// the present rate would need, and should still fill the basis a few times.
   bool sharpen_filter(double products_left) {
     if (!may_filter_ || problem_->work.is_dense) return false;
     const auto blocks = static_cast<double>(sizes_.capacity) / static_cast<double>(sizes_.width);
     const auto most_degree = static_cast<Index>(std::min(95.0, products_left / (1.5 * blocks)));
-    // Rounding errors in the highest values must not drown the lowest that are wanted.
-    const double most_value = std::clamp(monitor_->tolerance() / epsilon<T>, 64.0, 1e6);
-    const Chebyshev sharper = Chebyshev::lifting(
-        lowest_, found_.values[k_ - 1], found_.values[0] + found_.residuals[0] / 2,
-        std::min(monitor_->iterations() / 2, most_degree), most_value);
+    const Chebyshev sharper = filter_within(std::min(monitor_->iterations() / 2, most_degree));
     if (sharper.degree < 3 * filter_.degree + (sizes_.is_basis_cheap ? 16 : 2)) return false;
     filter_ = sharper;
     return true;

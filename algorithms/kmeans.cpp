@@ -48,7 +48,9 @@ class Lloyd {
     // Rounding can send a few points to and fro for ever.
     std::set<std::pair<double, double>> seen;
     while (true) {
-      Move<T> move = move_for(assign(centres).labels, centres);
+      // If the squares still lived as the labels are made, the distances would be kept for them.
+      const Matrix<Index> labels = assign(centres).labels;
+      Move<T> move = move_for(labels, centres);
       const bool is_refilled = move.has_empty && options.refill_empty;
       if (is_refilled) move = move_for(refill(move, centres), centres);
       const bool was_blurred = !by_differences_ && cloud_.is_blurred(move.inertia) &&

@@ -138,6 +138,16 @@ TEST_P(Eigsh, GoesOnWhenItsVectorsSpanAllThatTheyCanReach) {
   expect_pairs(tiny, eigsh(tiny, 2), HostMatrix(2, 1, 2e-30), 1e-35);
 }
 
+TEST_P(Eigsh, AFilterFromAFewStepsLosesNeitherCopiesNorOrder) {
+  constexpr Index n = 4000;
+  const auto value = [](Index i, Index /*col*/) {
+    return i == n - 1 ? -3 : 1 / std::sqrt(static_cast<double>(i >= 3 && i < 9 ? 4 : i + 1));
+  };
+  const Matrix<double> a = diag(upload(tabulate(n, 1, value)).to_sparse());
+  const auto ascending = [&](Index i, Index col) { return value(13 - i, col); };
+  expect_pairs(a, eigsh(a, 14), tabulate(14, 1, ascending), 1e-8);
+}
+
 TEST_P(Eigsh, ResolvesCloseValuesWithFewLooks) {
   constexpr Index n = 1200;
   const Matrix<double> a = second_differences(rt(), n);
