@@ -22,6 +22,8 @@ struct Lines {
 struct Chunks {
   /// The cells that a GPU thread has at once. An odd number spreads them over the banks.
   static constexpr int lane_cells = 9;
+  /// A whole warp takes that many cells a lane so often for a chunk.
+  static constexpr int rounds = 4;
 
   /// `are_rows` says whether the lines are the rows of a row-major block, or its columns.
   constexpr Chunks(Index line_count, Index line_length, bool are_rows)
@@ -32,10 +34,12 @@ struct Chunks {
                                      : std::min<Index>(lines, 32))),
         bundles(1 + (lines - 1) / width),
         // So many bundles fill a GPU, and then one pass will do.
-        size(bundles >= 2048 ? length : Index{lane_cells} * std::max(4 * (32 / width), 8)),
+        size(bundles >= 2048 ? length : Index{lane_cells} * std::max(rounds * (32 / width), 8)),
         per_line(1 + (length - 1) / size) {}
 
   [[nodiscard]] constexpr Index count() const { return bundles * per_line; }
+  /// Whether a GPU scans lines of several chunks in one pass. A chunk then has one line.
+  [[nodiscard]] constexpr bool looks_back() const { return along && per_line > 1; }
   /// A running value for each line of each chunk, unless the lines are whole.
   [[nodiscard]] constexpr Index folds() const { return per_line > 1 ? lines * per_line : 0; }
   /// Those make lines too.
@@ -66,7 +70,7 @@ struct FoldLines {
 };
 
 /// (lines, perhaps a running value for each to start from, perhaps the folds of their chunks) ->
-/// their running reductions.
+/// (their running reductions, perhaps a running value for the next block to start from).
 struct ScanLines {
   static constexpr std::string_view kernel_name = "scan";
 
@@ -77,6 +81,10 @@ struct ScanLines {
   bool continues = false;
   Strides carry{};
   bool has_chunk_folds = false;
+  /// The second output is the start combined with what `FoldLines` would give.
+  bool hands_on = false;
+  /// It goes cell by cell, so it has the bits of blocks that hand on.
+  bool is_serial = false;
 };
 
 /// (lines) -> (their sorted keys, where each came from), line after line; or one of those; or, for

@@ -1,6 +1,7 @@
-// Scans in chunks: fold each, scan the folds, and run through each again from its start. Unlike a
-// scan with look-back, the order of its operations follows from the shape alone. Each back end
-// supplies `run_through(Machine&, const ChunkPass&)`.
+// Scans in chunks: fold each, scan the folds, and run through each again from its start. The order
+// of the operations follows from the shape alone. Each back end supplies
+// `run_through(Machine&, const ChunkPass&)`, and a GPU also `look_back`, for all three steps at
+// once.
 #pragma once
 
 #include "kernels/array/problems.hpp"
@@ -112,27 +113,36 @@ struct ChunkPass {
   Folds carry;  ///< What comes before each line.
 };
 
-/// The running value at the end of each chunk, in `room`. The lines must have several.
+/// Fills the `folds` of a pass whose lines have several chunks, and then runs it if it scans.
 template <class Machine, class Form>
-typename Form::Folds fold_chunks(Machine& machine, const Chunks& chunks, Form from, std::byte* room,
-                                 std::byte* scratch) {
+void fold_and_scan(Machine& machine, const ChunkPass<Form>& pass, std::byte* scratch) {
   using Folds = typename Form::Folds;
-  const Folds folds = Form::take_room(room, chunks.folds(), chunks.fold_strides());
-  run_through(machine, ChunkPass<Form>{chunks, from, {}, folds, {}, {}});
-  ChunkPass<Folds> above{chunks.of_folds(), folds, folds, {}, {}, {}};
-  if (const Index count = above.chunks.folds(); count > 0) {
-    above.folds = fold_chunks(machine, above.chunks, folds, scratch,
-                              scratch + count * sizeof(typename Form::State));
+  if constexpr (Machine::is_gpu) {
+    if (pass.chunks.looks_back()) return look_back(machine, pass, scratch);
   }
-  run_through(machine, above);
-  return folds;
+  run_through(machine, ChunkPass<Form>{pass.chunks, pass.from, {}, pass.folds, {}, {}});
+  ChunkPass<Folds> above{pass.chunks.of_folds(), pass.folds, pass.folds, {}, {}, {}};
+  if (const Index count = above.chunks.folds(); count > 0) {
+    above.folds = Form::take_room(scratch, count, above.chunks.fold_strides());
+    fold_and_scan(machine, above, scratch);
+  } else {
+    run_through(machine, above);
+  }
+  if (pass.to.cells.data != nullptr) run_through(machine, pass);
 }
 
-/// Room for the folds of these chunks, and of every level above.
-constexpr std::size_t fold_bytes(Chunks chunks, bool scaled) {
-  std::size_t folds = 0;
-  for (; chunks.folds() > 0; chunks = chunks.of_folds()) folds += chunks.folds();
-  return folds * (scaled ? sizeof(Scaled) : sizeof(Int));
+/// The folds that a line's parts show each other in `look_back`: their own, those of every 32, and
+/// so on.
+constexpr Index notices_for(Index parts) { return parts + parts / 31; }
+
+/// The scratch of `fold_and_scan`, in running values. A notice takes the room of two.
+inline Index upper_folds(const Chunks& chunks) {
+  if (chunks.looks_back()) return 2 * chunks.lines * notices_for(chunks.per_line);
+  return chunks.folds() > 0 ? chunks.of_folds().folds() + upper_folds(chunks.of_folds()) : 0;
+}
+
+constexpr std::size_t running_bytes(Reduction reduction, ElementType type) {
+  return is_scaled(reduction, type) ? sizeof(Scaled) : sizeof(Int);
 }
 
 template <class Form, class Machine>
@@ -146,10 +156,40 @@ void run_as(Machine& machine, const FoldLines& problem, const Launch& job) {
   if (chunks.folds() == 0) {
     return run_through(machine, ChunkPass<Form>{chunks, from, {}, totals, {}, {}});
   }
-  const Folds folds = fold_chunks(machine, chunks, from, *outputs, job.scratch);
+  std::byte* room = *outputs;
+  const Folds folds = Form::take_room(room, chunks.folds(), chunks.fold_strides());
+  fold_and_scan(machine, ChunkPass<Form>{chunks, from, {}, {}, folds, {}}, job.scratch);
   const Index last = chunks.per_line - 1;
   machine.each(
       chunks.lines, SPILLWAY_BODY(Index line) { totals.set(line, 0, folds.get(line, last)); });
+}
+
+template <class Form, class Machine>
+void scan_serially(Machine& machine, const ChunkPass<Form>& pass) {
+  machine.each(
+      pass.chunks.lines,
+      SPILLWAY_BODY(Index line) {
+        auto total = pass.start_of(line, 0);
+        for (Index i = 0; i < pass.chunks.length; ++i) {
+          total = Form::combine(total, pass.from.get(line, i));
+          pass.to.set(line, i, total);
+        }
+      },
+      pass.chunks.length);
+}
+
+/// Writes the `ends` of whole lines, after a pass that has scanned them, unless `look_back` has.
+template <class Form, class Machine>
+void hand_on(Machine& machine, const ChunkPass<Form>& pass) {
+  if (Machine::is_gpu && pass.chunks.looks_back()) return;
+  const Index last = pass.chunks.per_line - 1;
+  if (last == 0)
+    run_through(machine, ChunkPass<Form>{pass.chunks, pass.from, {}, pass.ends, {}, {}});
+  const auto totals = last == 0 ? pass.ends : pass.folds;
+  machine.each(
+      pass.chunks.lines, SPILLWAY_BODY(Index line) {
+        pass.ends.set(line, 0, Form::combine(pass.start_of(line, 0), totals.get(line, last)));
+      });
 }
 
 template <class Form, class Machine>
@@ -160,14 +200,16 @@ void run_as(Machine& machine, const ScanLines& problem, const Launch& job) {
   const Form from = Form::take(inputs, problem.from, problem.of_folds);
   ChunkPass<Form> pass{chunks, from, Form::take(outputs, problem.to, problem.of_folds), {}, {}, {}};
   if (problem.continues) pass.carry = Form::Folds::take(inputs, problem.carry, true);
-  if (problem.has_chunk_folds) {
-    std::byte* room = *inputs;
-    pass.folds = Form::take_room(room, chunks.folds(), chunks.fold_strides());
-  } else if (chunks.folds() > 0) {
-    pass.folds = fold_chunks(machine, chunks, from, job.scratch,
-                             job.scratch + chunks.folds() * sizeof(typename Form::State));
+  if (problem.is_serial) return scan_serially(machine, pass);
+  std::byte* room = problem.has_chunk_folds ? *inputs : job.scratch;
+  if (chunks.folds() > 0) pass.folds = Form::take_room(room, chunks.folds(), chunks.fold_strides());
+  if (problem.hands_on) pass.ends = Form::Folds::take(outputs, {0, 1, 0}, true);
+  if (chunks.folds() > 0 && !problem.has_chunk_folds) {
+    fold_and_scan(machine, pass, room);
+  } else {
+    run_through(machine, pass);
   }
-  run_through(machine, pass);
+  if (problem.hands_on) hand_on(machine, pass);
 }
 
 template <class T, class Machine, class Problem>
@@ -182,7 +224,7 @@ void run_in_form(Machine& machine, const Problem& problem, const Launch& job) {
 }
 
 inline std::size_t scratch_bytes(const FoldLines& problem, ElementType type) {
-  return fold_bytes(problem.chunks.of_folds(), is_scaled(problem.reduction, type));
+  return upper_folds(problem.chunks) * running_bytes(problem.reduction, type);
 }
 
 template <class T, class Machine>
@@ -191,8 +233,9 @@ void run(Machine& machine, const FoldLines& problem, const Launch& job) {
 }
 
 inline std::size_t scratch_bytes(const ScanLines& problem, ElementType type) {
-  if (problem.has_chunk_folds) return 0;
-  return fold_bytes(problem.chunks, is_scaled(problem.reduction, type));
+  if (problem.has_chunk_folds || problem.is_serial) return 0;
+  return (problem.chunks.folds() + upper_folds(problem.chunks)) *
+         running_bytes(problem.reduction, type);
 }
 
 template <class T, class Machine>

@@ -120,6 +120,21 @@ TEST_P(Scanning, ThreeLevelsOfChunksAndLinesThatNeedNone) {
   }
 }
 
+TEST_P(Scanning, AChainOfBlocksOnOneDeviceHasTheBitsOfSeveralDevices) {
+  if (options().block_size) GTEST_SKIP() << "chooses its own blocks";
+  const auto results_on = [&](int split) {
+    Options changed = options();
+    changed.block_size = 512_KiB;
+    changed.split = split;
+    restart(changed);
+    const Doubles x = (1 + rt().random_normal<double>(800'003, 1, 1) / 1000).eval();
+    // The slice's first block has less than a chunk.
+    return std::array{cumsum(x, per_col).to_vector(), cumprod(x, per_col).to_vector(),
+                      cumsum(x.slice({65'500, 400'000}), per_col).to_vector()};
+  };
+  EXPECT_TRUE(results_on(1) == results_on(3));
+}
+
 TEST_P(Scanning, AlternatingTermsDoNotOverflow) {
   const HostMatrix host =
       tabulate(2501, 1, [](Index row, Index) { return row % 2 == 0 ? 0x1p1023L : -0x1p1023L; });

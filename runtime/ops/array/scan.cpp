@@ -1,6 +1,7 @@
 // Each block is folded, the folds are scanned as a matrix of their own, and each block is scanned
 // from the fold before it. So no block waits for a chain of others. The folds of its chunks are
-// kept from the first step for the last, so its cells are read only twice.
+// kept from the first step for the last, so its cells are read only twice. A lone device has
+// no use for that freedom, and reads a long vector once, block after block, with the same bits.
 #include "runtime/ops/array/scan.hpp"
 
 #include <algorithm>
@@ -84,13 +85,18 @@ class AlongLines : public WholeOp {
   /// For each block of the matrix, `add` makes that block of each of `count` lists.
   static std::vector<Blocks> make_planes(
       Builder& builder, std::size_t count,
-      const std::function<Blocks(Index, const Rect&, Step&)>& add) {
+      const std::function<Blocks(Index, const Rect&, Step&)>& add, bool in_turn = false) {
     const Layout layout = builder.input(0).layout();
     std::vector<Blocks> lists(count, Blocks(table_size(layout.block_count())));
-    builder.sweep(layout.block_count(), [&](Index block, Step& step) {
+    const Index blocks = layout.block_count();
+    const auto make = [&](Index block, Step& step) {
       Blocks made = add(block, layout.block(block), step);
       for (std::size_t i = 0; i < count; ++i) lists[i][block] = std::move(made[i]);
-    });
+    };
+    if (!in_turn) builder.sweep(blocks, make);
+    for (Index block = 0; in_turn && block < blocks; ++block) {
+      builder.sweep({block, block + 1}, blocks, make);
+    }
     return lists;
   }
 
@@ -161,40 +167,63 @@ class FoldBlocks final : public AlongLines {
   Layout folds_;
 };
 
-/// If lines span blocks, its further inputs are the scanned folds, and then any folds of chunks.
+/// Where the scan of a block gets its start.
+enum class Course {
+  from_folds,  ///< From further inputs: the scanned folds, and then any folds of chunks.
+  chained,     ///< From the block before it. There is one run of blocks.
+  serial       ///< There is one block, of folds, which are combined as in a chain.
+};
+
 class ScanBlocks final : public AlongLines {
  public:
-  using AlongLines::AlongLines;
+  ScanBlocks(Reduction reduction, bool down, std::size_t planes, Course course)
+      : AlongLines(reduction, down, planes), course_(course) {}
 
   [[nodiscard]] std::string_view name() const override { return scan_name(reduction()); }
+  void describe(Key& key) const override { key.add(reduction(), down(), course_); }
 
   BlockTable lower(Builder& builder) const override {
     const ElementType type = builder.input(0).type();
     const Cuts along = as_lines(builder.input(0).layout()).cols;
     const auto own = static_cast<Index>(planes());
-    const Span carries{own, own + (kernels::is_scaled(reduction(), type) ? 2 : 1)};
+    const bool is_scaled = kernels::is_scaled(reduction(), type);
+    const Span carries{own, own + (is_scaled ? 2 : 1)};
+    Blocks handed_on;
     const auto scan = [&](Index block, const Rect& rect, Step& step) {
       Blocks inputs;
       kernels::array::ScanLines problem{
           reduction(), chunks_of(rect, down()), add_lines(builder, {0, own}, rect, step, inputs),
           as_lines(kernels::Strides{0, rect.cols.size(), 1}), planes() > 1};
-      if (const Index part = along.find(as_lines(rect).cols.begin); part > 0) {
+      const Index part = along.find(as_lines(rect).cols.begin);
+      problem.continues = part > 0;
+      problem.is_serial = course_ == Course::serial;
+      if (course_ == Course::chained) {
+        problem.carry = {0, 1, 0};
+        problem.hands_on = part + 1 < along.count();
+        std::ranges::move(std::exchange(handed_on, {}), std::back_inserter(inputs));
+      } else if (part > 0) {
         const Rect before = as_lines(Rect{as_lines(rect).rows, {part - 1, part}});
-        problem.continues = true;
         problem.carry = add_lines(builder, carries, before, step, inputs);
       }
-      if (along.count() > 1 && problem.chunks.folds() > 0) {
+      if (course_ == Course::from_folds && along.count() > 1 && problem.chunks.folds() > 0) {
         problem.has_chunk_folds = true;
         inputs.push_back(builder.input(carries.end).block(block, step));
       }
       Blocks scanned = new_planes(step, type, planes() > 1, rect.cells());
+      if (problem.hands_on) {
+        handed_on = new_planes(step, kernels::running_type(type), is_scaled, problem.chunks.lines);
+        scanned.insert(scanned.end(), handed_on.begin(), handed_on.end());
+      }
       // The next block fills the GPU while the last chunks of this one finish.
       step.add(step.kernels().call(type, problem), std::move(inputs), scanned).alternates_streams =
           problem.has_chunk_folds;
       return scanned;
     };
-    return concatenate(make_planes(builder, planes(), scan));
+    return concatenate(make_planes(builder, planes(), scan, course_ == Course::chained));
   }
+
+ private:
+  Course course_;
 };
 
 std::vector<Result> planes_of(ElementType type, bool with_exponents, const Layout& layout) {
@@ -203,16 +232,32 @@ std::vector<Result> planes_of(ElementType type, bool with_exponents, const Layou
   return results;
 }
 
-Planes scan_planes(Reduction reduction, Planes planes, bool down) {
+/// Whether its blocks are one run with long lines, and so few that their folds can be combined one
+/// by one.
+bool can_chain(const Layout& layout, bool down) {
+  constexpr Index most_blocks = 1024;
+  const Index parts = (down ? layout.rows : layout.cols).count();
+  return parts > 1 && parts == layout.block_count() && parts <= most_blocks &&
+         chunks_of(layout.block(parts / 2), down).looks_back();
+}
+
+Planes scan_planes(Reduction reduction, Planes planes, bool down,
+                   Course course = Course::from_folds) {
   const Node& node = *planes[0].node;
   const Layout layout = node.layout();
   const ElementType type = node.type();
   const std::size_t count = planes.size();
+  const auto scan_blocks = [&](Course how) {
+    return make_results({make_op<ScanBlocks>(reduction, down, count, how), std::move(planes)},
+                        planes_of(type, count > 1, layout));
+  };
   if (const Index parts = (down ? layout.rows : layout.cols).count(); parts > 1) {
     const ElementType running = kernels::running_type(type);
     const bool is_scaled = kernels::is_scaled(reduction, type);
     const auto whole_lines = static_cast<Index>(std::bit_ceil<std::uint64_t>(parts));
     const Layout joined = fitted(*node.engine(), running, folds_layout(layout, down, whole_lines));
+    const bool is_chain = can_chain(layout, down) && joined.block_count() == 1;
+    if (is_chain && node.engine()->site_count() == 1) return scan_blocks(Course::chained);
     const Index kept = most_chunk_fold_cells(layout, down, is_scaled);
     std::vector<Result> results = planes_of(running, is_scaled, joined);
     if (kept > 0) results.push_back({running, {Cuts(layout.block_count(), 1), Cuts(kept)}});
@@ -223,11 +268,12 @@ Planes scan_planes(Reduction reduction, Planes planes, bool down) {
       of_chunks = std::move(folds.back());
       folds.pop_back();
     }
-    std::ranges::move(scan_planes(reduction, std::move(folds), down), std::back_inserter(planes));
+    folds = scan_planes(reduction, std::move(folds), down,
+                        is_chain ? Course::serial : Course::from_folds);
+    std::ranges::move(folds, std::back_inserter(planes));
     if (of_chunks.node) planes.push_back(std::move(of_chunks));
   }
-  return make_results({make_op<ScanBlocks>(reduction, down, count), std::move(planes)},
-                      planes_of(type, count > 1, layout));
+  return scan_blocks(course);
 }
 
 }  // namespace
