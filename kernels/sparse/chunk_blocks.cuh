@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/machine/lanes.cuh"
 #include "kernels/sparse/folds.hpp"
 
 namespace spillway::kernels::sparse {
@@ -72,53 +73,62 @@ struct Share {
   int first_row, rows, first, count;
 };
 
-template <class State>
-__device__ State from_lane_above(State state, int step) {
-  if constexpr (std::is_same_v<State, Scaled>) {
-    return {from_lane_above(state.value, step), from_lane_above(state.exponent, step)};
-  } else {
-    return __shfl_down_sync(~0U, state, step);
-  }
-}
-
 /// Each of the first `lanes` lanes gets the fold of those that are a multiple of that above it.
 template <class State>
 __device__ State fold_warp(Reduction reduction, State total, int lanes = 1) {
   for (int step = 16; step >= lanes; step /= 2) {
-    total = fold(reduction, total, from_lane_above(total, step));
+    total = fold(reduction, total, of_lane(total, threadIdx.x + step));
   }
   return total;
 }
 
 constexpr int carry_threads = 256;
 
-/// A warp for each block and `lanes` columns. Those whose block first carries a row add all of that
-/// row's carries.
+/// A team of `lanes` lanes for each block and as many columns. Those whose block first carries a
+/// row add all of that row's carries, with the help of their warp if there are many.
 template <class Job>
 __global__ void add_block_carries(const __grid_constant__ Table<Job> table, int chunks_per_block,
-                                  Index blocks, int lanes) {
+                                  unsigned warps_per_slab, int lanes) {
+  constexpr int few = 4;
   const Job& job = table.jobs[blockIdx.y];
   const Pattern& pattern = job.pattern;
-  const Index warp = (Index{blockIdx.x} * carry_threads + threadIdx.x) / 32;
-  const Index block = warp < blocks ? warp : warp % blocks;
-  const Index first_col = warp < blocks ? 0 : warp / blocks * lanes;
-  if (first_col >= job.width || block * chunks_per_block >= pattern.chunks) return;
-  const Index row = pattern.chunk_rows[min((block + 1) * chunks_per_block, pattern.chunks)];
-  if (row == pattern.box.rows) return;
-  if (block > 0 && pattern.chunk_rows[block * chunks_per_block] == row) return;
-  const Index ending_block =
-      (pattern.begin_of(row + 1) + row) / (chunks_per_block * TileShape::chunk_items);
+  const unsigned warp = blockIdx.x * (carry_threads / 32) + threadIdx.x / 32;
   const int lane = threadIdx.x % 32;
-  const Index col = min(first_col + lane % lanes, job.width - 1);
-  auto total = Job::start(job.identity);
-#pragma unroll 8
-  for (Index i = block + lane / lanes; i < ending_block; i += 32 / lanes) {
-    total = fold(job.reduction, total, job.carries[i * job.width + col]);
+  const int teams = 32 / lanes;
+  const int team = lane / lanes;
+  const int block = warp % warps_per_slab * teams + team;
+  const Index own_col = Index{warp / warps_per_slab} * lanes + lane % lanes;
+  const Index col = min(own_col, job.width - 1);
+  const Index chunk = Index{block} * chunks_per_block;
+
+  Index row = 0;
+  int end = block;  // The block in which the row ends.
+  if (chunk < pattern.chunks) {
+    row = pattern.chunk_rows[min(chunk + chunks_per_block, pattern.chunks)];
+    if (row < pattern.box.rows && (block == 0 || pattern.chunk_rows[chunk] != row)) {
+      end = (pattern.begin_of(row + 1) + row) / (chunks_per_block * TileShape::chunk_items);
+    }
   }
-  total = fold_warp(job.reduction, total, lanes);
-  if (lane >= lanes || first_col + lane >= job.width) return;
+  const auto fold_carries = [&](int first, int last, int step) {
+    auto total = Job::start(job.identity);
+#pragma unroll 8
+    for (Index i = first; i < last; i += step) {
+      total = fold(job.reduction, total, job.carries[i * job.width + col]);
+    }
+    return total;
+  };
+  const bool is_long = end - block > few;
+  auto total = fold_carries(block, is_long ? block : end, 1);
+  for (unsigned left = __ballot_sync(~0U, is_long && lane % lanes == 0); left != 0;
+       left &= left - 1) {
+    const int leader = __ffs(left) - 1;
+    const auto part = fold_carries(of_lane(block, leader) + team, of_lane(end, leader), teams);
+    const auto whole = of_lane(fold_warp(job.reduction, part, lanes), lane % lanes);
+    if (team == leader / lanes) total = whole;
+  }
+  if (end == block || own_col >= job.width) return;
   job.result[row * job.width + col] =
-      Job::continued(job.reduction, total, job.tails()[ending_block * job.width + col]);
+      Job::continued(job.reduction, total, job.tails()[end * job.width + col]);
 }
 
 /// Finishes the rows that blocks share. The jobs have one width.
@@ -128,10 +138,11 @@ void add_carries(cudaStream_t stream, const std::vector<Job>& jobs, int chunks_p
   if (blocks == 1) return;
   int lanes = 1;
   while (lanes < 32 && lanes < jobs[0].width) lanes *= 2;
-  const Index warps = blocks * device::ceil_div<Index>(jobs[0].width, lanes);
+  const Index warps_per_slab = device::ceil_div<Index>(blocks, 32 / lanes);
+  const Index warps = warps_per_slab * device::ceil_div<Index>(jobs[0].width, lanes);
   const dim3 grid(device::ceil_div<Index>(32 * warps, carry_threads), jobs.size());
-  add_block_carries<<<grid, carry_threads, 0, stream>>>(table_of(jobs), chunks_per_block, blocks,
-                                                        lanes);
+  add_block_carries<<<grid, carry_threads, 0, stream>>>(table_of(jobs), chunks_per_block,
+                                                        warps_per_slab, lanes);
 }
 
 }  // namespace spillway::kernels::sparse

@@ -44,7 +44,7 @@ struct Machine : CudaMachine {
 
   template <class T, class Total>
   void fold_dots(const RowFold<T, Total>& job, const SampledValues<T>& values) {
-    teams::fold(stream->native(), job, values);
+    teams::fold(stream->native(), std::vector{job}, values);
   }
 
   template <class T>
@@ -58,7 +58,8 @@ struct Machine : CudaMachine {
   }
 };
 
-/// A tile's product with a vector takes little longer than its launch, so like ones share that.
+/// A tile's product with a few columns takes little longer than its launch, so like ones share
+/// that.
 class FoldMachine : public CudaMachine {
  public:
   static constexpr std::size_t batch_limit = most_table_jobs;
@@ -74,20 +75,21 @@ class FoldMachine : public CudaMachine {
 
   template <class T, class Total>
   void fold_rows(const RowFold<T, Total>& job) {
-    // Only products have several columns, and their cells are real.
-    if constexpr (is_real<T> && !RowFold<T, Total>::is_scaled) {
-      if (job.width > 1) return teams::fold(stream->native(), job, teams::StoredValues{});
-    }
     using Jobs = std::vector<RowFold<T, Total>>;
     auto* like = std::any_cast<Jobs>(&waiting_);
-    if (like != nullptr && like->size() < most_table_jobs &&
+    if (like != nullptr && like->size() < most_table_jobs && like->front().width == job.width &&
         (like->front().dense == nullptr) == (job.dense == nullptr)) {
       return like->push_back(job);
     }
     launch_waiting();
     waiting_ = Jobs{job};
     launch_ = [](cudaStream_t on, const std::any& jobs) {
-      column::launch(on, std::any_cast<const Jobs&>(jobs));
+      const auto& tiles = std::any_cast<const Jobs&>(jobs);
+      // Only products have several columns, and their cells are real.
+      if constexpr (is_real<T> && !RowFold<T, Total>::is_scaled) {
+        if (tiles[0].width > 1) return teams::fold(on, tiles, teams::StoredValues{});
+      }
+      column::launch(on, tiles);
     };
   }
 

@@ -34,18 +34,24 @@ __global__ void __launch_bounds__(threads, 6)
   // Lanes past the last entry read a cell too, which must lie within the dense block.
   const int idle_column = job.dense_offset < 0 ? static_cast<int>(-job.dense_offset) : 0;
 
+  // The requests that a processor can send to the L2 cache set the pace. So the entries are
+  // rotated among the threads, until a warp's lie in the fewest lines.
+  const auto entry_at = [&](int turn) {
+    return static_cast<int>((turn * threads + threadIdx.x - first % 32) % items);
+  };
+
   // Entries are read once and results written once, so they must not push the vector out of the
   // cache.
   int columns[items / threads];
 #pragma unroll
   for (int turn = 0; turn < items / threads; ++turn) {
-    const int i = turn * threads + threadIdx.x;
+    const int i = entry_at(turn);
     if (Multiplies) columns[turn] = i < count ? __ldcs(pattern.columns + first + i) : idle_column;
   }
   share.list_ends(pattern, ends, threads);
 #pragma unroll
   for (int turn = 0; turn < items / threads; ++turn) {
-    const int i = turn * threads + threadIdx.x;
+    const int i = entry_at(turn);
     const T value = i < count ? __ldcs(job.values + first + i) : T{};
     terms[i] = Multiplies ? times(value, __ldg(job.dense + columns[turn])) : value;
   }

@@ -87,16 +87,19 @@ __device__ void list_entries(const WideFold<T>& job, const Share& share,
 
 template <class T, int Size, class Values>
 __global__ void __launch_bounds__(threads, std::is_same_v<Values, StoredValues> ? 8 : 6)
-    fold_teams(const WideFold<T> job, const __grid_constant__ Values sampled) {
+    fold_teams(const __grid_constant__ Table<WideFold<T>> table,
+               const __grid_constant__ Values sampled) {
   constexpr bool samples = !std::is_same_v<Values, StoredValues>;
   using Wide = Pack<double, Size>;
   __shared__ Wide heads[threads];
   extern __shared__ Pack<double, 4> lists[];
-  const Shape& shape = job.shape;
+  const WideFold<T>& job = table.jobs[samples ? 0 : blockIdx.y];
+  const Shape& shape = table.jobs[0].shape;
   auto* entries = reinterpret_cast<Entry<T, Values>*>(lists);
   auto* ends = reinterpret_cast<short*>(lists) + list_bytes<T, Size, Values>(shape) / sizeof(short);
   const int blocks = gridDim.x / shape.slabs;
   const int block = blockIdx.x % blocks;
+  if (block * shape.chunks_per_block >= job.pattern.chunks) return;
   const Share share(job.pattern, block, shape.chunks_per_block);
   list_entries(job, share, sampled, entries);
   share.list_ends(job.pattern, ends, threads);
@@ -206,17 +209,18 @@ __global__ void __launch_bounds__(threads, std::is_same_v<Values, StoredValues> 
   if (threadIdx.x < shape.lanes()) pass_on(block, carried(share.rows, threads));
 }
 
+/// The tiles have one width. With sampled values, there is only one.
 template <class T, class Total, class Values>
-void fold(cudaStream_t stream, const RowFold<T, Total>& rows, const Values& values) {
-  const WideFold<T> job(rows);
-  const Shape& shape = job.shape;
+void fold(cudaStream_t stream, const std::vector<RowFold<T, Total>>& jobs, const Values& values) {
+  const auto table = table_of(std::vector<WideFold<T>>(jobs.begin(), jobs.end()));
+  const Shape& shape = table.jobs[0].shape;
+  const dim3 grid(most_blocks(jobs, shape.chunks_per_block) * shape.slabs, jobs.size());
   with_pack<T>(shape, [&](auto pack) {
     const int shared_bytes =
         list_bytes<T, pack.value, Values>(shape) + (shape.items() + 2) * sizeof(short);
-    fold_teams<T, pack.value, Values>
-        <<<shape.blocks(job.pattern) * shape.slabs, threads, shared_bytes, stream>>>(job, values);
+    fold_teams<T, pack.value, Values><<<grid, threads, shared_bytes, stream>>>(table, values);
   });
-  add_carries(stream, std::vector{rows}, shape.chunks_per_block);
+  add_carries(stream, jobs, shape.chunks_per_block);
 }
 
 }  // namespace spillway::kernels::sparse::teams
