@@ -153,6 +153,8 @@ void launch_table(cudaStream_t stream, PartKind kind, const MergeTable& table, s
 
 /// A thread loads all its cells of a copy before it stores any, which covers the memory's latency.
 constexpr int tile_bytes = 64 * threads;
+/// Unless it is transposed, it has this many. More would take too many registers for addresses.
+constexpr int straight_cells = 8;
 /// A transposed tile is 256 bytes long where it is read.
 constexpr int turned_cols = 64;
 
@@ -162,11 +164,16 @@ __host__ __device__ bool is_turned(const CopyJob& job) {
 
 __host__ __device__ unsigned tiles_along(long cells, long side) { return (cells - 1) / side + 1; }
 
+/// Turned tiles start so many rows early, which makes their reads whole lines of the cache.
+__host__ __device__ int rows_early(const CopyJob& job, int cell_bytes) {
+  return job.rows < 256 ? 0 : reinterpret_cast<std::uintptr_t>(job.from) % 128 / cell_bytes;
+}
+
 unsigned tiles_of(const CopyJob& job, int cell_bytes) {
   const int cells = tile_bytes / cell_bytes;
-  return is_turned(job)
-             ? tiles_along(job.rows, cells / turned_cols) * tiles_along(job.cols, turned_cols)
-             : tiles_along(long{job.rows} * job.cols, cells);
+  return is_turned(job) ? tiles_along(job.rows + rows_early(job, cell_bytes), cells / turned_cols) *
+                              tiles_along(job.cols, turned_cols)
+                        : tiles_along(long{job.rows} * job.cols, straight_cells * threads);
 }
 
 /// A transposed source is read down its columns and turned in shared memory, so that both sides of
@@ -177,9 +184,9 @@ __device__ void copy_turned(const CopyJob& job, const Cell* from, Cell* to, unsi
   constexpr int turned_rows = own * threads / turned_cols;
   __shared__ Cell tile[turned_cols][turned_rows + 1];
   const unsigned across = (job.cols - 1U) / turned_cols + 1;
-  const int first_row = index / across * turned_rows;
+  const int first_row = index / across * turned_rows - rows_early(job, sizeof(Cell));
   const int first_col = index % across * turned_cols;
-  const int rows = job.rows - first_row;
+  const auto has_row = [&](int row) { return static_cast<unsigned>(first_row + row) < job.rows; };
   const int cols = job.cols - first_col;
 
   constexpr int cols_at_once = threads / turned_rows;
@@ -188,7 +195,7 @@ __device__ void copy_turned(const CopyJob& job, const Cell* from, Cell* to, unsi
   from += first_row + read_row + (first_col + read_col) * job.col_stride;
   Cell cells[own];
   EACH(i, own) {
-    cells[i] = read_row < rows && read_col + i * cols_at_once < cols ? *from : 0;
+    cells[i] = has_row(read_row) && read_col + i * cols_at_once < cols ? *from : 0;
     from += cols_at_once * job.col_stride;
   }
   EACH(i, own) tile[read_col + i * cols_at_once][read_row] = cells[i];
@@ -199,14 +206,14 @@ __device__ void copy_turned(const CopyJob& job, const Cell* from, Cell* to, unsi
   const int col = threadIdx.x % turned_cols;
   to += (first_row + row) * job.to_stride + first_col + col;
   EACH(i, own) {
-    if (row + i * rows_at_once < rows && col < cols) *to = tile[col][row + i * rows_at_once];
+    if (has_row(row + i * rows_at_once) && col < cols) *to = tile[col][row + i * rows_at_once];
     to += rows_at_once * job.to_stride;
   }
 }
 
 template <class Cell>
 __device__ void copy_straight(const CopyJob& job, const Cell* from, Cell* to, unsigned index) {
-  constexpr int own = tile_bytes / sizeof(Cell) / threads;
+  constexpr int own = straight_cells;
   const unsigned cols = job.cols;
   const unsigned first = index * own * threads + threadIdx.x;
   const unsigned count = job.rows * cols;

@@ -127,6 +127,9 @@ BlockPtr Step::add_gathers(ElementType type, const Stretch& to, std::span<Piece>
                            BlockPtr filled, bool updates) {
   const Index width = to.rect.cols.size();
   const std::size_t most_bytes = most_input_blocks * engine_->settings().block_bytes;
+  // Thin parts of so few blocks would make short launches, so a large device reads more.
+  const std::size_t most_read =
+      std::clamp(engine_->settings().smallest_device_bytes / 32, most_bytes, 8 * most_bytes);
   for (auto piece = pieces.begin(); piece != pieces.end();) {
     kernels::GatherProblem problem{type, width, {}};
     Blocks inputs;
@@ -134,7 +137,7 @@ BlockPtr Step::add_gathers(ElementType type, const Stretch& to, std::span<Piece>
       if (inputs.empty() || inputs.back() != piece->tile.block) {
         bytes += device::aligned(piece->tile.block->size_bytes);
       }
-      if (bytes > most_bytes && !inputs.empty()) break;
+      if (bytes > most_read && !inputs.empty()) break;
       const Rect place = piece->rect.within(to.rect);
       problem.copies.push_back({piece->tile.strides,
                                 place.rows.begin * width + place.cols.begin - to.first,

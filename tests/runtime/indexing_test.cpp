@@ -53,6 +53,14 @@ TEST_P(Indexing, ReshapeOfTransposesAndSlices) {
                       reference::reshape(reference::slice(host, {3, 73}, {2, 47}), 450, 7)));
 }
 
+TEST_P(Indexing, ReshapeOfALongTransposeThatStartsWithinACacheLine) {
+  const HostMatrix host = numbered(70, 330);
+  const HostMatrix wanted =
+      reference::reshape(transpose(reference::slice(host, {0, 70}, {13, 325})), 70, 312);
+  EXPECT_TRUE(matches(reshape(upload<float>(host).slice(all, {13, 325}).t(), 70, 312), wanted));
+  EXPECT_TRUE(matches(reshape(upload(host).slice(all, {13, 325}).t(), 70, 312), wanted));
+}
+
 TEST_P(Indexing, ReshapeKeepsASparseMatrixSparse) {
   const HostMatrix host = random_sparse(70, 45, Seed{1});
   const Doubles s = upload_sparse(rt(), host);
