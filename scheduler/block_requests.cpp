@@ -137,6 +137,7 @@ void Scheduler::release(TierId device, device::Reservation range) {
 }
 
 void Scheduler::adopt(Block& block, std::size_t home, Filled bytes) {
+  if (Bundler* bundler = Bundler::current(*this)) std::ignore = bundler->charge(block.size_bytes);
   const Lock lock = memory_.lock();
   block.set_home(contexts_[home % device_count()]->id());
   memory_.attach(block, bytes.device, std::move(bytes.range), bytes.ready);
@@ -178,6 +179,7 @@ void Scheduler::unpin(Block& block, TierId device) {
 
 void Scheduler::offload(const std::vector<BlockPtr>& blocks) {
   Lock lock = memory_.lock();
+  send_all(lock);
   // In the order that they are made, so that no copy waits behind a block that is not ready.
   std::multimap<std::uint64_t, Block*> ordered;
   for (const BlockPtr& block : blocks) ordered.emplace(block->serial, block.get());

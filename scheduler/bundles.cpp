@@ -149,7 +149,7 @@ void Scheduler::send(Bundle& bundle) {
   try {
     Phases(bundle.tasks).join();
     for (const Task& task : bundle.tasks) {
-      if (task.run) bundle.runs.push_back(task.run);
+      if (task.run.use_count() == 1) bundle.runs.push_back(task.run);  // Not a recording's.
     }
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): they go one by one
   }

@@ -40,6 +40,7 @@ class ListFlags final : public WholeOp {
     const auto site_of = [&](Index band) { return relay.site_of(band, bands.count()); };
     const auto one = [](Index /*band*/) { return 1; };
     Index total = 0;
+    found_->clear();
     for (const std::vector<Index>& count : relay.read_numbers(totals, one, site_of)) {
       total = found_->emplace_back(Span{total, total + count[0]}).end;
     }
