@@ -26,7 +26,7 @@ std::uint64_t Iteration::current_id() { return running == nullptr ? 0 : running-
 
 Iteration* Iteration::current() { return running; }
 
-const std::shared_ptr<Engine>& Iteration::share(const std::shared_ptr<Engine>& engine) {
+std::shared_ptr<Engine> Iteration::share(const std::shared_ptr<Engine>& engine) {
   return running != nullptr && running->engine_ == engine ? running->engine_ : engine;
 }
 

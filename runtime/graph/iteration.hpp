@@ -33,7 +33,7 @@ class Iteration {
 
   /// The reference for a new node. Those of one iteration share a count of their own, since all
   /// workers would contend for the engine's.
-  [[nodiscard]] static const std::shared_ptr<Engine>& share(const std::shared_ptr<Engine>& engine);
+  [[nodiscard]] static std::shared_ptr<Engine> share(const std::shared_ptr<Engine>& engine);
 
   [[nodiscard]] device::ThreadId caller() const { return caller_; }
 
