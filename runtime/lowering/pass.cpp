@@ -57,9 +57,11 @@ PassWriter::Results play_or_submit(const Binding& binding, const Pass& pass,
       scheduler::TaskList tasks;
       const auto results = PassWriter(engine, pass, share).write_to(tasks);
       entry.recording = Recording::of(tasks, arguments, results, limits_of(engine));
+      entry.is_recorded = entry.recording != nullptr;
     }
-    if (const auto recording = entry.recording.load()) {
-      if (auto results = recording->play(engine.scheduler(), arguments)) return std::move(*results);
+    if (entry.is_recorded) {
+      if (auto results = entry.recording->play(engine.scheduler(), arguments))
+        return std::move(*results);
     }
   }
   return PassWriter(engine, pass, share).submit();

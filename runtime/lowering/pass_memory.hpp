@@ -48,7 +48,8 @@ class PassMemory {
     bool replays = false;
     std::optional<RankShare> share{};
     std::atomic<int> uses{0};
-    std::atomic<std::shared_ptr<const scheduler::Recording>> recording{};
+    std::shared_ptr<const scheduler::Recording> recording{};  ///< The second use writes it.
+    std::atomic<bool> is_recorded{false};
   };
   /// Only the program's thread uses it.
   struct OfStage {
