@@ -26,8 +26,8 @@ endif()
 
 # Generated kernels include these headers, so the library carries their text for NVRTC.
 set(entries "")
-foreach(file include/spillway/detail/operations.hpp types/portable.hpp types/cellwise.hpp
-             types/distributions.hpp types/special.hpp
+foreach(file ../device/include/spillway/half.hpp include/spillway/detail/operations.hpp
+             types/portable.hpp types/cellwise.hpp types/distributions.hpp types/special.hpp
              types/random.hpp types/reducers.hpp machine/unrolled.cuh fused/cuda/region_job.hpp
              fused/cuda/folds.cuh fused/cuda/region.cuh fused/cuda/short_product.cuh
              fused/cuda/tiles/job.hpp fused/cuda/tiles/share.cuh fused/cuda/tiles/row_product.cuh
@@ -37,7 +37,7 @@ foreach(file include/spillway/detail/operations.hpp types/portable.hpp types/cel
              product/tiles/pipeline.cuh)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   file(READ ${file} text)
-  string(REPLACE "kernels/include/" "" name "kernels/${file}")
+  string(REGEX REPLACE ".*/include/" "" name "kernels/${file}")
   string(APPEND entries "    {\"${name}\", R\"header(${text})header\"},\n")
 endforeach()
 configure_file(fused/cuda/embedded_headers.cpp.in embedded_headers.cpp @ONLY)
@@ -51,5 +51,5 @@ add_library(spillway_hopper OBJECT ${for_hopper})
 spillway_set_flags(spillway_hopper)
 set_target_properties(spillway_hopper PROPERTIES
   CUDA_ARCHITECTURES 90a-real POSITION_INDEPENDENT_CODE ON CUDA_VISIBILITY_PRESET hidden)
-target_include_directories(spillway_hopper PRIVATE ${PROJECT_SOURCE_DIR} include)
+target_include_directories(spillway_hopper PRIVATE ${PROJECT_SOURCE_DIR} include ../device/include)
 target_sources(spillway_kernels INTERFACE $<TARGET_OBJECTS:spillway_hopper>)

@@ -28,7 +28,7 @@ set_tests_properties(tests.address_limit PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      support/*.cpp device/*.cpp kernels/*.cpp scheduler/*.cpp runtime/*.cpp files/*.cpp
-     ranks/*.cpp algorithms/*.cpp)
+     ranks/*.cpp algorithms/*.cpp nd/*.cpp)
 set(unwanted ${sources})
 list(FILTER unwanted INCLUDE REGEX "_test\\.cpp$")
 list(FILTER unwanted EXCLUDE REGEX "/tests/.*(${SPILLWAY_TEST_FILES}).*")

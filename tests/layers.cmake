@@ -8,7 +8,7 @@ set(scheduler_uses device scheduler)
 set(runtime_uses device kernels scheduler runtime)
 set(algorithms_uses ${layers})
 # Each may include those before it.
-set(runtime_parts include core graph plan lowering ops io interop loops inspect api)
+set(runtime_parts include core graph plan lowering ops io interop loops inspect api nd)
 set(faults "")
 
 function(layer_of header result)

@@ -9,7 +9,7 @@ namespace spillway::kernels::array {
 
 void add_cpu_kernels(Registry& registry) {
   add_kernels<CpuMachine>(registry);
-  add_kernel<CpuMachine, PickLines>(registry);
+  add_kernel<CpuMachine, PickLines, Takes::bits>(registry);
   add_group_sums(registry, make_cpu_group_sums());
 }
 

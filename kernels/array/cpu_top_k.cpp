@@ -70,7 +70,7 @@ void select_best(CpuMachine& /*machine*/, const BestOfChunks<T>& pass) {
 
 #define SPILLWAY_INSTANCE(name, Cell, ...) \
   template void select_best(CpuMachine&, const BestOfChunks<Cell>&);
-SPILLWAY_ELEMENT_TYPES(SPILLWAY_INSTANCE)
+SPILLWAY_WORKING_TYPES(SPILLWAY_INSTANCE)
 #undef SPILLWAY_INSTANCE
 
 }  // namespace spillway::kernels::array

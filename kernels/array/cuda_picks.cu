@@ -93,6 +93,7 @@ __global__ void __launch_bounds__(picking_threads)
     using Bits = decltype(bits);
     *reinterpret_cast<Bits*>(to) = *reinterpret_cast<const Bits*>(from);
   };
+  if (pick.pack_bytes < 4) return pick.pack_bytes == 2 ? copy(short{}) : copy(char{});
   pick.pack_bytes == 16 ? copy(uint4{}) : pick.pack_bytes == 8 ? copy(Word{}) : copy(0U);
 }
 

@@ -156,7 +156,7 @@ void select_best(CudaMachine& machine, const BestOfChunks<T>& pass) {
 
 #define SPILLWAY_INSTANCE(name, Cell, ...) \
   template void select_best(CudaMachine&, const BestOfChunks<Cell>&);
-SPILLWAY_ELEMENT_TYPES(SPILLWAY_INSTANCE)
+SPILLWAY_WORKING_TYPES(SPILLWAY_INSTANCE)
 #undef SPILLWAY_INSTANCE
 
 }  // namespace spillway::kernels::array

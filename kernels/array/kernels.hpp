@@ -26,9 +26,9 @@ void add_kernels(Registry& registry) {
   add_kernel<Machine, ChooseDigits, Takes::real_cells>(registry);
   add_kernel<Machine, KeepBest>(registry);
   add_kernel<Machine, BucketNames>(registry);
-  add_kernel<Machine, PlaceLines>(registry);
+  add_kernel<Machine, PlaceLines, Takes::bits>(registry);
   add_kernel<Machine, SumManyGroups>(registry);
-  add_kernel<Machine, SplitCells>(registry);
+  add_kernel<Machine, SplitCells, Takes::bits>(registry);
   add_kernel<Machine, ListFlags>(registry);
   add_kernel<Machine, SearchCells>(registry);
   add_kernel<Machine, CountBins>(registry);

@@ -260,7 +260,10 @@ __global__ void __launch_bounds__(threads) solve_each(const __grid_constant__ Ta
   const SmallSolve& job = table.jobs[blockIdx.x];
 #define SPILLWAY_SOLVE(name, Cell, ...) \
   case ElementType::name: return solve_if_real<Cell>(job, room);
-  switch (job.type) { SPILLWAY_ELEMENT_TYPES(SPILLWAY_SOLVE) }
+  switch (job.type) {
+    SPILLWAY_WORKING_TYPES(SPILLWAY_SOLVE)
+    default: return;
+  }
 #undef SPILLWAY_SOLVE
 }
 

@@ -16,8 +16,8 @@
 
 namespace spillway::kernels {
 
-/// The types for which an algorithm is compiled.
-enum class Takes : unsigned char { any_cells, real_cells };
+/// The types for which an algorithm is compiled. One that only moves cells takes the `bits` of any.
+enum class Takes : unsigned char { working_cells, real_cells, bits };
 
 template <class Machine>
 class MachineKernel final : public device::Kernel {
@@ -76,6 +76,8 @@ void run_typed(Machine& machine, const Launch& job) {
   const auto visit = [&](auto cell) { run<decltype(cell)>(machine, problem, job); };
   if constexpr (Types == Takes::real_cells) {
     with_real_type(arguments.type, visit);
+  } else if constexpr (Types == Takes::bits) {
+    with_bits(arguments.type, visit);
   } else {
     with_type(arguments.type, visit);
   }
@@ -90,7 +92,7 @@ KernelSet<Problem> machine_kernels() {
   return KernelSet<Problem>::template of<MachineKernel<Machine>>(run_one);
 }
 
-template <class Machine, class Problem, Takes Types = Takes::any_cells>
+template <class Machine, class Problem, Takes Types = Takes::working_cells>
 void add_kernel(Registry& registry) {
   using Carried = algorithm::Carried<Problem>;
   using Arguments = typename Carried::Arguments;

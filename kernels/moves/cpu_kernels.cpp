@@ -3,6 +3,7 @@
 #include "device/sizes.hpp"
 #include "kernels/families.hpp"
 #include "kernels/machine/cpu_kernel.hpp"
+#include "kernels/moves/boxes.hpp"
 #include "kernels/moves/cpu_moves.hpp"
 #include "kernels/moves/parts.hpp"
 
@@ -62,6 +63,7 @@ class CpuGather final : public cpu::CpuKernel<> {
 void add_cpu_kernels(Registry& registry) {
   registry.add<MergeProblem>(std::make_shared<CpuMerge>());
   registry.add<GatherProblem>(std::make_shared<CpuGather>());
+  registry.add<BoxProblem>(make_cpu_boxes());
 }
 
 }  // namespace spillway::kernels::moves

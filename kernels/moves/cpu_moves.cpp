@@ -55,7 +55,7 @@ void for_each_stretch(Index cells, const Body& body) {
 
 void copy_cells(ElementType type, std::byte* to, Index to_stride, const std::byte* from,
                 Strides strides, Index rows, Index cols) {
-  with_type(type, [&]<class T>(T) {
+  with_bits(type, [&]<class T>(T) {
     copy_typed(reinterpret_cast<T*>(to), to_stride,
                reinterpret_cast<const T*>(from) + strides.offset, strides, rows, cols);
   });

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "kernels/machine/cpu_vectors.hpp"
+#include "kernels/types/dispatch.hpp"
 
 namespace spillway::kernels::cpu {
 namespace {
@@ -68,14 +69,17 @@ SPILLWAY_LOOP void turn_squares(Bits* to, Index pitch, const Bits* from, Index s
 
 template <class T>
 void copy_turned(T* to, Index pitch, const T* from, Strides strides, Index rows, Index cols) {
-  using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  using Bits = BitsOf<T>;
   from += strides.offset;
   const Index side_bytes = std::min(rows, cols) * sizeof(T);
   if (strides.row == 1 && side_bytes >= 16) {
-    const auto turn =
-        side_bytes < vector_bytes(instruction_set())
-            ? turn_squares<Bits, 16>
-            : widest<turn_squares<Bits, 64>, turn_squares<Bits, 32>, turn_squares<Bits, 16>>();
+    auto turn = turn_squares<Bits, 16>;
+    // A wider square of narrow cells would not fit the registers.
+    if constexpr (sizeof(T) >= 4) {
+      if (side_bytes >= vector_bytes(instruction_set())) {
+        turn = widest<turn_squares<Bits, 64>, turn_squares<Bits, 32>, turn_squares<Bits, 16>>();
+      }
+    }
     return turn(reinterpret_cast<Bits*>(to), pitch, reinterpret_cast<const Bits*>(from),
                 strides.col, rows, cols);
   }
@@ -93,6 +97,9 @@ void copy_turned(T* to, Index pitch, const T* from, Strides strides, Index rows,
 
 template void copy_turned(float*, Index, const float*, Strides, Index, Index);
 template void copy_turned(double*, Index, const double*, Strides, Index, Index);
-template void copy_turned(Index*, Index, const Index*, Strides, Index, Index);
+template void copy_turned(std::uint8_t*, Index, const std::uint8_t*, Strides, Index, Index);
+template void copy_turned(std::uint16_t*, Index, const std::uint16_t*, Strides, Index, Index);
+template void copy_turned(std::uint32_t*, Index, const std::uint32_t*, Strides, Index, Index);
+template void copy_turned(std::uint64_t*, Index, const std::uint64_t*, Strides, Index, Index);
 
 }  // namespace spillway::kernels::cpu

@@ -2,6 +2,7 @@
 
 #include "device/cuda/cuda_stream.hpp"
 #include "kernels/families.hpp"
+#include "kernels/moves/boxes.hpp"
 #include "kernels/moves/cuda_moves.hpp"
 #include "kernels/moves/parts.hpp"
 
@@ -71,6 +72,7 @@ class CudaGather final : public device::Kernel {
 void add_cuda_kernels(Registry& registry, device::ContextPool& /*pool*/) {
   registry.add<MergeProblem>(std::make_shared<CudaMerge>());
   registry.add<GatherProblem>(std::make_shared<CudaGather>());
+  registry.add<BoxProblem>(make_cuda_boxes());
 }
 
 }  // namespace spillway::kernels::moves

@@ -300,9 +300,9 @@ void Copies::flush() {
   table_.count = std::exchange(jobs_, 0);
   const dim3 grid(std::exchange(tiles_, 0));
   void* parameter = &table_;
-  with_type(type_, [&](auto cell) {
+  with_bits(type_, [&](auto bits) {
     device::check(
-        cudaLaunchKernel(copy_cells<BitsOf<decltype(cell)>>, grid, threads, &parameter, 0, stream_),
+        cudaLaunchKernel(copy_cells<decltype(bits)>, grid, threads, &parameter, 0, stream_),
         "launching a copy");
   });
 }

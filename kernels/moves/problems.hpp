@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <string_view>
 #include <vector>
 
@@ -48,6 +49,40 @@ struct GatherProblem {
   ElementType type = ElementType::float64;
   Index output_cols = 0;
   std::vector<Copy> copies;
+};
+
+/// Copies boxes of any number of axes from the inputs into the output. No two overlap there.
+struct BoxProblem {
+  static constexpr std::string_view kernel_name = "regroup";
+  static constexpr std::size_t most_axes = 16;
+
+  /// Its steps are in cells. That in the input may be negative, or 0.
+  struct Axis {
+    Index extent, from, to;
+  };
+  struct Box {
+    std::size_t input = 0;
+    Index from = 0, to = 0;    ///< Its first cell.
+    std::vector<Axis> axes{};  ///< At least one, by falling steps in the output.
+
+    [[nodiscard]] Index cells() const {
+      Index count = 1;
+      for (const Axis& axis : axes) count *= axis.extent;
+      return count;
+    }
+    /// Of all axes but the last, the one along which the input's cells are nearest, if they are
+    /// nearer than along that: a copy must then turn them. Otherwise the last.
+    [[nodiscard]] std::size_t turned_axis() const {
+      std::size_t best = axes.size() - 1;
+      for (std::size_t i = 0; i + 1 < axes.size(); ++i) {
+        if (axes[i].from != 0 && std::abs(axes[i].from) < std::abs(axes[best].from)) best = i;
+      }
+      return best;
+    }
+  };
+
+  ElementType type = ElementType::float64;
+  std::vector<Box> boxes;
 };
 
 }  // namespace spillway::kernels

@@ -20,6 +20,8 @@ SPILLWAY_DIVISION T floored_remainder(T a, T b) {
     const T rest = fmod(a, b);
     if (rest == 0) return copysign(T{0}, b);
     return (rest < 0) != (b < 0) ? rest + b : rest;
+  } else if constexpr (is_type<T, Word>) {
+    return b == 0 ? 0 : a % b;
   } else {
     if (b == 0 || b == -1) return 0;
     const T rest = a % b;
@@ -38,6 +40,8 @@ SPILLWAY_DIVISION T floored_quotient(T a, T b) {
     if (quotient == 0) return copysign(T{0}, a / b);
     const T below = floor(quotient);
     return quotient - below > T{0.5} ? below + 1 : below;
+  } else if constexpr (is_type<T, Word>) {
+    return b == 0 ? 0 : a / b;
   } else {
     if (b == 0) return 0;
     if (b == -1) return static_cast<T>(0 - static_cast<Word>(a));
@@ -59,9 +63,53 @@ template <class T>
 SPILLWAY_PORTABLE T magnitude(T x) {
   if constexpr (is_real<T>) {
     return fabs(x);
+  } else if constexpr (is_type<T, Word>) {
+    return x;
   } else {
     return x < 0 ? static_cast<T>(-wrapping(x)) : x;
   }
+}
+
+template <class T>
+SPILLWAY_PORTABLE T sign_of(T x) {
+  if constexpr (is_type<T, Word>) {
+    return x != 0;
+  } else {
+    return is_nan(x) ? x : T((x > 0) - (x < 0));
+  }
+}
+
+/// It wraps around. With a negative exponent it is the reciprocal's whole part.
+template <class T>
+SPILLWAY_DIVISION T whole_power(T base, T exponent) {
+  if constexpr (is_type<T, Int>) {
+    if (exponent < 0 && base != 1 && base != -1) return 0;
+  }
+  Word result = 1;
+  Word square = base;
+  for (Word left = exponent; left != 0; left >>= 1U, square *= square) {
+    if ((left & 1U) != 0) result *= square;
+  }
+  return static_cast<T>(result);
+}
+
+template <class T>
+SPILLWAY_PORTABLE T power(T base, T exponent) {
+  if constexpr (is_real<T>) {
+    return pow(base, exponent);
+  } else {
+    return whole_power(base, exponent);
+  }
+}
+
+// A count that is negative, or 64 or more, shifts every bit out.
+template <class T>
+SPILLWAY_PORTABLE Word shifted_left(T x, T count) {
+  return wrapping(count) < 64 ? wrapping(x) << wrapping(count) : 0;
+}
+template <class T>
+SPILLWAY_PORTABLE T shifted_right(T x, T count) {
+  return wrapping(count) < 64 ? x >> count : x >> 63 >> 1;
 }
 
 /// `pow(x, 0.5)`, which differs from `sqrt(x)` at -0 and at minus infinity.
@@ -117,13 +165,25 @@ SPILLWAY_PORTABLE T apply(T a, [[maybe_unused]] T b = 0, [[maybe_unused]] T c = 
   return result;
 }
 
+/// A real becomes an integer by way of `Int`, and that wraps around into a narrower type.
 template <class To, class From>
 SPILLWAY_PORTABLE To convert(From x) {
-  if constexpr (is_real<From> && !is_real<To>) {
-    // C++ leaves this case undefined, and processors disagree on it.
-    if (!(fabs(x) < static_cast<From>(0x1p63))) return lowest_int;
+  if constexpr (is_half<From>) {
+    return convert<To>(static_cast<float>(x));
+  } else if constexpr (is_type<To, bool>) {
+    return x != 0;
+  } else {
+    if constexpr (is_real<From> && is_type<To, Word>) {
+      if (x >= 0 && x < static_cast<From>(0x1p64)) return static_cast<Word>(x);
+    }
+    if constexpr (is_real<From> && !is_real<To>) {
+      // C++ leaves this case undefined, and processors disagree on it.
+      if (!(fabs(x) < static_cast<From>(0x1p63))) return static_cast<To>(lowest_int);
+      return static_cast<To>(static_cast<Int>(x));
+    } else {
+      return static_cast<To>(x);
+    }
   }
-  return static_cast<To>(x);
 }
 
 }  // namespace spillway::kernels

@@ -9,15 +9,25 @@
 
 namespace spillway::kernels {
 
-/// Calls `visit` with a value of the type.
-template <class Visit>
-auto with_type(ElementType type, Visit visit) {
 #define SPILLWAY_VISIT(name, Cell, ...) \
   case ElementType::name: return visit(static_cast<Cell>(0));
+
+/// Calls `visit` with a value of the type.
+template <class Visit>
+auto with_any_type(ElementType type, Visit visit) {
   switch (type) { SPILLWAY_ELEMENT_TYPES(SPILLWAY_VISIT) }
-#undef SPILLWAY_VISIT
   throw std::logic_error{"no such element type"};
 }
+
+/// The same for a working type.
+template <class Visit>
+auto with_type(ElementType type, Visit visit) {
+  switch (type) {
+    SPILLWAY_WORKING_TYPES(SPILLWAY_VISIT)
+    default: throw std::logic_error{"these cells must first be converted to a working type"};
+  }
+}
+#undef SPILLWAY_VISIT
 
 /// The same for a type that the caller knows to be real.
 template <class Visit>
@@ -46,6 +56,14 @@ constexpr auto for_type([[maybe_unused]] Single single, [[maybe_unused]] Double 
 template <std::size_t Size>
 struct Unsigned;
 template <>
+struct Unsigned<1> {
+  using Type = unsigned char;
+};
+template <>
+struct Unsigned<2> {
+  using Type = unsigned short;
+};
+template <>
 struct Unsigned<4> {
   using Type = unsigned;
 };
@@ -57,6 +75,17 @@ struct Unsigned<8> {
 /// The unsigned number of a cell's size, as which code that only moves cells takes them.
 template <class T>
 using BitsOf = typename Unsigned<sizeof(T)>::Type;
+
+/// Calls `visit` with such a number for any type.
+template <class Visit>
+auto with_bits(ElementType type, Visit visit) {
+  switch (size_of(type)) {
+    case 1: return visit(Unsigned<1>::Type{});
+    case 2: return visit(Unsigned<2>::Type{});
+    case 4: return visit(Unsigned<4>::Type{});
+    default: return visit(Unsigned<8>::Type{});
+  }
+}
 
 /// Calls `visit` with the reducer for cells of the type.
 template <class Visit>

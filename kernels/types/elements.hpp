@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <spillway/detail/operations.hpp>
 #include <string_view>
-#include <type_traits>
 
 namespace spillway::kernels {
 
@@ -13,15 +12,18 @@ using detail::ElementType;
 using detail::Operation;
 using detail::Reduction;
 
+/// A `natural` number is an unsigned one.
+enum class TypeKind : unsigned char { boolean, natural, integer, real };
+
 struct TypeFacts {
   std::string_view name;
   std::size_t size_bytes;
-  bool is_real;
-  ElementType running;
+  TypeKind kind;
+  ElementType arithmetic, running;
 };
 
-#define SPILLWAY_FACTS(tag, Cell, name, running) \
-  TypeFacts{name, sizeof(Cell), std::is_floating_point_v<Cell>, ElementType::running},
+#define SPILLWAY_FACTS(tag, Cell, name, kind, arithmetic, running) \
+  TypeFacts{name, sizeof(Cell), TypeKind::kind, ElementType::arithmetic, ElementType::running},
 inline constexpr std::array type_table{SPILLWAY_ELEMENT_TYPES(SPILLWAY_FACTS)};
 #undef SPILLWAY_FACTS
 
@@ -29,7 +31,17 @@ constexpr const TypeFacts& facts_of(ElementType type) {
   return type_table[static_cast<std::size_t>(type)];
 }
 constexpr std::size_t size_of(ElementType type) { return facts_of(type).size_bytes; }
-constexpr bool is_real_type(ElementType type) { return facts_of(type).is_real; }
+constexpr TypeKind kind_of(ElementType type) { return facts_of(type).kind; }
+constexpr bool is_real_type(ElementType type) { return kind_of(type) == TypeKind::real; }
+/// Whether every kernel takes it. The others are only moved, and converted in fused kernels.
+constexpr bool is_working_type(ElementType type) { return type <= ElementType::int64; }
+/// The type in which cell-wise functions of it are worked out.
+constexpr ElementType arithmetic_type(ElementType cells) { return facts_of(cells).arithmetic; }
+/// That of a sum or a product of many cells: whole numbers get 64 bits.
+constexpr ElementType total_type(ElementType cells) {
+  if (is_real_type(cells)) return cells;
+  return kind_of(cells) == TypeKind::natural ? ElementType::uint64 : ElementType::int64;
+}
 /// The type in which sums run.
 constexpr ElementType running_type(ElementType cells) { return facts_of(cells).running; }
 

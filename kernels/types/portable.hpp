@@ -31,7 +31,17 @@ constexpr Int highest_int = 0x7fffffffffffffff;
 constexpr Int lowest_int = -highest_int - 1;
 
 template <class T>
-constexpr bool is_real = static_cast<T>(0.5) != 0;
+constexpr bool is_half = false;
+template <class Format>
+constexpr bool is_half<detail::Half<Format>> = true;
+
+template <class T, class Other>
+constexpr bool is_type = false;
+template <class T>
+constexpr bool is_type<T, T> = true;
+
+template <class T>
+constexpr bool is_real = is_type<T, float> || is_type<T, double> || is_half<T>;
 
 /// The value whose bytes are the low bytes of `bits`.
 template <class T>
@@ -39,6 +49,10 @@ SPILLWAY_PORTABLE T from_bits(Word bits) {
 #ifdef __CUDACC__
   if constexpr (!is_real<T>) {
     return static_cast<T>(bits);
+  } else if constexpr (is_half<T>) {
+    T value;
+    value.bits = static_cast<unsigned short>(bits);
+    return value;
   } else if constexpr (sizeof(T) == 4) {
     return __uint_as_float(static_cast<unsigned>(bits));
   } else {
@@ -46,7 +60,7 @@ SPILLWAY_PORTABLE T from_bits(Word bits) {
   }
 #else
   T value;
-  __builtin_memcpy(&value, &bits, sizeof(T));
+  __builtin_memcpy(static_cast<void*>(&value), &bits, sizeof(T));
   return value;
 #endif
 }

@@ -15,6 +15,7 @@
 #include "runtime/ops/cellwise.hpp"
 #include "runtime/ops/indices.hpp"
 #include "runtime/ops/sparse/operations.hpp"
+#include "runtime/ops/working.hpp"
 
 namespace spillway::detail {
 
@@ -41,14 +42,15 @@ Handle column_for(std::string_view operation, const Handle& matrix, Index length
 /// Checks the arguments of a call by group, and gives what `reduce` makes of the groups' column.
 template <class Reduce>
 Handle by_group(const char* name, const Handle& matrix, const Handle& groups, Index count,
-                const Reduce& reduce) {
+                ElementType (*result_type)(ElementType), const Reduce& reduce) {
   return call(name, {&matrix, &groups}, Start::at_once, [&] {
     const Node& node = *matrix.node;
-    const Layout layout = new_layout(name, *node.engine(), node.type(), count, cols(matrix));
+    const ElementType type = result_type(node.type());
+    const Layout layout = new_layout(name, *node.engine(), type, count, cols(matrix));
     const Handle indices =
         checked_indices(name, "group", column_for(name, matrix, rows(matrix), groups), count);
     if (!is_sparse(matrix) && layout.cells() == 0) {
-      return make_constant(node.engine(), node.type(), layout, 0);
+      return make_constant(node.engine(), type, layout, 0);
     }
     return reduce(indices);
   });
@@ -57,7 +59,9 @@ Handle by_group(const char* name, const Handle& matrix, const Handle& groups, In
 Handle sorted(const char* operation, const Handle& matrix, Axis axis, array::Sorted wanted) {
   return call(operation, {&matrix}, Start::at_once, [&] {
     check_axis(operation, axis);
-    return array::sort(sparse::as_dense(matrix), axis, wanted);
+    Handle result = array::sort(as_keys(sparse::as_dense(matrix)), axis, wanted);
+    if (wanted == array::Sorted::positions) return result;
+    return from_keys(std::move(result), matrix.node->type());
   });
 }
 
@@ -67,7 +71,11 @@ Handle scan(Reduction reduction, const Handle& matrix, Axis axis) {
   const char* name = array::scan_name(reduction);
   return call(name, {&matrix}, Start::at_once, [&] {
     check_axis(name, axis);
-    return array::scan(reduction, sparse::as_dense(matrix), axis);
+    const ElementType type = matrix.node->type();
+    if (reduction == Reduction::min || reduction == Reduction::max) {
+      return from_keys(array::scan(reduction, as_keys(sparse::as_dense(matrix)), axis), type);
+    }
+    return from_totals(array::scan(reduction, as_terms(sparse::as_dense(matrix)), axis), type);
   });
 }
 
@@ -115,17 +123,22 @@ Handle filter_cols(const Handle& matrix, const Handle& mask) {
 }
 
 Handle sum_by_group(const Handle& matrix, const Handle& groups, Index count) {
-  return by_group("sum_by_group", matrix, groups, count,
-                  [&](const Handle& indices) { return array::group_sums(matrix, indices, count); });
+  return by_group("sum_by_group", matrix, groups, count, kernels::total_type,
+                  [&](const Handle& indices) {
+                    return from_totals(array::group_sums(as_terms(matrix), indices, count),
+                                       matrix.node->type());
+                  });
 }
 
 Handle reduce_groups(Reduction reduction, const Handle& matrix, const Handle& groups, Index count) {
   const char* const name = reduction == Reduction::mean  ? "mean_by_group"
                            : reduction == Reduction::min ? "min_by_group"
                                                          : "max_by_group";
-  return by_group(name, matrix, groups, count, [&](const Handle& indices) {
-    return reduction == Reduction::mean ? array::group_means(matrix, indices, count)
-                                        : array::group_extremes(reduction, matrix, indices, count);
+  const auto same = [](ElementType type) { return type; };
+  return by_group(name, matrix, groups, count, same, [&](const Handle& indices) {
+    if (reduction == Reduction::mean) return array::group_means(matrix, indices, count);
+    return from_keys(array::group_extremes(reduction, as_keys(matrix), indices, count),
+                     matrix.node->type());
   });
 }
 

@@ -96,7 +96,10 @@ Handle test_cells(Handle matrix, Axis axis, bool wants_all) {
   const Reduction of_cells = wants_all ? Reduction::min : Reduction::max;
   const Reduction of_none = wants_all ? Reduction::prod : Reduction::sum;
   const Reduction reduction = reduces_no_cells(matrix, axis) ? of_none : of_cells;
-  return reduce(reduction, binary(Operation::not_equal, {std::move(matrix)}, {{}, true, 0}), axis);
+  const ElementType type = matrix.node->type();
+  return cast(
+      reduce(reduction, binary(Operation::not_equal, {std::move(matrix)}, {{}, true, 0}), axis),
+      type);
 }
 
 Handle logsumexp(Handle matrix, Axis axis) {

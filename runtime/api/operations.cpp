@@ -41,16 +41,19 @@ std::vector<Handle> list_of(Handles&&... handles) {
   return list;
 }
 
-/// `build` makes the result from dense operands.
+/// `build` makes the result from dense operands. It can be sparse only if `type` is a working one.
 template <class Build>
-Handle cellwise(Operation operation, std::vector<Handle> operands, const Build& build) {
+Handle cellwise(Operation operation, ElementType type, std::vector<Handle> operands,
+                const Build& build) {
   if (std::ranges::none_of(operands, is_sparse)) return build(std::move(operands));
-  return sparse::cellwise(operation, operands, build);
+  if (kernels::is_working_type(type)) return sparse::cellwise(operation, operands, build);
+  for (Handle& operand : operands) operand = sparse::as_dense(std::move(operand));
+  return build(std::move(operands));
 }
 
 Handle build_map(Operation operation, std::vector<Handle> operands) {
-  return cellwise(operation, std::move(operands), [operation](std::vector<Handle> dense) {
-    const ElementType type = dense[0].node->type();
+  const ElementType type = operands[0].node->type();
+  return cellwise(operation, type, std::move(operands), [=](std::vector<Handle> dense) {
     return make_map(operation, type, std::move(dense));
   });
 }
@@ -96,9 +99,9 @@ void set(Handle& matrix, Range rows, Range cols, Handle value) {
 
 Handle cast(Handle matrix, ElementType type) {
   return call("cast", {&matrix}, [&] {
-    return cellwise(Operation::cast, list_of(std::move(matrix)), [type](std::vector<Handle> dense) {
-      return make_cast(std::move(dense[0]), type);
-    });
+    return cellwise(
+        Operation::cast, type, list_of(std::move(matrix)),
+        [type](std::vector<Handle> dense) { return make_cast(std::move(dense[0]), type); });
   });
 }
 
@@ -128,10 +131,10 @@ Handle binary(Operation operation, Operand left, Operand right) {
     const Handle peer = *first;
     const ElementType type = peer.node->type();
     auto operands = list_of(to_matrix(left, peer, type), to_matrix(right, peer, type));
-    if (operation != Operation::pow || !right.is_number) {
+    if (operation != Operation::pow || !right.is_number || !kernels::is_real_type(type)) {
       return build_map(operation, std::move(operands));
     }
-    return cellwise(operation, std::move(operands), [&](std::vector<Handle> dense) {
+    return cellwise(operation, type, std::move(operands), [&](std::vector<Handle> dense) {
       return make_power(std::move(dense[0]), right.bits);
     });
   });
@@ -142,8 +145,11 @@ Handle where(Handle condition, ElementType type, Operand if_true, Operand if_fal
       "where", {&condition, matrix_or(if_true, condition), matrix_or(if_false, condition)}, [&] {
         Handle yes = to_matrix(if_true, condition, type);
         Handle no = to_matrix(if_false, condition, type);
+        if (!kernels::is_working_type(condition.node->type())) {
+          condition = make_cast(make_flags(std::move(condition)), type);
+        }
         return cellwise(
-            Operation::where, list_of(std::move(condition), std::move(yes), std::move(no)),
+            Operation::where, type, list_of(std::move(condition), std::move(yes), std::move(no)),
             [](std::vector<Handle> dense) {
               return make_where(std::move(dense[0]), std::move(dense[1]), std::move(dense[2]));
             });
@@ -176,8 +182,9 @@ void eval(const std::vector<const Handle*>& results) {
   evaluate(all);
 }
 
-void throw_number_out_of_range() {
-  throw ArgumentError{"an unsigned number above 2^63 - 1 cannot be an operand of an Index matrix"};
+void throw_number_out_of_range(const std::string& number, ElementType type) {
+  throw ArgumentError{fmt::format("{} is out of range for cells of {}; cast them first", number,
+                                  kernels::name_of(type))};
 }
 
 }  // namespace spillway::detail

@@ -1,4 +1,6 @@
 // Matrices as text, laid out as NumPy does.
+#include "runtime/api/printing.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -28,11 +30,9 @@ constexpr std::string_view left_out = "...";
 using TextRows = std::vector<std::vector<std::string>>;
 
 /// All of an extent, or its two ends.
-std::vector<Span> shown_spans(const Handle& matrix, Index extent) {
-  constexpr Index most_cells = 1000;
-  constexpr Index each_end = 3;
-  if (matrix.node->layout().cells() <= most_cells || extent <= 2 * each_end) return {{0, extent}};
-  return {{0, each_end}, {extent - each_end, extent}};
+std::vector<Span> shown_spans(Index extent, bool abridges) {
+  if (!abridges || extent <= 2 * shown_at_each_end) return {{0, extent}};
+  return {{0, shown_at_each_end}, {extent - shown_at_each_end, extent}};
 }
 
 void append_cells(const Handle& matrix, const Rect& rect, const std::ios& style, TextRows& text) {
@@ -40,24 +40,24 @@ void append_cells(const Handle& matrix, const Rect& rect, const std::ios& style,
   out.imbue(style.getloc());
   out.flags(style.flags());
   out.precision(style.precision());
-  kernels::with_type(matrix.node->type(), [&]<class T>(T) {
-    std::vector<T> cells(rect.cells());
-    read_rect(matrix, rect, cells.data());
+  kernels::with_any_type(matrix.node->type(), [&]<class T>(T) {
+    const auto cells = std::make_unique<T[]>(rect.cells());
+    read_rect(matrix, rect, cells.get());
     for (Index i = 0; i < rect.cells(); ++i) {
       out.str({});
-      out << cells[i];
+      out << +cells[i];
       // The sign of a NaN means nothing, and differs between devices.
-      text[i / rect.cols.size()].push_back(std::isnan(cells[i]) ? "nan" : out.str());
+      text[i / rect.cols.size()].push_back(std::isnan(+cells[i]) ? "nan" : out.str());
     }
   });
 }
 
-TextRows shown_cells(const Handle& matrix, const std::ios& style) {
+TextRows shown_cells(const Handle& matrix, const std::ios& style, bool abridges) {
   TextRows text;
-  for (const Span some_rows : shown_spans(matrix, rows(matrix))) {
+  for (const Span some_rows : shown_spans(rows(matrix), abridges)) {
     if (some_rows.begin > 0) text.emplace_back();
     TextRows band(some_rows.size());
-    for (const Span some_cols : shown_spans(matrix, cols(matrix))) {
+    for (const Span some_cols : shown_spans(cols(matrix), abridges)) {
       if (some_cols.begin > 0) {
         for (auto& row : band) row.emplace_back();
       }
@@ -109,9 +109,18 @@ std::string in_brackets(const std::vector<std::string>& row) {
   return lines + ']';
 }
 
-std::string cells_as_text(const Handle& matrix, const std::ios& style) {
+bool is_long(const Handle& matrix) { return matrix.node->layout().cells() > most_shown_cells; }
+
+std::string shape_and_type(const Handle& matrix) {
+  return fmt::format("{} {}{}", shape_of(matrix), kernels::name_of(matrix.node->type()),
+                     is_sparse(matrix) ? ", sparse" : "");
+}
+
+}  // namespace
+
+std::string cells_as_text(const Handle& matrix, const std::ios& style, bool abridges) {
   if (matrix.node->layout().cells() == 0) return "[]";
-  TextRows cells = shown_cells(matrix, style);
+  TextRows cells = shown_cells(matrix, style, abridges);
   for (std::size_t col = 0; col < cells[0].size(); ++col) align_column(cells, col, style);
   std::string text;
   for (const auto& row : cells) {
@@ -121,26 +130,19 @@ std::string cells_as_text(const Handle& matrix, const std::ios& style) {
   return text + ']';
 }
 
-std::string shape_and_type(const Handle& matrix) {
-  return fmt::format("{} {}{}", shape_of(matrix), kernels::name_of(matrix.node->type()),
-                     is_sparse(matrix) ? ", sparse" : "");
-}
-
-}  // namespace
-
 std::string to_string(const Handle& matrix) {
   const CallScope scope("to_string", {&matrix});
   if (matrix.node->layout().cells() == 0) return shape_and_type(matrix);
   std::ios plain(nullptr);
   plain.imbue(std::locale::classic());
-  return shape_and_type(matrix) + '\n' + cells_as_text(matrix, plain);
+  return shape_and_type(matrix) + '\n' + cells_as_text(matrix, plain, is_long(matrix));
 }
 
 std::ostream& print(std::ostream& out, const Handle& matrix) {
   const CallScope scope("operator<<", {&matrix});
   std::string text;
   try {
-    text = cells_as_text(matrix, out);
+    text = cells_as_text(matrix, out, is_long(matrix));
   } catch (const RemoteError& error) {
     throw RemoteError{fmt::format("printing a matrix, which every rank must do: {}", error.what())};
   }

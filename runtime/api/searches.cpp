@@ -10,6 +10,7 @@
 #include "runtime/ops/cellwise.hpp"
 #include "runtime/ops/indices.hpp"
 #include "runtime/ops/slice.hpp"
+#include "runtime/ops/working.hpp"
 
 namespace spillway::detail {
 
@@ -55,19 +56,21 @@ Matrix<double> even_edges(const EnginePtr& engine, Index bins, double low, doubl
 }  // namespace
 
 std::array<Handle, 3> unique(const Handle& matrix) {
-  const auto found =
-      call("unique", {&matrix}, Start::at_once, [&] { return array::count_distinct(matrix); });
+  const auto found = call("unique", {&matrix}, Start::at_once,
+                          [&] { return array::count_distinct(as_keys(matrix)); });
   Handle inverse = call("unique", {&matrix}, [&] {
-    Handle positions = array::search(found[0], matrix, false);
+    Handle positions = array::search(found[0], as_keys(matrix), false);
     positions.node->note_indices_below(rows(found[0]));
     return positions;
   });
-  return {found[0], found[1], std::move(inverse)};
+  Handle values =
+      call("unique", {&matrix}, [&] { return from_keys(found[0], matrix.node->type()); });
+  return {std::move(values), found[1], std::move(inverse)};
 }
 
 Handle searchsorted(const Handle& sorted, const Handle& cells, bool counts_ties) {
   return call("searchsorted", {&sorted, &cells}, [&] {
-    const Handle column = as_column("searchsorted", sorted);
+    const Handle column = as_keys(as_column("searchsorted", sorted));
     const auto falls = [](const Handle& earlier, const Handle& later) {
       return array::sorts_before(later, earlier);
     };
@@ -75,7 +78,7 @@ Handle searchsorted(const Handle& sorted, const Handle& cells, bool counts_ties)
       throw ArgumentError{fmt::format(
           "searchsorted: the vector is not sorted: it falls at position {}", *position)};
     }
-    return array::search(column, cells, counts_ties);
+    return array::search(column, as_keys(cells), counts_ties);
   });
 }
 
@@ -93,7 +96,7 @@ std::array<Handle, 2> histogram(const Handle& matrix, const Handle& edges) {
       throw ArgumentError{fmt::format("histogram: edges {} and {} fall, or one of them is NaN",
                                       *position - 1, *position)};
     }
-    return {array::count_bins(matrix, column), column};
+    return {array::count_bins(as_keys(matrix), as_keys(column)), column};
   });
 }
 

@@ -61,7 +61,15 @@ Handle to_dense(const Handle& matrix) {
 }
 
 Handle to_sparse(const Handle& matrix) {
-  return call("to_sparse", {&matrix}, [&] { return sparse::sparsify(matrix); });
+  return call("to_sparse", {&matrix}, [&] {
+    if (const ElementType type = matrix.node->type(); !kernels::is_working_type(type)) {
+      throw ArgumentError{
+          fmt::format("to_sparse: a sparse matrix has cells of float, double or Index, not {}. "
+                      "Cast them first",
+                      kernels::name_of(type))};
+    }
+    return sparse::sparsify(matrix);
+  });
 }
 
 Handle from_coo(Index rows, Index cols, const Handle& row, const Handle& col, const Handle& value) {

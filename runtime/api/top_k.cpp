@@ -10,6 +10,7 @@
 #include "runtime/graph/checks.hpp"
 #include "runtime/ops/call.hpp"
 #include "runtime/ops/sparse/operations.hpp"
+#include "runtime/ops/working.hpp"
 
 namespace spillway::detail {
 
@@ -24,7 +25,11 @@ std::array<Handle, 2> top_k(Handle matrix, Index k, Axis axis, bool largest) {
       throw ShapeError{fmt::format("{}: k is {}, but a {} matrix has {} cells along that axis",
                                    name, k, runtime::shape_of(matrix), length)};
     }
-    return runtime::array::top_k(runtime::sparse::as_dense(std::move(matrix)), k, axis, largest);
+    const ElementType type = matrix.node->type();
+    auto best = runtime::array::top_k(
+        runtime::as_keys(runtime::sparse::as_dense(std::move(matrix))), k, axis, largest);
+    best[0] = runtime::from_keys(std::move(best[0]), type);
+    return best;
   });
 }
 

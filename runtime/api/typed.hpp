@@ -12,8 +12,12 @@
 
 namespace spillway::detail {
 
+/// `compute` takes and gives a real matrix. Halves go by way of `float`.
 template <class Compute>
 Handle with_real(Handle matrix, const Compute& compute) {
+  if (const ElementType type = matrix.node->type(); !kernels::is_working_type(type)) {
+    return cast(with_real(cast(std::move(matrix), ElementType::float32), compute), type);
+  }
   return kernels::with_real_type(matrix.node->type(), [&]<class T>(T) {
     auto result = compute(Access::wrap<T>(std::move(matrix)));
     return Access::take(result);

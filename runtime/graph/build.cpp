@@ -13,14 +13,14 @@
 namespace spillway::runtime {
 namespace {
 
-/// Leaves room to count bytes, and to round extents up, in 64 bits.
-constexpr Index most_cells = Index{1} << 59U;
+/// Narrower cells are cut as those of `float` are, so their casts and masks need no other cuts.
+std::size_t bytes_for_cuts(ElementType type) { return std::max(size_of(type), sizeof(float)); }
 
 void check_extents(std::string_view operation, Index rows, Index cols) {
   if (rows < 0 || cols < 0) {
     throw ShapeError{fmt::format("{}: {} x {} has a negative extent", operation, rows, cols)};
   }
-  if (std::max(rows, cols) > most_cells || (cols > 0 && rows > most_cells / cols)) {
+  if (std::max(rows, cols) > most_matrix_cells || (cols > 0 && rows > most_matrix_cells / cols)) {
     throw ShapeError{fmt::format("{}: {} x {} is more than 2^59 cells", operation, rows, cols)};
   }
 }
@@ -34,15 +34,15 @@ std::string shape_of(const Handle& matrix) {
 Layout new_layout(std::string_view operation, const Engine& engine, ElementType type, Index rows,
                   Index cols) {
   check_extents(operation, rows, cols);
-  return choose_layout(rows, cols, size_of(type), engine.settings().block_bytes);
+  return choose_layout(rows, cols, bytes_for_cuts(type), engine.settings().block_bytes);
 }
 
 Layout fitted(const Engine& engine, ElementType type, const Layout& layout) {
-  return fit_layout(layout, size_of(type), engine.settings().block_bytes);
+  return fit_layout(layout, bytes_for_cuts(type), engine.settings().block_bytes);
 }
 
 Index block_cells(const Engine& engine, ElementType type) {
-  return static_cast<Index>(std::bit_floor(engine.settings().block_bytes / size_of(type)));
+  return static_cast<Index>(std::bit_floor(engine.settings().block_bytes / bytes_for_cuts(type)));
 }
 
 Handle make_node(const EnginePtr& engine, ElementType type, const Layout& layout,

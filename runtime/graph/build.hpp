@@ -9,6 +9,9 @@
 
 namespace spillway::runtime {
 
+/// Leaves room to count bytes, and to round extents up, in 64 bits.
+constexpr Index most_matrix_cells = Index{1} << 59U;
+
 /// Such as "3 x 4".
 std::string shape_of(const Handle& matrix);
 

@@ -270,11 +270,19 @@ kernels::ValueId Fuser::map(TermId id, Operation operation, const View& view) {
   std::array heights{-1, -1, -1};
   for (const std::size_t i : operands) heights.at(i) = height(input(id, i).term);
   std::ranges::sort(order, {}, [&](std::size_t i) { return std::pair(-heights.at(i), i); });
-  Instruction instruction{.code = Code::map, .type = term(id).type, .operation = operation};
+  if (operation == Operation::cast) {
+    const ValueId operand = visit(input(id, 0), view);
+    return obstacle_ ? 0 : converted(operand, term(id).type);
+  }
+  const ElementType arithmetic = kernels::arithmetic_type(term(input(id, 0).term).type);
+  Instruction instruction{.code = Code::map,
+                          .type = kernels::is_random(operation) ? term(id).type : arithmetic,
+                          .operation = operation};
   std::uint64_t sources = 0;
   for (const std::size_t i : operands) {
-    const ValueId operand = instruction.operands.at(i) = visit(input(id, i), view);
+    const ValueId given = visit(input(id, i), view);
     if (obstacle_) return 0;
+    const ValueId operand = instruction.operands.at(i) = converted(given, arithmetic);
     instruction.wide = instruction.wide || at(operand).wide;
     instruction.varies = instruction.varies || at(operand).varies;
     sources |= notes_[operand].sources;
@@ -284,7 +292,24 @@ kernels::ValueId Fuser::map(TermId id, Operation operation, const View& view) {
       instruction.operands.at(i) = spread(instruction.operands.at(i));
     }
   }
-  return emit(instruction, sources);
+  return converted(emit(instruction, sources), term(id).type);
+}
+
+kernels::ValueId Fuser::converted(ValueId value, ElementType type) {
+  const ElementType from = at(value).type;
+  if (from == type) return value;
+  if (!kernels::is_working_type(from) && !kernels::is_working_type(type)) {
+    const bool meets_real = kernels::is_real_type(from) || kernels::is_real_type(type);
+    value = converted(value, !meets_real          ? ElementType::int64
+                             : size_of(from) <= 2 ? ElementType::float32
+                                                  : ElementType::float64);
+  }
+  const Instruction cast{Code::map, type, at(value).wide, at(value).varies, Operation::cast,
+                         {},        0,    {value}};
+  const std::vector<Instruction>& earlier = fusion_.program.instructions;
+  const auto known = std::find(earlier.begin() + value, earlier.end(), cast);
+  return known != earlier.end() ? static_cast<ValueId>(known - earlier.begin())
+                                : emit(cast, notes_[value].sources);
 }
 
 kernels::ValueId Fuser::reduce_row(TermId id, const View& view) {

@@ -43,6 +43,7 @@ class Fuser {
   ValueId position(TermId id, const View& view);
   /// Its input's cells from a row and a column on, which are its parameters.
   ValueId shifted(TermId id, View view);
+  /// It runs in its operands' arithmetic type, and is then rounded to the term's own.
   ValueId map(TermId id, Operation operation, const View& view);
   ValueId reduce_row(TermId id, const View& view);
   /// The product of its inputs if the kernel can hold it, and else a load. If it `may_adjust`, the
@@ -81,6 +82,8 @@ class Fuser {
   /// Makes the product that is being added compute its left operand, if that is cell-wise work on
   /// one stored matrix and some vectors.
   void adjust_left(TermId product, const View& view);
+  /// Each of its casts has a working type on one side.
+  ValueId converted(ValueId value, ElementType type);
   ValueId spread(ValueId value);
   ValueId emit(const kernels::Instruction& instruction, std::uint64_t sources = 0);
   Index sum_of(Index earlier, TermId id, std::uint32_t parameter);

@@ -123,13 +123,17 @@ BlockPtr Step::gather_stretch(ElementType type, Index width, Span stretch,
   return add_gathers(type, {rows, stretch.begin % width, stretch.size()}, pieces, nullptr, false);
 }
 
+std::size_t Step::most_gathered_bytes() const {
+  const std::size_t least = most_input_blocks * engine_->settings().block_bytes;
+  // Thin parts of so few blocks would make short launches, so a large device reads more.
+  return std::clamp(engine_->settings().smallest_device_bytes / 32, least, 8 * least);
+}
+
 BlockPtr Step::add_gathers(ElementType type, const Stretch& to, std::span<Piece> pieces,
                            BlockPtr filled, bool updates) {
   const Index width = to.rect.cols.size();
   const std::size_t most_bytes = most_input_blocks * engine_->settings().block_bytes;
-  // Thin parts of so few blocks would make short launches, so a large device reads more.
-  const std::size_t most_read =
-      std::clamp(engine_->settings().smallest_device_bytes / 32, most_bytes, 8 * most_bytes);
+  const std::size_t most_read = most_gathered_bytes();
   for (auto piece = pieces.begin(); piece != pieces.end();) {
     kernels::GatherProblem problem{type, width, {}};
     Blocks inputs;

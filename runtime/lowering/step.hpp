@@ -103,6 +103,9 @@ class Step {
   [[nodiscard]] BlockPtr gather_stretch(ElementType type, Index width, Span stretch,
                                         std::vector<Piece> pieces);
 
+  /// Of the blocks that one task copies from, unless a single one is larger.
+  [[nodiscard]] std::size_t most_gathered_bytes() const;
+
   /// The cells of one input of a task.
   struct Part {
     Tile* tile;

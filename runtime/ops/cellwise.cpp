@@ -61,7 +61,9 @@ const Handle* find_leader(const std::vector<Handle>& inputs, Index cells) {
 
 /// That of a number which is a power of two. A product with it has the quotient's bits.
 std::optional<double> exact_reciprocal(const Handle& divisor) {
-  if (divisor.node->layout().cells() != 1) return std::nullopt;
+  if (divisor.node->layout().cells() != 1 || !kernels::is_working_type(divisor.node->type())) {
+    return std::nullopt;
+  }
   const auto expression = divisor.node->state().expression;
   const auto* number = op_as<Constant>(expression);
   if (number == nullptr) return std::nullopt;
@@ -119,8 +121,8 @@ std::uint16_t Map::fuse(Fuser& fuser, TermId term, const View& view) const {
 }
 
 std::uint64_t bits_of(ElementType type, double value) {
-  return kernels::with_type(type,
-                            [&]<class T>(T) { return detail::to_bits(static_cast<T>(value)); });
+  return kernels::with_any_type(
+      type, [&]<class T>(T) { return detail::to_bits(kernels::convert<T>(value)); });
 }
 
 Handle make_constant(const EnginePtr& engine, ElementType type, const Layout& layout,
@@ -163,28 +165,42 @@ Handle make_map(Operation operation, ElementType type, std::vector<Handle> input
   return result;
 }
 
+// A cast to its own type is nothing, and like any function it broadcasts its operand.
+Handle make_broadcast(Handle matrix, Index rows, Index cols) {
+  const ElementType type = matrix.node->type();
+  const Layout layout = new_layout("broadcast", *matrix.node->engine(), type, rows, cols);
+  return make_node(type, layout, {Map::of(Operation::cast), {std::move(matrix)}});
+}
+
 Handle make_cast(Handle matrix, ElementType type) {
   if (matrix.node->type() == type) return matrix;
   return make_map(Operation::cast, type, {std::move(matrix)});
 }
 
+Handle make_flags(Handle matrix) {
+  if (matrix.node->type() == ElementType::boolean) return matrix;
+  Handle zero = number_like(matrix, 0);
+  return apply(Operation::not_equal, std::move(matrix), std::move(zero));
+}
+
 Handle make_where(Handle condition, Handle if_true, Handle if_false) {
   const ElementType type = if_true.node->type();
   const ElementType tested = condition.node->type();
-  if (tested != type) {
-    // A plain cast could turn a small number into zero.
-    Handle zero = make_number(condition.node->engine(), tested, 0);
-    condition = make_cast(
-        make_map(Operation::not_equal, tested, {std::move(condition), std::move(zero)}), type);
-  }
+  // A plain cast could turn a small number into zero.
+  if (tested != type) condition = make_cast(make_flags(std::move(condition)), type);
   return make_map(Operation::where, type,
                   {std::move(condition), std::move(if_true), std::move(if_false)});
 }
 
 Handle make_power(Handle base, std::uint64_t exponent_bits) {
   const ElementType type = base.node->type();
-  const double exponent = kernels::with_real_type(
-      type, [&]<class T>(T) -> double { return kernels::from_bits<T>(exponent_bits); });
+  const double exponent = kernels::with_any_type(type, [&]<class T>(T) {
+    return kernels::convert<double>(kernels::from_bits<T>(exponent_bits));
+  });
+  if (!kernels::is_working_type(type)) {  // So that it is rounded once.
+    constexpr ElementType wide = ElementType::float32;
+    return make_cast(make_power(make_cast(std::move(base), wide), bits_of(wide, exponent)), type);
+  }
   const auto* small = std::ranges::find(small_powers, std::abs(exponent), &SmallPower::exponent);
   if (small == small_powers.end()) {
     Handle number = make_number(base.node->engine(), type, exponent_bits);

@@ -42,9 +42,13 @@ Handle make_number(const EnginePtr& engine, ElementType type, std::uint64_t bits
 Handle make_iota(const EnginePtr& engine, Index rows);
 /// @throws ShapeError unless their shapes fit together.
 void check_broadcast(std::string_view operation, const std::vector<Handle>& inputs);
-/// The inputs have one type, and the result `type`. Transposes move outwards.
+/// The inputs have one type, and the result is converted to `type`. Transposes move outwards.
 Handle make_map(Operation operation, ElementType type, std::vector<Handle> inputs);
+/// Repeats a matrix along its sides of one cell.
+Handle make_broadcast(Handle matrix, Index rows, Index cols);
 Handle make_cast(Handle matrix, ElementType type);
+/// 1 where a cell is not zero, and else 0, in its own type.
+Handle make_flags(Handle matrix);
 Handle make_where(Handle condition, Handle if_true, Handle if_false);
 /// `pow` with a number, which is given in the representation of the base's real type. A few small
 /// exponents take products, a quotient and a square root instead, with the same special values.

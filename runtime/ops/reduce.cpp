@@ -8,6 +8,7 @@
 
 #include "runtime/lowering/fuser.hpp"
 #include "runtime/ops/cellwise.hpp"
+#include "runtime/ops/working.hpp"
 
 namespace spillway::runtime {
 namespace {
@@ -49,9 +50,23 @@ double value_of_no_cells(Reduction reduction, const Handle& matrix) {
                                kernels::name_of(reduction), shape_of(matrix))};
 }
 
+Handle reduce_converted(Reduction reduction, Handle matrix, Axis axis, Index ddof) {
+  const ElementType type = matrix.node->type();
+  if (kernels::finds_position(reduction)) {
+    return make_reduce(reduction, as_keys(std::move(matrix)), axis);
+  }
+  if (reduction == Reduction::min || reduction == Reduction::max) {
+    return from_keys(make_reduce(reduction, as_keys(std::move(matrix)), axis), type);
+  }
+  return from_totals(make_reduce(reduction, as_terms(std::move(matrix)), axis, ddof), type);
+}
+
 }  // namespace
 
 Handle make_reduce(Reduction reduction, Handle matrix, Axis axis, Index ddof) {
+  if (!kernels::is_working_type(matrix.node->type())) {
+    return reduce_converted(reduction, std::move(matrix), axis, ddof);
+  }
   const EnginePtr engine = matrix.node->engine();
   const ElementType type = kernels::result_type(reduction, matrix.node->type());
   const Layout seen = layout_of(matrix);

@@ -111,6 +111,11 @@ class Chooser {
         basis.is_free = term(input).is_leaf() || bases_[input].is_free || must_be_stored(input);
       }
       if (!is_cheap(own.form)) continue;
+      // A wider copy of narrow cells would take back the room that they save.
+      if (computes && inputs.size() == 1 && !kernels::is_working_type(term(input).type) &&
+          size_of(own.type) > size_of(term(input).type) && own.op->work() < 1) {
+        basis.is_free = own.form == Form::cells && (term(input).is_leaf() || bases_[input].is_free);
+      }
       basis.pinned_bytes = std::max({basis.pinned_bytes, bases_[input].pinned_bytes,
                                      is_updated[input] ? term(input).size_bytes() : 0});
     }

@@ -2,17 +2,29 @@
 
 #include <concepts>
 #include <cstdint>
+#include <spillway/half.hpp>
 
 namespace spillway {
 
-/// Extents, positions and the integer element type.
+/// Extents and positions.
 using Index = std::int64_t;
 
+namespace detail {
+template <class T, class... Types>
+concept OneOf = (std::same_as<T, Types> || ...);
+}
+
+/// The types of factorisations, draws, layers and sparse matrices.
 template <class T>
-concept Real = std::same_as<T, float> || std::same_as<T, double>;
+concept Real = detail::OneOf<T, float, double>;
 
 template <class T>
-concept Element = Real<T> || std::same_as<T, Index>;
+concept Floating = Real<T> || detail::OneOf<T, float16, bfloat16>;
+
+template <class T>
+concept Element =
+    Floating<T> || detail::OneOf<T, bool, std::int8_t, std::int16_t, std::int32_t, Index,
+                                 std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>;
 
 /// An amount of memory.
 struct Bytes {

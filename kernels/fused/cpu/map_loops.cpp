@@ -67,40 +67,74 @@ RowMapLoop row_map_loop_for(Operation operation, bool narrow_first) {
   }
 }
 
-template <Operation Op, class From, class To>
+template <class T>
+constexpr bool is_working = std::same_as<T, Int> || std::floating_point<T>;
+
+/// `T` is an arithmetic type.
+template <Operation Op, class T>
 MapLoop loop_if_defined() {
-  constexpr bool ordinary = std::same_as<From, To> && takes(Op, is_real<From>);
-  constexpr bool draws = !is_real<From> && (is_real<To> || Op == Operation::uniform);
-  if constexpr (!(is_random(Op) ? draws : Op == Operation::cast || ordinary)) {
+  if constexpr (!takes(Op, is_real<T>)) {
     return {};
-  } else if constexpr (facts_of(Op).price != Price::cheap && Op != Operation::uniform) {
-    return {map_loop<Op, From, To>};  // It goes a cell at a time in any instruction set.
+  } else if constexpr (facts_of(Op).price != Price::cheap || !is_working<T>) {
+    return {map_loop<Op, T, T>};  // It is rare, or goes a cell at a time in any instruction set.
   } else {
-    return {widest<map_loop<Op, From, To>>()};
+    return {widest<map_loop<Op, T, T>>()};
   }
 }
 
-template <class From, class To, std::size_t... Op>
+template <class T, std::size_t... Op>
 constexpr auto loop_table(std::index_sequence<Op...> /*operations*/) {
-  return std::array{&loop_if_defined<static_cast<Operation>(Op), From, To>...};
+  return std::array{&loop_if_defined<static_cast<Operation>(Op), T>...};
+}
+
+template <class T>
+MapLoop function_loop(Operation operation) {
+  static constexpr auto table =
+      loop_table<T>(std::make_index_sequence<static_cast<std::size_t>(Operation::cast)>{});
+  return table.at(static_cast<std::size_t>(operation))();
+}
+
+/// One side is a working type, so the loops are not as many as the pairs of types.
+MapLoop cast_loop(ElementType from, ElementType to) {
+  return with_any_type(from, [&]<class From>(From) {
+    return with_any_type(to, []<class To>(To) -> MapLoop {
+      if constexpr (is_working<From> || is_working<To>) {
+        return {widest<map_loop<Operation::cast, From, To>>()};
+      } else {
+        return {};
+      }
+    });
+  });
+}
+
+MapLoop draw_loop(Operation operation, ElementType to) {
+  return with_type(to, [&]<class To>(To) -> MapLoop {
+    if (operation == Operation::uniform) return {widest<map_loop<Operation::uniform, Int, To>>()};
+    if constexpr (is_real<To>) return {map_loop<Operation::normal, Int, To>};
+    return {};
+  });
+}
+
+MapLoop plain_loop(Operation operation, ElementType from, ElementType to) {
+  if (operation == Operation::cast) return cast_loop(from, to);
+  if (is_random(operation))
+    return from == ElementType::int64 ? draw_loop(operation, to) : MapLoop{};
+  if (from != to) return {};
+  if (from == ElementType::uint64) return function_loop<Word>(operation);
+  return with_type(from, [&]<class T>(T) { return function_loop<T>(operation); });
 }
 
 }  // namespace
 
 MapLoop find_map_loop(Operation operation, ElementType from, ElementType to) {
-  using Operations = std::make_index_sequence<operation_table.size()>;
-  const MapLoop loop = with_type(from, [&]<class From>(From) {
-    return with_type(to, [&]<class To>(To) {
-      static constexpr auto table = loop_table<From, To>(Operations{});
-      return table.at(static_cast<std::size_t>(operation))();
-    });
-  });
+  const MapLoop loop = plain_loop(operation, from, to);
   if (!loop) throw std::logic_error{"this operation is not defined on these types"};
   const MapLoop quicker = find_vector_math(operation, from);
   return quicker ? quicker : loop;
 }
 
 RowMapLoop find_row_map_loop(Operation operation, ElementType type, bool narrow_first) {
+  if (!is_working_type(type)) return nullptr;
   return with_type(type, [&]<class T>(T) { return row_map_loop_for<T>(operation, narrow_first); });
 }
 

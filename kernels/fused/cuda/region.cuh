@@ -10,6 +10,9 @@
 namespace spillway::kernels::cuda {
 
 using Index = Int;
+#define SPILLWAY_ALIAS(name, Cell, ...) using name = Cell;
+SPILLWAY_CONVERTED_TYPES(SPILLWAY_ALIAS)
+#undef SPILLWAY_ALIAS
 
 enum class Access { packed, unit_stride, strided };
 

@@ -1,6 +1,6 @@
 // Cell by cell, with NumPy's broadcasting and its rules for NaN, rounding and signs. Either side
-// may be a number. Comparisons give 0 or 1. `Index` arithmetic wraps around, and `mod` and
-// `floor_div` by an `Index` zero give 0. Extents that do not broadcast are a `ShapeError`.
+// may be a number. Comparisons give 0 or 1. Integers wrap around, and `mod` and
+// `floor_div` by an integer zero give 0. Extents that do not broadcast are a `ShapeError`.
 #pragma once
 
 #include <spillway/detail/parameters.hpp>
@@ -71,31 +71,31 @@ detail::MustCast where(Matrix<C>, A, B) = delete;  // use cast<T>()
 SPILLWAY_UNARY(Element, operator-, negate)
 SPILLWAY_UNARY(Element, abs, abs)
 SPILLWAY_UNARY(Element, sign, sign)
-SPILLWAY_UNARY(Real, round, round)  // halves go to the even neighbour
-SPILLWAY_UNARY(Real, floor, floor)
-SPILLWAY_UNARY(Real, ceil, ceil)
-SPILLWAY_UNARY(Real, sqrt, sqrt)
-SPILLWAY_UNARY(Real, exp, exp)
-SPILLWAY_UNARY(Real, expm1, expm1)
-SPILLWAY_UNARY(Real, log, log)
-SPILLWAY_UNARY(Real, log1p, log1p)
-SPILLWAY_UNARY(Real, sin, sin)
-SPILLWAY_UNARY(Real, cos, cos)
-SPILLWAY_UNARY(Real, tan, tan)
-SPILLWAY_UNARY(Real, asin, asin)
-SPILLWAY_UNARY(Real, acos, acos)
-SPILLWAY_UNARY(Real, atan, atan)
-SPILLWAY_UNARY(Real, sinh, sinh)
-SPILLWAY_UNARY(Real, cosh, cosh)
-SPILLWAY_UNARY(Real, tanh, tanh)
-SPILLWAY_UNARY(Real, erf, erf)
-SPILLWAY_UNARY(Real, erfc, erfc)  // 1 - erf, with all its digits in the upper tail
-SPILLWAY_UNARY(Real, sigmoid, sigmoid)
-SPILLWAY_UNARY(Real, is_nan, is_nan)
+SPILLWAY_UNARY(Floating, round, round)  // halves go to the even neighbour
+SPILLWAY_UNARY(Floating, floor, floor)
+SPILLWAY_UNARY(Floating, ceil, ceil)
+SPILLWAY_UNARY(Floating, sqrt, sqrt)
+SPILLWAY_UNARY(Floating, exp, exp)
+SPILLWAY_UNARY(Floating, expm1, expm1)
+SPILLWAY_UNARY(Floating, log, log)
+SPILLWAY_UNARY(Floating, log1p, log1p)
+SPILLWAY_UNARY(Floating, sin, sin)
+SPILLWAY_UNARY(Floating, cos, cos)
+SPILLWAY_UNARY(Floating, tan, tan)
+SPILLWAY_UNARY(Floating, asin, asin)
+SPILLWAY_UNARY(Floating, acos, acos)
+SPILLWAY_UNARY(Floating, atan, atan)
+SPILLWAY_UNARY(Floating, sinh, sinh)
+SPILLWAY_UNARY(Floating, cosh, cosh)
+SPILLWAY_UNARY(Floating, tanh, tanh)
+SPILLWAY_UNARY(Floating, erf, erf)
+SPILLWAY_UNARY(Floating, erfc, erfc)  // 1 - erf, with all its digits in the upper tail
+SPILLWAY_UNARY(Floating, sigmoid, sigmoid)
+SPILLWAY_UNARY(Floating, is_nan, is_nan)
 #undef SPILLWAY_UNARY
 
 #define SPILLWAY_UNARY(name)                                                   \
-  template <detail::RealMatrix M, detail::Nothing... None>                     \
+  template <detail::FloatingMatrix M, detail::Nothing... None>                 \
   [[nodiscard]] M name(M matrix, None...) {                                    \
     return detail::wrap_as<M>(                                                 \
         detail::unary(detail::Operation::name, detail::Access::take(matrix))); \

@@ -59,8 +59,9 @@ template <class M, class Flag>
 /// @throws ShapeError unless `groups` is a vector with a cell for each row, ArgumentError, naming
 /// the position, for a group outside [0, count).
 template <class T>
-[[nodiscard]] Matrix<T> sum_by_group(Matrix<T> matrix, Matrix<Index> groups, Index count) {
-  return detail::Access::wrap<T>(
+[[nodiscard]] Matrix<detail::Total<T>> sum_by_group(Matrix<T> matrix, Matrix<Index> groups,
+                                                    Index count) {
+  return detail::Access::wrap<detail::Total<T>>(
       detail::sum_by_group(detail::Access::peek(matrix), detail::Access::peek(groups), count));
 }
 
@@ -71,14 +72,14 @@ template <class M>
       detail::Reduction::mean, detail::Access::peek(matrix), detail::Access::peek(groups), count));
 }
 
-/// The same for minima. NaN spreads. A group without rows gets infinity, or the highest `Index`.
+/// The same for minima. NaN spreads. A group without rows gets infinity, or the highest integer.
 template <class M>
 [[nodiscard]] detail::Like<M> min_by_group(M matrix, Matrix<Index> groups, Index count) {
   return detail::wrap_as<M>(detail::reduce_groups(
       detail::Reduction::min, detail::Access::peek(matrix), detail::Access::peek(groups), count));
 }
 
-/// The same for maxima. A group without rows gets minus infinity, or the lowest `Index`.
+/// The same for maxima. A group without rows gets minus infinity, or the lowest integer.
 template <class M>
 [[nodiscard]] detail::Like<M> max_by_group(M matrix, Matrix<Index> groups, Index count) {
   return detail::wrap_as<M>(detail::reduce_groups(

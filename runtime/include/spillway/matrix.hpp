@@ -78,7 +78,9 @@ class Matrix {
     set(rows, cols, detail::Access::wrap<T>(detail::number_beside("set", handle_, bits)));
   }
 
-  /// Real to `Index` truncates; NaN and numbers out of range become the lowest `Index`.
+  /// Real to `Index` truncates; NaN and numbers out of range become the lowest `Index`. Integers
+  /// wrap around into narrower ones, and `bool` is whether a cell is not zero. Only matrices of
+  /// `float`, `double` and `Index` stay sparse.
   template <Element U>
   [[nodiscard]] Matrix<U> cast() const {
     return detail::Access::wrap<U>(detail::cast(handle_, detail::element_type<U>));
@@ -118,9 +120,9 @@ class Matrix {
 
   /// Every cell, row-major.
   [[nodiscard]] std::vector<T> to_vector() const {
-    std::vector<T> cells = detail::room_for<T>(rows() * cols());
-    copy_to(cells);
-    return cells;
+    auto cells = detail::room_for<T>(rows() * cols());
+    detail::read_all(handle_, cells.data(), cells.size());
+    return detail::as_vector<T>(std::move(cells));
   }
 
   /// Every cell, row-major, into the caller's memory, which saves clearing a new vector.
@@ -142,12 +144,12 @@ class Matrix {
   /// The reverse of `Runtime::from_local_rows`: each rank takes `local_rows` rows, in rank order.
   /// @throws ShapeError unless they add up to `rows()`.
   [[nodiscard]] std::vector<T> to_local_rows(Index local_rows) const {
-    std::vector<T> cells;
+    detail::Room<T> cells;
     detail::read_local_rows(handle_, local_rows, [&]() -> void* {
       cells = detail::room_for<T>(local_rows * cols());
       return cells.data();
     });
-    return cells;
+    return detail::as_vector<T>(std::move(cells));
   }
 
   /// `a += b` is `a = a + b`, so `a` may grow by broadcasting. An error leaves `a` as it was.
@@ -167,7 +169,7 @@ class Matrix {
     return update(detail::Operation::multiply, b);
   }
   template <class B>
-    requires detail::Operands<Matrix, B> && Real<T>
+    requires detail::Operands<Matrix, B> && Floating<T>
   Matrix& operator/=(B b) & {
     return update(detail::Operation::divide, b);
   }
@@ -201,13 +203,7 @@ class Matrix {
     return *this;
   }
 
-  /// Keeps the value if a loop forbids the change. Only a variable that is older than some loop
-  /// costs a call.
-  detail::Handle release() noexcept {
-    const bool is_old = mark_.made < detail::latest_serial.load(std::memory_order_relaxed);
-    if (is_old && !detail::may_move_from(mark_)) return handle_;
-    return std::move(handle_);
-  }
+  detail::Handle release() noexcept { return detail::release(handle_, mark_); }
 
   detail::Handle handle_;
   detail::ChangeMark mark_;  ///< Of this variable, so it is not copied.

@@ -1,4 +1,5 @@
-// Reductions. Sums, products and variances of `float` cells are accumulated in `double`. NaN
+// Reductions. Sums, products and variances of real cells are accumulated in `double`. Sums and
+// products of whole numbers are `Index`, or `std::uint64_t` if those are unsigned. NaN
 // spreads, as in NumPy. Over no cells, `sum` and `any` are 0, `prod` and `all_of` are 1, `mean`,
 // `var` and `stddev` are NaN, and the others are a `ShapeError`.
 #pragma once
@@ -9,19 +10,19 @@
 namespace spillway {
 
 template <class T>
-[[nodiscard]] Matrix<T> sum(Matrix<T> matrix, Axis axis = Axis::whole) {
-  return detail::Access::wrap<T>(
+[[nodiscard]] Matrix<detail::Total<T>> sum(Matrix<T> matrix, Axis axis = Axis::whole) {
+  return detail::Access::wrap<detail::Total<T>>(
       detail::reduce(detail::Reduction::sum, detail::Access::take(matrix), axis));
 }
 
 /// Of real cells, it overflows or underflows only if the result does.
 template <class T>
-[[nodiscard]] Matrix<T> prod(Matrix<T> matrix, Axis axis = Axis::whole) {
-  return detail::Access::wrap<T>(
+[[nodiscard]] Matrix<detail::Total<T>> prod(Matrix<T> matrix, Axis axis = Axis::whole) {
+  return detail::Access::wrap<detail::Total<T>>(
       detail::reduce(detail::Reduction::prod, detail::Access::take(matrix), axis));
 }
 
-template <Real T>
+template <Floating T>
 [[nodiscard]] Matrix<T> mean(Matrix<T> matrix, Axis axis = Axis::whole) {
   return detail::Access::wrap<T>(
       detail::reduce(detail::Reduction::mean, detail::Access::take(matrix), axis));
@@ -29,7 +30,7 @@ template <Real T>
 
 /// The sum of squared deviations from the mean, over `n - ddof` (or over 0 if that is negative).
 /// For equal cells that sum is exactly 0.
-template <Real T>
+template <Floating T>
 [[nodiscard]] Matrix<T> var(Matrix<T> matrix, Axis axis = Axis::whole, Index ddof = 0) {
   return detail::Access::wrap<T>(
       detail::reduce(detail::Reduction::var, detail::Access::take(matrix), axis, ddof));
@@ -37,7 +38,7 @@ template <Real T>
 
 /// The square root of `var`, taken in `double`.
 template <class M>
-[[nodiscard]] detail::RealLike<M> stddev(M matrix, Axis axis = Axis::whole, Index ddof = 0) {
+[[nodiscard]] detail::FloatingLike<M> stddev(M matrix, Axis axis = Axis::whole, Index ddof = 0) {
   return detail::wrap_as<M>(detail::stddev(detail::Access::take(matrix), axis, ddof));
 }
 
@@ -82,19 +83,19 @@ template <class T>
 /// The 1-norm, the 2-norm or, for an infinite `order`, the largest magnitude, of the cells taken as
 /// a vector. It overflows or underflows only if the result does, and over no cells it is 0.
 /// @throws ArgumentError for any other order.
-template <Real T>
+template <Floating T>
 [[nodiscard]] Matrix<T> norm(Matrix<T> matrix, Axis axis = Axis::whole, double order = 2) {
   return detail::Access::wrap<T>(detail::norm(detail::Access::take(matrix), axis, order));
 }
 
 /// `log(sum(exp(matrix), axis))`, without overflow, and without losing cells far below the highest.
-template <Real T>
+template <Floating T>
 [[nodiscard]] Matrix<T> logsumexp(Matrix<T> matrix, Axis axis = Axis::whole) {
   return detail::Access::wrap<T>(detail::logsumexp(detail::Access::take(matrix), axis));
 }
 
 /// Each row's exponentials, scaled to add up to 1, without overflow.
-template <Real T>
+template <Floating T>
 [[nodiscard]] Matrix<T> softmax(Matrix<T> matrix) {
   return detail::Access::wrap<T>(detail::softmax(detail::Access::take(matrix)));
 }

@@ -261,12 +261,13 @@ class SPILLWAY_API Runtime {
   template <Element T>
   [[nodiscard]] Matrix<T> from_rows(std::initializer_list<std::initializer_list<T>> rows) {
     const std::size_t width = rows.size() == 0 ? 0 : rows.begin()->size();
-    std::vector<T> cells;
+    detail::Room<T> cells;
     for (const auto& row : rows) {
       check_row_length(static_cast<std::size_t>(&row - rows.begin()), row.size(), width);
       cells.insert(cells.end(), row.begin(), row.end());
     }
-    return from_host<T>(std::ssize(rows), static_cast<Index>(width), cells);
+    return detail::Access::wrap<T>(upload(detail::element_type<T>, std::ssize(rows),
+                                          static_cast<Index>(width), cells.data(), cells.size()));
   }
 
   /// Reads a file, converted to `T`. Matrix Market coordinates, libsvm and SciPy's .npz are sparse.

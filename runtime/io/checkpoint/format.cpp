@@ -26,7 +26,11 @@ constexpr std::size_t most_index_bytes = std::size_t{1} << 30U;
 constexpr std::size_t most_alignment_bytes = std::size_t{1} << 30U;
 constexpr std::size_t header_bytes = 64;
 /// A type's code is its place here.
-constexpr std::array types{ElementType::float32, ElementType::float64, ElementType::int64};
+constexpr std::array types{ElementType::float32, ElementType::float64, ElementType::int64,
+                           ElementType::boolean, ElementType::int8,    ElementType::int16,
+                           ElementType::int32,   ElementType::uint8,   ElementType::uint16,
+                           ElementType::uint32,  ElementType::uint64,  ElementType::float16,
+                           ElementType::bfloat16};
 static_assert(types.size() == kernels::type_table.size(), "each type needs a code in the format");
 
 Word checksum_of_text(std::string_view text) { return checksum_of(std::as_bytes(std::span(text))); }

@@ -6,6 +6,7 @@
 #include "runtime/lowering/forms.hpp"
 #include "runtime/lowering/relay.hpp"
 #include "runtime/ops/cellwise.hpp"
+#include "runtime/ops/working.hpp"
 
 namespace spillway::runtime::array {
 namespace {
@@ -129,7 +130,7 @@ Handle filter_rows(const Handle& matrix, const Handle& mask) {
   const ElementType type = matrix.node->type();
   const auto kept = std::make_shared<std::vector<Span>>();
   const Handle listed = make_node(ElementType::int64, {layout_of(matrix).rows, Cuts(1)},
-                                  {make_op<ListFlags>(kept), {mask}});
+                                  {make_op<ListFlags>(kept), {as_terms(mask)}});
   evaluate(listed);
   const Index total = kept->empty() ? 0 : kept->back().end;
   return make_node(type, new_layout("filter_rows", *engine, type, total, cols(matrix)),

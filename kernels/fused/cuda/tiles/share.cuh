@@ -117,7 +117,12 @@ struct TileShare {
   template <class T>
   __device__ Run<T> take(const Run<T>& early, int slot) const {
     Run<T> run;
-    EACH(i, width) run.cells[i] = __shfl_sync(~0U, early.cells[i], 4 * slot + threadIdx.x % 4);
+    const int lane = 4 * slot + threadIdx.x % 4;
+    if constexpr (is_half<T>) {
+      EACH(i, width) run.cells[i].bits = __shfl_sync(~0U, early.cells[i].bits, lane);
+    } else {
+      EACH(i, width) run.cells[i] = __shfl_sync(~0U, early.cells[i], lane);
+    }
     return run;
   }
 

@@ -32,6 +32,8 @@ struct ResultParts {
       matrices.push_back(&Access::open(result));
     } else if constexpr (std::is_arithmetic_v<M>) {
       numbers.push_back(std::as_writable_bytes(std::span(&result, 1)));
+    } else if constexpr (requires { add_parts(*this, result); }) {
+      add_parts(*this, result);
     } else {
       std::apply([this](auto&... part) { (this->add(part), ...); }, result);
     }

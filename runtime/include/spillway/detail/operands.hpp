@@ -1,11 +1,12 @@
 // Which mixes of matrices and numbers the cell-wise operations accept. Not for use by programs.
 #pragma once
 
-#include <bit>
 #include <concepts>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <spillway/detail/untyped.hpp>
+#include <string>
 #include <type_traits>
 #include <utility>
 
@@ -21,9 +22,15 @@ inline constexpr bool is_matrix = false;
 template <class T>
 inline constexpr bool is_matrix<Matrix<T>> = true;
 
+template <class S>
+concept Fraction = std::floating_point<S> || Floating<S>;
+
 template <class S, class M>
 concept ScalarFor =
-    is_matrix<M> && (std::integral<S> || (std::floating_point<S> && Real<typename M::value_type>));
+    is_matrix<M> && (std::integral<S> || (Fraction<S> && Floating<typename M::value_type>));
+
+template <class M>
+concept WholeMatrix = is_matrix<M> && std::integral<typename M::value_type>;
 
 template <class A, class B>
 concept Operands = (is_matrix<A> && std::same_as<A, B>) || ScalarFor<A, B> || ScalarFor<B, A>;
@@ -33,7 +40,7 @@ template <class A, class B>
 using Result = std::conditional_t<is_matrix<A>, A, B>;
 
 template <class A, class B>
-  requires Real<typename Result<A, B>::value_type>
+  requires Floating<typename Result<A, B>::value_type>
 using RealResult = Result<A, B>;
 
 template <class A, class B>
@@ -43,8 +50,7 @@ concept MixedMatrices = is_matrix<A> && is_matrix<B> && !std::same_as<A, B>;
 /// shows that one, and not every other that has its name.
 template <class A, class B>
 concept MixedOperands =
-    MixedMatrices<A, B> || (std::same_as<A, Matrix<Index>> && std::floating_point<B>) ||
-    (std::floating_point<A> && std::same_as<B, Matrix<Index>>);
+    MixedMatrices<A, B> || (WholeMatrix<A> && Fraction<B>) || (Fraction<A> && WholeMatrix<B>);
 
 /// What such an overload returns. Its name is the compiler's message.
 struct ElementTypesDifferSoCastOneFirst {};
@@ -53,8 +59,14 @@ using MustCast = ElementTypesDifferSoCastOneFirst;
 /// The cells that hold two numbers: of their common type, or `Otherwise` for integers such as 1.
 template <class A, class B, class Otherwise>
   requires std::is_arithmetic_v<A> && std::is_arithmetic_v<B>
-using CellsFor =
-    std::conditional_t<Element<std::common_type_t<A, B>>, std::common_type_t<A, B>, Otherwise>;
+using CellsFor = std::conditional_t<OneOf<std::common_type_t<A, B>, float, double, Index>,
+                                    std::common_type_t<A, B>, Otherwise>;
+
+/// The cells of sums and products of many `T`: whole numbers get 64 bits.
+template <class T>
+using Total = std::conditional_t<
+    Floating<T>, T,
+    std::conditional_t<std::is_unsigned_v<T> && !std::same_as<T, bool>, std::uint64_t, Index>>;
 
 /// A 1 x 1 matrix of the runtime and the element type of `peer`.
 SPILLWAY_API Handle number_beside(const char* operation, const Handle& peer, std::uint64_t bits);
@@ -84,11 +96,9 @@ struct Access {
 
 template <Element T>
 std::uint64_t to_bits(T value) {
-  if constexpr (sizeof(T) == sizeof(std::uint32_t)) {
-    return std::bit_cast<std::uint32_t>(value);
-  } else {
-    return std::bit_cast<std::uint64_t>(value);
-  }
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  return bits;
 }
 
 template <Element T, class A>
@@ -96,8 +106,11 @@ Operand to_operand(A& argument) {
   if constexpr (is_matrix<A>) {
     return {Access::take(argument)};
   } else {
-    if constexpr (!Real<T> && std::unsigned_integral<A> && sizeof(A) >= sizeof(Index)) {
-      if (argument > static_cast<A>(std::numeric_limits<Index>::max())) throw_number_out_of_range();
+    if constexpr (std::integral<T>) {
+      if (std::cmp_less(+argument, +std::numeric_limits<T>::min()) ||
+          std::cmp_greater(+argument, +std::numeric_limits<T>::max())) {
+        throw_number_out_of_range(std::to_string(+argument), element_type<T>);
+      }
     }
     return {{}, true, to_bits(static_cast<T>(argument))};
   }

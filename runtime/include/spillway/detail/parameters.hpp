@@ -15,6 +15,9 @@ concept AnyMatrix = is_matrix<M>;
 template <class M>
 concept RealMatrix = is_matrix<M> && Real<typename M::value_type>;
 
+template <class M>
+concept FloatingMatrix = is_matrix<M> && Floating<typename M::value_type>;
+
 // A function that takes any `M` is limited through these, in its result. Constraints would make it
 // beat a program's own template for any type, in silence.
 template <AnyMatrix M>
@@ -25,6 +28,8 @@ template <class M>
 using Like = Matrix<CellOf<M>>;
 template <class M>
 using RealLike = Matrix<RealCellOf<M>>;
+template <FloatingMatrix M>
+using FloatingLike = Like<M>;
 
 /// A trailing pack of these is always empty, and makes a function lose even to such a template.
 /// With GCC that fails where there are default arguments.

@@ -13,6 +13,7 @@
 #include <spillway/types.hpp>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace spillway::detail {
@@ -64,6 +65,14 @@ SPILLWAY_API void check_change(ChangeMark& mark, const Handle& old);
 /// loop.
 SPILLWAY_API bool may_move_from(const ChangeMark& mark) noexcept;
 
+/// Moves from a variable, which keeps its value if a loop forbids that. Only a variable that is
+/// older than some loop costs a call.
+inline Handle release(Handle& handle, const ChangeMark& mark) noexcept {
+  const bool is_old = mark.made < latest_serial.load(std::memory_order_relaxed);
+  if (is_old && !may_move_from(mark)) return handle;
+  return std::move(handle);
+}
+
 SPILLWAY_API Index rows(const Handle& matrix);
 SPILLWAY_API Index cols(const Handle& matrix);
 SPILLWAY_API Handle transpose(Handle matrix);
@@ -106,10 +115,20 @@ SPILLWAY_API void read_csr(const Handle& matrix, std::vector<Index>& offsets,
 
 SPILLWAY_API void eval(const std::vector<const Handle*>& results);
 SPILLWAY_API void prepare_pages(void* unused, std::size_t size_bytes);
-/// A vector to read cells into.
+/// A vector to read cells into. That of `bool` has no bytes to point at.
 template <class T>
-std::vector<T> room_for(Index count) {
-  std::vector<T> cells;
+using Room = std::vector<std::conditional_t<std::is_same_v<T, bool>, unsigned char, T>>;
+template <class T>
+std::vector<T> as_vector(Room<T> cells) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return {cells.begin(), cells.end()};
+  } else {
+    return cells;
+  }
+}
+template <class T>
+Room<T> room_for(Index count) {
+  Room<T> cells;
   cells.reserve(static_cast<std::size_t>(count));
   prepare_pages(cells.data(), cells.capacity() * sizeof(T));
   cells.resize(static_cast<std::size_t>(count));
@@ -123,6 +142,7 @@ SPILLWAY_API void read_cell(const Handle& matrix, Index row, Index col, void* ce
 SPILLWAY_API Index count_nonzero(const Handle& matrix);
 SPILLWAY_API std::string to_string(const Handle& matrix);
 
-[[noreturn]] SPILLWAY_API void throw_number_out_of_range();
+[[noreturn]] SPILLWAY_API void throw_number_out_of_range(const std::string& number,
+                                                         ElementType type);
 
 }  // namespace spillway::detail
