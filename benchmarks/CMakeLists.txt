@@ -20,7 +20,8 @@ add_executable(spillway-bench
 target_sources(spillway-bench PRIVATE
   everyday/algorithms.cpp everyday/arrays.cpp everyday/distances.cpp everyday/inputs.cpp
   everyday/layers.cpp everyday/models.cpp everyday/solvers.cpp everyday/sparse.cpp
-  everyday/table.cpp everyday/timing.cpp everyday/varied_arrays.cpp everyday/varied_models.cpp)
+  everyday/table.cpp everyday/timing.cpp everyday/varied_arrays.cpp everyday/varied_models.cpp
+  everyday/volumes.cpp)
 target_include_directories(spillway-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(spillway-bench PRIVATE
   spillway::spillway CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
@@ -86,7 +87,7 @@ if(SPILLWAY_TESTS)
     add_test(NAME bench.program_${program}
              COMMAND spillway-bench --program ${program} --devices cpu --rows 2000 --cols 17)
   endforeach()
-  foreach(set tuned varied solvers)
+  foreach(set tuned varied solvers arrays)
     add_test(NAME bench.everyday_${set}
              COMMAND ${CMAKE_COMMAND} -DBENCH=$<TARGET_FILE:spillway-bench> -DSET=${set}
                      -P ${CMAKE_CURRENT_SOURCE_DIR}/everyday/check_splits.cmake)

@@ -36,9 +36,8 @@ void add_everyday(CLI::App& app, Settings& settings) {
                                  ->expected(0, -1)
                                  ->allow_extra_args();
   const CLI::Option* set =
-      command
-          ->add_option("--set", "The programs that Spillway was tuned on, variations, or solvers")
-          ->check(CLI::IsMember({"tuned", "varied", "solvers"}))
+      command->add_option("--set", "What Spillway was tuned on, variations, solvers, or arrays")
+          ->check(CLI::IsMember({"tuned", "varied", "solvers", "arrays"}))
           ->default_val("tuned");
   command->callback([names, set, &settings] {
     const std::vector<std::string> members = everyday::names_in(set->as<std::string>());

@@ -35,9 +35,10 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("programs", nargs="*", help="the whole set by default")
-    parser.add_argument("--set", choices=["tuned", "varied", "solvers"], default="tuned",
-                        help="the programs that Spillway was tuned on, variations on them, or "
-                             "solvers beside other libraries'; default: %(default)s")
+    parser.add_argument("--set", choices=["tuned", "varied", "solvers", "arrays"], default="tuned",
+                        help="the programs that Spillway was tuned on, variations on them, "
+                             "solvers beside other libraries', or arrays of more axes and narrow "
+                             "cells; default: %(default)s")
     parser.add_argument("--bench", type=Path, default="build/bin/spillway-bench",
                         help="default: %(default)s")
     parser.add_argument("--device", "--devices", choices=["cuda", "cpu"], default="cuda")

@@ -1,5 +1,5 @@
 # Runs the everyday programs on one device and on three, where their results must have the same bits.
-#   cmake -DBENCH=PROGRAM -DSET=tuned|varied|solvers -P check_splits.cmake
+#   cmake -DBENCH=PROGRAM -DSET=tuned|varied|solvers|arrays -P check_splits.cmake
 foreach(split 1 3)
   execute_process(COMMAND ${BENCH} everyday --set ${SET} --devices cpu --split ${split}
                           --block-size 1MiB --scale 0.0005 --runs 1 --json ${SET}_${split}.json

@@ -31,6 +31,11 @@ class Inputs {
     return std::max(least, static_cast<Index>(n * std::sqrt(scale_)));
   }
 
+  /// One of three.
+  [[nodiscard]] Index edge(double n, Index least = 16) const {
+    return std::max(least, static_cast<Index>(std::lround(n * std::cbrt(scale_))));
+  }
+
   template <sw::Real T>
   [[nodiscard]] sw::Matrix<T> uniform(Index rows, Index cols, int seed, double low = -1,
                                       double high = 1) const {

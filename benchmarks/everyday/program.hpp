@@ -13,7 +13,7 @@
 
 namespace bench::everyday {
 
-using Result = std::variant<Doubles, Floats, Indices>;
+using Result = std::variant<Doubles, Floats, Indices, sw::Matrix<sw::bfloat16>>;
 /// One timed run. It builds its expressions anew on every call.
 using Run = std::function<std::vector<Result>()>;
 
@@ -32,7 +32,8 @@ struct Program {
   double tolerance;
   /// Spillway was tuned on the "tuned" programs. The "varied" ones have other shapes, types and
   /// spellings, and show how far that tuning carries, so none is rewritten to suit Spillway.
-  /// The "solvers" are single calls, beside those of other libraries.
+  /// The "solvers" are single calls, beside those of other libraries, and the "arrays" have
+  /// more axes or narrow cells.
   std::string_view set = "tuned";
 };
 
@@ -93,5 +94,14 @@ Run nbody(const Inputs& in);
 Run covariance(const Inputs& in);
 Run transposed(const Inputs& in);
 Run stencil9(const Inputs& in);
+// volumes.cpp
+Run stencil7(const Inputs& in);
+Run attention16(const Inputs& in);
+Run permute4(const Inputs& in);
+Run solves16(const Inputs& in);
+Run gemm_bfloat16(const Inputs& in);
+Run ridge_float(const Inputs& in);
+Run ridge_float16(const Inputs& in);
+Run ridge_uint8(const Inputs& in);
 
 }  // namespace bench::everyday

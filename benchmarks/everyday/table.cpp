@@ -8,6 +8,7 @@ namespace {
 /// Libraries' sines differ in the last place, and the inputs' hash makes that about 1e-11.
 constexpr double in_double = 1e-7;
 constexpr double in_float = 2e-4;
+constexpr double in_bfloat16 = 1e-2;
 /// Rounding decides which of two points at nearly one distance is taken.
 constexpr double with_near_ties = 5e-2;
 /// A vector is off by its residual of 1e-8 over the gap to the next value.
@@ -62,6 +63,15 @@ constexpr std::array everyday_programs{
     Program{"eigsh_dense", eigsh_dense, with_close_values, "solvers"},
     Program{"cg_sparse", cg_sparse, in_double, "solvers"},
     Program{"kmeans_lloyd", kmeans_lloyd, in_double, "solvers"},
+
+    Program{"stencil7", stencil7, in_float, "arrays"},
+    Program{"attention16", attention16, in_float, "arrays"},
+    Program{"permute4", permute4, in_float, "arrays"},
+    Program{"solves16", solves16, in_float, "arrays"},
+    Program{"gemm_bfloat16", gemm_bfloat16, in_bfloat16, "arrays"},
+    Program{"ridge_float", ridge_float, in_float, "arrays"},
+    Program{"ridge_float16", ridge_float16, in_float, "arrays"},
+    Program{"ridge_uint8", ridge_uint8, in_float, "arrays"},
 };
 
 }  // namespace

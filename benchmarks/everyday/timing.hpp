@@ -9,7 +9,7 @@
 
 namespace bench::everyday {
 
-/// The programs of a set: "tuned", "varied" or "solvers".
+/// The programs of a set: "tuned", "varied", "solvers" or "arrays".
 [[nodiscard]] std::vector<std::string> names_in(std::string_view set);
 
 /// Reports the times of the programs that the settings name, and sketches of their results.

@@ -15,7 +15,7 @@ from typing import Any
 import torch
 
 from torch_families import algorithms, arrays, distances, layers, models, solvers, sparse
-from torch_families import varied_arrays, varied_models
+from torch_families import varied_arrays, varied_models, volumes
 from torch_families.inputs import Inputs, Run, f64
 from workloads import Array
 
@@ -37,7 +37,9 @@ PROGRAMS = {program.__name__: program for program in [
     varied_arrays.nbody, varied_arrays.covariance, varied_arrays.transposed,
     varied_arrays.stencil9,
     solvers.solve20k, algorithms.svds_sparse, algorithms.svds_dense, algorithms.eigsh_sparse,
-    algorithms.eigsh_dense, algorithms.cg_sparse, algorithms.kmeans_lloyd]}
+    algorithms.eigsh_dense, algorithms.cg_sparse, algorithms.kmeans_lloyd,
+    volumes.stencil7, volumes.attention16, volumes.permute4, volumes.solves16,
+    volumes.gemm_bfloat16, volumes.ridge_float, volumes.ridge_float16, volumes.ridge_uint8]}
 
 
 def sketch_weights(make: Inputs, count: int, seed: int) -> Array:

@@ -99,7 +99,13 @@ void Collection::update(const std::vector<runtime::Placement>& placements, Handl
   for (const runtime::Placement& placement : placements) matrices.push_back(&placement.value);
   const runtime::CallScope scope("Collector", matrices);
   Handle next = placements.empty() ? value_ : runtime::with_placements(value_, placements);
-  if (sum.node) next = binary(Operation::add, {std::move(next)}, {std::move(sum)});
+  if (sum.node) {  // That of narrow cells comes in a wider type.
+    const ElementType type = next.node->type();
+    const bool is_wider = sum.node->type() != type;
+    if (is_wider) next = cast(std::move(next), sum.node->type());
+    next = binary(Operation::add, {std::move(next)}, {std::move(sum)});
+    if (is_wider) next = cast(std::move(next), type);
+  }
   runtime::evaluate(next);
   value_ = std::move(next);
 }

@@ -121,7 +121,9 @@ void RunningLoop::run(Index index, const std::function<void(Index)>& body) {
   }
   Refusal::throw_if_any();
   for (auto& [serial, sum] : turn.sums_) {
-    sum.value = detached(as_type(sum.value, sum.collection->value().node->type()));
+    const ElementType type = sum.collection->value().node->type();
+    sum.value = detached(
+        as_type(sum.value, kernels::is_working_type(type) ? type : kernels::running_type(type)));
   }
   climb({0, index - begin_}, std::move(turn.sums_));
 }

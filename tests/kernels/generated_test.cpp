@@ -128,7 +128,7 @@ void expect_compiles(const Builder& builder, int cols, int inner = 0) {
 }
 
 TEST(GeneratedKernels, EveryOperationCompiles) {
-  for (const ElementType type : {float32, float64, int64}) {
+  for (const ElementType type : {float32, float64, int64, ElementType::uint64}) {
     Builder builder;
     const ValueId first = builder.load(type);
     const ValueId second = builder.load(type);
@@ -143,6 +143,45 @@ TEST(GeneratedKernels, EveryOperationCompiles) {
     }
     expect_compiles(builder, type == int64 ? 2 : 7);
   }
+}
+
+/// Adds a load of each type to a value, and stores the sum in each. The loads take turns to be
+/// matrices, rows and columns.
+void add_conversions(Builder& builder, ValueId value, std::span<const ElementType> types) {
+  for (const ElementType type : types) {
+    for (int kind = 0; kind < 3; ++kind) {
+      const ValueId load = builder.load(type, kind != 2, kind != 1);
+      const ValueId wide = builder.map(Operation::cast, float32, {load});
+      value =
+          builder.map(Operation::add, float32, {value, kind == 2 ? builder.spread(wide) : wide});
+    }
+    const ValueId number =
+        builder.map(Operation::cast, float32, {builder.leaf(Code::scalar, type)});
+    value = builder.map(Operation::add, float32, {value, builder.spread(number)});
+    builder.output(builder.map(Operation::cast, type, {value}));
+    for (const ElementType other : {float64, int64}) {
+      const ValueId there =
+          builder.map(Operation::cast, type, {builder.map(Operation::cast, other, {value})});
+      value = builder.map(Operation::cast, float32, {builder.map(Operation::cast, other, {there})});
+    }
+  }
+}
+
+TEST(GeneratedKernels, ConversionsOfEveryTypeCompile) {
+  using Type = ElementType;
+  for (const auto& types : {std::vector{Type::boolean, Type::int8, Type::float16},
+                            std::vector{Type::uint8, Type::int16, Type::bfloat16},
+                            std::vector{Type::uint16, Type::int32, Type::uint32, Type::uint64}}) {
+    Builder builder;
+    add_conversions(builder, builder.spread(builder.leaf(Code::scalar, float32)), types);
+    expect_compiles(builder, 64);
+  }
+  Builder builder;
+  add_conversions(builder, builder.product(float32), std::array{Type::boolean, Type::float16});
+  const TilePlanner planner(builder.program());
+  const std::string source =
+      emit_tiles(planner, planner.variant(problem_for(builder.program(), 64)));
+  EXPECT_TRUE(compile_for(source, 90).starts_with("\177ELF"));
 }
 
 TEST(GeneratedKernels, PositionsAndRandomCellsCompile) {

@@ -34,6 +34,9 @@ class Inputs:
     def side(self, n: int, least: int = 64) -> int:
         return max(least, int(n * math.sqrt(self.scale)))
 
+    def edge(self, n: int, least: int = 16) -> int:
+        return max(least, round(n * math.cbrt(self.scale)))
+
     def arange(self, n: int, dtype: Any = f64) -> Array:
         return torch.arange(n, dtype=dtype, device=self.device)
 

@@ -8,6 +8,7 @@
 #include "runtime/ops/slice.hpp"
 #include "runtime/ops/sparse/operations.hpp"
 #include "runtime/ops/sparse/picks.hpp"
+#include "runtime/ops/working.hpp"
 
 namespace spillway::runtime::sparse {
 namespace {
@@ -49,7 +50,7 @@ class Rewriter {
                                            {view.col.follows, view.col.offset + slice->col}});
     }
     // Whatever has fewer cells than there are entries is cheaper to compute whole.
-    if (node->layout().cells() < tiles_->entries()) return pick_cells(*tiles_, {node}, view);
+    if (node->layout().cells() < tiles_->entries()) return picked(node, view);
     if (const auto* product = op_as<Product>(expression); product && product->stays_visible()) {
       return pick_dots(*tiles_, expression->inputs[0], expression->inputs[1], view);
     }
@@ -58,7 +59,11 @@ class Rewriter {
       for (const Handle& input : expression->inputs) columns.push_back(visit(input, view));
       return make_map(map->operation, type, std::move(columns));
     }
-    return pick_cells(*tiles_, {node}, view);
+    return picked(node, view);
+  }
+
+  [[nodiscard]] Handle picked(const std::shared_ptr<Node>& node, const View& view) const {
+    return make_cast(pick_cells(*tiles_, as_terms({node}), view), node->type());
   }
 
   [[nodiscard]] Handle filled(ElementType type, std::uint64_t bits) const {
