@@ -15,6 +15,7 @@ class CpuLibrary final : public Library {
   CpuLibrary() {
     cpu::load_vector_math();
     array::add_cpu_kernels(*this);
+    batch::add_cpu_kernels(*this);
     factor::add_cpu_kernels(*this);
     moves::add_cpu_kernels(*this);
     nn::add_cpu_kernels(*this);

@@ -13,6 +13,7 @@ class CudaLibrary final : public Library {
   CudaLibrary(device::ContextPool& pool, const std::filesystem::path& cache_dir)
       : modules_(pool, cache_dir), user_kernels_(pool, modules_) {
     array::add_cuda_kernels(*this, pool);
+    batch::add_cuda_kernels(*this, pool);
     factor::add_cuda_kernels(*this, pool);
     moves::add_cuda_kernels(*this, pool);
     nn::add_cuda_kernels(*this, pool);

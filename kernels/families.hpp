@@ -14,6 +14,11 @@ void add_cpu_kernels(Registry& registry);
 void add_cuda_kernels(Registry& registry, device::ContextPool& pool);
 }  // namespace array
 
+namespace batch {
+void add_cpu_kernels(Registry& registry);
+void add_cuda_kernels(Registry& registry, device::ContextPool& pool);
+}  // namespace batch
+
 namespace factor {
 void add_cpu_kernels(Registry& registry);
 void add_cuda_kernels(Registry& registry, device::ContextPool& pool);

@@ -9,13 +9,6 @@
 namespace spillway::kernels::factor {
 namespace {
 
-std::string describe_near_singular(int fault) {
-  return fmt::format(
-      "the matrix is singular to within rounding: its reciprocal condition number is about {:.1e}, "
-      "which is below the option `tolerance`",
-      -std::bit_cast<float>(fault));
-}
-
 std::string describe(const Problem& problem, Verdict verdict) {
   if (verdict.not_finite != 0) return "an operand holds NaN or infinity, or overflows";
   if (verdict.fault < 0) return describe_near_singular(verdict.fault);
@@ -41,15 +34,13 @@ std::string describe(const Problem& problem, Verdict verdict) {
 /// One task's kernel, which passes its verdict on and knows what that means.
 class Judged final : public device::Kernel {
  public:
-  Judged(std::shared_ptr<const Kernel> kernel, const Problem& problem)
-      : kernel_(std::move(kernel)), problem_(problem) {}
+  Judged(std::shared_ptr<const Kernel> kernel, std::function<void(std::int64_t)> fail,
+         bool takes_whole)
+      : kernel_(std::move(kernel)), fail_(std::move(fail)), takes_whole_(takes_whole) {}
 
   [[nodiscard]] std::string_view name() const override { return kernel_->name(); }
   [[nodiscard]] bool gives_verdict() const override { return true; }
-  [[nodiscard]] bool takes_whole_operand() const override {
-    return problem_.routine != Routine::cholesky && problem_.routine != Routine::triangular &&
-           problem_.routine != Routine::lu;
-  }
+  [[nodiscard]] bool takes_whole_operand() const override { return takes_whole_; }
 
   void launch(device::Stream& stream, std::vector<device::Launch> batch) const override {
     std::int64_t* verdict = batch.front().verdict;
@@ -59,17 +50,23 @@ class Judged final : public device::Kernel {
   }
 
   void check(std::int64_t word) const override {
-    if (word == 0) return;
-    throw NumericError{fmt::format("{}: {}", problem_.operation,
-                                   describe(problem_, std::bit_cast<Verdict>(word)))};
+    if (word != 0) fail_(word);
   }
 
  private:
   std::shared_ptr<const Kernel> kernel_;
-  Problem problem_;
+  std::function<void(std::int64_t)> fail_;
+  bool takes_whole_;
 };
 
 }  // namespace
+
+std::string describe_near_singular(int fault) {
+  return fmt::format(
+      "the matrix is singular to within rounding: its reciprocal condition number is about {:.1e}, "
+      "which is below the option `tolerance`",
+      -std::bit_cast<float>(fault));
+}
 
 void SolveKernel::check(std::int64_t word) const {
   const auto [not_finite, fault] = std::bit_cast<Verdict>(word);
@@ -81,9 +78,21 @@ void SolveKernel::check(std::int64_t word) const {
 }
 
 std::shared_ptr<const device::Kernel> judged(std::shared_ptr<const device::Kernel> kernel,
+                                             std::function<void(std::int64_t)> fail,
+                                             bool takes_whole_operand) {
+  return std::make_shared<Judged>(std::move(kernel), std::move(fail), takes_whole_operand);
+}
+
+std::shared_ptr<const device::Kernel> judged(std::shared_ptr<const device::Kernel> kernel,
                                              const Problem& problem) {
   if (problem.operation.empty()) return kernel;
-  return std::make_shared<Judged>(std::move(kernel), problem);
+  const auto fail = [problem](std::int64_t word) {
+    throw NumericError{
+        fmt::format("{}: {}", problem.operation, describe(problem, std::bit_cast<Verdict>(word)))};
+  };
+  return judged(std::move(kernel), fail,
+                problem.routine != Routine::cholesky && problem.routine != Routine::triangular &&
+                    problem.routine != Routine::lu);
 }
 
 }  // namespace spillway::kernels::factor

@@ -1,7 +1,9 @@
 // How the data can make a factorisation fail.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <string>
 
 #include "device/kernel.hpp"
 #include "kernels/factor/problems.hpp"
@@ -24,8 +26,15 @@ class SolveKernel : public device::Kernel {
   void check(std::int64_t word) const final;
 };
 
-/// The kernel for one problem: `kernel` itself, or one that also brings back and checks the verdict
-/// that it leaves at the start of its scratch, if the problem asks for that.
+/// For a negative fault.
+std::string describe_near_singular(int fault);
+
+/// The kernel for one task, which also brings back the verdict that `kernel` leaves at the start of
+/// its scratch. `fail` throws for one that is not 0.
+std::shared_ptr<const device::Kernel> judged(std::shared_ptr<const device::Kernel> kernel,
+                                             std::function<void(std::int64_t)> fail,
+                                             bool takes_whole_operand);
+/// That, or `kernel` itself if the problem asks for no verdict.
 std::shared_ptr<const device::Kernel> judged(std::shared_ptr<const device::Kernel> kernel,
                                              const Problem& problem);
 

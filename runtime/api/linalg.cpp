@@ -5,12 +5,24 @@
 #include <spillway/errors.hpp>
 
 #include "kernels/types/dispatch.hpp"
+#include "runtime/api/tolerances.hpp"
 #include "runtime/graph/checks.hpp"
 #include "runtime/ops/call.hpp"
 #include "runtime/ops/cellwise.hpp"
 #include "runtime/ops/indices.hpp"
 #include "runtime/ops/linalg/operations.hpp"
 #include "runtime/ops/sparse/matrix.hpp"
+
+double spillway::runtime::tolerance_for(std::string_view operation, ElementType type,
+                                        const SolveOptions& options) {
+  if (!options.tolerance) {
+    return kernels::with_real_type(
+        type, []<class T>(T) -> double { return std::numeric_limits<T>::epsilon(); });
+  }
+  if (*options.tolerance >= 0 && *options.tolerance < 1) return *options.tolerance;
+  throw ArgumentError{fmt::format("{}: the tolerance is {}; it must be at least 0 and below 1",
+                                  operation, *options.tolerance)};
+}
 
 namespace spillway::detail {
 
@@ -46,35 +58,25 @@ void check_shorter_side(std::string_view operation, const Handle& matrix) {
       operation, shape_of(matrix), linalg::Problem::longest_side)};
 }
 
-/// The option's, or so many epsilons of the matrix's type.
-double tolerance_for(std::string_view operation, const Handle& matrix, const SolveOptions& options,
-                     Index epsilons = 1) {
-  if (!options.tolerance) {
-    const double epsilon = kernels::with_real_type(matrix.node->type(), []<class T>(T) -> double {
-      return std::numeric_limits<T>::epsilon();
-    });
-    return epsilon * static_cast<double>(epsilons);
-  }
-  if (*options.tolerance >= 0 && *options.tolerance < 1) return *options.tolerance;
-  throw ArgumentError{fmt::format("{}: the tolerance is {}; it must be at least 0 and below 1",
-                                  operation, *options.tolerance)};
+double tolerance_for(std::string_view operation, const Handle& matrix,
+                     const SolveOptions& options) {
+  return runtime::tolerance_for(operation, matrix.node->type(), options);
 }
 
-/// For the distance of a column from the others.
 double rank_tolerance(std::string_view operation, const Handle& matrix,
                       const SolveOptions& options) {
   check_shorter_side(operation, matrix);
-  return tolerance_for(operation, matrix, options,
-                       std::max<Index>(32, std::min(rows(matrix), cols(matrix))));
+  const double given = tolerance_for(operation, matrix, options);
+  return options.tolerance ? given
+                           : runtime::rank_tolerance(given, std::min(rows(matrix), cols(matrix)));
 }
 
-/// For a singular value. By default it is also above the rounding of the longest sums, in `double`.
 double value_tolerance(std::string_view operation, const Handle& matrix,
                        const SolveOptions& options) {
-  const double tolerance = rank_tolerance(operation, matrix, options);
-  const auto terms = static_cast<double>(std::max(rows(matrix), cols(matrix)));
-  return options.tolerance ? tolerance
-                           : std::max(tolerance, terms * std::numeric_limits<double>::epsilon());
+  check_shorter_side(operation, matrix);
+  const double given = tolerance_for(operation, matrix, options);
+  const auto [shorter, longer] = std::minmax({rows(matrix), cols(matrix)});
+  return options.tolerance ? given : runtime::value_tolerance(given, shorter, longer);
 }
 
 void check_system(const Handle& a, const Handle& b) {

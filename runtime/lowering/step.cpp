@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/batch/problems.hpp"
 #include "kernels/moves/problems.hpp"
 #include "kernels/product/problems.hpp"
 
@@ -69,6 +70,18 @@ scheduler::Task& Step::add_into(BlockPtr& total, ElementType type, Index cells, 
 
 scheduler::Task& Step::add_product(BlockPtr& total, ElementType type, const Rect& rect, Index inner,
                                    Tile left, Tile right, bool alone) {
+  if (!kernels::is_real_type(type) || !kernels::is_working_type(type)) {
+    const kernels::batch::Product one{type,
+                                      1,
+                                      static_cast<int>(rect.rows.size()),
+                                      static_cast<int>(rect.cols.size()),
+                                      static_cast<int>(inner),
+                                      {left.strides},
+                                      {right.strides},
+                                      total != nullptr};
+    return add_into(total, kernels::arithmetic_type(type), rect.cells(), kernels().call(one),
+                    {std::move(left.block), std::move(right.block)});
+  }
   const bool symmetric = left.block == right.block && rect.rows.size() == rect.cols.size() &&
                          left.strides.offset == right.strides.offset &&
                          left.strides.row == right.strides.col &&

@@ -89,7 +89,8 @@ class Step {
   /// Adds a task that updates `total` in place, or makes it if it is null.
   scheduler::Task& add_into(BlockPtr& total, ElementType type, Index cells, device::Call call,
                             Blocks inputs);
-  /// The same for the product of two tiles, which fills `rect`. See `ProductProblem` for `alone`.
+  /// The same for the product of two tiles, which fills `rect` in the arithmetic type of theirs.
+  /// See `ProductProblem` for `alone`.
   scheduler::Task& add_product(BlockPtr& total, ElementType type, const Rect& rect, Index inner,
                                Tile left, Tile right, bool alone = false);
 

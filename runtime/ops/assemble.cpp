@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "runtime/lowering/forms.hpp"
+#include "runtime/ops/matching.hpp"
 
 namespace spillway::runtime {
 namespace {
@@ -300,6 +301,17 @@ Handle make_stack(std::vector<Handle> parts, bool vertically) {
                  vertically ? across(first) : length);
   return make_node(node.engine(), node.type(), layout,
                    {make_op<Assemble>(name, std::move(pastes), false), std::move(inputs)});
+}
+
+std::optional<Handle> stacked_part(const Handle& matrix, Span rows) {
+  const auto expression = pending_expression(matrix);
+  const auto* stack = op_as<Assemble>(expression);
+  if (stack == nullptr || stack->updates()) return std::nullopt;
+  const Rect rect{rows, {0, cols(matrix)}};
+  const auto paste = std::ranges::lower_bound(stack->pastes, rect, {}, &Assemble::Paste::rect);
+  if (paste == stack->pastes.end() || paste->rect != rect) return std::nullopt;
+  const Handle& part = expression->inputs[paste - stack->pastes.begin()];
+  return part.node->layout().cells() == rect.cells() ? std::optional(part) : std::nullopt;
 }
 
 bool is_cut_as(const Handle& matrix, const Layout& layout) {

@@ -1,6 +1,7 @@
 // Matrices that are pasted together from others. A block that would be an exact copy is shared.
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -21,6 +22,8 @@ void check_fits(std::string_view operation, const Handle& value, const Rect& rec
 /// Blocks that nothing else needs are changed in place.
 Handle make_set(const Handle& matrix, std::vector<Change> changes);
 Handle make_stack(std::vector<Handle> parts, bool vertically);
+/// The part that is exactly those rows of a matrix, if that is pending as a stack.
+std::optional<Handle> stacked_part(const Handle& matrix, Span rows);
 /// The matrix broadcast over `layout`, and cut as that is, unless it is so already. Each block is
 /// made where its cells are.
 Handle recut(Handle matrix, const Layout& layout);

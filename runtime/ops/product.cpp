@@ -16,6 +16,7 @@
 #include "runtime/ops/gram.hpp"
 #include "runtime/ops/reduce.hpp"
 #include "runtime/ops/slice.hpp"
+#include "runtime/ops/working.hpp"
 
 namespace spillway::runtime {
 namespace {
@@ -87,6 +88,12 @@ bool has_few_long_columns(const Handle& left, const Handle& right) {
          cols(left) > kernels::Program::max_row_width;
 }
 
+/// Whether fused kernels can multiply its cells.
+bool is_fusable(const Handle& operand) {
+  const ElementType type = operand.node->type();
+  return kernels::is_real_type(type) && kernels::is_working_type(type);
+}
+
 /// Each column is a product with a vector, so `left` is computed within their kernel.
 Handle multiply_by_columns(const Handle& left, const Handle& right) {
   std::vector<Handle> columns;
@@ -107,12 +114,13 @@ Product::Product(const Handle& left, const Handle& right, const Layout& result)
   const Layout second = layout_of(right);
   const Index shorter_side = std::min(result.rows.longest(), result.cols.longest());
   const Settings& settings = left.node->engine()->settings();
-  const bool is_short = rows(left) >= fewest_fused_rows && first.cols.count() == 1 &&
-                        second.block_count() == 1 && result.cols.count() == 1 &&
+  const bool is_short = is_fusable(left) && rows(left) >= fewest_fused_rows &&
+                        first.cols.count() == 1 && second.block_count() == 1 &&
+                        result.cols.count() == 1 &&
                         kernels::Program::is_short_product(cols(left), cols(right));
   const kernels::ProductBlock block{left.node->type(),     result.rows.longest(), cols(left),
                                     result.cols.longest(), result.cells(),        is_short};
-  is_tiled_ = inner_.count() == 1 &&
+  is_tiled_ = is_fusable(left) && inner_.count() == 1 &&
               kernels::is_worth_tiling(settings.product_method, block, settings.block_bytes);
   if (is_short || is_tiled_) {
     // Only fused kernels compute these, so their bits are the same wherever they are used.
@@ -126,7 +134,8 @@ Product::Product(const Handle& left, const Handle& right, const Layout& result)
     if (result.block_count() == 1) form_ = Form::whole;
     is_thin_ = rows(left) != cols(right) && shorter_side <= kernels::ProductProblem::thin_side;
   }
-  is_outer_ = form_ != Form::whole && first.cells() + second.cells() <= result.cells() &&
+  is_outer_ = is_fusable(left) && form_ != Form::whole &&
+              first.cells() + second.cells() <= result.cells() &&
               !settings.is_small(result.cells() * size_of(left.node->type()));
   follows_inputs_ = follows_operands(result, first, second);
 }
@@ -145,8 +154,8 @@ void Product::multiply(const Operands& operands, const Rect& rect, Span inner, S
   Tile left = operands.input(0).tile({rect.rows, inner}, step);
   Tile right = operands.input(1).tile({inner, rect.cols}, step);
   const bool alone = operands.layout().block_count() == 1 && inner_.count() == 1;
-  step.add_product(total, operands.type(), rect, inner.size(), std::move(left), std::move(right),
-                   alone)
+  step.add_product(total, operands.input(0).type(), rect, inner.size(), std::move(left),
+                   std::move(right), alone)
       .follows_inputs = follows_inputs_;
 }
 
@@ -236,17 +245,16 @@ Blocks Product::accumulate_tile_groups(Builder& builder) const {
   return blocks;
 }
 
-Handle make_product(Handle left, Handle right) {
-  if (cols(left) != rows(right)) {
-    throw ShapeError{fmt::format("matmul: left is {} and right is {}: {} columns, but {} rows",
-                                 shape_of(left), shape_of(right), cols(left), rows(right))};
-  }
+namespace {
+
+/// Of cells that are `as_factors`, in their arithmetic type.
+Handle unrounded_product(Handle left, Handle right) {
   const EnginePtr engine = left.node->engine();
-  const ElementType type = left.node->type();
+  const ElementType type = kernels::arithmetic_type(left.node->type());
   const Layout fresh = new_layout("matmul", *engine, type, rows(left), cols(right));
   if (cols(left) == 0 || fresh.cells() == 0) return make_constant(engine, type, fresh, 0);
   const auto times = [](Handle a, Handle b) {
-    return apply(Operation::multiply, std::move(a), std::move(b));
+    return apply(Operation::multiply, as_terms(std::move(a)), as_terms(std::move(b)));
   };
   if (cols(left) == 1) return times(std::move(left), std::move(right));
   if (rows(left) == 1) {
@@ -261,8 +269,10 @@ Handle make_product(Handle left, Handle right) {
   if (has_few_long_columns(make_transpose(right), make_transpose(left))) {
     return make_transpose(multiply_by_columns(make_transpose(right), make_transpose(left)));
   }
-  if (std::optional<Handle> gram = make_adjusted_gram(left, right)) return std::move(*gram);
-  if (std::optional<Handle> fused = make_fused_product(left, right)) return std::move(*fused);
+  if (is_fusable(left)) {
+    if (std::optional<Handle> gram = make_adjusted_gram(left, right)) return std::move(*gram);
+    if (std::optional<Handle> fused = make_fused_product(left, right)) return std::move(*fused);
+  }
   Layout layout = fitted(*engine, type, {layout_of(left).rows, layout_of(right).cols});
   // Other products are spread already, along their sums: each part runs where its panel lives.
   const bool sums_along_whole_rows = !left.transposed && layout_of(left).cols.count() == 1;
@@ -271,6 +281,18 @@ Handle make_product(Handle left, Handle right) {
   }
   OpPtr op = make_op<Product>(left, right, layout);
   return make_node(type, layout, {std::move(op), {std::move(left), std::move(right)}});
+}
+
+}  // namespace
+
+Handle make_product(Handle left, Handle right) {
+  if (cols(left) != rows(right)) {
+    throw ShapeError{fmt::format("matmul: left is {} and right is {}: {} columns, but {} rows",
+                                 shape_of(left), shape_of(right), cols(left), rows(right))};
+  }
+  const ElementType type = left.node->type();
+  return make_cast(unrounded_product(as_factors(std::move(left)), as_factors(std::move(right))),
+                   type);
 }
 
 }  // namespace spillway::runtime

@@ -39,7 +39,7 @@ class Product final : public BlockOp {
 };
 
 /// A product with a vector, or with a few long ones, becomes multiplications and reductions, which
-/// fuse.
+/// fuse. Sums of narrow cells run in their arithmetic type, and are rounded or wrapped once.
 /// @throws ShapeError unless the inner extents agree.
 Handle make_product(Handle left, Handle right);
 

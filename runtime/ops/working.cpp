@@ -35,6 +35,10 @@ Handle as_terms(Handle matrix) {
                                                                   : ElementType::int64);
 }
 
+Handle as_factors(Handle matrix) {
+  return kernels::is_real_type(matrix.node->type()) ? matrix : as_terms(std::move(matrix));
+}
+
 Handle from_totals(Handle totals, ElementType cells) {
   return make_cast(std::move(totals), kernels::total_type(cells));
 }

@@ -8,6 +8,8 @@ namespace spillway::runtime {
 
 /// Cells to add up or multiply. Those of `uint64` wrap around to `Index`, which has the same sums.
 Handle as_terms(Handle matrix);
+/// The same for a matrix product, which takes 16-bit reals as they are.
+Handle as_factors(Handle matrix);
 /// Sums or products of such terms, in the `total_type` of the cells that those came from.
 Handle from_totals(Handle totals, ElementType cells);
 

@@ -49,6 +49,23 @@ TEST_P(ArrayCosts, AStencilInThreeDimensionsWritesEachCellOnceAndSendsOnlyHalos)
   EXPECT_EQ(u.to_vector<float>(), before);
 }
 
+TEST_P(ArrayCosts, SmallMatricesShareTasksOnAllDevices) {
+  spread_over(4);
+  const Array a = (sin(volume({40'000, 3, 3})) + 4 * eye(rt(), 3, 3, 0, DType::float32)).eval();
+  EXPECT_LT(cost_of(rt(), [&] { matmul(inverse(a), a).eval(); }).tasks, 200);
+  EXPECT_LT(imbalance_of([&] { inverse(a).eval(); }), 1.5);
+}
+
+TEST_P(ArrayCosts, HeadsOfAttentionAreNotStackedOnTheWay) {
+  spread_over(1);
+  const Array q = (volume({4, 128, 16}) / 1e4).eval();
+  const auto attend = [](const Array& heads) {
+    return matmul(softmax(matmul(heads, matrix_transpose(heads)) / 4), heads);
+  };
+  const double alone = written_by(q, [&] { attend(q[0]).eval(); });
+  EXPECT_LE(written_by(q, [&] { attend(q).eval(); }), 4 * alone + 1);
+}
+
 TEST_P(ArrayCosts, ViewsMoveNothing) {
   spread_over(1);
   const Array a = volume({8, 64, 16, 32});

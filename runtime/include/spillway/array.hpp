@@ -7,7 +7,10 @@
 #include <spillway/array/creation.hpp>
 #include <spillway/array/dtype.hpp>
 #include <spillway/array/indexing.hpp>
+#include <spillway/array/linalg.hpp>
+#include <spillway/array/products.hpp>
 #include <spillway/array/reductions.hpp>
 #include <spillway/array/shaping.hpp>
 #include <spillway/array/sorting.hpp>
+#include <spillway/array/statistics.hpp>
 #include <spillway/spillway.hpp>

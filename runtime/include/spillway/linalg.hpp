@@ -56,9 +56,9 @@ struct Svd {
 };
 
 /// The matrix product. Transposed operands cost nothing, and a product with a vector fuses with
-/// the work around it.
+/// the work around it. Sums of 16-bit reals run in `float`, and those of integers wrap around.
 /// @throws ShapeError if the inner extents differ.
-template <Real T>
+template <Element T>
 [[nodiscard]] Matrix<T> matmul(Matrix<T> left, Matrix<T> right) {
   return detail::Access::wrap<T>(
       detail::matmul(detail::Access::take(left), detail::Access::take(right)));
