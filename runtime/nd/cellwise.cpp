@@ -34,6 +34,13 @@ class Pair {
   [[nodiscard]] DType type() const { return type_; }
   /// The same, but masks count as small numbers.
   [[nodiscard]] DType number_type() const { return type_ == DType::boolean ? DType::int8 : type_; }
+  /// The narrowest real type that holds each. Their promoted type may need a wider one.
+  [[nodiscard]] DType narrowest_real() const {
+    if (a_.number || b_.number || !is_integer(a_.array.dtype()) || !is_integer(b_.array.dtype())) {
+      return real_type(type_);
+    }
+    return result_type(real_type(a_.array.dtype()), real_type(b_.array.dtype()));
+  }
 
   /// Gives up the operands.
   [[nodiscard]] std::vector<Array> as(DType type) {
@@ -75,7 +82,7 @@ Array of_numbers(Operation operation, ArrayOrScalar a, ArrayOrScalar b) {
 Array of_reals(Operation operation, ArrayOrScalar a, ArrayOrScalar b) {
   Pair pair(call_name(operation), std::move(a), std::move(b));
   return pair.apply(operation, operation == Operation::divide ? real_or_double(pair.type())
-                                                              : real_type(pair.type()));
+                                                              : pair.narrowest_real());
 }
 
 Array of_bits(Operation operation, ArrayOrScalar a, ArrayOrScalar b) {
@@ -141,7 +148,7 @@ Array of_signed(Operation operation, Array x) {
 Array test_real(Operation operation, Array x, bool of_integers) {
   const DType type = type_in(call_name(operation), x);
   return kernels::is_real_type(type) ? of_one(operation, std::move(x), type, DType::boolean)
-                                     : full_like(x, of_integers);
+                                     : full_like(x, of_integers, DType::boolean);
 }
 
 Array of_truths(const char* name, Operation operation, ArrayOrScalar a, ArrayOrScalar b) {
@@ -276,7 +283,7 @@ Array is_nan(Array x) { return test_real(Operation::is_nan, std::move(x), false)
 Array is_finite(Array x) { return test_real(Operation::is_finite, std::move(x), true); }
 
 Array is_inf(Array x) {
-  if (!kernels::is_real_type(type_in("is_inf", x))) return full_like(x, false);
+  if (!kernels::is_real_type(type_in("is_inf", x))) return full_like(x, false, DType::boolean);
   return abs(std::move(x)) == INFINITY;
 }
 
@@ -287,7 +294,7 @@ Array signbit(Array x) {
 
 Array nextafter(ArrayOrScalar a, ArrayOrScalar b) {
   Pair pair("nextafter", std::move(a), std::move(b));
-  const DType type = real_type(pair.type());
+  const DType type = pair.narrowest_real();
   if (kernels::is_working_type(type)) return pair.apply(Operation::nextafter, type);
   const std::vector<Array> halves = pair.as(type);
   return next_half(halves[0], halves[1]);
@@ -295,7 +302,7 @@ Array nextafter(ArrayOrScalar a, ArrayOrScalar b) {
 
 Array logaddexp(ArrayOrScalar a, ArrayOrScalar b) {
   Pair pair("logaddexp", std::move(a), std::move(b));
-  const DType type = real_type(pair.type());
+  const DType type = pair.narrowest_real();
   const std::vector<Array> operands = pair.as(type);
   const Array x = operands[0].cast(kernels::arithmetic_type(type));
   const Array y = operands[1].cast(kernels::arithmetic_type(type));
@@ -330,6 +337,13 @@ Array clip(Array x, std::optional<ArrayOrScalar> low, std::optional<ArrayOrScala
     const DTypeKind kind =
         kind_of(bound.number ? own_type(*bound.number) : type_in("clip", bound.array));
     keeps_type = keeps_type && (kind != DTypeKind::real || kernels::is_real_type(type));
+    if (!bound.number && is_integer(x.dtype()) && kind != DTypeKind::real &&
+        kernels::is_real_type(common_type(x, bound))) {
+      // No integer type holds both, and `float64` would round even the cells that stay.
+      check_together("clip", x, bound.array);
+      x = where(is_low ? x < bound : x > bound, bound.array.cast(x.dtype()), x);
+      return;
+    }
     x = promoted(is_low ? Operation::maximum : Operation::minimum, std::move(x), std::move(bound));
   };
   if (low) limit(std::move(*low), true);

@@ -35,7 +35,12 @@ void check_alike(const char* operation, const std::vector<Array>& parts,
 /// The parts stay in row-major order: they lie side by side, unless nothing is outside the axis.
 Array joined(const char* operation, std::vector<Array> parts, int axis) {
   Shape shape = parts[0].shape();
-  DType type = parts[0].dtype();
+  // Reals go first, so that the order does not matter: `float16` holds `int8` and `uint8`, but not
+  // the `int16` to which those two promote.
+  DType type = DType::boolean;
+  for (const Array& part : parts) {
+    if (kernels::is_real_type(part.dtype())) type = result_type(type, part.dtype());
+  }
   shape[axis] = 0;
   for (const Array& part : parts) {
     type = result_type(type, part.dtype());

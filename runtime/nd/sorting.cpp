@@ -74,7 +74,7 @@ Array isin(ArrayOrScalar cells, ArrayOrScalar candidates) {
   const Array beside = leading_array("isin", cells, candidates);
   if (candidates.number) return std::move(cells) == std::move(candidates);
   if (cells.number) return any(std::move(cells) == std::move(candidates));
-  if (candidates.array.size() == 0) return full_like(beside, false);
+  if (candidates.array.size() == 0) return full_like(beside, false, DType::boolean);
   // A candidate that the cells' type cannot hold matches none, whatever it becomes.
   Array list = reshape(std::move(candidates.array), {-1});
   if (is_integer(beside.dtype()) && is_integer(list.dtype()) && list.dtype() != beside.dtype()) {
