@@ -39,9 +39,9 @@ bool steps_alike(const Dimensions& cells, const Dimensions& frame, bool turned) 
   });
 }
 
-Handle regrouped(Handle matrix, array::Lattice lattice) {
+Handle regrouped(Handle matrix, const array::Lattice& lattice) {
   return call("regroup", {&matrix},
-              [&] { return array::regroup(std::move(matrix), std::move(lattice)); });
+              [&] { return array::regroup(std::move(matrix), array::Copies(lattice)); });
 }
 
 Handle empty_matrix(const Shaped& cells, Move sides) {

@@ -67,7 +67,7 @@ Shaped cells_of(Handle matrix, const Region& region) {
   const Dimensions frame = without_gaps(moving);
   const array::Move corner = region.corner.plus({-rect.rows.begin, -rect.cols.begin});
   Handle packed = call("slice", {&part}, [&] {
-    return array::regroup(std::move(part), lattice_between(moving, frame, corner));
+    return array::regroup(std::move(part), array::Copies(lattice_between(moving, frame, corner)));
   });
   return broadcast({std::move(packed), frame}, region.shape()).value();
 }
@@ -84,16 +84,22 @@ void set_region(Handle& matrix, const Region& region, Shaped value) {
     filling = call("set", {&matrix, &*view},
                    [&] { return with_old_gaps(matrix, region, std::move(*view)); });
   } else {
-    array::Lattice lattice = lattice_between(value.axes, region.axes);
-    lattice.first.to = region.corner;
-    // It is assigned within the call, so that the old node does not count as held.
-    std::ignore = call("set", {&matrix, &value.matrix}, [&] {
-      return matrix = array::scatter(matrix, std::move(value.matrix), std::move(lattice));
-    });
+    set_regions(matrix, region, std::move(value.matrix), value.axes, {array::Pairing{}});
     return;
   }
   detail::set(matrix, {rect.rows.begin, rect.rows.end}, {rect.cols.begin, rect.cols.end},
               std::move(*filling));
+}
+
+void set_regions(Handle& matrix, const Region& region, Handle source, const Dimensions& in_source,
+                 std::vector<array::Pairing> shifts) {
+  array::Lattice lattice = lattice_between(in_source, region.axes);
+  lattice.first.to = region.corner;
+  // It is assigned within the call, so that the old node does not count as held.
+  std::ignore = call("set", {&matrix, &source}, [&] {
+    return matrix =
+               array::scatter(matrix, std::move(source), array::Copies(lattice, std::move(shifts)));
+  });
 }
 
 }  // namespace spillway::runtime::nd

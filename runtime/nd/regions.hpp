@@ -20,4 +20,9 @@ struct Region {
 /// region is broadcast, and `value` has its shape.
 void set_region(Handle& matrix, const Region& region, Shaped value);
 
+/// The same for several regions that differ only in their corners, and share no cell. Each shift
+/// moves the region, and with it the place in the value's matrix from which its cells come.
+void set_regions(Handle& matrix, const Region& region, Handle source, const Dimensions& in_source,
+                 std::vector<array::Pairing> shifts);
+
 }  // namespace spillway::runtime::nd

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <span>
 #include <utility>
 
 namespace spillway::runtime::array {
@@ -58,6 +59,12 @@ void clip(Lattice lattice, End end, Side side, Span span, std::vector<Lattice>& 
   }
 }
 
+Rect moved(const Rect& rect, Move move) {
+  return {rect.rows.shifted(move.rows), rect.cols.shifted(move.cols)};
+}
+
+Index rows_down(const Pairing& shift) { return shift.to.rows; }
+
 }  // namespace
 
 Index Lattice::cells() const {
@@ -104,6 +111,47 @@ Lattice Lattice::simplified() const {
 void Lattice::transpose(End end) {
   first.*end = (first.*end).transposed();
   for (Axis& axis : axes) axis.step.*end = (axis.step.*end).transposed();
+}
+
+Copies::Copies(const Lattice& lattice, std::vector<Pairing> shifts)
+    : lattice_(lattice.simplified()), shifts_(std::move(shifts)) {
+  std::ranges::sort(shifts_, {},
+                    [](const Pairing& shift) { return std::pair(shift.to.rows, shift.to.cols); });
+}
+
+void Copies::transpose(End end) {
+  lattice_.transpose(end);
+  for (Pairing& shift : shifts_) shift.*end = (shift.*end).transposed();
+  *this = Copies(lattice_, std::move(shifts_));
+}
+
+Rect Copies::bounds(End end) const {
+  const Rect one = lattice_.bounds(end);
+  const auto reach = [&](Span span, Side side) {
+    const auto [low, high] =
+        std::ranges::minmax(shifts_, {}, [&](const Pairing& shift) { return shift.*end.*side; });
+    return Span{span.begin + low.*end.*side, span.end + high.*end.*side};
+  };
+  return {reach(one.rows, &Move::rows), reach(one.cols, &Move::cols)};
+}
+
+std::vector<Lattice> Copies::within(End end, const Rect& rect) const {
+  const Rect one = lattice_.bounds(end);
+  std::span<const Pairing> near = shifts_;
+  if (end == &Pairing::to) {
+    near = {std::ranges::upper_bound(near, rect.rows.begin - one.rows.end, {}, rows_down),
+            std::ranges::lower_bound(near, rect.rows.end - one.rows.begin, {}, rows_down)};
+  }
+  std::vector<Lattice> parts;
+  for (const Pairing& shift : near) {
+    const Rect its = moved(one, shift.*end);
+    if (its.rows.overlap(rect.rows).size() <= 0 || its.cols.overlap(rect.cols).size() <= 0)
+      continue;
+    Lattice copy = lattice_;
+    advance(copy.first, shift, 1);
+    for (Lattice& part : copy.within(end, rect)) parts.push_back(std::move(part));
+  }
+  return parts;
 }
 
 }  // namespace spillway::runtime::array

@@ -47,4 +47,27 @@ struct Lattice {
   void transpose(End end);
 };
 
+/// Copies of a lattice, each moved by its own distance in either matrix. No two share a cell of the
+/// second.
+class Copies {
+ public:
+  /// There is at least one shift.
+  explicit Copies(const Lattice& lattice, std::vector<Pairing> shifts = {Pairing{}});
+
+  [[nodiscard]] const Lattice& lattice() const { return lattice_; }
+  /// From the top of the second matrix down.
+  [[nodiscard]] const std::vector<Pairing>& shifts() const { return shifts_; }
+  [[nodiscard]] Index cells() const { return lattice_.cells() * std::ssize(shifts_); }
+  /// Any one of their cells in the second matrix.
+  [[nodiscard]] Move some_place() const { return lattice_.first.to.plus(shifts_[0].to); }
+  // As those of one lattice.
+  [[nodiscard]] Rect bounds(End end) const;
+  [[nodiscard]] std::vector<Lattice> within(End end, const Rect& rect) const;
+  void transpose(End end);
+
+ private:
+  Lattice lattice_;
+  std::vector<Pairing> shifts_;
+};
+
 }  // namespace spillway::runtime::array

@@ -127,13 +127,13 @@ Delivery packed(Step& step, ElementType type, Delivery delivery) {
 /// Its last input is the source. If there are two, the first is the base.
 class Regroup final : public BlockOp {
  public:
-  Regroup(Lattice lattice, const Layout& source, const Layout& result, bool has_base)
-      : lattice_(std::move(lattice)), has_base_(has_base) {
-    // One block stands for all. That with the first cell has some, whatever the gaps.
-    const Rect first{Span{0, 1}.shifted(lattice_.first.to.rows),
-                     Span{0, 1}.shifted(lattice_.first.to.cols)};
+  Regroup(Copies copies, const Layout& source, const Layout& result, bool has_base)
+      : copies_(std::move(copies)), has_base_(has_base) {
+    // One block stands for all. This one has some cells, whatever the gaps.
+    const Move place = copies_.some_place();
+    const Rect first{Span{0, 1}.shifted(place.rows), Span{0, 1}.shifted(place.cols)};
     const PartsByBlock sample = sources_of(result.block(result.find(first)), source);
-    const Rect reach = lattice_.bounds(&Pairing::to);
+    const Rect reach = copies_.bounds(&Pairing::to);
     const Index takers =
         result.rows.slice(reach.rows).count() * result.cols.slice(reach.cols).count();
     double cells = 0;
@@ -141,7 +141,7 @@ class Regroup final : public BlockOp {
       cells += static_cast<double>(rect_to_pull(source, block, parts).cells());
     }
     constexpr Index most_rereads = 4;
-    const bool expands = lattice_.cells() >= 2 * source.cells();
+    const bool expands = copies_.cells() >= 2 * source.cells();
     if (expands && !has_base) {
       form_ = Form::expansion;
     } else if (!expands && std::ssize(sample) > most_rereads &&
@@ -157,8 +157,10 @@ class Regroup final : public BlockOp {
     const auto add = [&](const Pairing& its) {
       key.add(its.from.rows, its.from.cols, its.to.rows, its.to.cols);
     };
-    add(lattice_.first);
-    for (const auto& [extent, step] : lattice_.axes) {
+    add(copies_.lattice().first);
+    key.add(std::ssize(copies_.shifts()));
+    for (const Pairing& shift : copies_.shifts()) add(shift);
+    for (const auto& [extent, step] : copies_.lattice().axes) {
       key.add(extent);
       add(step);
     }
@@ -202,7 +204,7 @@ class Regroup final : public BlockOp {
     std::vector<std::map<Index, Delivery>> packs(table_size(from.block_count()));
     builder.sweep(from.block_count(), [&](Index block, Step& step) {
       const Rect pulled = from.block(block);
-      const std::vector<Lattice> own = lattice_.within(&Pairing::from, pulled);
+      const std::vector<Lattice> own = copies_.within(&Pairing::from, pulled);
       if (own.empty()) return;
       const Tile tile = source.tile(pulled, step);
       for (const auto& [taker, parts] : by_block(own, &Pairing::to, layout)) {
@@ -223,7 +225,7 @@ class Regroup final : public BlockOp {
 
  private:
   [[nodiscard]] PartsByBlock sources_of(const Rect& rect, const Layout& source) const {
-    return by_block(lattice_.within(&Pairing::to, rect), &Pairing::from, source);
+    return by_block(copies_.within(&Pairing::to, rect), &Pairing::from, source);
   }
 
   static Delivery delivery_of(Tile tile, const Rect& pulled, const std::vector<Lattice>& parts,
@@ -247,7 +249,7 @@ class Regroup final : public BlockOp {
                     rect);
   }
 
-  Lattice lattice_;
+  Copies copies_;
   bool has_base_;
   Form form_ = Form::blocks;
   double passes_ = 1;
@@ -255,22 +257,22 @@ class Regroup final : public BlockOp {
 
 }  // namespace
 
-Handle regroup(Handle source, Lattice lattice) {
-  if (std::exchange(source.transposed, false)) lattice.transpose(&Pairing::from);
+Handle regroup(Handle source, Copies copies) {
+  if (std::exchange(source.transposed, false)) copies.transpose(&Pairing::from);
   const Node& node = *source.node;
-  const Rect whole = lattice.bounds(&Pairing::to);
+  const Rect whole = copies.bounds(&Pairing::to);
   const Layout layout =
       new_layout("regroup", *node.engine(), node.type(), whole.rows.end, whole.cols.end);
-  OpPtr op = make_op<Regroup>(lattice.simplified(), node.layout(), layout, false);
+  OpPtr op = make_op<Regroup>(std::move(copies), node.layout(), layout, false);
   return make_node(node.type(), layout, {std::move(op), {std::move(source)}});
 }
 
-Handle scatter(const Handle& base, Handle source, Lattice lattice) {
-  if (std::exchange(source.transposed, false)) lattice.transpose(&Pairing::from);
-  if (base.transposed) lattice.transpose(&Pairing::to);
+Handle scatter(const Handle& base, Handle source, Copies copies) {
+  if (std::exchange(source.transposed, false)) copies.transpose(&Pairing::from);
+  if (base.transposed) copies.transpose(&Pairing::to);
   const Node& node = *base.node;
   const Layout layout = fitted(*node.engine(), node.type(), node.layout());
-  OpPtr op = make_op<Regroup>(lattice.simplified(), source.node->layout(), layout, true);
+  OpPtr op = make_op<Regroup>(std::move(copies), source.node->layout(), layout, true);
   return {make_node(node.type(), layout, {std::move(op), {{base.node}, std::move(source)}}).node,
           base.transposed};
 }

@@ -5,11 +5,11 @@
 
 namespace spillway::runtime::array {
 
-/// A new matrix, every cell of which a lattice takes from a dense one.
-Handle regroup(Handle source, Lattice lattice);
+/// A new matrix, every cell of which is taken from a dense one.
+Handle regroup(Handle source, Copies copies);
 
-/// `base`, with the cells that a lattice takes from `source` in place of its own. Blocks that
-/// nothing else needs are changed in place.
-Handle scatter(const Handle& base, Handle source, Lattice lattice);
+/// `base`, with the cells that are taken from `source` in place of its own. Blocks
+/// that nothing else needs are changed in place.
+Handle scatter(const Handle& base, Handle source, Copies copies);
 
 }  // namespace spillway::runtime::array
