@@ -17,6 +17,16 @@ constexpr Cell double_epsilon = 0x1p-52L;
 constexpr Cell double_overflow = 0x1p1023L;
 constexpr Cell double_underflow = 0x1p-1022L;
 
+/// A total of 16-bit reals may be rounded to `float` on its way.
+Estimate delivered(Estimate total, DType type) {
+  if (is_real(type) && facts(type).bits == 16 &&
+      (total.slack > either_zero || converted(total.value, DType::float32) != total.value)) {
+    total.slack +=
+        epsilon(DType::float32) * (std::abs(total.value) + smallest_normal(DType::float32));
+  }
+  return total;
+}
+
 /// Replaces each line along an axis with one of `length` cells.
 HostArray map_lines(const HostArray& x, int axis, DType type, Index length,
                     const std::function<Estimates(Line)>& change) {
@@ -28,7 +38,7 @@ HostArray map_lines(const HostArray& x, int axis, DType type, Index length,
   const HostArray result(type, shape, [&](Index i) {
     if (i % length == 0)
       line = change(Line(lines.cells).subspan(i / length * old_length, old_length));
-    return line[i % length];
+    return delivered(line[i % length], type);
   });
   return moveaxis(result, -1, axis);
 }
@@ -228,7 +238,8 @@ HostArray reduce(const HostArray& x, const Reduction& how) {
   order.insert(order.end(), reduced.begin(), reduced.end());
   cells = permute_dims(cells, order);
   return {type, shape, [&](Index i) {
-            return reduce_line(Line(cells.cells).subspan(i * length, length), cells.type, how);
+            const Line line = Line(cells.cells).subspan(i * length, length);
+            return delivered(reduce_line(line, cells.type, how), type);
           }};
 }
 
