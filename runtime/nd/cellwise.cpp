@@ -109,6 +109,7 @@ Array compare(Operation operation, ArrayOrScalar a, ArrayOrScalar b) {
   }
   // No type holds both `uint64` and a negative number. Any such is below 0, as all the others are
   // not.
+  shape_of_all(name, {a.array, b.array});
   const Array is_a_negative = a.array < 0;
   const Array is_b_negative = b.array < 0;
   return where(is_a_negative | is_b_negative, compare(operation, is_b_negative, is_a_negative),
@@ -276,6 +277,9 @@ Array logical_not(Array x) {
 
 Array operator~(Array x) {
   const DTypeInfo type = info_of(type_in("operator~", x));
+  if (type.kind == DTypeKind::real) {
+    throw ArgumentError{fmt::format("operator~: {} is not of integers, or a mask", describe(x))};
+  }
   return std::move(x) ^ (type.kind <= DTypeKind::unsigned_integer ? type.highest : Scalar(-1));
 }
 
@@ -297,6 +301,7 @@ Array nextafter(ArrayOrScalar a, ArrayOrScalar b) {
   const DType type = pair.narrowest_real();
   if (kernels::is_working_type(type)) return pair.apply(Operation::nextafter, type);
   const std::vector<Array> halves = pair.as(type);
+  shape_of_all("nextafter", halves);
   return next_half(halves[0], halves[1]);
 }
 
@@ -304,6 +309,7 @@ Array logaddexp(ArrayOrScalar a, ArrayOrScalar b) {
   Pair pair("logaddexp", std::move(a), std::move(b));
   const DType type = pair.narrowest_real();
   const std::vector<Array> operands = pair.as(type);
+  shape_of_all("logaddexp", operands);
   const Array x = operands[0].cast(kernels::arithmetic_type(type));
   const Array y = operands[1].cast(kernels::arithmetic_type(type));
   // The difference of equal infinities is NaN.
@@ -329,6 +335,7 @@ Array clip(Array x, std::optional<ArrayOrScalar> low, std::optional<ArrayOrScala
   const DType type = type_in("clip", x);
   bool keeps_type = true;
   const auto limit = [&](ArrayOrScalar bound, bool is_low) {
+    if (!bound.number) shape_of_all("clip", {x, bound.array});
     // A number beyond all that the type can hold, on its own side, changes nothing.
     if (bound.number && !fits(*bound.number, common_type(x, bound)) &&
         (as_double(*bound.number) < 0) == is_low) {
@@ -340,11 +347,11 @@ Array clip(Array x, std::optional<ArrayOrScalar> low, std::optional<ArrayOrScala
     if (!bound.number && is_integer(x.dtype()) && kind != DTypeKind::real &&
         kernels::is_real_type(common_type(x, bound))) {
       // No integer type holds both, and `float64` would round even the cells that stay.
-      check_together("clip", x, bound.array);
       x = where(is_low ? x < bound : x > bound, bound.array.cast(x.dtype()), x);
       return;
     }
-    x = promoted(is_low ? Operation::maximum : Operation::minimum, std::move(x), std::move(bound));
+    Pair pair("clip", std::move(x), std::move(bound));
+    x = pair.apply(is_low ? Operation::maximum : Operation::minimum, pair.type());
   };
   if (low) limit(std::move(*low), true);
   if (high) limit(std::move(*high), false);

@@ -13,20 +13,6 @@
 namespace spillway::runtime::nd {
 namespace {
 
-Shape shape_of_all(const char* operation, const std::vector<Array>& operands) {
-  std::optional<Shape> shape = Shape{};
-  for (const Array& operand : operands) {
-    check_together(operation, operands[0], operand);
-    if (shape) shape = common_shape(*shape, operand.shape());
-  }
-  if (shape) return *shape;
-  std::vector<std::string> shapes;
-  shapes.reserve(operands.size());
-  for (const Array& operand : operands) shapes.push_back(text_of(operand.shape()));
-  throw ShapeError{
-      fmt::format("{}: the shapes {} do not broadcast", operation, fmt::join(shapes, " and "))};
-}
-
 /// The cells that must be regrouped to bring them all into a frame. None can go into one with gaps.
 double cost_in(const std::vector<Shaped>& operands, const Dimensions& frame) {
   const bool has_gaps = frame != without_gaps(frame);
@@ -54,6 +40,20 @@ Dimensions choose_frame(const std::vector<Shaped>& operands, const Shape& shape)
 }
 
 }  // namespace
+
+Shape shape_of_all(const char* operation, const std::vector<Array>& operands) {
+  std::optional<Shape> shape = Shape{};
+  for (const Array& operand : operands) {
+    check_together(operation, operands[0], operand);
+    if (shape) shape = common_shape(*shape, operand.shape());
+  }
+  if (shape) return *shape;
+  std::vector<std::string> shapes;
+  shapes.reserve(operands.size());
+  for (const Array& operand : operands) shapes.push_back(text_of(operand.shape()));
+  throw ShapeError{
+      fmt::format("{}: the shapes {} do not broadcast", operation, fmt::join(shapes, " and "))};
+}
 
 Array map_cells(const char* operation, std::vector<Array> operands,
                 const std::function<Handle(std::vector<Handle>)>& build) {

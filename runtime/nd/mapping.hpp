@@ -8,6 +8,9 @@
 
 namespace spillway::runtime::nd {
 
+/// @throws ShapeError unless they broadcast together.
+Shape shape_of_all(const char* operation, const std::vector<Array>& operands);
+
 /// `build` gets matrices that broadcast together. @throws ShapeError unless the arrays do.
 [[nodiscard]] Array map_cells(const char* operation, std::vector<Array> operands,
                               const std::function<Handle(std::vector<Handle>)>& build);

@@ -255,11 +255,18 @@ Array diff(Array x, int axis, const DiffOptions& options) {
   edge[along] = 1;
   std::vector<Array> parts;
   const auto add = [&](const std::optional<Array>& part) {
-    if (part) parts.push_back(part->ndim() == 0 ? broadcast_to(*part, edge) : *part);
+    if (!part) return;
+    check_together("diff", x, *part);
+    parts.push_back(part->ndim() == 0 ? broadcast_to(*part, edge) : *part);
+    Shape others = parts.back().shape();
+    if (others.size() == edge.size()) others[along] = 1;
+    if (others == edge) return;
+    throw ShapeError{fmt::format("diff: {} cannot be joined to {} along axis {}", describe(*part),
+                                 describe(x), along)};
   };
   add(options.prepend);
-  parts.push_back(std::move(x));
   add(options.append);
+  parts.insert(parts.begin() + (options.prepend ? 1 : 0), std::move(x));
   Array cells = parts.size() == 1 ? std::move(parts[0]) : concat(std::move(parts), along);
   for (Index i = 0; i < options.times && cells.extent(along) > 0; ++i) {
     Array later = cells[on_axis(along, Slice{.start = 1})];

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "tests/support/environment.hpp"
+#include "tests/support/failure.hpp"
 #include "tests/support/pressure.hpp"
 #include "tests/support/random_program.hpp"
 
@@ -96,6 +97,25 @@ TEST_P(RandomArrays, MatchTheReference) {
     ASSERT_TRUE(program.check(program.run(rt(), /*reads_every_step=*/true)));
     ASSERT_TRUE(program.check(program.run(rt())));
   });
+}
+
+TEST_P(RandomArrays, OperandsThatDoNotBroadcastAreNamedWithTheirFunction) {
+  const auto expect_named = [](const std::string& name, const std::function<Array()>& call) {
+    EXPECT_THAT(failure_of<ShapeError>(call),
+                testing::AllOf(testing::StartsWith(name + ":"), testing::HasSubstr("(2, 3)"),
+                               testing::HasSubstr("(4,)")));
+  };
+  for (const DType type : {DType::int8, DType::uint64}) {
+    const Array a = zeros(rt(), {2, 3}, type);
+    const Array b = zeros(rt(), {4}, DType::int8);
+    for (const host::BinaryFunction& function : host::binary_functions()) {
+      // Functions of bits refuse these types first.
+      if (!refusal_of([&] { std::ignore = function.library(a, b[0]); }).empty()) continue;
+      expect_named(function.name, [&] { return function.library(a, b); });
+    }
+    expect_named("clip", [&] { return clip(a, b, 1); });
+    expect_named("diff", [&] { return diff(a, 1, {.append = b}); });
+  }
 }
 
 SPILLWAY_PRESSURE_SUITE(ArraysAnywhere);

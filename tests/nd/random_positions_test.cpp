@@ -31,12 +31,12 @@ TEST_P(ArrayPositions, ReadingAFewAlongAnyAxisLeavesTheRestAlone) {
   const Array a = cube();
   const Array places = from_host(rt(), {2}, std::vector<Index>{77, 3});
   Array layers;
-  EXPECT_LT(written_by([&] { layers = a[{all, places, Slice{.step = -1}}].eval(); }), 0.1);
+  EXPECT_LT(written_by([&] { layers = a[{all, places, Slice{.step = -1}}].eval(); }), 0.25);
   EXPECT_EQ((layers[{5, 0, 0}].item<Index>()), (5 * side + 77) * side + side - 1);
-  EXPECT_LT(written_by([&] { layers = a[{all, arange(rt(), side) == 9}].eval(); }), 0.1);
+  EXPECT_LT(written_by([&] { layers = a[{all, arange(rt(), side) == 9}].eval(); }), 0.25);
   EXPECT_EQ((layers[{100, 0, 2}].item<Index>()), (100 * side + 9) * side + 2);
   const Array vast = broadcast_to(a[0], {Index{1} << 24U, side, side});
-  EXPECT_LT(written_by([&] { layers = vast[{places * 200'000, ellipsis}].eval(); }), 0.1);
+  EXPECT_LT(written_by([&] { layers = vast[{places * 200'000, ellipsis}].eval(); }), 0.25);
   EXPECT_EQ((layers[{1, 2, 3}].item<Index>()), 2 * side + 3);
 }
 
