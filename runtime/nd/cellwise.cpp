@@ -34,6 +34,13 @@ class Pair {
   [[nodiscard]] DType type() const { return type_; }
   /// The same, but masks count as small numbers.
   [[nodiscard]] DType number_type() const { return type_ == DType::boolean ? DType::int8 : type_; }
+  /// The narrowest real type that holds each. Their promoted type may need a wider one.
+  [[nodiscard]] DType narrowest_real() const {
+    if (a_.number || b_.number || !is_integer(a_.array.dtype()) || !is_integer(b_.array.dtype())) {
+      return real_type(type_);
+    }
+    return result_type(real_type(a_.array.dtype()), real_type(b_.array.dtype()));
+  }
 
   /// Gives up the operands.
   [[nodiscard]] std::vector<Array> as(DType type) {
@@ -75,7 +82,7 @@ Array of_numbers(Operation operation, ArrayOrScalar a, ArrayOrScalar b) {
 Array of_reals(Operation operation, ArrayOrScalar a, ArrayOrScalar b) {
   Pair pair(call_name(operation), std::move(a), std::move(b));
   return pair.apply(operation, operation == Operation::divide ? real_or_double(pair.type())
-                                                              : real_type(pair.type()));
+                                                              : pair.narrowest_real());
 }
 
 Array of_bits(Operation operation, ArrayOrScalar a, ArrayOrScalar b) {
@@ -102,6 +109,7 @@ Array compare(Operation operation, ArrayOrScalar a, ArrayOrScalar b) {
   }
   // No type holds both `uint64` and a negative number. Any such is below 0, as all the others are
   // not.
+  shape_of_all(name, {a.array, b.array});
   const Array is_a_negative = a.array < 0;
   const Array is_b_negative = b.array < 0;
   return where(is_a_negative | is_b_negative, compare(operation, is_b_negative, is_a_negative),
@@ -141,7 +149,7 @@ Array of_signed(Operation operation, Array x) {
 Array test_real(Operation operation, Array x, bool of_integers) {
   const DType type = type_in(call_name(operation), x);
   return kernels::is_real_type(type) ? of_one(operation, std::move(x), type, DType::boolean)
-                                     : full_like(x, of_integers);
+                                     : full_like(x, of_integers, DType::boolean);
 }
 
 Array of_truths(const char* name, Operation operation, ArrayOrScalar a, ArrayOrScalar b) {
@@ -269,6 +277,9 @@ Array logical_not(Array x) {
 
 Array operator~(Array x) {
   const DTypeInfo type = info_of(type_in("operator~", x));
+  if (type.kind == DTypeKind::real) {
+    throw ArgumentError{fmt::format("operator~: {} is not of integers, or a mask", describe(x))};
+  }
   return std::move(x) ^ (type.kind <= DTypeKind::unsigned_integer ? type.highest : Scalar(-1));
 }
 
@@ -276,7 +287,7 @@ Array is_nan(Array x) { return test_real(Operation::is_nan, std::move(x), false)
 Array is_finite(Array x) { return test_real(Operation::is_finite, std::move(x), true); }
 
 Array is_inf(Array x) {
-  if (!kernels::is_real_type(type_in("is_inf", x))) return full_like(x, false);
+  if (!kernels::is_real_type(type_in("is_inf", x))) return full_like(x, false, DType::boolean);
   return abs(std::move(x)) == INFINITY;
 }
 
@@ -287,16 +298,18 @@ Array signbit(Array x) {
 
 Array nextafter(ArrayOrScalar a, ArrayOrScalar b) {
   Pair pair("nextafter", std::move(a), std::move(b));
-  const DType type = real_type(pair.type());
+  const DType type = pair.narrowest_real();
   if (kernels::is_working_type(type)) return pair.apply(Operation::nextafter, type);
   const std::vector<Array> halves = pair.as(type);
+  shape_of_all("nextafter", halves);
   return next_half(halves[0], halves[1]);
 }
 
 Array logaddexp(ArrayOrScalar a, ArrayOrScalar b) {
   Pair pair("logaddexp", std::move(a), std::move(b));
-  const DType type = real_type(pair.type());
+  const DType type = pair.narrowest_real();
   const std::vector<Array> operands = pair.as(type);
+  shape_of_all("logaddexp", operands);
   const Array x = operands[0].cast(kernels::arithmetic_type(type));
   const Array y = operands[1].cast(kernels::arithmetic_type(type));
   // The difference of equal infinities is NaN.
@@ -322,6 +335,7 @@ Array clip(Array x, std::optional<ArrayOrScalar> low, std::optional<ArrayOrScala
   const DType type = type_in("clip", x);
   bool keeps_type = true;
   const auto limit = [&](ArrayOrScalar bound, bool is_low) {
+    if (!bound.number) shape_of_all("clip", {x, bound.array});
     // A number beyond all that the type can hold, on its own side, changes nothing.
     if (bound.number && !fits(*bound.number, common_type(x, bound)) &&
         (as_double(*bound.number) < 0) == is_low) {
@@ -330,7 +344,14 @@ Array clip(Array x, std::optional<ArrayOrScalar> low, std::optional<ArrayOrScala
     const DTypeKind kind =
         kind_of(bound.number ? own_type(*bound.number) : type_in("clip", bound.array));
     keeps_type = keeps_type && (kind != DTypeKind::real || kernels::is_real_type(type));
-    x = promoted(is_low ? Operation::maximum : Operation::minimum, std::move(x), std::move(bound));
+    if (!bound.number && is_integer(x.dtype()) && kind != DTypeKind::real &&
+        kernels::is_real_type(common_type(x, bound))) {
+      // No integer type holds both, and `float64` would round even the cells that stay.
+      x = where(is_low ? x < bound : x > bound, bound.array.cast(x.dtype()), x);
+      return;
+    }
+    Pair pair("clip", std::move(x), std::move(bound));
+    x = pair.apply(is_low ? Operation::maximum : Operation::minimum, pair.type());
   };
   if (low) limit(std::move(*low), true);
   if (high) limit(std::move(*high), false);
