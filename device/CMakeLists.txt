@@ -1,7 +1,7 @@
 spillway_add_layer(device
   buffer.cpp context.cpp context_pool.cpp deferred.cpp disk.cpp fork.cpp forked_exit.cpp
-  heap_reserve.cpp host.cpp launch_gate.cpp parallel.cpp peers.cpp process_exit.cpp sizes.cpp
-  slab_allocator.cpp stream.cpp timeline.cpp versions.cpp worker.cpp
+  heap_reserve.cpp host.cpp interruption.cpp launch_gate.cpp parallel.cpp peers.cpp process_exit.cpp
+  sizes.cpp slab_allocator.cpp stream.cpp timeline.cpp versions.cpp worker.cpp
   cpu/cpu_context.cpp ranks/launcher.cpp ranks/link.cpp ranks/long_wait.cpp ranks/mpi_link.cpp
   ranks/pose.cpp ranks/share_out.cpp)
 target_link_libraries(spillway_device PRIVATE TBB::tbbmalloc)

@@ -3,8 +3,10 @@
 // change. Their `new` draws on address space that is set aside, by way of the `std::new_handler`.
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 
 namespace spillway::device {
 
@@ -41,10 +43,13 @@ class HeapReserve {
       --accesses;
       inner_.unlock();
     }
-    /// The caller holds it.
-    void wait_for(std::condition_variable& signal) {
+    /// The caller holds it, and loops.
+    void wait_for(std::condition_variable& signal,
+                  std::optional<std::chrono::milliseconds> patience = std::nullopt) {
       std::unique_lock held(inner_, std::adopt_lock);
-      signal.wait(held);  // NOLINT(*-spuriously-wake-up-functions): the caller loops
+      // NOLINTBEGIN(*-spuriously-wake-up-functions)
+      patience ? static_cast<void>(signal.wait_for(held, *patience)) : signal.wait(held);
+      // NOLINTEND(*-spuriously-wake-up-functions)
       held.release();
     }
 

@@ -1,6 +1,7 @@
 #include "device/stream.hpp"
 
 #include <algorithm>
+#include <spillway/interruption.hpp>
 #include <utility>
 
 #include "device/deferred.hpp"
@@ -69,6 +70,14 @@ void EventSet::add(const EventSet& events) {
 }
 
 bool EventSet::happened() const { return std::ranges::all_of(events_, &Event::happened); }
+
+void Event::await() const {
+  if (!Interruption::is_possible()) return synchronize();
+  for (const Event event = queued(); !event.seen(); Interruption::check()) {
+    event.stream->block_until(event.position,
+                              std::chrono::steady_clock::now() + Interruption::period);
+  }
+}
 
 void EventSet::synchronize() const {
   queue();

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "device/timeline.hpp"
@@ -37,6 +39,8 @@ struct Event {
   [[nodiscard]] bool seen() const noexcept;
   /// Blocks the calling thread. @throws DeviceError if the device has failed.
   void synchronize() const;
+  /// The same, unless an `Interruption` ends the wait.
+  void await() const;
 };
 
 /// Events that must all happen. It keeps only the latest of each stream, so it stays small.
@@ -61,6 +65,8 @@ class EventSet {
 
 /// Device time, added up as the timed work completes.
 using Nanoseconds = std::atomic<std::int64_t>;
+
+using Deadline = std::optional<std::chrono::steady_clock::time_point>;
 
 /// An ordered queue of work on one device. Any thread may use it. Calls that queue work return
 /// without waiting, and the memory they name must stay valid until a later event has happened.
@@ -116,7 +122,8 @@ class Stream {
   virtual void stop_timing(Report report) = 0;
   virtual void wait_for_other(const Event& event) = 0;
   virtual bool poll(std::uint64_t position) = 0;
-  virtual void block_until(std::uint64_t position) = 0;
+  /// Or until the deadline, if there is one.
+  virtual void block_until(std::uint64_t position, Deadline deadline) = 0;
 
   [[nodiscard]] std::uint64_t reached() const { return reached_.load(std::memory_order_acquire); }
   void set_reached(std::uint64_t position) { reached_.store(position, std::memory_order_release); }
@@ -147,7 +154,7 @@ inline bool Event::happened() const {
 
 inline void Event::synchronize() const {
   if (deferred) return queued().synchronize();
-  if (!seen()) stream->block_until(position);
+  if (!seen()) stream->block_until(position, std::nullopt);
 }
 
 }  // namespace spillway::device

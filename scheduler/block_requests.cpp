@@ -1,6 +1,7 @@
 // What the program's own threads ask of single blocks: to fill, read, move or find them.
 #include <algorithm>
 #include <array>
+#include <spillway/interruption.hpp>
 #include <utility>
 
 #include "scheduler/loop.hpp"
@@ -14,7 +15,7 @@ void Scheduler::await_issue(Lock& lock, const Block& block) {
     send(*bundle);
     lock = memory_.lock();
   }
-  while (block.state == Block::State::planned) memory_.await_progress(lock);
+  while (block.state == Block::State::planned) memory_.await_progress_or_interruption(lock);
 }
 
 void Scheduler::insist(Lock& lock, const char* what, std::size_t size_bytes, TierId tier,
@@ -85,11 +86,12 @@ void Scheduler::await(Block& block) {
   if (block.error) std::rethrow_exception(block.error);
   const device::Event ready = block.copies.empty() ? device::Event{} : block.copies[0].ready;
   lock.unlock();
-  ready.synchronize();
+  ready.await();
 }
 
 void Scheduler::read(Block& block, std::size_t offset, std::size_t size_bytes,
                      const Memory::Reader& reader) {
+  if (Interruption::is_possible()) await(block);
   Lock lock = memory_.lock();
   await_issue(lock, block);
   if (block.error) std::rethrow_exception(block.error);

@@ -1,8 +1,10 @@
 #include "scheduler/scheduler.hpp"
 
 #include <algorithm>
+#include <spillway/interruption.hpp>
 #include <utility>
 
+#include "device/failure.hpp"
 #include "device/host.hpp"
 #include "device/parallel.hpp"
 #include "scheduler/admission.hpp"
@@ -106,8 +108,11 @@ void Scheduler::await_window(Lock& lock) {
   ++blocked_submitters_;
   wake_dispatchers();
   check_for_starvation();
-  while (queued_ >= window_tasks) memory_.await_progress(lock);
+  const std::exception_ptr interrupted = device::failure_in([&] {
+    while (queued_ >= window_tasks) memory_.await_progress_or_interruption(lock);
+  });
   --blocked_submitters_;
+  if (interrupted) std::rethrow_exception(interrupted);
 }
 
 std::size_t Scheduler::device_of(const Task& task) const {
@@ -308,7 +313,7 @@ void Scheduler::await_queued_tasks(Lock& lock) {
   send_all(lock);
   const std::uint64_t mine = generation_++;
   while (!queued_by_generation_.empty() && queued_by_generation_.begin()->first <= mine) {
-    memory_.await_progress(lock);
+    memory_.await_progress_or_interruption(lock);
   }
 }
 
@@ -319,6 +324,9 @@ void Scheduler::wait() {
   }
   device::EventSet ends;
   for (const auto& context : contexts_) ends.add(context->ends());
+  if (Interruption::is_possible()) {
+    for (const device::Event& end : ends) end.await();
+  }
   ends.synchronize();
 }
 

@@ -92,9 +92,11 @@ bool CpuStream::poll(std::uint64_t position) {
   return position <= reached();
 }
 
-void CpuStream::block_until(std::uint64_t position) {
+void CpuStream::block_until(std::uint64_t position, Deadline deadline) {
   std::unique_lock lock(mutex_);
-  progressed_.wait(lock, [&] { return position <= reached() || failure_; });
+  const auto is_over = [&] { return position <= reached() || failure_; };
+  if (deadline && !progressed_.wait_until(lock, *deadline, is_over)) return;
+  progressed_.wait(lock, is_over);
   if (position > reached()) std::rethrow_exception(failure_);
 }
 

@@ -37,7 +37,7 @@ class CpuStream final : public Stream {
   void stop_timing(Report report) override;
   void wait_for_other(const Event& event) override;
   bool poll(std::uint64_t position) override;
-  void block_until(std::uint64_t position) override;
+  void block_until(std::uint64_t position, Deadline deadline) override;
   void run(const std::function<void()>& work);
 
   std::mutex mutex_;

@@ -148,7 +148,7 @@ void CudaStream::catch_up() {
     ahead /= 4;
 }
 
-void CudaStream::block_until(std::uint64_t position) {
+void CudaStream::block_until(std::uint64_t position, Deadline deadline) {
   const auto start = std::chrono::steady_clock::now();
   while (position > reached()) {
     // One waiter asks the driver for all. More would only keep its lock from those with work.
@@ -161,6 +161,7 @@ void CudaStream::block_until(std::uint64_t position) {
       }
     }
     const auto now = std::chrono::steady_clock::now();
+    if (deadline && now > *deadline) return;
     while (position > reached() && std::chrono::steady_clock::now() - now < 2us) {
       std::this_thread::yield();
     }

@@ -56,7 +56,7 @@ class CudaStream final : public Stream {
   void stop_timing(Report report) override;
   void wait_for_other(const Event& event) override;
   bool poll(std::uint64_t position) override;
-  void block_until(std::uint64_t position) override;
+  void block_until(std::uint64_t position, Deadline deadline) override;
   bool advance_to(std::uint64_t position);
   std::int64_t advance_clock(NativeEvent event);
   void catch_up();

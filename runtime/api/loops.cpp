@@ -3,11 +3,13 @@
 
 #include <algorithm>
 #include <spillway/errors.hpp>
+#include <spillway/interruption.hpp>
 #include <spillway/runtime.hpp>
 
 #include "runtime/core/engine.hpp"
 #include "runtime/graph/build.hpp"
 #include "runtime/graph/iteration.hpp"
+#include "runtime/graph/releases.hpp"
 #include "runtime/loops/results.hpp"
 #include "runtime/loops/running_loop.hpp"
 #include "runtime/lowering/evaluate.hpp"
@@ -28,6 +30,7 @@ bool run_loop(const runtime::EnginePtr& engine, Index begin, Index end,
               const std::function<void(Index)>& body, const ParforOptions& options,
               const LoopResults& results) {
   engine->refuse_if_posing("parfor");
+  const Interruption none(nullptr);
   scheduler::Cluster* cluster = engine->together();
   if (cluster != nullptr) runtime::SharedCollections::of(*engine).note_loop();
   if (begin == end) return false;
@@ -36,6 +39,7 @@ bool run_loop(const runtime::EnginePtr& engine, Index begin, Index end,
     for (Index i = begin; i < end; ++i) loop.run(i, body);
     return loop.commit();
   }
+  runtime::Releases::catch_up(*engine);
   runtime::settle_reachable(engine->extensions().get<runtime::PendingNodes>());
   scheduler::Admission admission(engine->scheduler());
   const device::ThreadId caller = device::this_thread_id();
@@ -104,15 +108,14 @@ void Runtime::parfor(Index begin, Index end, const std::function<void(Index)>& b
 }
 
 void Runtime::map_loop(Index begin, Index end, const std::function<void(Index)>& body,
-                       const std::function<ResultParts(Index)>& parts_of,
-                       const ParforOptions& options) {
+                       const detail::PartsOf& parts_of, const ParforOptions& options) {
   Engine& state = *engine();
   scheduler::check_loop(begin, end, options);
   const bool shared = state.together() != nullptr;
   std::vector<char> ran_here(end - begin);
   const auto run = [&](Index i) {
     body(i);
-    const ResultParts parts = parts_of(i);
+    const ResultParts parts = parts_of(i, {});
     detail::eval(assigned(parts));
     for (Handle* matrix : parts.matrices) {
       if (matrix->node) *matrix = runtime::detached(*matrix);
@@ -122,15 +125,16 @@ void Runtime::map_loop(Index begin, Index end, const std::function<void(Index)>&
   const auto put = [&](device::Packer& to) {
     for (Index i = begin; i < end; ++i) {
       if (ran_here[i - begin] == 0) continue;
-      const ResultParts parts = parts_of(i);
-      to.put(i);
+      const ResultParts parts = parts_of(i, {});
+      to.put(i).put(parts.length);
       for (const auto number : parts.numbers) to.append(number);
       for (const Handle* matrix : parts.matrices) runtime::put_matrix(to, state, *matrix);
     }
   };
   const auto get = [&](device::Unpacker& from) {
     while (!from.done()) {
-      const ResultParts parts = parts_of(from.get<Index>());
+      const auto i = from.get<Index>();
+      const ResultParts parts = parts_of(i, from.get<std::size_t>());
       for (const auto number : parts.numbers) {
         std::ranges::copy(from.next(number.size()), number.begin());
       }
@@ -138,7 +142,7 @@ void Runtime::map_loop(Index begin, Index end, const std::function<void(Index)>&
     }
   };
   if (shared) {
-    const ResultParts form = begin < end ? parts_of(begin) : ResultParts{};
+    const ResultParts form = begin < end ? parts_of(begin, {}) : ResultParts{};
     state.cluster()->rounds().mix(form.matrices.size());
     for (const auto number : form.numbers) state.cluster()->rounds().mix(number.size());
   }

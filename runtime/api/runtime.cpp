@@ -8,6 +8,7 @@
 #include "runtime/core/engine.hpp"
 #include "runtime/core/refusal.hpp"
 #include "runtime/graph/checks.hpp"
+#include "runtime/graph/releases.hpp"
 #include "runtime/inspect/setup.hpp"
 #include "runtime/inspect/stats.hpp"
 #include "runtime/inspect/watch.hpp"
@@ -111,6 +112,7 @@ void Runtime::reset_stats() {
 }
 
 void Runtime::wait() {
+  runtime::Releases::catch_up(*engine());
   engine()->on_every_rank("calling wait", [this] { engine_->scheduler().wait(); });
 }
 

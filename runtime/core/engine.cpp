@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <spillway/errors.hpp>
+#include <spillway/interruption.hpp>
 
 #include "runtime/core/refusal.hpp"
 
@@ -78,6 +79,7 @@ void Engine::start_timeline() {
 }
 
 void Engine::finish_work() noexcept {
+  const Interruption none(nullptr);
   try {
     scheduler_.wait();
   } catch (const std::exception& error) {

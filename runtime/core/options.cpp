@@ -131,3 +131,9 @@ Options with_environment(Options options) {
 }
 
 }  // namespace spillway::runtime
+
+spillway::Bytes spillway::parse_bytes(const std::string& text) {
+  if (const std::optional<Bytes> size = runtime::parse_size(text)) return *size;
+  throw ArgumentError{
+      fmt::format("'{}' is not a size; valid values are such as 8G, 512MiB or 1000000", text)};
+}

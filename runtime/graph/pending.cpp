@@ -46,9 +46,14 @@ void PendingNodes::note_settled(const Node& node) {
   if (!list.entries.empty() && !std::exchange(list.is_due, true)) ++due_lists_;
 }
 
+bool PendingNodes::is_due() {
+  if (due_lists_.load(std::memory_order_relaxed) == 0) return false;
+  const std::lock_guard lock(mutex_);
+  return own().is_due;
+}
+
 std::vector<Handle> PendingNodes::due_for_review() {
   std::vector<Handle> due;
-  if (due_lists_.load(std::memory_order_relaxed) == 0) return due;
   const std::lock_guard lock(mutex_);
   List& list = own();
   if (!std::exchange(list.is_due, false)) return due;

@@ -26,8 +26,10 @@ class PendingNodes {
 
   /// Counts a value that has been settled. A pending node may come to be all that keeps it alive.
   void note_settled(const Node& node);
-  /// Nothing, until a block's worth has been settled since the last review. Then the nodes whose
-  /// turn it is: each comes up after 1, 2, 4, ... reviews, so a long list costs little.
+  /// Whether a block's worth has been settled since the last review.
+  [[nodiscard]] bool is_due();
+  /// If so, the nodes whose turn it is: each comes up after 1, 2, 4, ... reviews, so a long list
+  /// costs little.
   [[nodiscard]] std::vector<Handle> due_for_review();
 
  private:

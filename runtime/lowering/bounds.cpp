@@ -6,6 +6,7 @@
 
 #include "runtime/core/engine.hpp"
 #include "runtime/graph/build.hpp"
+#include "runtime/graph/releases.hpp"
 #include "runtime/lowering/evaluate.hpp"
 
 namespace spillway::runtime {
@@ -112,15 +113,16 @@ void shed_inputs(const Handle& value) {
   const auto is_excessive = [&](std::size_t bytes) {
     return bytes > allowance && (bytes - allowance) / 3 > node.size_bytes();
   };
-  if (is_excessive(node.retained_bytes()) && !node.frozen() &&
-      is_excessive(Retention({&value, 1}).total_bytes())) {
-    settle({&value, 1});
-  }
+  if (!is_excessive(node.retained_bytes()) || node.frozen()) return;
+  Releases::catch_up(*node.engine());
+  if (is_excessive(Retention({&value, 1}).total_bytes())) settle({&value, 1});
 }
 
 /// The same for values that the program has put aside, as in `losses.push_back(mean(r * r))`. Each
 /// may keep little alive, but there may be any number of them.
-void shed_waiting(PendingNodes& pending, const Engine& engine) {
+void shed_waiting(PendingNodes& pending, Engine& engine) {
+  if (!pending.is_due()) return;
+  Releases::catch_up(engine);
   std::vector<Handle> due = pending.due_for_review();
   std::erase_if(due, [&](const Handle& its) { return its.node->engine().get() != &engine; });
   if (due.empty()) return;
@@ -139,7 +141,7 @@ void shed_waiting(PendingNodes& pending, const Engine& engine) {
 
 void keep_bounded(const Handle& result) {
   if (result.node->sparse() != nullptr) return keep_bounded(numbers_of(result));
-  const Engine& engine = *result.node->engine();
+  Engine& engine = *result.node->engine();
   bound_depth(result);
   if (result.node->retained_bytes() > engine.settings().block_bytes) {
     // A loop's state is an input here, since the program holds it until the step is over.

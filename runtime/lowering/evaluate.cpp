@@ -5,6 +5,7 @@
 
 #include "runtime/graph/build.hpp"
 #include "runtime/graph/iteration.hpp"
+#include "runtime/graph/releases.hpp"
 #include "runtime/lowering/cache.hpp"
 #include "runtime/lowering/recipe.hpp"
 #include "runtime/lowering/replay.hpp"
@@ -60,6 +61,7 @@ void evaluate(std::span<const Handle> matrices) {
 }
 
 void shed_recipes(Engine& engine) {
+  Releases::catch_up(engine);
   const std::vector<Handle> chosen = cheaper_to_store(engine);
   if (chosen.empty()) return;
   Plan plan = capture(chosen);

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <set>
 #include <spillway/errors.hpp>
+#include <spillway/interruption.hpp>
 #include <thread>
 #include <utility>
 
@@ -100,7 +101,18 @@ void Memory::await_progress(Lock& held) {
     held = lock();
     has_spinner_ = false;
   }
-  if (announcements_ == seen) mutex_.wait_for(progressed_);
+  if (announcements_ == seen) {
+    mutex_.wait_for(progressed_, Interruption::is_possible() ? std::optional(Interruption::period)
+                                                             : std::nullopt);
+  }
+}
+
+void Memory::await_progress_or_interruption(Lock& held) {
+  if (!Interruption::is_due()) return await_progress(held);
+  held.unlock();
+  const std::exception_ptr interrupted = device::failure_in(Interruption::check);
+  held.lock();
+  if (interrupted) std::rethrow_exception(interrupted);
 }
 
 std::size_t Memory::budget_bytes(TierId tier) const {

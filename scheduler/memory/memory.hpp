@@ -94,6 +94,8 @@ class Memory {
   }
   /// Sleeps until the next announcement.
   void await_progress(Lock& held);
+  /// The same, unless an `Interruption` ends the wait. The lock is then held too.
+  void await_progress_or_interruption(Lock& held);
 
   [[nodiscard]] TierId host() const { return devices_.size(); }
   [[nodiscard]] std::size_t budget_bytes(TierId tier) const;

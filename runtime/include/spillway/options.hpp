@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <spillway/eviction.hpp>
+#include <spillway/export.hpp>
 #include <spillway/file_options.hpp>
 #include <spillway/types.hpp>
 #include <string>
@@ -54,6 +55,9 @@ struct Options {
   /// they go straight wherever a trial copy arrives intact.
   std::optional<bool> peer_access{};
 };
+
+/// A size as the variables have it, such as "8G" or "512MiB". @throws ArgumentError
+[[nodiscard]] SPILLWAY_API Bytes parse_bytes(const std::string& text);
 
 /// This process's counts since start-up or `reset_stats()`. CPU devices count as GPUs do.
 struct Stats {

@@ -54,6 +54,9 @@ class SPILLWAY_API Runtime {
   Runtime& operator=(Runtime&&) noexcept;
   ~Runtime();
 
+  /// Whether both are handles to the same.
+  [[nodiscard]] bool operator==(const Runtime& other) const { return engine_ == other.engine_; }
+
   /// This process's place among those that share the runtime's matrices.
   [[nodiscard]] int rank() const;
   [[nodiscard]] int ranks() const;
@@ -303,10 +306,10 @@ class SPILLWAY_API Runtime {
   void parfor(Index begin, Index end, const std::function<void(Index)>& body,
               ParforOptions options = {});
 
-  /// The bodies' results in index order, on every rank: matrices, numbers, or tuples or pairs of
-  /// them. It needs no `Collector`, and is otherwise as `parfor`.
+  /// The bodies' results in index order, on every rank: matrices, arrays, numbers, tuples or pairs
+  /// of them, or a vector of such. It needs no `Collector`, and is otherwise as `parfor`.
   template <class Body, class M = std::remove_cvref_t<std::invoke_result_t<const Body&, Index>>>
-    requires detail::is_loop_result<M>
+    requires(detail::is_loop_result<M> || detail::is_list<M>)
   [[nodiscard]] std::vector<M> parfor_map(Index begin, Index end, Body body,
                                           ParforOptions options = {}) {
     // A result is constructed in its slot. Assigning it would change a matrix from outside the
@@ -315,7 +318,8 @@ class SPILLWAY_API Runtime {
     const auto slot_of = [&](Index i) -> auto& {
       return slots[static_cast<std::size_t>(i - begin)];
     };
-    const auto parts_of = [&](Index i) {
+    const auto parts_of = [&](Index i, [[maybe_unused]] std::optional<std::size_t> length) {
+      if constexpr (detail::is_list<M>) slot_of(i)->resize(length.value_or(slot_of(i)->size()));
       detail::ResultParts parts;
       parts.add(*slot_of(i));
       return parts;
@@ -363,8 +367,7 @@ class SPILLWAY_API Runtime {
   static void check_row_length(std::size_t row, std::size_t length, std::size_t width);
   static std::size_t count_iterations(Index begin, Index end);
   void map_loop(Index begin, Index end, const std::function<void(Index)>& body,
-                const std::function<detail::ResultParts(Index)>& parts_of,
-                const ParforOptions& options);
+                const detail::PartsOf& parts_of, const ParforOptions& options);
   [[nodiscard]] const std::shared_ptr<detail::Engine>& engine() const;
 
   std::shared_ptr<detail::Engine> engine_;

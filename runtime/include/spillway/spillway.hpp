@@ -10,6 +10,7 @@
 #include <spillway/files.hpp>
 #include <spillway/indexing.hpp>
 #include <spillway/inspection.hpp>
+#include <spillway/interruption.hpp>
 #include <spillway/linalg.hpp>
 #include <spillway/lu.hpp>
 #include <spillway/map_blocks.hpp>
