@@ -24,6 +24,11 @@ void check_guest_launches(Stream& stream);
 /// Whether the stream's kernels can reach that address.
 [[nodiscard]] bool can_reach(Stream& stream, const void* address);
 
+/// Holds later work on another stream of the same GPU back until what this one has now is done.
+void make_wait(CUstream_st* other, Stream& stream);
+/// The reverse, for that GPU's legacy default stream, which in turn waits for all blocking streams.
+void wait_for_default_stream(Stream& stream);
+
 // A thread that is a guest of several GPUs has the one current that it last asked for any of these.
 [[nodiscard]] CUstream_st* native_stream(Stream& stream);
 [[nodiscard]] cublasContext* blas_of(Stream& stream);

@@ -14,6 +14,9 @@ std::shared_ptr<void> host_guest(Stream& /*stream*/) { return nullptr; }
 void check_guest_launches(Stream& /*stream*/) {}
 bool can_reach(Stream& /*stream*/, const void* /*address*/) { return true; }
 
+void make_wait(CUstream_st* /*other*/, Stream& /*stream*/) { refuse(); }
+void wait_for_default_stream(Stream& /*stream*/) { refuse(); }
+
 CUstream_st* native_stream(Stream& /*stream*/) { refuse(); }
 cublasContext* blas_of(Stream& /*stream*/) { refuse(); }
 cusparseContext* sparse_of(Stream& /*stream*/) { refuse(); }

@@ -34,6 +34,16 @@ Handle handle_of(Stream& stream, Handle (LibraryHandles::*which)()) {
   return (cuda.handles().*which)();
 }
 
+/// Both are streams of the GPU of `ours`.
+void chain(const CudaStream& ours, cudaStream_t first, cudaStream_t second) {
+  const CurrentDevice current(ours.native_context());
+  cudaEvent_t event = nullptr;
+  SPILLWAY_CHECK(cudaEventCreateWithFlags, &event, cudaEventDisableTiming);
+  const Owner<cudaEvent_t, cudaEventDestroy> owner(event);
+  SPILLWAY_CHECK(cudaEventRecord, event, first);
+  SPILLWAY_CHECK(cudaStreamWaitEvent, second, event, cudaEventWaitDefault);
+}
+
 class Visit {
  public:
   explicit Visit(CudaStream& stream) : stream_(&stream), stay_(stream.native_context()) {
@@ -74,6 +84,14 @@ bool can_reach(Stream& stream, const void* address) {
   if (found.type == cudaMemoryTypeDevice)
     return found.device == stream.context().properties().ordinal;
   return found.type != cudaMemoryTypeUnregistered;
+}
+
+void make_wait(CUstream_st* other, Stream& stream) {
+  chain(as_cuda(stream), as_cuda(stream).native(), other);
+}
+
+void wait_for_default_stream(Stream& stream) {
+  if (!process_is_exiting()) chain(as_cuda(stream), cudaStreamLegacy, as_cuda(stream).native());
 }
 
 CUstream_st* native_stream(Stream& stream) { return turn_to(stream).native(); }

@@ -30,12 +30,8 @@ void catch_up(device::Stream& stream) {
   if (stream.context().properties().kind == device::DeviceKind::cpu) stream.synchronize();
 }
 
-void copy_rect(Engine& engine, device::Stream& stream, ElementType type, const std::byte* from,
-               kernels::Strides strides, std::byte* to, Index to_stride, const Rect& rect) {
-  const device::Call call = engine.kernels().call(kernels::GatherProblem{
-      type,
-      to_stride,
-      {{strides, 0, static_cast<int>(rect.rows.size()), static_cast<int>(rect.cols.size())}}});
+void launch_copy(device::Stream& stream, const device::Call& call, const std::byte* from,
+                 std::byte* to) {
   // NOLINTNEXTLINE(*-const-cast): it is only read
   const device::Launch job{call.arguments, {const_cast<std::byte*>(from)}, {to}};
   stream.context().thread().call([&] {
@@ -43,6 +39,21 @@ void copy_rect(Engine& engine, device::Stream& stream, ElementType type, const s
     call.kernel->launch(stream, {job});
   });
   catch_up(stream);
+}
+
+void copy_rect(Engine& engine, device::Stream& stream, ElementType type, const std::byte* from,
+               kernels::Strides strides, std::byte* to, Index to_stride, const Rect& rect) {
+  kernels::GatherProblem problem{
+      type,
+      to_stride,
+      {{strides, 0, static_cast<int>(rect.rows.size()), static_cast<int>(rect.cols.size())}}};
+  launch_copy(stream, engine.kernels().call(std::move(problem)), from, to);
+}
+
+detail::HeldMemory reserve_memory(const EnginePtr& engine, std::size_t device,
+                                  std::size_t size_bytes) {
+  const auto memory = device::make_process_owned<DeviceMemory>(engine, device, size_bytes);
+  return {memory, memory->data(), size_bytes};
 }
 
 void check_foreign(std::string_view operation, device::Stream& stream, const void* cells,
@@ -57,18 +68,9 @@ void check_foreign(std::string_view operation, device::Stream& stream, const voi
   }
 }
 
-const detail::DeviceLease& lease_for(std::string_view operation, const cuda::Context& context,
-                                     const Handle& matrix) {
-  check_assigned(operation, matrix);
-  const detail::DeviceLease& lease = StreamAccess::lease(context);
-  if (matrix.node->engine() == lease.engine) return lease;
-  throw ArgumentError{
-      fmt::format("{}: the matrix and the context belong to different runtimes", operation)};
-}
-
 /// Blocks of other ranks come by way of the host, as they do for any read.
-void export_across_ranks(const detail::DeviceLease& lease, const Handle& matrix, std::byte* cells,
-                         Index stride) {
+void export_across_ranks(const Handle& matrix, std::size_t device, std::byte* cells, Index stride) {
+  const EnginePtr& engine = matrix.node->engine();
   const ElementType type = matrix.node->type();
   const Layout layout = layout_of(matrix);
   std::vector<std::byte> bytes;
@@ -76,12 +78,12 @@ void export_across_ranks(const detail::DeviceLease& lease, const Handle& matrix,
     const Rect rect = layout.block(block);
     bytes.resize(rect.cells() * size_of(type));
     download(matrix, rect, bytes.data());
-    lease.engine->on_every_rank("passing a matrix to a device", [&] {
-      const DeviceMemory landed(lease.engine, lease.device, bytes.size());
-      lease.stream().copy(landed.data(), bytes.data(), bytes.size());
-      copy_rect(*lease.engine, lease.stream(), type, landed.data(), {0, rect.cols.size(), 1},
+    engine->on_every_rank("passing a matrix to a device", [&] {
+      const DeviceMemory landed(engine, device, bytes.size());
+      landed.stream().copy(landed.data(), bytes.data(), bytes.size());
+      copy_rect(*engine, landed.stream(), type, landed.data(), {0, rect.cols.size(), 1},
                 cells + (rect.rows.begin * stride + rect.cols.begin) * size_of(type), stride, rect);
-      lease.stream().synchronize();
+      landed.stream().synchronize();
     });
   }
 }
@@ -90,21 +92,20 @@ scheduler::BlockPtr reachable(Engine& engine, const scheduler::BlockPtr& block) 
   return engine.cluster() != nullptr ? engine.cluster()->blocks().reachable(block) : block;
 }
 
-void export_cells(const detail::DeviceLease& lease, const Handle& matrix, std::byte* cells,
-                  Index stride) {
-  Engine& engine = *lease.engine;
-  if (engine.together() != nullptr) return export_across_ranks(lease, matrix, cells, stride);
+void export_cells(const Handle& matrix, std::size_t device, std::byte* cells, Index stride) {
+  Engine& engine = *matrix.node->engine();
+  if (engine.together() != nullptr) return export_across_ranks(matrix, device, cells, stride);
   const BlocksPtr blocks = blocks_of(matrix);
   const Node& node = *matrix.node;
   for (Index block = 0; block < node.layout().block_count(); ++block) {
-    const DeviceMemory held(lease.engine, lease.device, reachable(engine, (*blocks)[block]));
+    const DeviceMemory held(node.engine(), device, reachable(engine, (*blocks)[block]));
     Rect rect = node.layout().block(block);
     kernels::Strides strides{0, rect.cols.size(), 1};
     if (matrix.transposed) {
       rect = rect.transposed();
       strides = strides.transposed();
     }
-    copy_rect(engine, lease.stream(), node.type(), held.data(), strides,
+    copy_rect(engine, held.stream(), node.type(), held.data(), strides,
               cells + (rect.rows.begin * stride + rect.cols.begin) * size_of(node.type()), stride,
               rect);
   }
@@ -133,9 +134,20 @@ void copy_and_wait(const detail::HeldMemory& memory, void* to, const void* from)
 
 }  // namespace
 
+const detail::DeviceLease& runtime::lease_for(std::string_view operation,
+                                              const cuda::Context& context, const Handle& matrix) {
+  check_assigned(operation, matrix);
+  const detail::DeviceLease& lease = StreamAccess::lease(context);
+  if (matrix.node->engine() == lease.engine) return lease;
+  throw ArgumentError{
+      fmt::format("{}: the matrix and the context belong to different runtimes", operation)};
+}
+
 Handle runtime::import_cells(std::string_view operation, const EnginePtr& engine,
-                             std::size_t device, ElementType type, const std::byte* cells,
-                             Index rows, Index cols, kernels::Strides strides) {
+                             std::size_t device, const StridedCells& cells) {
+  const ElementType type = cells.type;
+  const Index rows = cells.folding.rows;
+  const Index cols = cells.folding.cols;
   const Layout layout = new_layout(operation, *engine, type, rows, cols);
   NewMatrix matrix(engine, type, layout);
   scheduler::Cluster* cluster = engine->together();
@@ -145,8 +157,8 @@ Handle runtime::import_cells(std::string_view operation, const EnginePtr& engine
       const Rect rect = layout.block(block);
       const std::size_t size_bytes = rect.cells() * size_of(type);
       DeviceMemory copy(engine, device, size_bytes);
-      strides.offset = rect.rows.begin * strides.row + rect.cols.begin * strides.col;
-      copy_rect(*engine, copy.stream(), type, cells, strides, copy.data(), rect.cols.size(), rect);
+      launch_copy(copy.stream(), engine->kernels().call(cells.copy_of(rect)), cells.base(),
+                  copy.data());
       if (cluster != nullptr) hashes.push_back(hash_on_host(copy, size_bytes));
       if (matrix.owner_of(block) == engine->rank()) matrix.adopt(block, copy.release());
     }
@@ -155,6 +167,18 @@ Handle runtime::import_cells(std::string_view operation, const EnginePtr& engine
     require_same_input(*cluster, operation, type, rows, cols, {std::as_bytes(std::span(hashes))});
   }
   return matrix.finish();
+}
+
+detail::HeldMemory runtime::copy_to_device(const Handle& matrix, std::size_t device) {
+  const EnginePtr& engine = matrix.node->engine();
+  const Layout layout = layout_of(matrix);
+  evaluate(matrix);
+  detail::HeldMemory copy;
+  engine->on_every_rank("passing a matrix to a device", [&] {
+    copy = reserve_memory(engine, device, layout.cells() * size_of(matrix.node->type()));
+  });
+  if (layout.cells() > 0) export_cells(matrix, device, copy.data, layout.cols.extent());
+  return copy;
 }
 
 namespace detail {
@@ -209,10 +233,7 @@ void DeviceMemory::let_go() noexcept {
 
 HeldMemory allocate(const cuda::Context& context, std::size_t count, std::size_t cell_bytes) {
   const DeviceLease& lease = StreamAccess::lease(context);
-  const std::size_t size_bytes = device::checked_bytes(count, cell_bytes);
-  const auto memory =
-      device::make_process_owned<DeviceMemory>(lease.engine, lease.device, size_bytes);
-  return {memory, memory->data(), size_bytes};
+  return reserve_memory(lease.engine, lease.device, device::checked_bytes(count, cell_bytes));
 }
 
 bool is_inherited(const HeldMemory& memory) noexcept {
@@ -240,13 +261,7 @@ HeldMemory hold_cells(const cuda::Context& context, const Handle& matrix, bool w
     const auto memory = device::make_process_owned<DeviceMemory>(lease.engine, lease.device, block);
     return {memory, memory->data(), block->size_bytes};
   }
-  evaluate(dense);
-  HeldMemory copy;
-  lease.engine->on_every_rank("passing a matrix to a device", [&] {
-    copy = allocate(context, layout.cells(), size_of(dense.node->type()));
-  });
-  if (layout.cells() > 0) export_cells(lease, dense, copy.data, layout.cols.extent());
-  return copy;
+  return copy_to_device(dense, lease.device);
 }
 
 Handle adopt_cells(const HeldMemory& memory, ElementType type, Index rows, Index cols) {
@@ -256,8 +271,8 @@ Handle adopt_cells(const HeldMemory& memory, ElementType type, Index rows, Index
   const Layout layout = new_layout("to_matrix", *engine, type, rows, cols);
   check_cell_count("to_matrix", layout, memory.size_bytes / size_of(type));
   if (layout.block_count() != 1 || engine->together() != nullptr) {
-    return import_cells("to_matrix or WriteAccess", engine, memory.owner->device(), type,
-                        memory.data, rows, cols, {0, cols, 1});
+    return import_cells("to_matrix or WriteAccess", engine, memory.owner->device(),
+                        {memory.data, type, {{rows, cols}, rows, cols}, {cols, 1}});
   }
   NewMatrix matrix(engine, type, layout);
   matrix.adopt(0, memory.owner->release());
@@ -272,8 +287,9 @@ Handle from_device(const cuda::Context& context, ElementType type, const void* c
       check_foreign("from_device", lease.stream(), cells, cols, stride);
     });
   }
-  return import_cells("from_device", lease.engine, lease.device, type,
-                      static_cast<const std::byte*>(cells), rows, cols, {0, stride, 1});
+  return import_cells(
+      "from_device", lease.engine, lease.device,
+      {static_cast<const std::byte*>(cells), type, {{rows, cols}, rows, cols}, {stride, 1}});
 }
 
 void to_device(const cuda::Context& context, const Handle& matrix, void* cells, Index stride) {
@@ -283,7 +299,7 @@ void to_device(const cuda::Context& context, const Handle& matrix, void* cells, 
   lease.engine->on_every_rank("passing a matrix to a device", [&] {
     check_foreign("to_device", lease.stream(), cells, cols(matrix), stride);
   });
-  export_cells(lease, sparse::as_dense(matrix), static_cast<std::byte*>(cells), stride);
+  export_cells(sparse::as_dense(matrix), lease.device, static_cast<std::byte*>(cells), stride);
 }
 
 }  // namespace detail

@@ -2,9 +2,9 @@
 // matrices.
 #pragma once
 
-#include "kernels/strides.hpp"
 #include "runtime/graph/build.hpp"
 #include "runtime/interop/streams.hpp"
+#include "runtime/interop/strided_cells.hpp"
 #include "scheduler/scheduler.hpp"
 
 namespace spillway::detail {
@@ -42,10 +42,17 @@ class DeviceMemory {
 
 namespace spillway::runtime {
 
+/// @throws ArgumentError unless the matrix belongs to the context's runtime.
+const detail::DeviceLease& lease_for(std::string_view operation, const cuda::Context& context,
+                                     const Handle& matrix);
+
 /// A matrix with a copy of cells that the device can reach, made on its spare stream.
 /// @throws ArgumentError unless every rank has passed the same.
 Handle import_cells(std::string_view operation, const EnginePtr& engine, std::size_t device,
-                    ElementType type, const std::byte* cells, Index rows, Index cols,
-                    kernels::Strides strides);
+                    const StridedCells& cells);
+
+/// A row-major copy of a dense matrix, made on the device's spare stream. The caller is in a
+/// `CallScope`.
+detail::HeldMemory copy_to_device(const Handle& matrix, std::size_t device);
 
 }  // namespace spillway::runtime

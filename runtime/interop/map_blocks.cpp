@@ -120,9 +120,11 @@ Layout result_layout(const MapOptions& options, ElementType type,
   Layout layout = layout_of(inputs[0].matrix);
   if (!options.cols) return fitted(engine, ElementType::float64, layout);
   layout.cols = Cuts(*options.cols);
-  std::size_t row_bytes = *options.cols * size_of(type);
+  // Narrower cells are cut as those of `float` are.
+  const auto bytes_of = [](ElementType cells) { return std::max(size_of(cells), sizeof(float)); };
+  std::size_t row_bytes = *options.cols * bytes_of(type);
   for (const auto& [matrix, whole] : inputs) {
-    if (!whole) row_bytes = std::max(row_bytes, cols(matrix) * size_of(matrix.node->type()));
+    if (!whole) row_bytes = std::max(row_bytes, cols(matrix) * bytes_of(matrix.node->type()));
   }
   while (layout.rows.longest() > 1 &&
          layout.rows.longest() * row_bytes > engine.settings().block_bytes) {

@@ -1,5 +1,7 @@
 #include "runtime/io/host_cells.hpp"
 
+#include <array>
+#include <bit>
 #include <cstring>
 
 #include "device/host.hpp"
@@ -30,6 +32,7 @@ void scatter(std::byte* to, Index stride, const std::byte* from, Index count) {
     std::memcpy(to + i * stride * CellBytes, from + i * CellBytes, CellBytes);
   }
 }
+constexpr std::array scatters{scatter<1>, scatter<2>, scatter<4>, scatter<8>};
 
 }  // namespace
 
@@ -41,7 +44,8 @@ void HostCells::take(const Rect& block, Index offset, std::span<const std::byte>
     std::byte* target = data + cell * cell_bytes;
     const std::byte* source = bytes.data() + skipped * cell_bytes;
     if (turned) {
-      (cell_bytes == 4 ? scatter<4> : scatter<8>)(target, col_stride, source, length);
+      scatters.at(std::countr_zero(static_cast<std::size_t>(cell_bytes)))(target, col_stride,
+                                                                          source, length);
     } else {
       device::copy_past_cache(target, source, length * cell_bytes);
     }

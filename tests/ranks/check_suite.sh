@@ -19,7 +19,8 @@ usual='Cellwise Reducing IdleDevices Multiplying Solving Slicing Setting Rearran
 sparse='SparseCreation SparseCellwise SparseReducing SparseShaping SparseProducts SparseLoops
   SparseMethods SparseAtScale SparseUnderPressure SparseLinks SparseShares OneHots MatrixFiles
   FilesUnderPressure MatricesOfRealData Tables Printing Habits
-  Checkpoints CheckpointFiles CheckpointFormat CheckpointsUnderPressure'
+  Checkpoints CheckpointFiles CheckpointFormat CheckpointsUnderPressure
+  ArrayFiles ArrayCheckpoints ArrayStreams ArrayTensors'
 algorithms='Conditioning Factoring FactoringUnderPressure TiledLu TiledLuUnderPressure PseudoInverses
   LeastSquares Scanning Indexing Sorting Norms Collecting
   AlgorithmsEverywhere

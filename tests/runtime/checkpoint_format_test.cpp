@@ -1,9 +1,10 @@
-// The bytes of checkpoints: those of version 1, and what becomes of bad ones.
+// The bytes of checkpoints: those of each version, and what becomes of bad ones.
 #include <gmock/gmock.h>
 #include <xxhash.h>
 
 #include <cstdint>
 #include <cstring>
+#include <spillway/array.hpp>
 #include <string>
 #include <string_view>
 
@@ -40,7 +41,41 @@ constexpr std::string_view version_1_in_hex =
     "000000000000144000000000000018400000e040000000410000104100000000ffffffffffffffff"
     "00000000000000400300000000000000";
 
-// Where some of its fields are.
+constexpr std::string_view version_2_in_hex =
+    "895370696c6c776179436b70740d0a1a0200000000000000f8040000000000000800000000000000"
+    "5a0400000000000019ffc19bea9671000e9d61c9cf41e04140000000000000000000000000000000"
+    "0a000000000000000100000000000000760700000000000000000000000000000000000000000000"
+    "00040000000000000002000000000000000000000000000000020000000000000002000000000000"
+    "00000000000000000001000000000000000400000000000000020000000000000000000000000000"
+    "00010000000000000003000000000000000000000000000000000000000000000002000000000000"
+    "00020000000000000000000000000000000200000000000000010000000000000000000000000000"
+    "0001000000000000007a0c0000000000000000000000000000000000000000000000010000000000"
+    "00000100000000000000000000000000000001000000000000000100000000000000000000000000"
+    "00000100000000000000000000000000000001000000000000006d0b000000000000000100000000"
+    "00000000000000000000000100000000000000010000000000000000000000000000000200000000"
+    "00000002000000000000000000000000000000000000000000000001000000000000004203000000"
+    "00000000000000000000000000000000000000000100000000000000010000000000000000000000"
+    "00000000010000000000000001000000000000000000000000000000000000000000000001000000"
+    "00000000430400000000000000000000000000000000000000000000000100000000000000010000"
+    "00000000000000000000000000010000000000000001000000000000000000000000000000000000"
+    "00000000000100000000000000440500000000000000000000000000000000000000000000000100"
+    "00000000000001000000000000000000000000000000010000000000000001000000000000000000"
+    "00000000000000000000000000000100000000000000450600000000000000000000000000000000"
+    "00000000000000010000000000000001000000000000000000000000000000010000000000000001"
+    "00000000000000000000000000000000000000000000000100000000000000460800000000000000"
+    "00000000000000000000000000000000010000000000000001000000000000000000000000000000"
+    "01000000000000000100000000000000000000000000000000000000000000000100000000000000"
+    "47090000000000000000000000000000000000000000000000010000000000000001000000000000"
+    "00000000000000000001000000000000000100000000000000000000000000000000000000000000"
+    "000100000000000000480a0000000000000000000000000000000000000000000000010000000000"
+    "00000100000000000000000000000000000001000000000000000100000000000000000000000000"
+    "000000000000000000002246ac33907b8b98827ff9170d153dba38963a246a49f712ba33cd075e0a"
+    "f317ebce86ebd2f92ee12ed7296b3cecbcd66bc0de94c50558b22c663f0d921c6bcd6bc0de94c505"
+    "58b22c663f0d921c6bcd1344787de4c711510000000000000102030400000000050607ff00000000"
+    "c03f000000000000003e00c0000000000100000000000000ff00000000000000ffff000000000000"
+    "ffffffff00000000ffff000000000000ffffffff00000000ffffffffffffffff";
+
+// Where some fields of version 1 are.
 constexpr std::size_t version_at = 16;
 constexpr std::size_t index_size_at = 40;
 constexpr std::size_t index_at = 64;
@@ -49,13 +84,15 @@ constexpr std::size_t dense_rows_at = 225;
 constexpr std::size_t checksums_at = 476;
 constexpr std::size_t positions_at = 544;
 
-std::string version_1() {
+std::string from_hex(std::string_view hex) {
   std::string bytes;
-  for (std::size_t i = 0; i < version_1_in_hex.size(); i += 2) {
-    bytes += static_cast<char>(std::stoi(std::string(version_1_in_hex.substr(i, 2)), nullptr, 16));
+  for (std::size_t i = 0; i < hex.size(); i += 2) {
+    bytes += static_cast<char>(std::stoi(std::string(hex.substr(i, 2)), nullptr, 16));
   }
   return bytes;
 }
+
+std::string version_1() { return from_hex(version_1_in_hex); }
 
 void put(std::string& bytes, std::size_t offset, Word word) {
   std::memcpy(&bytes.at(offset), &word, sizeof(word));
@@ -105,6 +142,42 @@ TEST_P(CheckpointFormat, Version1StillOpens) {
   EXPECT_EQ(blocks[0].rows.end, 1);
 }
 
+TEST_P(CheckpointFormat, Version2StillOpens) {
+  const Checkpoint saved = open(from_hex(version_2_in_hex));
+  std::string types;
+  for (const std::string& name : saved.names()) {
+    types += name + ":" + std::string(info_of(saved.entry(name).dtype).name) + " ";
+  }
+  EXPECT_EQ(
+      types,
+      "v:uint8 z:bfloat16 m:float16 B:bool C:int8 D:int16 E:int32 F:uint16 G:uint32 H:uint64 ");
+  const Array volume = saved.load_array("v");
+  EXPECT_THAT(volume.shape(), ElementsAre(2, 3, 2, 2));
+  EXPECT_THAT((volume[{all, 2}].to_vector<Index>()), ElementsAre(1, 3, 5, 7, 2, 4, 6, 255));
+  EXPECT_EQ(saved.load_array("z").ndim(), 0);
+  EXPECT_EQ(saved.load_array("z").item<float>(), 1.5F);
+  EXPECT_EQ(+saved.load<float16>("m").at(1, 0), -2);
+  EXPECT_EQ(saved.load<std::uint64_t>("H").item(), ~Word{0});
+}
+
+TEST_P(CheckpointFormat, AnArraysAxesMustFitItsMatrix) {
+  constexpr std::size_t axes_at = 185;
+  const auto refusal_with = [&](std::size_t field, Word word) {
+    std::string bytes = from_hex(version_2_in_hex);
+    put(bytes, axes_at + field * sizeof(Word), word);
+    put(bytes, 48, XXH3_64bits(&bytes[index_at], 1114));
+    put(bytes, 56, XXH3_64bits(bytes.data(), 56));
+    return failure_of<FileError>([&] { return open(bytes); });
+  };
+  EXPECT_EQ(refusal_with(3, 1000), "");  // The extent of the axis that is broadcast.
+  for (std::size_t field = 0; field < 12; ++field) {
+    for (const Word word : {Word{5}, Word{1} << 59U}) {
+      if (field == 3 && word == 5) continue;
+      EXPECT_THAT(refusal_with(field, word), HasSubstr("do not fit its matrix")) << field;
+    }
+  }
+}
+
 TEST_P(CheckpointFormat, DamageToAnyByteIsFound) {
   int harmless = 0;
   for (std::size_t offset = 0; offset < version_1().size(); ++offset) {
@@ -138,7 +211,7 @@ TEST_P(CheckpointFormat, AnyOtherLengthIsRefused) {
 
 TEST_P(CheckpointFormat, ALaterVersionIsNamed) {
   ASSERT_EQ(forged(version_at, 1), version_1());
-  EXPECT_THAT(refusal_of(forged(version_at, 2)), HasSubstr("of version 2"));
+  EXPECT_THAT(refusal_of(forged(version_at, 3)), HasSubstr("of version 3"));
 }
 
 TEST_P(CheckpointFormat, AbsurdFieldsAreNamed) {

@@ -25,13 +25,13 @@ using Doubles = Matrix<double>;
 using testing::AllOf;
 using testing::HasSubstr;
 
-constexpr std::array<std::string_view, 5> names{"m.csv", "m.tsv", "m.npy", "m.mtx", "m.svm"};
+constexpr std::array<std::string_view, 5> file_names{"m.csv", "m.tsv", "m.npy", "m.mtx", "m.svm"};
 
 /// Writes a matrix in every format, and expects the cells of `wanted` back.
 template <Element T>
 void check_round_trips(Runtime& runtime, const Matrix<T>& matrix, const HostMatrix& wanted) {
   const SharedFolder folder;
-  for (const std::string_view name : names) {
+  for (const std::string_view name : file_names) {
     SCOPED_TRACE(testing::Message() << name << ", " << wanted.rows() << " x " << wanted.cols());
     write(folder.path() / name, matrix);
     ReadOptions options;
@@ -136,7 +136,7 @@ TEST_P(MatrixFiles, AFailedWriteLeavesTheOldFile) {
   const SharedFolder folder;
   const Doubles singular = solve(upload(HostMatrix(2, 2)), upload(numbered(2, 2)));
   const Doubles s = upload_sparse(rt(), numbered(2, 2));
-  for (const std::string_view name : names) {
+  for (const std::string_view name : file_names) {
     const fs::path path = folder.save(name, "old");
     EXPECT_THROW(write(path, singular), NumericError) << name;
     EXPECT_THROW(write(path, s * singular), NumericError) << name;
@@ -144,7 +144,7 @@ TEST_P(MatrixFiles, AFailedWriteLeavesTheOldFile) {
   }
   EXPECT_THROW(write(folder.path() / "m.csv", s, {.header = {"only one"}}), ArgumentError);
   EXPECT_EQ(contents_of(folder.path() / "m.csv"), "old");
-  EXPECT_EQ(std::ranges::distance(fs::directory_iterator(folder.path())), std::ssize(names));
+  EXPECT_EQ(std::ranges::distance(fs::directory_iterator(folder.path())), std::ssize(file_names));
   EXPECT_THAT(failure_of<Error>([&] { write(folder.path() / "absent" / "m.csv", s); }),
               HasSubstr("absent"));
 }
@@ -153,13 +153,13 @@ TEST_P(MatrixFiles, LoopBodiesWriteAndRead) {
   const SharedFolder folder;
   const HostMatrix host = random_sparse(75, 45, Seed{5});
   const Doubles s = upload_sparse(rt(), host);
-  const auto results = rt().parfor_map(0, std::ssize(names), [&](Index i) {
-    const fs::path path = folder.path() / names.at(i);
+  const auto results = rt().parfor_map(0, std::ssize(file_names), [&](Index i) {
+    const fs::path path = folder.path() / file_names.at(i);
     write(path, s * (i + 1));
     return rt().read<double>(path);
   });
-  for (Index i = 0; i < std::ssize(names); ++i) {
-    EXPECT_TRUE(matches(results.at(i), host * scalar(i + 1))) << names.at(i);
+  for (Index i = 0; i < std::ssize(file_names); ++i) {
+    EXPECT_TRUE(matches(results.at(i), host * scalar(i + 1))) << file_names.at(i);
   }
 }
 
@@ -169,7 +169,7 @@ TEST_P(FilesUnderPressure, AFileLargerThanDeviceAndHostLoads) {
   start({.device = 24, .host = 4, .disk = 4096, .block_size = 16_KiB});
   const SharedFolder folder;
   const Counting x = upload_counting(rt(), {6000, 32}, 1);
-  for (const std::string_view name : names) {
+  for (const std::string_view name : file_names) {
     write(folder.path() / name, x.matrix);
     reset_stats();
     const Counting back{rt().read<double>(folder.path() / name), 1};

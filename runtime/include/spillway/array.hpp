@@ -5,9 +5,12 @@
 #include <spillway/array/array.hpp>
 #include <spillway/array/cellwise.hpp>
 #include <spillway/array/creation.hpp>
+#include <spillway/array/dlpack.hpp>
 #include <spillway/array/dtype.hpp>
+#include <spillway/array/files.hpp>
 #include <spillway/array/indexing.hpp>
 #include <spillway/array/reductions.hpp>
 #include <spillway/array/shaping.hpp>
 #include <spillway/array/sorting.hpp>
+#include <spillway/array/streams.hpp>
 #include <spillway/spillway.hpp>

@@ -1,8 +1,11 @@
-// Saving a program's matrices, and resuming from them on any number of ranks and devices.
+// Saving a program's matrices and arrays, and resuming from them on any number of ranks and
+// devices.
 #pragma once
 
 #include <filesystem>
 #include <memory>
+#include <optional>
+#include <spillway/detail/frame.hpp>
 #include <spillway/matrix.hpp>
 #include <string>
 #include <string_view>
@@ -11,6 +14,7 @@
 
 namespace spillway {
 
+class Array;
 class Runtime;
 class NamedMatrix;
 
@@ -21,18 +25,27 @@ class NamedMatrix;
 /// something other than a checkpoint. What was there is then as it was.
 SPILLWAY_API void save(const std::filesystem::path& path, const std::vector<NamedMatrix>& matrices);
 
-/// A matrix of any element type, and the name that `save` gives it, which may be any text.
-class NamedMatrix {
+/// A matrix or an array, and the name that `save` gives it, which may be any text.
+class SPILLWAY_API NamedMatrix {
  public:
   template <Element T>
   NamedMatrix(std::string name, const Matrix<T>& matrix)
       : name_(std::move(name)), matrix_(detail::Access::peek(matrix)) {}
+  NamedMatrix(std::string name, const Array& array);
 
  private:
   friend void save(const std::filesystem::path& path, const std::vector<NamedMatrix>& matrices);
 
   std::string name_;
   detail::Handle matrix_;
+  std::optional<detail::Frame> frame_;  ///< Unless it is that matrix, and no more.
+};
+
+/// What a checkpoint holds under a name.
+struct CheckpointEntry {
+  detail::ElementType dtype{};  ///< A `DType`.
+  std::vector<Index> shape;
+  bool is_sparse = false;
 };
 
 /// A file that `save` has written, by this release or an earlier one. It and its copies keep the
@@ -50,7 +63,9 @@ class SPILLWAY_API Checkpoint {  // NOLINT(cppcoreguidelines-special-member-func
   /// In the order in which they were saved.
   [[nodiscard]] std::vector<std::string> names() const;
   [[nodiscard]] bool contains(std::string_view name) const;
-  /// Whether it contains `name`, with cells of type `T`.
+  /// @throws ArgumentError unless `contains(name)`.
+  [[nodiscard]] CheckpointEntry entry(std::string_view name) const;
+  /// Whether it contains `name`, with two axes and cells of type `T`.
   template <Element T>
   [[nodiscard]] bool holds(std::string_view name) const {
     return holds(name, detail::element_type<T>);
@@ -64,6 +79,9 @@ class SPILLWAY_API Checkpoint {  // NOLINT(cppcoreguidelines-special-member-func
   [[nodiscard]] Matrix<T> load(std::string_view name) const {
     return detail::Access::wrap<T>(load(name, detail::element_type<T>));
   }
+
+  /// The same for any type and any number of axes. A sparse matrix gives its `to_dense()`.
+  [[nodiscard]] Array load_array(std::string_view name) const;
 
  private:
   struct State;

@@ -205,7 +205,8 @@ void to_device(const Context& context, const Matrix<T>& matrix, T* cells, Index 
 }
 
 /// A two-dimensional copy on the context's device, complete when this returns. It counts against
-/// the budget until its deleter is called, by when all work on it must be done.
+/// the budget until its deleter is called, by when all work on it must be done, or queued on a
+/// default or blocking stream.
 template <Element T>
 [[nodiscard]] DLManagedTensor* to_dlpack(const Context& context, const Matrix<T>& matrix) {
   return detail::to_dlpack(context, detail::Access::peek(matrix));

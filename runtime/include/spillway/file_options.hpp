@@ -8,7 +8,7 @@
 
 namespace spillway {
 
-/// `csv` covers any separator. libsvm's label is the matrix's last column. `npz` is only read.
+/// `csv` covers any separator. libsvm's label is the matrix's last column.
 enum class Format { csv, npy, matrix_market, libsvm, npz };
 
 /// A column of a CSV file: its name in the header, or its number. Numbers count the cells of a line

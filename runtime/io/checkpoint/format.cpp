@@ -10,6 +10,7 @@
 #include <limits>
 #include <set>
 #include <spillway/errors.hpp>
+#include <stdexcept>
 #include <utility>
 
 namespace spillway::runtime::checkpoint {
@@ -20,7 +21,7 @@ static_assert(XXH_VERSION_NUMBER >= 800, "XXH3 had other values before xxHash 0.
 
 using Word = std::uint64_t;
 
-constexpr Word version = 1;
+constexpr Word latest_version = 2;
 constexpr Index most_cells = Index{1} << 59U;
 constexpr std::size_t most_index_bytes = std::size_t{1} << 30U;
 constexpr std::size_t most_alignment_bytes = std::size_t{1} << 30U;
@@ -32,6 +33,47 @@ constexpr std::array types{ElementType::float32, ElementType::float64, ElementTy
                            ElementType::uint32,  ElementType::uint64,  ElementType::float16,
                            ElementType::bfloat16};
 static_assert(types.size() == kernels::type_table.size(), "each type needs a code in the format");
+
+/// Version 1 has only the first of them.
+constexpr Index types_in_version_1 = 3;
+
+Index code_of(ElementType type) { return std::ranges::find(types, type) - types.begin(); }
+
+/// Earlier releases can then read whatever they could have written.
+Word version_for(const Contents& contents) {
+  const auto needs_2 = [](const SavedMatrix& matrix) {
+    return matrix.frame || code_of(matrix.type) >= types_in_version_1;
+  };
+  return std::ranges::any_of(contents.matrices, needs_2) ? 2 : 1;
+}
+
+/// Whether the axes that move along one side of a matrix reach its end, and no position twice.
+bool spans_side(std::vector<detail::Dimension> axes, Index detail::Dimension::* side,
+                Index length) {
+  std::ranges::sort(axes, {}, side);
+  Index reach = 0;
+  for (const detail::Dimension& axis : axes) {
+    if (axis.*side == 0) continue;
+    if (axis.*side <= reach || axis.extent - 1 > (length - 1 - reach) / (axis.*side)) return false;
+    reach += (axis.extent - 1) * (axis.*side);
+  }
+  return reach == length - 1;
+}
+
+bool fits(const detail::Frame& frame, const SavedMatrix& matrix) {
+  const std::vector axes(frame.axes.begin(), frame.axes.begin() + frame.count);
+  const bool is_empty = std::ranges::count(axes, 0, &detail::Dimension::extent) > 0;
+  Index cells = 1;
+  for (const auto [extent, rows, cols] : axes) {
+    const int sides = (rows != 0 ? 1 : 0) + (cols != 0 ? 1 : 0);
+    if (extent > most_cells / cells || sides > (is_empty || extent == 1 ? 0 : 1)) return false;
+    cells *= std::max<Index>(extent, 1);
+  }
+  if (matrix.pattern || matrix.transposed) return false;
+  if (is_empty) return matrix.layout.cells() == 0;
+  return spans_side(axes, &detail::Dimension::rows, matrix.layout.rows.extent()) &&
+         spans_side(axes, &detail::Dimension::cols, matrix.layout.cols.extent());
+}
 
 Word checksum_of_text(std::string_view text) { return checksum_of(std::as_bytes(std::span(text))); }
 
@@ -92,7 +134,19 @@ void put_cuts(std::string& to, const Cuts& cuts) {
   put(to, cuts.extent(), endless.longest(), endless.longest() - endless[0].size());
 }
 
+void put_frame(std::string& to, const SavedMatrix& matrix) {
+  put(to, matrix.frame.has_value());
+  if (!matrix.frame) return;
+  const detail::Frame& frame = *matrix.frame;
+  if (!fits(frame, matrix)) throw std::logic_error{"this array's axes would not load"};
+  put(to, frame.count);
+  for (const auto [extent, rows, cols] : std::span(frame.axes).first(frame.count)) {
+    put(to, extent, rows, cols);
+  }
+}
+
 std::string index_of(const Contents& contents) {
+  const Word version = version_for(contents);
   std::string index;
   put(index, contents.block_bytes, contents.patterns.size());
   for (const SavedPattern& pattern : contents.patterns) {
@@ -109,14 +163,14 @@ std::string index_of(const Contents& contents) {
   for (const SavedMatrix& matrix : contents.matrices) {
     put(index, matrix.name.size());
     index += matrix.name;
-    put(index, std::ranges::find(types, matrix.type) - types.begin(), matrix.transposed,
-        matrix.pattern.has_value());
+    put(index, code_of(matrix.type), matrix.transposed, matrix.pattern.has_value());
     if (matrix.pattern) {
       put(index, *matrix.pattern);
     } else {
       put_cuts(index, matrix.layout.rows);
       put_cuts(index, matrix.layout.cols);
     }
+    if (version >= 2) put_frame(index, matrix);
   }
   for (const Word checksum : contents.checksums) put(index, checksum);
   return index;
@@ -193,21 +247,38 @@ SavedPattern parse_pattern(Parser& index) {
   return pattern;
 }
 
-SavedMatrix parse_matrix(Parser& index, Index pattern_count) {
+detail::Frame parse_frame(Parser& index, const SavedMatrix& matrix) {
+  detail::Frame frame;
+  frame.count = index.number("a number of axes", 0, std::ssize(frame.axes));
+  for (auto& [extent, rows, cols] : std::span(frame.axes).first(frame.count)) {
+    extent = index.number("an extent", 0, most_cells);
+    rows = index.number("an axis's step", 0, most_cells);
+    cols = index.number("an axis's step", 0, most_cells);
+  }
+  index.require(fits(frame, matrix), "an array's axes do not fit its matrix");
+  return frame;
+}
+
+SavedMatrix parse_matrix(Parser& index, Word version, Index pattern_count) {
   SavedMatrix matrix;
   matrix.name = index.bytes(index.number("a name's length", 1, most_index_bytes));
-  matrix.type = types.at(index.number("an element type", 0, std::ssize(types) - 1));
+  const Index type_count = version >= 2 ? std::ssize(types) : types_in_version_1;
+  matrix.type = types.at(index.number("an element type", 0, type_count - 1));
   matrix.transposed = index.number("the flag for a transpose", 0, 1) == 1;
   if (index.number("the flag for a sparse matrix", 0, 1) == 1) {
     matrix.pattern = index.number("a pattern's number", 0, pattern_count - 1);
+    index.require(kernels::is_working_type(matrix.type), "a sparse matrix has a narrow type");
   } else {
     matrix.layout.rows = index.cuts(0);
     matrix.layout.cols = index.cuts(matrix.layout.rows.extent());
   }
+  if (version >= 2 && index.number("the flag for an array", 0, 1) == 1) {
+    matrix.frame = parse_frame(index, matrix);
+  }
   return matrix;
 }
 
-void parse_index(Parser index, Offset file_bytes, Contents& contents) {
+void parse_index(Parser index, Word version, Offset file_bytes, Contents& contents) {
   const std::size_t index_bytes = index.bytes_left();
   contents.block_bytes = index.number("the block size", 1, most_cells);
   for (Index left = index.count("the number of patterns"); left > 0; --left) {
@@ -215,7 +286,7 @@ void parse_index(Parser index, Offset file_bytes, Contents& contents) {
   }
   std::set<std::string> names;
   for (Index left = index.count("the number of matrices"); left > 0; --left) {
-    contents.matrices.push_back(parse_matrix(index, std::ssize(contents.patterns)));
+    contents.matrices.push_back(parse_matrix(index, version, std::ssize(contents.patterns)));
     index.require(names.insert(contents.matrices.back().name).second, "a name occurs twice");
   }
   index.require(place_within(contents, file_bytes, index.bytes_left() / sizeof(Word)),
@@ -260,7 +331,7 @@ void place_pieces(Contents& contents) {
 std::string encode(const Contents& contents) {
   const std::string index = index_of(contents);
   std::string header(magic);
-  put(header, version, contents.file_bytes, contents.alignment_bytes, index.size(),
+  put(header, version_for(contents), contents.file_bytes, contents.alignment_bytes, index.size(),
       checksum_of_text(index));
   put(header, checksum_of_text(header));
   return header + index;
@@ -269,9 +340,10 @@ std::string encode(const Contents& contents) {
 Contents decode(const files::File& file) {
   const std::string header_text = checked_header(file);
   Parser header(file, std::string_view(header_text).substr(magic.size()));
-  if (const Word its = header.word(); its != version) {
-    file.fail(fmt::format("is a checkpoint of version {}, but this release reads only version {}",
-                          its, version));
+  const Word version = header.word();
+  if (version < 1 || version > latest_version) {
+    file.fail(fmt::format("is a checkpoint of version {}, but this release reads versions 1 to {}",
+                          version, latest_version));
   }
   if (const Word wanted = header.word(); wanted != file.size()) {
     file.fail(fmt::format("is {}: it has {} bytes, but was saved with {}",
@@ -286,7 +358,7 @@ Contents decode(const files::File& file) {
     file.fail("is damaged: its index fails its checksum");
   }
   contents.identity = header.word();
-  parse_index({file, index}, file.size(), contents);
+  parse_index({file, index}, version, file.size(), contents);
   return contents;
 }
 

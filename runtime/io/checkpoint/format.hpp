@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <spillway/detail/frame.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -50,6 +51,7 @@ struct SavedMatrix {
   std::optional<std::size_t> pattern{};  ///< If it is sparse.
   Layout layout{Cuts(0), Cuts(0)};       ///< If it is dense.
   std::vector<Piece> cells{};            ///< For each block or tile.
+  std::optional<detail::Frame> frame{};  ///< If it is an array that is not just that matrix.
 };
 
 struct Contents {
@@ -71,7 +73,7 @@ struct Contents {
 /// @throws ArgumentError if the index would be too large to read back.
 void place_pieces(Contents& contents);
 
-/// The header and the index, with which the file starts.
+/// The header and the index, with which the file starts, in the first version that can hold them.
 [[nodiscard]] std::string encode(const Contents& contents);
 
 /// Whatever the file holds, the result is consistent, its pieces lie within the file, and it takes

@@ -16,6 +16,7 @@ namespace spillway::runtime::checkpoint {
 struct Named {
   std::string_view name;
   const Handle* matrix;
+  std::optional<detail::Frame> frame;
 };
 
 // save.cpp

@@ -48,7 +48,7 @@ class Save {
       : engine_(matrices[0].matrix->node->engine().get()),
         together_(engine_->together() != nullptr) {
     contents_.block_bytes = engine_->settings().block_bytes;
-    for (const auto& [name, matrix] : matrices) describe(name, *matrix);
+    for (const Named& named : matrices) describe(named);
     place_pieces(contents_);
   }
 
@@ -76,9 +76,11 @@ class Save {
   }
 
  private:
-  void describe(std::string_view name, const Handle& matrix) {
+  void describe(const Named& named) {
+    const Handle& matrix = *named.matrix;
     SavedMatrix& saved = contents_.matrices.emplace_back(
-        SavedMatrix{std::string(name), matrix.node->type(), matrix.transposed});
+        SavedMatrix{std::string(named.name), matrix.node->type(), matrix.transposed});
+    saved.frame = named.frame;
     if (!sparse::is_sparse(matrix)) {
       saved.layout = matrix.node->layout();
       cells_.push_back(blocks_of(matrix)->all());
@@ -195,7 +197,7 @@ class Save {
 
 void save(const fs::path& path, std::span<const Named> matrices) {
   std::vector<Handle> all;
-  for (const auto& [name, matrix] : matrices) all.push_back(*matrix);
+  for (const Named& named : matrices) all.push_back(*named.matrix);
   const CallScope scope("save", addresses_of(all));
   evaluate(all);
   Save(matrices).run(path);

@@ -47,7 +47,7 @@ void check_options(const ReadOptions& options, Wanted wanted) {
   };
   check_columns("columns", options.columns);
   check_columns("text_columns", options.text_columns);
-  if (wanted == Wanted::matrix && !options.text_columns.empty()) {
+  if (wanted != Wanted::table && !options.text_columns.empty()) {
     refuse("text_columns is set, but a matrix has no labels; call read_table");
   }
   if (options.max_labels < 1) {
@@ -72,9 +72,13 @@ void check_options_apply(const File& file, Format format, const ReadOptions& opt
 }
 
 Source open_text(std::unique_ptr<TextFile> text, Format format, const ReadOptions& options,
-                 ElementType type, const Share& share, Wanted wanted) {
-  if (format == Format::csv) return open_csv(std::move(text), options, type, share, wanted);
-  if (format == Format::libsvm) return open_libsvm(std::move(text), options, type, share);
+                 std::optional<ElementType> type, const Share& share, Wanted wanted) {
+  const ElementType plain = type.value_or(ElementType::float64);
+  if (format == Format::csv) {
+    return open_csv(std::move(text), options, plain, share,
+                    wanted == Wanted::table ? wanted : Wanted::matrix);
+  }
+  if (format == Format::libsvm) return open_libsvm(std::move(text), options, plain, share);
   return open_matrix_market(std::move(text), type, share);
 }
 
@@ -102,13 +106,15 @@ std::optional<Format> format_of(const fs::path& path) {
   return std::nullopt;
 }
 
-Source open_source(const fs::path& path, const ReadOptions& options, ElementType type,
-                   const Share& share, const ReadSettings& settings, Wanted wanted) {
+Source open_source(const fs::path& path, const ReadOptions& options,
+                   std::optional<ElementType> type, const Share& share,
+                   const ReadSettings& settings, Wanted wanted) {
   check_options(options, wanted);
   std::optional<File> file;
   run_on_all_parts(share, [&] { file = open_for(share, path, options, settings); });
   require_same_file(*file, share);
 
+  const Dimensions dimensions = wanted == Wanted::array ? Dimensions{0, 8} : Dimensions{};
   Format format{};
   Source source;
   std::unique_ptr<TextFile> text;
@@ -116,9 +122,9 @@ Source open_source(const fs::path& path, const ReadOptions& options, ElementType
     format = recognise(*file, options.format ? options.format : format_of(path));
     check_options_apply(*file, format, options, wanted);
     if (format == Format::npz) {
-      source = open_npz(std::move(*file), options, type, share, settings);
+      source = open_npz(std::move(*file), options, type, share, settings, dimensions);
     } else if (format == Format::npy) {
-      const NpyHeader header = read_npy_header(*file, file->size());
+      const NpyHeader header = read_npy_header(*file, file->size(), dimensions);
       source = open_npy(std::move(*file), header, type);
     } else {
       text = std::make_unique<TextFile>(std::move(*file), settings.chunk_bytes);
@@ -132,27 +138,32 @@ Source open_source(const fs::path& path, const ReadOptions& options, ElementType
   return source;
 }
 
-std::unique_ptr<Sink> open_sink(const fs::path& path, const WriteOptions& options, ElementType type,
-                                Index rows, Index cols, std::optional<Index> stored_entries) {
+Format format_to_write(const fs::path& path, const WriteOptions& options) {
   if (has_gzip_extension(path)) {
     fail_file(path.string(), "gzip is read but not written; drop \".gz\", and compress the result");
   }
   const std::optional<Format> format = options.format ? options.format : format_of(path);
   if (!format) {
     fail_file(path.string(),
-              "the extension names no format (.csv, .tsv, .npy, .mtx, .svm, .libsvm); set "
+              "the extension names no format (.csv, .tsv, .npy, .npz, .mtx, .svm, .libsvm); set "
               "WriteOptions::format");
   }
-  if (format == Format::npz) {
-    fail_file(path.string(),
-              ".npz is read but not written; write .npy, or .mtx for a sparse matrix");
-  }
-  const Outgoing matrix{path, type, rows, cols, stored_entries};
-  if (format == Format::csv) return create_csv(matrix, options);
+  if (format == Format::csv) return *format;
   if (!options.labels.empty()) {
     throw ArgumentError{"write: only CSV holds a table's names and labels; write its cells"};
   }
   if (!options.header.empty()) throw ArgumentError{"write: only CSV has a WriteOptions::header"};
+  return *format;
+}
+
+std::unique_ptr<Sink> open_sink(const fs::path& path, const WriteOptions& options, ElementType type,
+                                Index rows, Index cols, std::optional<Index> stored_entries) {
+  const Format format = format_to_write(path, options);
+  if (format == Format::npz) {
+    fail_file(path.string(), "SciPy's sparse .npz is read but not written; write .mtx");
+  }
+  const Outgoing matrix{path, type, rows, cols, stored_entries};
+  if (format == Format::csv) return create_csv(matrix, options);
   if (format == Format::npy) return create_npy(matrix);
   return format == Format::libsvm ? create_libsvm(matrix) : create_matrix_market(matrix);
 }

@@ -24,10 +24,12 @@ inline constexpr std::string_view npy_magic = "\x93NUMPY";
 std::unique_ptr<DenseSource> open_csv(std::unique_ptr<TextFile> file, const ReadOptions& options,
                                       ElementType type, const Share& share, Wanted wanted);
 /// These two are local, unlike the others.
-std::unique_ptr<DenseSource> open_npy(File file, const NpyHeader& header, ElementType type);
-Source open_npz(File file, const ReadOptions& options, ElementType type, const Share& share,
-                const ReadSettings& settings);
-std::unique_ptr<SparseSource> open_matrix_market(std::unique_ptr<TextFile> file, ElementType type,
+std::unique_ptr<DenseSource> open_npy(File file, const NpyHeader& header,
+                                      std::optional<ElementType> type);
+Source open_npz(File file, const ReadOptions& options, std::optional<ElementType> type,
+                const Share& share, const ReadSettings& settings, Dimensions dimensions);
+std::unique_ptr<SparseSource> open_matrix_market(std::unique_ptr<TextFile> file,
+                                                 std::optional<ElementType> type,
                                                  const Share& share);
 std::unique_ptr<SparseSource> open_libsvm(std::unique_ptr<TextFile> file,
                                           const ReadOptions& options, ElementType type,

@@ -9,10 +9,12 @@
 #include <cstddef>
 #include <cstring>
 #include <limits>
+#include <spillway/detail/untyped.hpp>
 #include <string>
 #include <system_error>
 
 #include "kernels/types/dispatch.hpp"
+#include "runtime/io/files/conversion.hpp"
 
 namespace spillway::files {
 namespace {
@@ -33,7 +35,8 @@ Parsed parse(std::string_view text, char decimal_mark, T& value) {
   return Parsed::number;
 }
 
-Parsed parse_digits(std::string_view text, Index& value) {
+template <std::integral Whole>
+Parsed parse_digits(std::string_view text, Whole& value) {
   const char* const begin = text.data();
   const char* const end = begin + text.size();
   const auto result = std::from_chars(begin, end, value);
@@ -43,7 +46,8 @@ Parsed parse_digits(std::string_view text, Index& value) {
 
 // Moves the decimal mark of a well-formed, finite real in its text, since a double would round
 // integers past 2^53.
-Parsed parse_whole_real(std::string_view text, char decimal_mark, Index& value) {
+template <std::integral Whole>
+Parsed parse_whole_real(std::string_view text, char decimal_mark, Whole& value) {
   const std::string_view mantissa = text.substr(0, text.find_first_of("eE"));
   std::string digits;
   Index decimals = 0;
@@ -64,11 +68,13 @@ Parsed parse_whole_real(std::string_view text, char decimal_mark, Index& value) 
   if (exponent < decimals) return Parsed::not_an_integer;
   // The number is finite as a double, so this is at most 308 zeros.
   digits.append(static_cast<std::size_t>(exponent - decimals), '0');
+  if (text.starts_with('-') && std::is_unsigned_v<Whole>) return Parsed::out_of_range;
   if (text.starts_with('-')) digits.insert(digits.begin(), '-');
   return parse_digits(digits, value);
 }
 
-Parsed parse(std::string_view text, char decimal_mark, Index& value) {
+template <std::integral Whole>
+Parsed parse(std::string_view text, char decimal_mark, Whole& value) {
   if (const Parsed plain = parse_digits(text, value); plain != Parsed::not_a_number) return plain;
   double real = 0;
   if (const Parsed parsed = parse(text, decimal_mark, real); parsed != Parsed::number) {
@@ -129,7 +135,36 @@ const char* scan(const char* begin, const char* end, char /*decimal_mark*/, Inde
   return result.ec == std::errc{} ? result.ptr : nullptr;
 }
 
-template <Element T>
+/// It is apart, so that the other types' loop stays as small as it can be.
+[[gnu::noinline]] const char* scan_converted(const char* begin, const char* end, char decimal_mark,
+                                             ElementType type, std::byte* cell) {
+  const ElementType wide = kernels::is_real_type(type) ? ElementType::float64 : ElementType::int64;
+  std::array<std::byte, sizeof(Index)> number{};
+  const char* const stop = scan_number(begin, end, decimal_mark, wide, number.data());
+  const bool fits =
+      stop != nullptr && convert_cell(wide, number.data(), type, cell) == Parsed::number;
+  return fits ? stop : nullptr;
+}
+
+template <class T>
+Parsed parse_as(std::string_view text, char decimal_mark, ElementType type, std::byte* cell) {
+  T value{};
+  Parsed parsed = parse(without_plus(text), decimal_mark, value);
+  if (parsed == Parsed::not_a_number && is_missing(text)) {
+    parsed = Parsed::missing;
+    value = std::numeric_limits<T>::quiet_NaN();
+  }
+  constexpr ElementType own = detail::element_type<T>;
+  if (type == own) {
+    std::memcpy(cell, &value, sizeof value);
+    return parsed;
+  }
+  if (parsed != Parsed::number && parsed != Parsed::missing) return parsed;
+  const Parsed fit = convert_cell(own, reinterpret_cast<const std::byte*>(&value), type, cell);
+  return fit == Parsed::number ? parsed : fit;
+}
+
+template <class T>
 void append(std::string& text, T value) {
   std::array<char, 32> digits{};
   const char* const end = std::to_chars(digits.begin(), digits.end(), value).ptr;
@@ -145,20 +180,16 @@ bool is_missing(std::string_view text) {
 }
 
 Parsed parse_number(std::string_view text, char decimal_mark, ElementType type, std::byte* cell) {
-  return kernels::with_type(type, [&]<class T>(T value) {
-    Parsed parsed = parse(without_plus(text), decimal_mark, value);
-    if (parsed == Parsed::not_a_number && is_missing(text)) {
-      parsed = Parsed::missing;
-      value = std::numeric_limits<T>::quiet_NaN();
-    }
-    std::memcpy(cell, &value, sizeof value);
-    return parsed;
-  });
+  if (type == ElementType::float32) return parse_as<float>(text, decimal_mark, type, cell);
+  if (type == ElementType::uint64) return parse_as<std::uint64_t>(text, decimal_mark, type, cell);
+  return kernels::is_real_type(type) ? parse_as<double>(text, decimal_mark, type, cell)
+                                     : parse_as<Index>(text, decimal_mark, type, cell);
 }
 
 // Most of a load is spent here, and fast_float is much slower when its steps are calls.
 [[gnu::flatten]] const char* scan_number(const char* begin, const char* end, char decimal_mark,
                                          ElementType type, std::byte* cell) {
+  if (!kernels::is_working_type(type)) return scan_converted(begin, end, decimal_mark, type, cell);
   return kernels::with_type(type, [&](auto value) {
     const char* const stop = scan(begin, end, decimal_mark, value);
     std::memcpy(cell, &value, sizeof value);
@@ -177,7 +208,8 @@ std::string describe_failure(std::string_view shown, Parsed parsed, ElementType 
   if (parsed == Parsed::not_a_number) return value + " is not a number";
   if (parsed == Parsed::not_an_integer) return value + " is not an integer" + advice;
   if (parsed == Parsed::missing) {
-    return value + " is a missing value, which an Index cannot hold" + advice;
+    const std::string_view name = type == ElementType::int64 ? "an Index" : kernels::name_of(type);
+    return value + " is a missing value, which " + std::string(name) + " cannot hold" + advice;
   }
   if (type == ElementType::float64) return value + " is out of range for double";
   return value + " is out of range for " + std::string(kernels::name_of(type)) + advice;
@@ -200,9 +232,16 @@ std::string_view describe_notation(std::string_view text) {
   return {};
 }
 
+int whole_bits(ElementType type) {
+  if (type == ElementType::float16) return 11;
+  if (type == ElementType::bfloat16) return 8;
+  return kernels::with_any_type(type, []<class T>(T) { return std::numeric_limits<T>::digits; });
+}
+
 void append_number(std::string& text, ElementType type, const std::byte* cell) {
-  kernels::with_type(type, [&](auto value) {
-    std::memcpy(&value, cell, sizeof value);
+  kernels::with_any_type(type, [&](auto stored) {
+    std::memcpy(&stored, cell, sizeof stored);
+    const auto value = +stored;
     if (std::isnan(value)) {
       text += "nan";  // Not every reader takes "-nan".
     } else {

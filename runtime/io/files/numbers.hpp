@@ -22,7 +22,8 @@ enum class Parsed { number, missing, not_a_number, not_an_integer, out_of_range 
 /// Converts all of `text`. `decimal_mark` is '.' or ','.
 ///
 /// Reals are rounded correctly; one too small for the type becomes 0, and one too large is out of
-/// range. An `Index` is exact, and may be spelled "3.0" or "3e2". No text and markers such as "NA"
+/// range. Those of 16 bits go by way of `double`. A whole number is exact, and may be spelled "3.0"
+/// or "3e2"; a `bool` is 0 or 1. No text and markers such as "NA"
 /// are `missing`, and store NaN in a real. After any other failure `cell` means nothing.
 [[nodiscard]] Parsed parse_number(std::string_view text, char decimal_mark, ElementType type,
                                   std::byte* cell);
@@ -45,7 +46,11 @@ enum class Parsed { number, missing, not_a_number, not_an_integer, out_of_range 
 /// True if the one mark in `text` could as well group thousands, as in "1,234" or "-12.500".
 [[nodiscard]] bool may_group_thousands(std::string_view text);
 
-/// Appends the shortest text that reads back as the same value.
+/// The type holds every whole number from 0 that has so many bits.
+[[nodiscard]] int whole_bits(ElementType type);
+
+/// Appends the shortest text that reads back as the same value, or for a real of 16 bits, as the
+/// same `float`.
 void append_number(std::string& text, ElementType type, const std::byte* cell);
 void append_index(std::string& text, Index value);
 

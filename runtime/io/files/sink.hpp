@@ -30,8 +30,18 @@ class Sink {
   virtual void commit() = 0;
 };
 
+/// That which the options or the path name.
+/// @throws FileError if there is none; ArgumentError if the options do not suit it.
+[[nodiscard]] Format format_to_write(const std::filesystem::path& path,
+                                     const WriteOptions& options);
+
+/// For an array of any shape, which it takes as a column of its cells. @throws FileError
+[[nodiscard]] std::unique_ptr<Sink> open_npy_sink(const std::filesystem::path& path,
+                                                  ElementType type, std::span<const Index> shape);
+
 /// `stored_entries` is set if and only if the matrix is sparse. Its bands then go to
-/// `write_sparse`, and otherwise to `write_dense`. Every format takes both.
+/// `write_sparse`, and otherwise to `write_dense`. Every format takes both, but for `npz`, which
+/// is an `NpzWriter`'s.
 /// @throws FileError if the file cannot be made; ArgumentError if the options or the shape do not
 /// suit the format.
 [[nodiscard]] std::unique_ptr<Sink> open_sink(const std::filesystem::path& path,

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <spillway/detail/operations.hpp>
 #include <spillway/file_options.hpp>
 #include <spillway/types.hpp>
@@ -24,8 +25,9 @@ struct Share {
   std::function<std::vector<std::vector<std::byte>>(std::vector<std::byte>)> gather{};
 };
 
-/// What a file is read as. A table has names, and may have columns of text.
-enum class Wanted { matrix, table };
+/// What a file is read as. A table has names, and may have columns of text. An array has up
+/// to 8 axes.
+enum class Wanted { matrix, table, array };
 
 /// What a `CsvTable` has beside its cells.
 struct Captions {
@@ -39,11 +41,12 @@ class DenseSource {
  public:
   virtual ~DenseSource() = default;
 
+  [[nodiscard]] virtual ElementType type() const = 0;
   [[nodiscard]] virtual Index rows() const = 0;
   [[nodiscard]] virtual Index cols() const = 0;
 
-  /// Stores the cells of a rectangle at `to`, row-major, in the type given at opening. Parses in
-  /// parallel. Local, not collective. Calls come in ascending row order and may skip rows.
+  /// Stores the cells of a rectangle at `to`, row-major. Parses in parallel.
+  /// Local, not collective. Calls come in ascending row order and may skip rows.
   /// @throws FileError for the first bad cell among them, on this part only.
   virtual void read(Index row_begin, Index row_end, Index col_begin, Index col_end,
                     std::byte* to) = 0;
@@ -53,6 +56,18 @@ class DenseSource {
 
   /// The same on every part. Empty unless a table was wanted.
   [[nodiscard]] virtual Captions captions() const { return {}; }
+};
+
+/// A NumPy array, as a matrix whose cells lie in the file as the array's do. So in Fortran order,
+/// its rows count along the array's first axis fastest.
+class ArraySource : public DenseSource {
+ public:
+  [[nodiscard]] virtual const std::vector<Index>& shape() const = 0;
+  [[nodiscard]] virtual bool is_fortran_order() const = 0;
+
+  /// Gives the matrix other extents, with as many cells. At first it has a row for each position of
+  /// the first axis.
+  virtual void fold(Index rows, Index cols) = 0;
 };
 
 /// Counted from 0 and in the file's order. Duplicates and zeros may occur.
@@ -66,6 +81,7 @@ class SparseSource {
  public:
   virtual ~SparseSource() = default;
 
+  [[nodiscard]] virtual ElementType type() const = 0;
   [[nodiscard]] virtual Index rows() const = 0;
   [[nodiscard]] virtual Index cols() const = 0;
 
@@ -97,10 +113,10 @@ struct ReadSettings {
 };
 
 /// Collective. Learns the shape and any labels, for which each part may scan its own share of the
-/// file. A table is always a `DenseSource`.
+/// file. A table is always a `DenseSource`. With no `type`, the cells have the file's own.
 /// @throws the same FileError on every part; ArgumentError for a bad option, before any `gather`.
 [[nodiscard]] Source open_source(const std::filesystem::path& path, const ReadOptions& options,
-                                 ElementType type, const Share& share,
+                                 std::optional<ElementType> type, const Share& share,
                                  const ReadSettings& settings = {}, Wanted wanted = Wanted::matrix);
 
 }  // namespace spillway::files

@@ -98,9 +98,8 @@ LabelSurvey::LabelSurvey(const TextFile& file, const CsvLayout& layout, const Sh
       share_(&share),
       limit_(static_cast<std::size_t>(max_labels)),
       remedy_("raise ReadOptions::max_labels") {
-  constexpr std::size_t most_in_float = std::size_t{1} << std::numeric_limits<float>::digits;
-  if (type == ElementType::float32 && limit_ >= most_in_float) {
-    limit_ = most_in_float;
+  if (const std::size_t most = std::size_t{1} << std::min(whole_bits(type), 62); limit_ >= most) {
+    limit_ = most;
     remedy_ = "read the file as double";
   }
   for (std::size_t in_file = 0; in_file < layout.targets.size(); ++in_file) {

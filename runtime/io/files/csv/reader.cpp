@@ -31,6 +31,7 @@ class CsvSource final : public DenseSource {
     run_on_all_parts(share, [&] { refuse_impossible_shape(); });
   }
 
+  [[nodiscard]] ElementType type() const override { return type_; }
   [[nodiscard]] Index rows() const override { return landmarks_.back().row; }
   [[nodiscard]] Index cols() const override { return layout_.cols; }
   [[nodiscard]] bool reads_whole_rows() const override { return true; }
@@ -173,7 +174,7 @@ class CsvSource final : public DenseSource {
     std::string buffer;
     const auto found = categories.numbers.find(spelling_of(cell, buffer));
     if (found == categories.numbers.end()) return false;
-    kernels::with_type(type_, [&]<class T>(T) {
+    kernels::with_any_type(type_, [&]<class T>(T) {
       const auto number = static_cast<T>(found->second);
       std::memcpy(to, &number, sizeof number);
     });

@@ -117,7 +117,7 @@ void LineSource::parse_wave(Entries& batch) {
   batch.cols.resize(starts.back());
   batch.values.resize(starts.back() * size_of(type_));
   run_tasks(count, [&](std::size_t i) {
-    kernels::with_type(type_, [&]<class T>(T) { scatter<sizeof(T)>(wave_[i], batch, starts[i]); });
+    kernels::with_bits(type_, [&]<class T>(T) { scatter<sizeof(T)>(wave_[i], batch, starts[i]); });
   });
 }
 

@@ -26,6 +26,7 @@ struct Census {
 /// The common part of the formats whose lines each give some entries.
 class LineSource : public SparseSource {
  public:
+  [[nodiscard]] ElementType type() const final { return type_; }
   bool next(Entries& batch) final;
   void finish() final;
 
@@ -35,7 +36,6 @@ class LineSource : public SparseSource {
              const Share& share);
 
   [[nodiscard]] const TextFile& file() const { return *file_; }
-  [[nodiscard]] ElementType type() const { return type_; }
 
   /// Collective. Numbers the lines, and applies `measure`, if any, to each.
   Census take_census(const std::function<Index(Words&)>& measure = {});

@@ -54,8 +54,11 @@ void read_banner(Words& words, MarketHeader& header) {
   words.move_to(first.data() + first.size());
   take_keyword(words, {"matrix"});
   header.is_array = take_keyword(words, {"coordinate", "array"}) == "array";
-  header.is_pattern = take_keyword(words, {"real", "double", "integer", "unsigned-integer",
-                                           "pattern"}) == "pattern";
+  const std::string field =
+      take_keyword(words, {"real", "double", "integer", "unsigned-integer", "pattern"});
+  header.is_pattern = field == "pattern";
+  if (field == "integer") header.type = ElementType::int64;
+  if (field == "unsigned-integer") header.type = ElementType::uint64;
   if (header.is_array && header.is_pattern) words.fail("an array cannot be a pattern");
   const std::string symmetry =
       take_keyword(words, {"general", "symmetric", "skew-symmetric", "hermitian"});

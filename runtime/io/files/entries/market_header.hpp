@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/io/files/numbers.hpp"
 #include "runtime/io/files/text_file.hpp"
 
 namespace spillway::files {
@@ -10,6 +11,7 @@ enum class Symmetry { general, symmetric, skew };
 struct MarketHeader {
   bool is_array = false;
   bool is_pattern = false;
+  ElementType type = ElementType::float64;  ///< That which holds any value of its field.
   Symmetry symmetry = Symmetry::general;
   Index rows = 0;
   Index cols = 0;

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <limits>
+#include <type_traits>
 #include <utility>
 
 #include "kernels/types/dispatch.hpp"
@@ -18,7 +19,7 @@ class MarketSource final : public LineSource {
   MarketSource(std::unique_ptr<TextFile> text, const MarketHeader& header, bool may_be_cut,
                ElementType element_type, const Share& share)
       : LineSource(std::move(text), header.body, '%', element_type, share), header_(header) {
-    kernels::with_type(type(), [&]<class T>(T) {
+    kernels::with_any_type(type(), [&]<class T>(T) {
       const T one = 1;
       std::memcpy(one_.data(), &one, sizeof one);
     });
@@ -97,15 +98,17 @@ class MarketSource final : public LineSource {
   }
 
   [[nodiscard]] Value negated(const Words& words, const Entry& entry) const {
-    return kernels::with_type(type(), [&]<class T>(T number) {
+    return kernels::with_any_type(type(), [&]<class T>(T number) {
       std::memcpy(&number, entry.value.data(), sizeof number);
       if (entry.row == entry.col && number != 0) {
         words.fail("the diagonal of a skew-symmetric matrix must be zero");
       }
-      if (!Real<T> && number == std::numeric_limits<T>::lowest()) {
-        words.fail(describe_failure("the value's negative", Parsed::out_of_range, type()));
+      if constexpr (std::is_integral_v<T>) {
+        if (std::is_signed_v<T> ? number == std::numeric_limits<T>::lowest() : number != 0) {
+          words.fail(describe_failure("the value's negative", Parsed::out_of_range, type()));
+        }
       }
-      number = -number;
+      if constexpr (!std::is_unsigned_v<T>) number = static_cast<T>(-number);
       Value result{};
       std::memcpy(result.data(), &number, sizeof number);
       return result;
@@ -118,7 +121,8 @@ class MarketSource final : public LineSource {
 
 }  // namespace
 
-std::unique_ptr<SparseSource> open_matrix_market(std::unique_ptr<TextFile> file, ElementType type,
+std::unique_ptr<SparseSource> open_matrix_market(std::unique_ptr<TextFile> file,
+                                                 std::optional<ElementType> type,
                                                  const Share& share) {
   MarketHeader header;
   bool may_be_cut = false;
@@ -126,7 +130,8 @@ std::unique_ptr<SparseSource> open_matrix_market(std::unique_ptr<TextFile> file,
     header = read_market_header(*file);
     may_be_cut = !file->ends_with_line_break();
   });
-  return std::make_unique<MarketSource>(std::move(file), header, may_be_cut, type, share);
+  return std::make_unique<MarketSource>(std::move(file), header, may_be_cut,
+                                        type.value_or(header.type), share);
 }
 
 }  // namespace spillway::files

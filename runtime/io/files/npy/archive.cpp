@@ -124,7 +124,7 @@ UnpackedArray NpzArchive::unpack(std::string_view name, Dimensions dimensions) c
   File file = File::scratch(scratch_folder_, stream.name());
   file.append(stream.read(most_npy_start_bytes));
   NpyHeader header = read_npy_header(file, stream.size(), dimensions);
-  const Offset end = header.body + static_cast<Offset>(header.cells()) * header.type.size_bytes;
+  const Offset end = header.body + static_cast<Offset>(header.cells()) * size_of(header.type.cells);
   if (end != stream.size()) {
     stream.fail_damaged(fmt::format("{} bytes follow its cells", stream.size() - end));
   }

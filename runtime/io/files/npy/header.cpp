@@ -20,6 +20,14 @@ namespace {
 constexpr char native_order = std::endian::native == std::endian::little ? '<' : '>';
 constexpr std::size_t max_header_bytes = most_npy_start_bytes - 12;
 
+/// Such as "f8". NumPy has no code for `bfloat16`, but knows this name once ml_dtypes is imported.
+std::string code_of(ElementType type) {
+  if (type == ElementType::bfloat16) return "bfloat16";
+  constexpr std::string_view letters = "buif";  // By `TypeKind`.
+  return fmt::format("{}{}", letters.at(static_cast<std::size_t>(kernels::kind_of(type))),
+                     size_of(type));
+}
+
 /// Reads the Python literal that describes the array.
 class Literal {
  public:
@@ -90,11 +98,11 @@ NpyType take_type(const File& file, Literal& literal) {
   std::string_view code = descriptor;
   const bool is_swapped = code.starts_with(native_order == '<' ? '>' : '<');
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
-  constexpr auto known = std::to_array<std::string_view>(
-      {"f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1"});
-  if (std::ranges::find(known, code) != known.end()) {
-    return {code[0], static_cast<std::size_t>(code[1] - '0'), is_swapped};
+  for (std::size_t i = 0; i < kernels::type_table.size(); ++i) {
+    const auto type = static_cast<ElementType>(i);
+    if (code == code_of(type)) return {type, is_swapped};
   }
+  if (code == "V2") return {ElementType::bfloat16, is_swapped, true};
   if (code.starts_with('O')) file.fail("holds Python objects; save a plain array of numbers");
   file.fail(
       fmt::format("holds {} of type {}; only floats of up to 64 bits, integers and bools "
@@ -131,16 +139,16 @@ NpyHeader parse_dictionary(const File& file, std::string_view text) {
 
 void check_dimensions(const File& file, std::size_t count, Dimensions allowed) {
   if (count >= allowed.fewest && count <= allowed.most) return;
-  file.fail(fmt::format("the array has {} dimensions; {}", count,
-                        allowed.fewest == allowed.most
-                            ? fmt::format("it must have {}", allowed.most)
-                            : "reshape it to one or two"));
+  std::string remedy = fmt::format("at most {} can be read", allowed.most);
+  if (allowed.fewest == allowed.most) remedy = fmt::format("it must have {}", allowed.most);
+  if (allowed.fewest == 1 && allowed.most == 2) remedy = "a matrix has one or two; call read_array";
+  file.fail(fmt::format("the array has {} dimensions; {}", count, remedy));
 }
 
 void check_size(const File& file, Offset size_bytes, const NpyHeader& header) {
   std::vector<Index> shape = header.shape;
-  if (shape.size() == 1) shape.push_back(1);
-  const auto held = static_cast<Index>((size_bytes - header.body) / header.type.size_bytes);
+  shape.resize(std::max<std::size_t>(shape.size(), 2), 1);
+  const auto held = static_cast<Index>((size_bytes - header.body) / size_of(header.type.cells));
   Index promised = 1;
   bool overflows = false;
   for (const Index extent : shape) {
@@ -151,7 +159,11 @@ void check_size(const File& file, Offset size_bytes, const NpyHeader& header) {
                           fmt::join(shape, " x "), overflows ? "" : fmt::format(" = {}", promised),
                           held));
   }
-  if (promised == 0 && std::ranges::max(shape) > max_extent) {
+  Index others = 1;
+  for (const Index extent : shape) {
+    overflows = __builtin_mul_overflow(others, std::max<Index>(extent, 1), &others) || overflows;
+  }
+  if (promised == 0 && (overflows || std::ranges::max(shape) > max_extent)) {
     file.fail(fmt::format("the header claims an empty array of {}; the limit is {}",
                           fmt::join(shape, " x "), max_extent));
   }
@@ -159,7 +171,7 @@ void check_size(const File& file, Offset size_bytes, const NpyHeader& header) {
 
 }  // namespace
 
-Index NpyHeader::cells() const {
+Index cells_in(std::span<const Index> shape) {
   return std::accumulate(shape.begin(), shape.end(), Index{1}, std::multiplies{});
 }
 
@@ -192,11 +204,14 @@ NpyHeader read_npy_header(const File& file, Offset size_bytes, Dimensions dimens
   return header;
 }
 
-std::string format_npy_header(ElementType type, Index rows, Index cols) {
-  std::string text =
-      fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}, {}), }}",
-                  native_order, kernels::is_real_type(type) ? 'f' : 'i', size_of(type), rows, cols);
-  // With the 10 bytes before it and a line break, the cells start at a multiple of 64.
+std::string format_npy_header(ElementType type, std::span<const Index> shape) {
+  std::string descriptor = code_of(type);
+  if (type != ElementType::bfloat16)
+    descriptor.insert(0, 1, size_of(type) == 1 ? '|' : native_order);
+  std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                 descriptor, fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+  // With the 10 bytes before it and a line break, the cells start at a multiple of 64. There is
+  // room for the extents of 2^59 cells along 8 axes.
   constexpr char length = 118;
   text.resize(length - 1, ' ');
   return std::string(npy_magic) + std::string{1, 0, length, 0} + text + '\n';

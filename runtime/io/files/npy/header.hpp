@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,10 +12,13 @@ namespace spillway::files {
 
 /// A NumPy scalar type, such as "<f8".
 struct NpyType {
-  char kind = 'f';  ///< 'f', 'i', 'u' or 'b'.
-  std::size_t size_bytes = 8;
+  ElementType cells = ElementType::float64;
   bool is_swapped = false;  ///< Its byte order is not this machine's.
+  /// NumPy has saved two bytes for each cell, and not what they mean. It does so for `bfloat16`.
+  bool is_opaque = false;
 };
+
+[[nodiscard]] Index cells_in(std::span<const Index> shape);
 
 struct NpyHeader {
   NpyType type;
@@ -22,10 +26,7 @@ struct NpyHeader {
   std::vector<Index> shape;
   Offset body = 0;  ///< Where the cells begin.
 
-  [[nodiscard]] Index rows() const { return shape.front(); }
-  /// An array of one dimension is a column.
-  [[nodiscard]] Index cols() const { return shape.size() > 1 ? shape[1] : 1; }
-  [[nodiscard]] Index cells() const;
+  [[nodiscard]] Index cells() const { return cells_in(shape); }
 };
 
 /// How many an array may have. Those of a matrix by default.
@@ -42,7 +43,7 @@ inline constexpr std::size_t most_npy_start_bytes = (std::size_t{1} << 20U) + 12
 [[nodiscard]] NpyHeader read_npy_header(const File& file, Offset size_bytes,
                                         Dimensions dimensions = {});
 
-/// All that precedes the cells of a row-major matrix in this machine's byte order.
-[[nodiscard]] std::string format_npy_header(ElementType type, Index rows, Index cols);
+/// All that precedes the cells of a row-major array in this machine's byte order.
+[[nodiscard]] std::string format_npy_header(ElementType type, std::span<const Index> shape);
 
 }  // namespace spillway::files

@@ -1,17 +1,12 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <cmath>
-#include <cstdint>
-#include <cstring>
-#include <limits>
 #include <stdexcept>
 #include <utility>
 
 #include "device/sizes.hpp"
-#include "kernels/types/dispatch.hpp"
+#include "runtime/io/files/conversion.hpp"
 #include "runtime/io/files/formats.hpp"
 #include "runtime/io/files/npy/header.hpp"
 #include "runtime/io/files/parallel.hpp"
@@ -19,93 +14,34 @@
 namespace spillway::files {
 namespace {
 
-enum class Half : std::uint16_t {};
-enum class Bool : std::uint8_t {};
-
-float widen(Half half) {
-  const auto bits = static_cast<unsigned>(half);
-  const auto exponent = static_cast<int>(bits >> 10U & 31U);
-  const auto fraction = static_cast<float>(bits & 1023U);
-  using Limits = std::numeric_limits<float>;
-  float size =
-      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
-  if (exponent == 31) size = fraction == 0 ? Limits::infinity() : Limits::quiet_NaN();
-  return bits >> 15U != 0 ? -size : size;
-}
-
-int widen(Bool value) { return value == Bool{0} ? 0 : 1; }
-auto widen(auto value) { return value; }
-
-template <class To, class From>
-Parsed judge(From value) {
-  if constexpr (Real<From> && !Real<To>) {
-    if (value != std::trunc(value)) return Parsed::not_an_integer;
-    if (value < -0x1p63 || value >= 0x1p63) return Parsed::out_of_range;
-  } else if constexpr (Real<From> && sizeof(To) < sizeof(From)) {
-    if (std::isinf(static_cast<To>(value)) && !std::isinf(value)) return Parsed::out_of_range;
-  } else if constexpr (!Real<To>) {
-    if (!std::in_range<To>(value)) return Parsed::out_of_range;
-  }
-  return Parsed::number;
-}
-
-/// The first cell of a run that the wanted type cannot hold, if `parsed` says there is one.
-struct Misfit {
-  Parsed parsed = Parsed::number;
-  Index position = 0;
-  double value = 0;
-};
-
-using Convert = Misfit (*)(const std::byte* from, Index count, std::byte* to, Index step_bytes);
-
-template <class From, class To>
-Misfit convert(const std::byte* from, Index count, std::byte* to, Index step_bytes) {
-  for (Index i = 0; i < count; ++i, from += sizeof(From)) {
-    From stored{};
-    std::memcpy(&stored, from, sizeof stored);
-    const auto value = widen(stored);
-    const Parsed parsed = judge<To>(value);
-    if (parsed != Parsed::number) return {parsed, i, static_cast<double>(value)};
-    const auto cell = static_cast<To>(+value);
-    std::memcpy(to + i * step_bytes, &cell, sizeof cell);
-  }
-  return {};
-}
-
-Convert choose_conversion(NpyType from, ElementType to) {
-  return kernels::with_type(to, [&]<class T>(T) -> Convert {
-    const auto by_size = [&](const std::array<Convert, 4>& choices) {
-      return choices.at(static_cast<std::size_t>(std::countr_zero(from.size_bytes)));
-    };
-    if (from.kind == 'b') return convert<Bool, T>;
-    if (from.kind == 'f') {
-      return by_size({nullptr, convert<Half, T>, convert<float, T>, convert<double, T>});
-    }
-    if (from.kind == 'i') {
-      return by_size({convert<std::int8_t, T>, convert<std::int16_t, T>, convert<std::int32_t, T>,
-                      convert<std::int64_t, T>});
-    }
-    return by_size({convert<std::uint8_t, T>, convert<std::uint16_t, T>, convert<std::uint32_t, T>,
-                    convert<std::uint64_t, T>});
-  });
-}
-
 /// A rectangle in the file's own order: its lines are rows, or columns in Fortran order.
 struct Tile {
   Index line, lines;
   Index cell, cells;
 };
 
-class NpySource final : public DenseSource {
+class NpySource final : public ArraySource {
  public:
   NpySource(File file, NpyHeader header, ElementType type)
       : file_(std::move(file)),
         header_(std::move(header)),
         type_(type),
-        convert_(choose_conversion(header_.type, type)) {}
+        convert_(header_.type.cells, type),
+        rows_(header_.shape.empty() ? 1 : header_.shape[0]),
+        cols_(header_.shape.empty() ? 1 : cells_in(std::span(header_.shape).subspan(1))) {}
 
-  [[nodiscard]] Index rows() const override { return header_.rows(); }
-  [[nodiscard]] Index cols() const override { return header_.cols(); }
+  [[nodiscard]] const std::vector<Index>& shape() const override { return header_.shape; }
+  [[nodiscard]] bool is_fortran_order() const override { return header_.is_fortran_order; }
+
+  void fold(Index rows, Index cols) override {
+    if (rows * cols != header_.cells()) throw std::logic_error{"the array has other cells"};
+    rows_ = rows;
+    cols_ = cols;
+  }
+
+  [[nodiscard]] ElementType type() const override { return type_; }
+  [[nodiscard]] Index rows() const override { return rows_; }
+  [[nodiscard]] Index cols() const override { return cols_; }
   [[nodiscard]] bool reads_whole_rows() const override { return false; }
 
   void read(Index row_begin, Index row_end, Index col_begin, Index col_end,
@@ -141,7 +77,7 @@ class NpySource final : public DenseSource {
  private:
   void read_tile(const Tile& tile, std::byte* to, Index line_step, Index cell_step) const {
     const Index length = header_.is_fortran_order ? rows() : cols();
-    const auto size = static_cast<Index>(header_.type.size_bytes);
+    const auto size = static_cast<Index>(size_of(header_.type.cells));
     // Reading over a short gap between lines costs less than a call for each.
     constexpr Index longest_gap_bytes = 1024;
     const bool spans_gaps = (length - tile.cells) * size <= longest_gap_bytes;
@@ -157,33 +93,49 @@ class NpySource final : public DenseSource {
       if (header_.type.is_swapped) {
         for (auto at = stored.begin(); at != stored.end(); at += size) std::reverse(at, at + size);
       }
-      for (Index i = 0; i < lines; ++i) {
-        const Misfit misfit = convert_(stored.data() + i * length * size, tile.cells,
-                                       to + (first + i) * line_step, cell_step);
-        if (misfit.parsed != Parsed::number) refuse(misfit, tile.line + first + i, tile.cell);
+      // A call for each line of a column would cost more than its cell.
+      const Index joined = tile.cells == length && line_step == length * cell_step ? lines : 1;
+      for (Index i = 0; i < lines; i += joined) {
+        const std::byte* const from = stored.data() + i * length * size;
+        const Misfit misfit =
+            convert_(from, joined * tile.cells, to + (first + i) * line_step, cell_step);
+        if (misfit.parsed == Parsed::number) continue;
+        refuse(misfit.parsed, from + misfit.position * size,
+               (tile.line + first + i) * length + tile.cell + misfit.position);
       }
     }
   }
 
-  [[noreturn]] void refuse(const Misfit& misfit, Index line, Index first_cell) const {
-    Index row = line;
-    Index col = first_cell + misfit.position;
-    if (header_.is_fortran_order) std::swap(row, col);
-    file_.fail(
-        fmt::format("cell [{}, {}]: {}", row, col,
-                    describe_failure(fmt::format("{}", misfit.value), misfit.parsed, type_)));
+  /// `number` counts the cells before it in the file.
+  [[noreturn]] void refuse(Parsed parsed, const std::byte* cell, Index number) const {
+    std::vector<Index> place = header_.shape;
+    if (place.size() == 1) place.push_back(1);
+    for (std::size_t i = 0; i < place.size(); ++i) {
+      Index& position = place[header_.is_fortran_order ? i : place.size() - 1 - i];
+      number /= std::exchange(position, number % position);
+    }
+    std::string shown;
+    append_number(shown, header_.type.cells, cell);
+    file_.fail(fmt::format("cell [{}]: {}", fmt::join(place, ", "),
+                           describe_failure(shown, parsed, type_)));
   }
 
   File file_;
   NpyHeader header_;
   ElementType type_;
-  Convert convert_;
+  Conversion convert_;
+  Index rows_, cols_;
 };
 
 }  // namespace
 
-std::unique_ptr<DenseSource> open_npy(File file, const NpyHeader& header, ElementType type) {
-  return std::make_unique<NpySource>(std::move(file), header, type);
+std::unique_ptr<DenseSource> open_npy(File file, const NpyHeader& header,
+                                      std::optional<ElementType> type) {
+  if (header.type.is_opaque && type != ElementType::bfloat16) {
+    file.fail(
+        "holds cells of two bytes with no type (\"V2\"); if they are bfloat16, read them as that");
+  }
+  return std::make_unique<NpySource>(std::move(file), header, type.value_or(header.type.cells));
 }
 
 }  // namespace spillway::files

@@ -21,17 +21,18 @@ constexpr Index batch_entries = Index{1} << 20U;
 /// The cells of an array, in the file's order.
 class FlatArray {
  public:
-  FlatArray(const NpzArchive& archive, std::string_view name, ElementType type = ElementType::int64,
-            std::size_t dimensions = 1) {
+  FlatArray(const NpzArchive& archive, std::string_view name,
+            std::optional<ElementType> type = ElementType::int64, std::size_t dimensions = 1) {
     auto [file, header] = archive.unpack(name, {dimensions, dimensions});
     name_ = file.name();
     shape_ = header.shape;
     is_fortran_order_ = header.is_fortran_order;
-    is_boolean_ = header.type.kind == 'b';
+    is_boolean_ = header.type.cells == ElementType::boolean;
     header.shape = {header.cells()};
     cells_ = open_npy(std::move(file), header, type);
   }
 
+  [[nodiscard]] ElementType type() const { return cells_->type(); }
   [[nodiscard]] Index size() const { return cells_->rows(); }
   [[nodiscard]] Index extent(std::size_t axis) const { return shape_[axis]; }
   [[nodiscard]] bool is_fortran_order() const { return is_fortran_order_; }
@@ -69,13 +70,14 @@ class FlatArray {
 struct Opening {
   const NpzArchive& archive;
   Index rows, cols;
-  ElementType type;
+  std::optional<ElementType> type;
   const Share& share;
 };
 
 /// Each part takes an equal range of the values.
 class ScipySource : public SparseSource {
  public:
+  [[nodiscard]] ElementType type() const final { return data_.type(); }
   [[nodiscard]] Index rows() const final { return rows_; }
   [[nodiscard]] Index cols() const final { return cols_; }
   [[nodiscard]] bool prefers_dense() const final { return false; }
@@ -113,7 +115,7 @@ class ScipySource : public SparseSource {
       : rows_(opening.rows),
         cols_(opening.cols),
         data_(opening.archive, "data", opening.type, data_dimensions),
-        value_bytes_(size_of(opening.type)),
+        value_bytes_(size_of(data_.type())),
         share_(opening.share) {}
 
   [[nodiscard]] const FlatArray& data() const { return data_; }
@@ -289,7 +291,8 @@ bool holds_scipy_sparse(const NpzArchive& archive) {
   return archive.contains("format") && archive.contains("shape") && archive.contains("data");
 }
 
-std::unique_ptr<SparseSource> open_scipy_sparse(const NpzArchive& archive, ElementType type,
+std::unique_ptr<SparseSource> open_scipy_sparse(const NpzArchive& archive,
+                                                std::optional<ElementType> type,
                                                 const Share& share) {
   const std::string form = archive.read_word("format");
   const FlatArray shape(archive, "shape");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "runtime/io/files/npy/archive.hpp"
 #include "runtime/io/files/source.hpp"
@@ -12,6 +13,7 @@ namespace spillway::files {
 
 /// Local. The source does not need the archive.
 [[nodiscard]] std::unique_ptr<SparseSource> open_scipy_sparse(const NpzArchive& archive,
-                                                              ElementType type, const Share& share);
+                                                              std::optional<ElementType> type,
+                                                              const Share& share);
 
 }  // namespace spillway::files

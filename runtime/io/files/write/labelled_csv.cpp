@@ -68,7 +68,7 @@ class LabelledCsvSink final : public BandSink {
   void append_row(Index row, const std::byte* cell, std::string& text) const {
     const std::size_t start = text.size();
     for (std::size_t col = 0; col < names_.size(); ++col, cell += cell_bytes()) {
-      const double value = kernels::with_type(matrix().type, [&](auto typed) {
+      const double value = kernels::with_any_type(matrix().type, [&](auto typed) {
         std::memcpy(&typed, cell, sizeof typed);
         return static_cast<double>(typed);
       });

@@ -10,16 +10,22 @@
 namespace spillway::files {
 namespace {
 
+/// The last is SciPy's, whose "integer" has 63 bits.
+std::string_view field_of(ElementType type) {
+  if (kernels::is_real_type(type)) return "real";
+  return type == ElementType::uint64 ? "unsigned-integer" : "integer";
+}
+
 /// Writes a sparse matrix as coordinates, and a dense one as an array. An array is column-major,
 /// so its rows wait in a scratch file, in slices that are each transposed.
 class MarketSink final : public BandSink {
  public:
   explicit MarketSink(const Outgoing& outgoing) : BandSink(outgoing) {
     const std::optional<Index> entries = outgoing.stored_entries;
-    output().file().append(fmt::format(
-        "%%MatrixMarket matrix {} {} general\n{} {}{}\n", entries ? "coordinate" : "array",
-        kernels::is_real_type(outgoing.type) ? "real" : "integer", outgoing.rows, outgoing.cols,
-        entries ? fmt::format(" {}", *entries) : ""));
+    output().file().append(fmt::format("%%MatrixMarket matrix {} {} general\n{} {}{}\n",
+                                       entries ? "coordinate" : "array", field_of(outgoing.type),
+                                       outgoing.rows, outgoing.cols,
+                                       entries ? fmt::format(" {}", *entries) : ""));
     if (!entries) slices_ = File::scratch(output().folder(), outgoing.path.string());
   }
 

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <spillway/errors.hpp>
 
 #include "runtime/io/files/csv/header.hpp"
@@ -59,8 +60,8 @@ class CsvSink final : public BandSink {
 
 class NpySink final : public BandSink {
  public:
-  explicit NpySink(const Outgoing& outgoing) : BandSink(outgoing) {
-    output().file().append(format_npy_header(outgoing.type, outgoing.rows, outgoing.cols));
+  NpySink(const Outgoing& outgoing, std::span<const Index> shape) : BandSink(outgoing) {
+    output().file().append(format_npy_header(outgoing.type, shape));
   }
 
  private:
@@ -90,7 +91,12 @@ std::unique_ptr<Sink> create_csv(const Outgoing& matrix, const WriteOptions& opt
 }
 
 std::unique_ptr<Sink> create_npy(const Outgoing& matrix) {
-  return std::make_unique<NpySink>(matrix);
+  return std::make_unique<NpySink>(matrix, std::array{matrix.rows, matrix.cols});
+}
+
+std::unique_ptr<Sink> open_npy_sink(const std::filesystem::path& path, ElementType type,
+                                    std::span<const Index> shape) {
+  return std::make_unique<NpySink>(Outgoing{path, type, cells_in(shape), 1, {}}, shape);
 }
 
 }  // namespace spillway::files
