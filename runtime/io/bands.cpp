@@ -8,6 +8,7 @@
 #include "runtime/io/host_cells.hpp"
 #include "runtime/io/host_transfer.hpp"
 #include "runtime/lowering/evaluate.hpp"
+#include "runtime/lowering/room.hpp"
 #include "runtime/ops/slice.hpp"
 #include "scheduler/loop.hpp"
 
@@ -38,6 +39,27 @@ class BandBuffer {
 Index band_cells(const Engine& engine, ElementType type) {
   constexpr Index most_blocks_in_band = 256;
   return std::min(Index{1} << 22U, most_blocks_in_band * block_cells(engine, type));
+}
+
+/// The most of a pending matrix that is stored at once. It should be a whole row of blocks, since a
+/// part of a product costs as much as its block, but a wide matrix may have no other row.
+Index part_cells(const Engine& engine, ElementType type) {
+  constexpr Index most_bands_in_part = 16;
+  const Index band = std::max(band_cells(engine, type), block_cells(engine, type));
+  const auto room = static_cast<Index>(capacity_of(engine).total() / 4 / size_of(type));
+  return std::clamp(room, band, most_bands_in_part * band);
+}
+
+/// Cuts a rectangle into some that follow each other in row-major order.
+template <class Visit>
+void cut_in_order(const Rect& whole, Index most_cells, BandWidth width, const Visit& visit) {
+  const Index height = std::max<Index>(most_cells / whole.cols.size(), 1);
+  const Index length = width == BandWidth::whole_rows ? whole.cols.size() : most_cells;
+  for (Index row = whole.rows.begin; row < whole.rows.end; row += height) {
+    for (Index col = whole.cols.begin; col < whole.cols.end; col += length) {
+      visit(whole.overlap({{row, row + height}, {col, col + length}}));
+    }
+  }
 }
 
 /// Each rank's bands, which hold all the blocks that `owner_of` gives it.
@@ -143,27 +165,24 @@ void to_bands_in_order(const Handle& matrix, std::string_view doing, BandWidth w
   const bool is_stored = matrix.node->is_final();
   const bool is_first = engine.together() == nullptr || engine.rank() == 0;
   const Index most_cells = band_cells(engine, type);
-  const Index cols = layout.cols.extent();
-  const Index height = std::max<Index>(most_cells / cols, 1);
-  const Index length = width == BandWidth::whole_rows ? cols : most_cells;
   BandBuffer buffer;
-  // Whole blocks are evaluated, since a part of a product costs as much as its block.
+  const auto write_part = [&](const Rect& rect) {
+    const StoredPart part(matrix, is_stored, rect);
+    cut_in_order(rect, most_cells, width, [&](const Rect& band) {
+      const std::span<std::byte> cells = buffer.for_cells(band, type);
+      part.copy(band, cells);
+      engine.on_every_rank(doing, [&] {
+        if (is_first) write(band, cells);
+      });
+    });
+  };
+  const Index height = most_cells / layout.cols.extent();
   for (Index panel = 0; panel < layout.rows.count();) {
-    Rect stripe{layout.rows[panel++], {0, cols}};
+    Rect stripe{layout.rows[panel++], layout.whole().cols};
     while (panel < layout.rows.count() && layout.rows[panel].end - stripe.rows.begin <= height) {
       stripe.rows.end = layout.rows[panel++].end;
     }
-    const StoredPart part(matrix, is_stored, stripe);
-    for (Index row = stripe.rows.begin; row < stripe.rows.end; row += height) {
-      for (Index col = 0; col < cols; col += length) {
-        const Rect band = stripe.overlap({{row, row + height}, {col, col + length}});
-        const std::span<std::byte> cells = buffer.for_cells(band, type);
-        part.copy(band, cells);
-        engine.on_every_rank(doing, [&] {
-          if (is_first) write(band, cells);
-        });
-      }
-    }
+    cut_in_order(stripe, part_cells(engine, type), width, write_part);
   }
 }
 

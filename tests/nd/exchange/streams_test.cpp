@@ -115,19 +115,23 @@ TEST_P(ArrayStreams, DataBeyondTheMemoryComesInFewBoundedBoxesThatAscend) {
 
 TEST_P(ArrayStreams, APendingArrayLargerThanAllTiersIsShown) {
   start({.device = 600, .block_size = 4_KiB});
-  const Array base = reshape(arange(rt(), 3000 * 16), {3000, 16}).eval();
-  const Array array = base + reshape(arange(rt(), 30) * base.size(), {30, 1, 1});
-  for (const BoxReceivers receivers : {BoxReceivers::first_rank, BoxReceivers::every_rank}) {
-    std::uint64_t right = 0;
-    Index last = -1;
-    const auto check = [&](const ArrayBox& box, auto cells) {
-      const std::vector<Index> numbers = cell_numbers(array.shape(), box);
-      if (std::memcmp(cells.data(), numbers.data(), cells.size()) == 0) right += numbers.size();
-      EXPECT_GT(numbers.front(), std::exchange(last, numbers.back()));
+  for (const Shape& shape : {Shape{20, 2000, 16}, {2, 1, 320000}}) {
+    const auto along = [&](int axis) {
+      return moveaxis(reshape(arange(rt(), shape[axis]), {-1, 1, 1}), 0, axis);
     };
-    to_boxes(array, check, receivers);
-    EXPECT_GT(right, job_rank() == 0 || receivers == BoxReceivers::every_rank ? 0 : -1.0);
-    EXPECT_EQ(job_total(right), array.size());
+    const Array array = (along(0) * shape[1] + along(1)) * shape[2] + along(2);
+    for (const BoxReceivers receivers : {BoxReceivers::first_rank, BoxReceivers::every_rank}) {
+      std::uint64_t right = 0;
+      Index last = -1;
+      const auto check = [&](const ArrayBox& box, auto cells) {
+        const std::vector<Index> numbers = cell_numbers(shape, box);
+        if (std::memcmp(cells.data(), numbers.data(), cells.size()) == 0) right += numbers.size();
+        EXPECT_GT(numbers.front(), std::exchange(last, numbers.front()));
+      };
+      to_boxes(array, check, receivers);
+      EXPECT_EQ(right > 0, job_rank() == 0 || receivers == BoxReceivers::every_rank);
+      EXPECT_EQ(job_total(right), array.size());
+    }
   }
 }
 
