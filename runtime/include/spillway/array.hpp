@@ -9,8 +9,11 @@
 #include <spillway/array/dtype.hpp>
 #include <spillway/array/files.hpp>
 #include <spillway/array/indexing.hpp>
+#include <spillway/array/linalg.hpp>
+#include <spillway/array/products.hpp>
 #include <spillway/array/reductions.hpp>
 #include <spillway/array/shaping.hpp>
 #include <spillway/array/sorting.hpp>
+#include <spillway/array/statistics.hpp>
 #include <spillway/array/streams.hpp>
 #include <spillway/spillway.hpp>
