@@ -64,10 +64,10 @@ void write(const std::filesystem::path& path, const Array& array, const WriteOpt
         fmt::format("write: text has two axes, too few for {}; write .npy, or reshape it",
                     nd::describe(array))};
   }
-  detail::write(path,
-                array.ndim() == 2 ? nd::to_matrix(std::move(cells), {0}, {1})
-                                  : nd::to_column(std::move(cells)),
-                options);
+  const nd::AxisList across = nd::axes_between(1, array.ndim());
+  const detail::Handle matrix =
+      nd::to_matrix(std::move(cells), nd::axes_besides(across, array.ndim()), across);
+  detail::write(path, matrix, options);
 }
 
 void write_npz(const std::filesystem::path& path, const std::vector<NamedArray>& arrays) {

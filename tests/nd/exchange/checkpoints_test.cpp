@@ -14,6 +14,7 @@ TEST_P(ArrayCheckpoints, EveryTypeRankAndViewComesBack) {
   const SharedFolder folder;
   const std::vector<Array> arrays = sample_arrays(rt());
   std::vector<NamedMatrix> named;
+  named.reserve(arrays.size());
   for (const Array& array : arrays) named.emplace_back(std::to_string(named.size()), array);
   save(folder.path() / "c", named);
   const Checkpoint saved(rt(), folder.path() / "c");

@@ -151,6 +151,8 @@ TEST_P(ArrayFiles, TextHasTwoAxesAndTheTypeThatItStates) {
     write(at("m.mtx"), wanted);
     EXPECT_TRUE(is_same_array(read_array(rt(), at("m.mtx")), wanted));
   }
+  write(at("v.csv"), full(rt(), {}, true));
+  EXPECT_EQ(contents_of(at("v.csv")), "1\n");
   EXPECT_THROW(write(at("v.csv"), zeros(rt(), {1, 2, 3})), ShapeError);
 }
 
