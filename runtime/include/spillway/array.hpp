@@ -5,7 +5,9 @@
 #include <spillway/array/array.hpp>
 #include <spillway/array/cellwise.hpp>
 #include <spillway/array/creation.hpp>
+#include <spillway/array/dlpack.hpp>
 #include <spillway/array/dtype.hpp>
+#include <spillway/array/files.hpp>
 #include <spillway/array/indexing.hpp>
 #include <spillway/array/linalg.hpp>
 #include <spillway/array/products.hpp>
@@ -13,4 +15,5 @@
 #include <spillway/array/shaping.hpp>
 #include <spillway/array/sorting.hpp>
 #include <spillway/array/statistics.hpp>
+#include <spillway/array/streams.hpp>
 #include <spillway/spillway.hpp>
