@@ -134,7 +134,7 @@ TEST_P(ArraysAnywhere, RandomProgramsKeepTheirBits) {
     start(roomy);
     expect_same_bits(program.run(rt()), wanted);
 
-    start({.device = (24 + seed % 23) * (seed % 2 == 0 ? 1 : 4),
+    start({.device = (24 + seed % 23) * tiny_block_size.count / block_size.count,
            .host = seed / 2 % 2 * 40,
            .disk = 1U << 16U,
            .split = 1 + static_cast<int>(seed % 3),
