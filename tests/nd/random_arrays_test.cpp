@@ -31,8 +31,9 @@ void expect_same_bits(const Reads& got, const Reads& wanted) {
 /// Other kernels may add in another order, and give another NaN.
 void expect_same_cells_but_for_totals(const Program& program, const Reads& got,
                                       const Reads& wanted) {
-  const std::set<std::string> totals{"sum",    "prod",    "mean",    "var",      "stddev",
-                                     "cumsum", "cumprod", "softmax", "logsumexp"};
+  const std::set<std::string> totals{"sum",       "prod",   "mean",      "var",
+                                     "stddev",    "cumsum", "cumprod",   "softmax",
+                                     "logsumexp", "matmul", "tensordot", "vecdot"};
   for (const Step& step : program.steps) {
     for (const Id id : step.results) {
       if (totals.contains(step.name) || !wanted.contains(id)) continue;
@@ -140,7 +141,12 @@ TEST_P(ArraysAnywhere, RandomProgramsKeepTheirBits) {
            .split = 1 + static_cast<int>(seed % 3),
            .eviction = all_policies.at(seed % all_policies.size()),
            .block_size = block_size});
-    expect_same_bits(program.run(rt()), wanted);
+    {
+      // This fills the devices, so that even a small program has to make room.
+      const Counting ballast = upload_counting(rt(), {1536 * rt().device_count() * job_size(), 16});
+      expect_same_bits(program.run(rt()), wanted);
+      EXPECT_TRUE(ballast.adds_up());
+    }
     evictions += settled_stats().evictions;
 
     roomy.fusion = false;

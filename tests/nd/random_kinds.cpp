@@ -1,4 +1,4 @@
-// The kinds of step, which have all the functions of arrays between them.
+// The kinds of step, each of which draws its operands and calls a function of arrays.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -320,9 +320,8 @@ void add_shaping(Kinds& kinds) {
   };
   kinds["repeat"] = [](Writer& w) {
     const Id x = w.array();
-    const int ndim = w.ndim_of(x);
-    const std::optional<int> axis = w.axis_or_none(ndim);
-    const Index extent = axis ? w.shape_of(x)[std::abs(*axis + ndim) % ndim] : w.size_of(x);
+    const std::optional<int> axis = w.axis_or_none(w.ndim_of(x));
+    const Index extent = axis ? w.extent_of(x, *axis) : w.size_of(x);
     const Id counts = w.one_in(2) ? w.number(w.errs() ? -1 : w.between(0, 4))
                                   : w.fresh(w.one_of<Shape>({{}, {1}, {extent}, {extent}}),
                                             w.integer_type(), [&] { return w.between(0, 3); });
@@ -369,9 +368,8 @@ void add_indexing(Kinds& kinds) {
   kinds["set by shifted slices"] = add_stencil;
   kinds["take"] = [](Writer& w) {
     const Id x = w.array();
-    const int ndim = w.ndim_of(x);
-    const std::optional<int> axis = w.axis_or_none(ndim);
-    const Index extent = axis ? w.shape_of(x)[std::abs(*axis + ndim) % ndim] : w.size_of(x);
+    const std::optional<int> axis = w.axis_or_none(w.ndim_of(x));
+    const Index extent = axis ? w.extent_of(x, *axis) : w.size_of(x);
     const Shape shape = w.one_of<Shape>({{}, {0}, {4}, {2, 3}, {extent}});
     w.both("take", {x, w.positions(shape, extent)}, text(axis),
            [=](auto& v) { return take(v[0], v[1], axis); });
@@ -474,6 +472,53 @@ void add_lines(Kinds& kinds) {
   };
 }
 
+void add_products(Kinds& kinds) {
+  kinds["matmul"] = [](Writer& w) {
+    const Id x = w.array(1);
+    const bool is_left = w.one_in(2);
+    const Shape own = w.shape_of(x);
+    const Index inner = own[own.size() - (is_left || own.size() == 1 ? 1 : 2)] + (w.errs() ? 1 : 0);
+    const auto outer_extent = w.one_of<Index>({0, 1, 2, 3, 3, 5, 17, 40});
+    Shape shape(own.begin(), own.end() - std::min<Index>(std::ssize(own), 2));
+    if (w.one_in(2)) shape = w.narrowed(shape);
+    if (w.one_in(4)) shape.insert(shape.begin(), 3);
+    shape.insert(shape.end(), {is_left ? inner : outer_extent, is_left ? outer_extent : inner});
+    const Id other = w.fresh(w.one_in(6) ? Shape{inner} : shape, w.type_near(w.type_of(x)));
+    w.both("matmul", is_left ? std::vector{x, other} : std::vector{other, x}, "",
+           [](auto& v) { return matmul(v[0], v[1]); });
+  };
+  kinds["tensordot"] = [](Writer& w) {
+    const Id x = w.array();
+    const int ndim = w.ndim_of(x);
+    const std::vector<int> first = w.axis_list(ndim, w.between(0, ndim));
+    if (std::ssize(first) > ndim) throw host::Unsuitable{};
+    Shape shape(first.size() + w.between(0, 2));
+    for (Index& extent : shape) extent = w.between(1, 4);
+    const auto other_ndim = static_cast<int>(shape.size());
+    const std::vector<int> second = w.axis_list(other_ndim, std::ssize(first));
+    for (std::size_t i = 0; i < first.size(); ++i) {
+      shape[(second[i] + other_ndim) % other_ndim] = w.extent_of(x, first[i]);
+    }
+    w.both("tensordot", {x, w.fresh(shape, w.type_near(w.type_of(x)))}, text(first) + text(second),
+           [=](auto& v) { return tensordot(v[0], v[1], Axes(first), Axes(second)); });
+  };
+  kinds["vecdot"] = [](Writer& w) {
+    const Id x = w.array(1);
+    const auto axis = static_cast<int>(w.between(-w.ndim_of(x), -1));
+    w.both("vecdot", {x, w.partner(w.shape_of(x), w.type_of(x), true)}, fmt::to_string(axis),
+           [=](auto& v) { return vecdot(v[0], v[1], axis); });
+  };
+  kinds["outer"] = [](Writer& w) {
+    w.both("outer", {w.array(), w.fresh({w.between(0, 5)}, w.type())}, "",
+           [](auto& v) { return outer(v[0], v[1]); });
+  };
+  kinds["diagonal"] = [](Writer& w) {
+    const Index offset = w.between(-4, 4);
+    w.both("diagonal", {w.array(2)}, fmt::to_string(offset),
+           [=](auto& v) { return diagonal(v[0], offset); });
+  };
+}
+
 void add_sets(Kinds& kinds) {
   kinds["searchsorted"] = [](Writer& w) {
     const Id x = w.array();
@@ -505,7 +550,7 @@ const Kinds& all_kinds() {
   static const Kinds kinds = [] {
     Kinds made;
     for (const auto add : {add_creation, add_conversions, add_cellwise, add_shaping, add_indexing,
-                           add_lines, add_sets}) {
+                           add_lines, add_products, add_sets}) {
       add(made);
     }
     return made;

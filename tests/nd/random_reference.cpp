@@ -67,6 +67,10 @@ DType promoted(DType first, DType second) {
   return all_types()[letters.find(table[place(first)][place(second)])].type;
 }
 
+Whole low_product(Whole a, Whole b) {
+  return static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b);
+}
+
 Cell wrapped(Whole value, DType type) {
   if (type == DType::boolean) return value != 0 ? 1 : 0;
   const int spare = 64 - facts(type).bits;

@@ -36,6 +36,7 @@ struct TypeFacts {
 [[nodiscard]] DType promoted(DType first, DType second);
 
 __extension__ using Whole = __int128;
+[[nodiscard]] Whole low_product(Whole a, Whole b);  ///< Its last 64 bits.
 [[nodiscard]] Cell wrapped(Whole value, DType type);
 /// Rounds, or truncates and wraps.
 [[nodiscard]] Cell converted(Cell value, DType type);
@@ -140,6 +141,7 @@ using Arrays = std::vector<HostArray>;
                                std::optional<int> axis);
 [[nodiscard]] HostArray tril(const HostArray& x, Index diagonal);
 [[nodiscard]] HostArray triu(const HostArray& x, Index diagonal);
+[[nodiscard]] HostArray diagonal(const HostArray& x, Index offset);
 [[nodiscard]] Arrays meshgrid(Arrays vectors, GridOrder order);
 [[nodiscard]] HostArray take(const HostArray& x, const HostArray& positions,
                              std::optional<int> axis);
@@ -179,6 +181,12 @@ struct Reduction {
 [[nodiscard]] HostArray searchsorted(const HostArray& sorted, const HostArray& cells,
                                      SearchSide side);
 [[nodiscard]] HostArray isin(const HostArray& cells, const HostArray& candidates);
+
+[[nodiscard]] HostArray vecdot(const HostArray& a, const HostArray& b, int axis);
+[[nodiscard]] HostArray matmul(const HostArray& a, const HostArray& b);
+[[nodiscard]] HostArray tensordot(const HostArray& a, const HostArray& b, const Axes& of_a,
+                                  const Axes& of_b);
+[[nodiscard]] HostArray outer(const HostArray& a, const HostArray& b);
 
 struct Unique {
   HostArray values, counts, inverse, indices;

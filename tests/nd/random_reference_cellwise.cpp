@@ -114,10 +114,6 @@ Binary logical(bool (*holds)(bool, bool)) {
 // digits to spare for the narrower types.
 double narrow(Cell x) { return static_cast<double>(x); }
 
-Whole low_product(Whole a, Whole b) {
-  return static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b);
-}
-
 Whole whole_quotient(Whole a, Whole b) {
   return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
 }

@@ -1,4 +1,4 @@
-// The reference's reductions, scans, sorts and sets.
+// The reference's reductions, scans, products, sorts and sets.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -44,7 +44,7 @@ HostArray map_lines(const HostArray& x, int axis, DType type, Index length,
 }
 
 /// The sums of the first 0, 1, 2, ... cells. They are exact while no order of adding would round.
-Estimates running_sums(Line line, DType type) {
+Estimates sums_with_precision(Line line, DType type, Cell precision) {
   Estimates sums{0};
   Cell total = 0;
   Cell magnitude = 0;
@@ -65,13 +65,39 @@ Estimates running_sums(Line line, DType type) {
           static_cast<std::uint64_t>(std::frexp(std::abs(cell), &exponent) * 0x1p64L);
       grain = std::min(grain, std::ldexp(1.0L, exponent - 64 + std::countr_zero(digits)));
     }
-    const Cell rounding = static_cast<Cell>(sums.size()) * double_epsilon * magnitude;
-    const Cell slack = magnitude * double_epsilon > grain ? rounding
-                       : may_be_negative_zero             ? either_zero
-                                                          : 0;
+    const Cell rounding = static_cast<Cell>(sums.size()) * precision * magnitude;
+    const Cell slack = magnitude * precision > grain ? rounding
+                       : may_be_negative_zero        ? either_zero
+                                                     : 0;
     sums.push_back(magnitude > double_overflow ? unspecified : Estimate(total, slack));
   }
   return sums;
+}
+
+Estimates running_sums(Line line, DType type) {
+  return sums_with_precision(line, type, double_epsilon);
+}
+
+/// It allows for tensor cores, which truncate.
+Estimate dot_of(Line a, Line b, DType type) {
+  const DType working = working_type(type);
+  std::vector<Cell> terms(a.size());
+  Cell magnitude = 0;
+  Cell lost = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    if (!is_real(type)) {
+      terms[i] = wrapped(low_product(static_cast<Whole>(a[i]), static_cast<Whole>(b[i])), type);
+      continue;
+    }
+    terms[i] = a[i] * b[i];
+    if (std::isfinite(terms[i])) magnitude += std::abs(terms[i]);
+    if (terms[i] != 0 && std::abs(terms[i]) * epsilon(working) < smallest_normal(working)) {
+      lost += smallest_normal(working);
+    }
+  }
+  if (magnitude > highest(working) / 2) return unspecified;
+  const Estimate total = sums_with_precision(terms, type, 4 * epsilon(working)).back();
+  return {total.value, total.slack + lost};
 }
 
 Estimates running_products(Line line, DType type) {
@@ -80,9 +106,7 @@ Estimates running_products(Line line, DType type) {
   int exponent = 0;
   for (const Cell cell : line) {
     if (!is_real(type)) {
-      total = wrapped(static_cast<std::uint64_t>(static_cast<Whole>(total)) *
-                          static_cast<std::uint64_t>(static_cast<Whole>(cell)),
-                      type);
+      total = wrapped(low_product(static_cast<Whole>(total), static_cast<Whole>(cell)), type);
       products.emplace_back(total);
       continue;
     }
@@ -277,6 +301,59 @@ HostArray diff(HostArray x, int axis, Index times) {
     x = call(x.type == DType::boolean ? "not_equal" : "subtract", shifted(1), shifted(0));
   }
   return x;
+}
+
+HostArray vecdot(const HostArray& a, const HostArray& b, int axis) {
+  const DType type = promoted(a.type, b.type);
+  const Index length = a.extent(axis);
+  if (b.extent(axis) != length) throw ShapeError("other lengths");
+  const Arrays lines{moveaxis(cast(a, type), axis, -1), moveaxis(cast(b, type), axis, -1)};
+  Arrays starts;
+  for (const HostArray& x : lines) {
+    starts.emplace_back(DType::int64, Shape(x.shape.begin(), x.shape.end() - 1),
+                        [&](Index i) { return i * length; });
+  }
+  starts = broadcast_arrays(starts);
+  if (starts[0].size() * length > 150'000) throw Unsuitable{};
+  return {
+      type, starts[0].shape, [&](Index i) {
+        const auto line = [&](int side) {
+          return Line(lines[side].cells).subspan(static_cast<Index>(starts[side].cells[i]), length);
+        };
+        return dot_of(line(0), line(1), type);
+      }};
+}
+
+HostArray matmul(const HostArray& a, const HostArray& b) {
+  if (b.ndim() <= 1) return vecdot(a, b, -1);
+  if (a.ndim() <= 1) return vecdot(a, matrix_transpose(b), -1);
+  return vecdot(expand_dims(a, -2), expand_dims(matrix_transpose(b), -3), -1);
+}
+
+HostArray tensordot(const HostArray& a, const HostArray& b, const Axes& of_a, const Axes& of_b) {
+  Shape shape;
+  std::vector<Shape> summed;
+  const auto as_rows = [&](const HostArray& x, const std::vector<int>& chosen) {
+    const std::vector<bool> marks = marks_of(chosen, x.ndim());
+    std::vector<int> order;
+    Index rows = 1;
+    for (int axis = 0; axis < x.ndim(); ++axis) {
+      if (marks[axis]) continue;
+      order.push_back(axis);
+      rows *= shape.emplace_back(x.shape[axis]);
+    }
+    summed.emplace_back();
+    for (const int axis : chosen) summed.back().push_back(x.extent(order.emplace_back(axis)));
+    return reshape(permute_dims(x, order), {rows, size_of(summed.back())});
+  };
+  const HostArray left = as_rows(a, *of_a.list);
+  const HostArray right = as_rows(b, *of_b.list);
+  if (summed[0] != summed[1]) throw ShapeError("other extents");
+  return reshape(vecdot(expand_dims(left, 1), right, -1), shape);
+}
+
+HostArray outer(const HostArray& a, const HostArray& b) {
+  return call("multiply", reshape(a, {a.size(), 1}), reshape(b, {1, b.size()}));
 }
 
 HostArray sort(const HostArray& x, int axis, const SortOptions& how) {

@@ -274,6 +274,18 @@ HostArray triu(const HostArray& x, Index diagonal) {
   return triangle(x, [&](Index number) { return number >= diagonal; });
 }
 
+HostArray diagonal(const HostArray& x, Index offset) {
+  const Index top = std::max<Index>(-offset, 0);
+  const Index left = std::max<Index>(offset, 0);
+  const Index length = std::min(x.extent(-2) - top, x.extent(-1) - left);
+  Shape shape(x.shape.begin(), x.shape.end() - 1);
+  shape.back() = std::max<Index>(length, 0);
+  return moved(x, shape, [&](Point& point) {
+    point.push_back(point.back() + left);
+    point[point.size() - 2] += top;
+  });
+}
+
 Arrays meshgrid(Arrays vectors, GridOrder order) {
   for (std::size_t i = 0; i < vectors.size(); ++i) {
     Shape shape(vectors.size(), 1);

@@ -1,6 +1,7 @@
 // Adds steps to a program, and draws their operands and settings.
 #pragma once
 
+#include <cstdlib>
 #include <random>
 
 #include "tests/nd/random_arrays.hpp"
@@ -45,6 +46,10 @@ class Writer {
   [[nodiscard]] DType type_of(Id id) const { return program_.values[id].wanted.type; }
   [[nodiscard]] int ndim_of(Id id) const { return program_.values[id].wanted.ndim(); }
   [[nodiscard]] Index size_of(Id id) const { return program_.values[id].wanted.size(); }
+  /// Some extent, even if that axis is a mistake.
+  [[nodiscard]] Index extent_of(Id id, int number) const {
+    return shape_of(id)[std::abs(number + ndim_of(id)) % ndim_of(id)];
+  }
   /// Those that `picks` choose from a value, unless they are an error.
   [[nodiscard]] Shape shape_of(Id x, const Picks& picks) const;
 
