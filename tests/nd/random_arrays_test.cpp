@@ -31,9 +31,9 @@ void expect_same_bits(const Reads& got, const Reads& wanted) {
 /// Other kernels may add in another order, and give another NaN.
 void expect_same_cells_but_for_totals(const Program& program, const Reads& got,
                                       const Reads& wanted) {
-  const std::set<std::string> totals{"sum",       "prod",   "mean",      "var",
-                                     "stddev",    "cumsum", "cumprod",   "softmax",
-                                     "logsumexp", "matmul", "tensordot", "vecdot"};
+  const std::set<std::string> totals{
+      "sum",       "prod",   "mean",      "var",    "stddev", "cumsum",  "cumprod", "softmax",
+      "logsumexp", "matmul", "tensordot", "vecdot", "nansum", "nanmean", "nanvar",  "nanstddev"};
   for (const Step& step : program.steps) {
     for (const Id id : step.results) {
       if (totals.contains(step.name) || !wanted.contains(id)) continue;

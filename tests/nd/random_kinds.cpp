@@ -395,6 +395,9 @@ void add_indexing(Kinds& kinds) {
 Array reduce(Array x, const host::Reduction& how) {
   const auto& [name, over, keepdims, type, ddof] = how;
   if (name == "sum") return sum(std::move(x), over, {keepdims, type});
+  if (name == "nansum") return nansum(std::move(x), over, {keepdims, type});
+  if (name == "nanvar") return nanvar(std::move(x), over, {keepdims, ddof});
+  if (name == "nanstddev") return nanstddev(std::move(x), over, {keepdims, ddof});
   if (name == "prod") return prod(std::move(x), over, {keepdims, type});
   if (name == "var") return var(std::move(x), over, {keepdims, ddof});
   if (name == "stddev") return stddev(std::move(x), over, {keepdims, ddof});
@@ -409,17 +412,21 @@ Array reduce(Array x, const host::Reduction& how) {
       {"all_of", spillway::all_of},
       {"mean", spillway::mean},
       {"count_nonzero", spillway::count_nonzero},
-      {"logsumexp", spillway::logsumexp}};
+      {"logsumexp", spillway::logsumexp},
+      {"nanmean", spillway::nanmean},
+      {"nanmin", spillway::nanmin},
+      {"nanmax", spillway::nanmax}};
   return others.at(name)(std::move(x), over, {keepdims});
 }
 
 void add_lines(Kinds& kinds) {
   for (const std::string name : {"sum", "prod", "min", "max", "any", "all_of", "count_nonzero",
-                                 "argmin", "argmax", "mean", "var", "stddev", "logsumexp"}) {
+                                 "argmin", "argmax", "mean", "var", "stddev", "logsumexp", "nansum",
+                                 "nanmin", "nanmax", "nanmean", "nanvar", "nanstddev"}) {
     kinds[name] = [=](Writer& w) {
       const Id x = w.array();
       host::Reduction how{name, all_axes, w.one_in(3), w.type_or_none(),
-                          w.one_of<double>({0, 0, 1, 0.5, 3})};
+                          w.one_of<double>({0, 0, 1, 3, name.starts_with("nan") ? 2 : 0.5})};
       if (!name.starts_with("arg")) {
         how.over = w.some_axes(w.ndim_of(x));
       } else if (const std::optional<int> axis = w.axis_or_none(w.ndim_of(x))) {

@@ -205,6 +205,12 @@ Cell error_of_exponentials(Line line, DType type) {
 
 Estimate reduce_line(Line line, DType type, const Reduction& how) {
   const std::string& name = how.name;
+  if (name.starts_with("nan")) {
+    std::vector<Cell> numbers(line.begin(), line.end());
+    std::erase_if(numbers, [](Cell cell) { return std::isnan(cell); });
+    if (numbers.empty() && name != "nansum") return not_a_number;
+    return reduce_line(numbers, type, {.name = name.substr(3), .ddof = how.ddof});
+  }
   if (name == "sum") return running_sums(line, type).back();
   if (name == "prod") return running_products(line, type).back();
   if (name == "mean") return mean_of(line);
@@ -238,10 +244,11 @@ std::vector<Index> order_of(Line line, bool descending) {
 }  // namespace
 
 HostArray reduce(const HostArray& x, const Reduction& how) {
-  const std::string& name = how.name;
+  const std::string name = how.name.substr(how.name.starts_with("nan") ? 3 : 0);
   const bool needs_cells = name.ends_with("min") || name.ends_with("max");
   HostArray cells = x;
-  if (name == "sum" || name == "prod") cells = cast_for_total(x, how.type);
+  if (how.name == "nansum") cells = where(call("is_nan", x), HostArray(false), x);
+  if (name == "sum" || name == "prod") cells = cast_for_total(cells, how.type);
   if (name == "mean" || name == "var" || name == "stddev" || name == "logsumexp")
     cells = as_reals(x);
   DType type = cells.type;

@@ -332,11 +332,10 @@ Picks Writer::picks(const Shape& shape, bool has_positions, bool has_mask) {
       next = between(next, next <= first ? first : ndim);
     } else if (!has_ellipsis && next > first && next > 0 && one_in(6)) {
       return drawn;
-    } else if (const Index extent = shape[next++]; extent == 0) {
-      drawn.list.emplace_back(slice(extent));
-    } else if (has_positions && !has_mask && (next == first + 1 || one_in(4))) {
+    } else if (const Index extent = shape[next++];
+               extent > 0 && has_positions && !has_mask && (next == first + 1 || one_in(4))) {
       add_array(positions(one_in(2) ? listed : narrowed(listed), extent));
-    } else if (one_in(5)) {
+    } else if (extent > 0 && one_in(5)) {
       drawn.list.emplace_back(errs() ? extent : between(-extent, extent - 1));
     } else {
       drawn.list.emplace_back(slice(extent));
