@@ -15,7 +15,8 @@ usual='Cellwise Reducing IdleDevices Multiplying Solving Slicing Setting Rearran
   Creation RandomNumbers Reads FusedResults Loops LoopsOverMatrices SameBits RandomPrograms
   UnderPressure ShortProducts Batching Explaining Tracing FloatSums ExtremeCells Planner Costs Replay
   ReadingOrder WarmCache Runs Passes Repetition Links ArrayTraffic SinglePass TiledProducts
-  FusedProducts ArrayBasics ArrayCosts ArrayProducts ArrayFactors NarrowMatrices'
+  FusedProducts ArrayBasics ArrayCosts ArrayProducts ArrayFactors NarrowMatrices
+  RandomArrays ArraysAnywhere ArrayPositions'
 sparse='SparseCreation SparseCellwise SparseReducing SparseShaping SparseProducts SparseLoops
   SparseMethods SparseAtScale SparseUnderPressure SparseLinks SparseShares OneHots MatrixFiles
   FilesUnderPressure MatricesOfRealData Tables Printing Habits

@@ -109,10 +109,12 @@ struct Half {
 
 }  // namespace detail
 
+// NOLINTBEGIN(readability-identifier-naming): like the built-in types, and NumPy's
 /// 11 significant bits, up to 65504.
 using float16 = detail::Half<detail::Binary16>;
 /// 8 significant bits, with the range of `float`.
 using bfloat16 = detail::Half<detail::Brain16>;
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace spillway
 
