@@ -6,7 +6,8 @@ Spillway's takes beyond a later one, from an empty kernel cache. "Difference" es
 distance between the sides' results. The status is 0 only if everything ran and the results agree.
 Progress goes to standard error.
 
-In the set "solvers", the peer of svds, eigsh and cg is CuPy, or SciPy on the CPU.
+In the set "solvers", the peer of svds, eigsh and cg is CuPy, or SciPy on the CPU. With --python,
+the only peer is Spillway's Python package, on those programs that have been written as NumPy.
 """
 
 import argparse
@@ -25,9 +26,11 @@ from driver.sides import FLASHLIB, OURS, PEERS_FOLDER, Record
 from driver.worker import Worker
 
 PEER_FLAGS: dict[str, list[str]] = {"torch": [], "torch-compile": ["--compile"],
-                                    "cupy": [], "scipy": [],
+                                    "cupy": [], "scipy": [], "python": [],
                                     **{side: ["--flashlib"] for side in FLASHLIB}}
 FLASHLIB_PROGRAMS = ("knn", "kmeans1024")
+NUMPY_PROGRAMS = ("mlogreg10", "glm_irls", "black_scholes", "jacobi2d", "softmax_1k", "layer_norm",
+                  "attention", "rbf_matvec", "sort_cols", "quantiles", "cumsum_cols", "sgd_epoch")
 SCIPY_PROGRAMS = ("svds_sparse", "svds_dense", "eigsh_sparse", "eigsh_dense", "cg_sparse")
 
 
@@ -45,6 +48,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of cells")
     parser.add_argument("--runs", type=int, default=5, help="default: %(default)s")
     parser.add_argument("--no-compile", action="store_true", help="leave torch.compile out")
+    parser.add_argument("--python", action="store_true",
+                        help="compare C++ with the Python package, which must be importable")
     parser.add_argument("--flashlib", action="store_true",
                         help=f"also time {' and '.join(FLASHLIB_PROGRAMS)} in FlashLib, on a GPU")
     parser.add_argument("--reuse", type=Path, metavar="JSON",
@@ -56,6 +61,8 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_intermixed_args()
     if arguments.flashlib and arguments.device != "cuda":
         parser.error("--flashlib needs a GPU")
+    if arguments.python and not arguments.programs:
+        arguments.programs = list(NUMPY_PROGRAMS)
     return arguments
 
 
@@ -64,8 +71,9 @@ def command_of(side: str, names: list[str], arguments: argparse.Namespace) -> li
     if side == OURS:
         return [str(arguments.bench), "everyday", *options, "--set", arguments.set,
                 "--devices", "cuda:0" if arguments.device == "cuda" else "cpu"]
-    return [sys.executable, str(PEERS_FOLDER / "torch_everyday.py"), *options,
-            "--device", arguments.device, *PEER_FLAGS[side]]
+    script = "numpy_everyday.py" if side == "python" else "torch_everyday.py"
+    return [sys.executable, str(PEERS_FOLDER / script), *options, "--device", arguments.device,
+            *PEER_FLAGS[side]]
 
 
 def list_programs(arguments: argparse.Namespace) -> list[str]:
@@ -97,6 +105,8 @@ def measure(names: list[str], arguments: argparse.Namespace, folder: Path) -> Re
                 [name for name in names if name in SCIPY_PROGRAMS],
             "torch-compile":
                 [] if arguments.no_compile else [name for name in in_torch if name != "solve20k"]}
+    if arguments.python:
+        work = {OURS: names, "python": names}
     if arguments.flashlib:
         work |= {side: [name for name in names if name in FLASHLIB_PROGRAMS] for side in FLASHLIB}
     for side in filter(work.get, work):

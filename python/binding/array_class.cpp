@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "python/binding/parts.hpp"
@@ -39,10 +40,13 @@ class Operand {
   /// As an assignment converts it.
   [[nodiscard]] Array as_cells_of(const View& target) const {
     if (!number_) return array_->view.read().cast(target.dtype());
-    const bool is_truncated =
-        std::holds_alternative<double>(number_->value) || target.dtype() == DType::boolean;
-    return is_truncated ? full(target.runtime(), {}, *number_).cast(target.dtype())
-                        : full(target.runtime(), {}, *number_, target.dtype());
+    if (target.dtype() == DType::boolean) {
+      return full(target.runtime(), {}, *number_).cast(DType::boolean);
+    }
+    const auto* real = std::get_if<double>(&number_->value);
+    const bool is_truncated = real != nullptr && info_of(target.dtype()).kind != DTypeKind::real;
+    return full(target.runtime(), {}, is_truncated ? Scalar(std::trunc(*real)) : *number_,
+                target.dtype());
   }
 
  private:

@@ -13,13 +13,17 @@ namespace nb = nanobind;
 class Unlocked {
  public:
   Unlocked();
+  Unlocked(const Unlocked&) = delete;
+  Unlocked& operator=(const Unlocked&) = delete;
+  ~Unlocked();
 
-  /// Notes which thread handles signals.
+  /// Notes which thread handles signals. As the interpreter exits, daemon threads will finish the
+  /// calls that they are in, and stop there: Python would end them in the middle of our frames.
   static void prepare();
 
  private:
   Interruption interruption_;
-  nb::gil_scoped_release release_;
+  PyThreadState* state_;
 };
 
 /// For a bound function whose arguments and result hold no Python object.

@@ -17,14 +17,7 @@ struct View::Variable {
   explicit Variable(Array first) : runtime(runtime_of(first)), cells(std::move(first)) {}
 
   /// Its holder may need the interpreter's lock to handle a signal, so nobody waits with that.
-  [[nodiscard]] std::unique_lock<std::recursive_mutex> lock() {
-    std::unique_lock held(mutex, std::try_to_lock);
-    if (held) return held;
-    std::optional<nanobind::gil_scoped_release> release;
-    if (PyGILState_Check() != 0) release.emplace();
-    held.lock();
-    return held;
-  }
+  [[nodiscard]] std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex); }
 
   /// Before the cells change.
   void forget_reshapes() {

@@ -101,8 +101,8 @@ def logspace(start: Any, stop: Any, /, num: int = 50, endpoint: bool = True, bas
 def eye(n_rows: int, n_cols: int | None = None, /, k: int = 0, dtype: Any = None, *,
         device: Runtime | None = None) -> ndarray:
     """Ones on diagonal `k`, where positive ones lie above the main one."""
-    return _core.eye(handle_of(device), n_rows, n_rows if n_cols is None else n_cols, k,
-                     as_dtype(dtype))
+    cols = n_rows if n_cols is None else n_cols
+    return _core.eye(handle_of(device), n_rows, cols, max(-n_rows, min(k, cols)), as_dtype(dtype))
 
 
 def identity(n: int, dtype: Any = FLOAT64, *, device: Runtime | None = None) -> ndarray:

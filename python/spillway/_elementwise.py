@@ -85,6 +85,10 @@ def _passing_nan(function: Callable[..., ndarray]) -> Callable[..., ndarray]:
     return choose
 
 
+def _as_real(x: ndarray) -> ndarray:
+    return x if is_real(x.dtype) else x.astype(result_type(x, "float16"))
+
+
 def _device_of(a: Any, b: Any) -> Any:
     return (b if is_number(a) else a).device
 
@@ -128,8 +132,8 @@ square = Unary("square", _core.square, "Times itself.")
 tan = Unary("tan", _core.tan, "The tangent.")
 tanh = Unary("tanh", _core.tanh, "The hyperbolic tangent.")
 trunc = Unary("trunc", _core.trunc, "Without its fraction.")
-exp2 = Unary("exp2", lambda x: 2.0 ** x, "2 to that power.")
-deg2rad = Unary("deg2rad", lambda x: x * (math.pi / 180), "Degrees as radians.")
+exp2 = Unary("exp2", lambda x: 2.0 ** _as_real(x), "2 to that power.")
+deg2rad = Unary("deg2rad", lambda x: _as_real(x) * (math.pi / 180), "Degrees as radians.")
 rad2deg = Unary("rad2deg", lambda x: x * (180 / math.pi), "Radians as degrees.")
 
 add = Binary("add", _core.add, "The sum.", _reductions.sum, _reductions.cumsum)

@@ -1,10 +1,13 @@
 """Every test runs on a runtime of tiny blocks, so that small arrays are sharded."""
 
+import os
+
 import hypothesis
 import pytest
 
 import spillway as sw
 
+os.environ["SCIPY_ARRAY_API"] = "1"  # For scikit-learn, before SciPy is imported.
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None,
                                      max_examples=60,
                                      suppress_health_check=list(hypothesis.HealthCheck))
