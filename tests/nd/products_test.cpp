@@ -66,6 +66,8 @@ TEST_P(ArrayProducts, IntegersAreExactAndWrapAround) {
     const Array mask = a > 1'000'000'000'000'000;
     EXPECT_TRUE(all_of(matmul(mask, mask) == (summed_terms(mask, mask) > 0)).item<bool>());
   }
+  const auto counts = rt().from_rows<Index>({{0, 3}, {-2, 0}});
+  EXPECT_THAT(matmul(counts.to_sparse(), counts).to_vector(), ElementsAre(-6, 0, 0, -6));
   const Array step = from_host(rt(), {2, 2}, std::vector<Index>{1, 1, 1, 0});
   EXPECT_EQ((matrix_power(step, 90)[{0, 1}].item<Index>()), 2880067194370816120);
 }
