@@ -15,7 +15,8 @@ NB_MODULE(_core, module) {           // NOLINT: nanobind's macro
     }
   });
   for (const auto bind : {bind_runtime, bind_array_class, bind_cellwise, bind_creation,
-                          bind_shaping, bind_summaries, bind_linalg, bind_loops}) {
+                          bind_shaping, bind_summaries, bind_linalg, bind_loops, bind_dlpack,
+                          bind_streams, bind_sparse, bind_files, bind_algorithms}) {
     bind(module);
   }
 }

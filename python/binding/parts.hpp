@@ -13,5 +13,10 @@ void bind_shaping(nb::module_& module);
 void bind_summaries(nb::module_& module);
 void bind_linalg(nb::module_& module);
 void bind_loops(nb::module_& module);
+void bind_dlpack(nb::module_& module);
+void bind_streams(nb::module_& module);
+void bind_sparse(nb::module_& module);
+void bind_files(nb::module_& module);
+void bind_algorithms(nb::module_& module);
 
 }  // namespace spillway::python

@@ -14,6 +14,7 @@ from ._conversion import array, asarray, asnumpy, astype, copy, copyto
 from ._creation import (
     arange, empty, empty_like, eye, full, full_like, identity, linspace, logspace, meshgrid, ones,
     ones_like, tril, triu, zeros, zeros_like)
+from ._dlpack import from_dlpack
 from ._dtypes import bfloat16, can_cast, finfo, iinfo, isdtype, promote_types, result_type
 from ._einsum import einsum
 from ._elementwise import (
@@ -51,6 +52,7 @@ from ._shaping import (
 from ._sorting import (
     argpartition, argsort, digitize, isin, largest, partition, searchsorted, smallest, sort, unique,
     unique_all, unique_counts, unique_inverse, unique_values)
+from ._stores import store
 from ._statistics import (
     average, bincount, corrcoef, cov, histogram, median, nanmedian, nanpercentile, nanquantile,
     percentile, quantile, sum_by_group)
@@ -94,4 +96,5 @@ __all__ = [
     "triu", "true_divide", "trunc", "ufunc", "uint16", "uint32", "uint64", "uint8", "unique",
     "unique_all", "unique_counts", "unique_inverse", "unique_values", "unravel_index", "unstack",
     "var", "vdot", "vecdot", "vstack", "where", "zeros", "zeros_like",
+    "from_dlpack", "store",
 ]

@@ -11,8 +11,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import (_conversion, _core, _dispatch, _elementwise, _indexing, _joining, _printing,
-               _products, _reductions, _shaping, _sorting)
+from . import (_conversion, _core, _dispatch, _dlpack, _elementwise, _indexing, _joining,
+               _printing, _products, _reductions, _shaping, _sorting)
 from ._arguments import ArrayLike, Axes, check_choice
 from ._conversion import HostArray
 from ._runtime import Runtime
@@ -300,6 +300,13 @@ class ndarray(_core.ArrayBase):
         if copy is False:
             raise ValueError("NumPy cannot have a spillway array's cells without a copy")
         return np.asarray(_conversion.asnumpy(self), dtype)
+
+    def __dlpack__(self, /, *, stream: Any = None, max_version: tuple[int, int] | None = None,
+                   dl_device: tuple[Any, int] | None = None, copy: bool | None = None) -> Any:
+        return _dlpack.export(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self, /) -> tuple[_dlpack.DeviceType, int]:
+        return _dlpack.device_of(self)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         check_choice("__array_namespace__", "api_version", api_version, None, *API_VERSIONS)

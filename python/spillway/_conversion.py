@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
-from . import _core
+from . import _core, _dlpack, _streams
 from ._arguments import ArrayLike, check_choice
 from ._dtypes import DType, as_dtype, is_number, optional_dtype, result_type
 from ._runtime import Runtime, handle_of
@@ -47,6 +47,12 @@ def _upload(runtime: _core.Runtime, obj: Any, dtype: DType | None) -> ndarray:
         return _core.stack([on_runtime(runtime, item, dtype) for item in obj], 0)
     if isinstance(obj, np.ma.MaskedArray):
         raise TypeError("spillway has no masked arrays; pass obj.filled(np.nan) or obj.data")
+    if hasattr(type(obj), "nnz"):
+        raise TypeError("a sparse array is made dense only by its toarray(); see spillway.sparse")
+    if _dlpack.is_foreign(obj):
+        return on_runtime(runtime, _dlpack.imported(runtime, obj), dtype)
+    if _streams.wants_streaming(obj, dtype):
+        return _streams.read(runtime, obj, dtype)
     cells = np.asarray(obj, dtype)
     own = as_dtype(cells.dtype)
     if cells.ndim == 0:
@@ -99,6 +105,9 @@ def asarray(obj: ArrayLike, /, dtype: Any = None, order: str | None = None, *,
     An array of ours that has the type and the runtime already is returned as it is, unless `copy`
     is set. Anything else is copied, which is a `ValueError` if `copy` is False. Under `mpirun`
     every rank passes the same cells. `order` changes no result, and is ignored.
+
+    What can be sliced, such as an HDF5 or Zarr array, is read in parts, and need not fit RAM.
+    Another library's array on a GPU is copied on that GPU.
     """
     check_choice("asarray", "order", order, None, "C", "F", "A", "K")
     own = optional_dtype(dtype)
