@@ -176,7 +176,13 @@ nb::object combine_in_place(Binary function, nb::handle object, nb::handle given
   const Ndarray& self = nb::cast<const Ndarray&>(object);
   if (self.is_scalar) return combine(function, self, given, false);
   const Operand other(given, self.view);
-  if (!other.is_valid()) return nb::not_implemented();
+  if (!other.is_valid()) {
+    // The other array's reflected operator would bind the name anew, and leave views as they were.
+    if (!nb::hasattr(given, "__array_ufunc__")) return nb::not_implemented();
+    throw nb::type_error(fmt::format("a {} is no operand in place; assign the result to x[...]",
+                                     nb::inst_name(given).c_str())
+                             .c_str());
+  }
   without_lock([&] {
     ArrayOrScalar operand = other.read();
     self.view.update([&](Array cells) {

@@ -8,8 +8,10 @@ from numpy import (
     bool, bool_, dtype, e, float16, float32, float64, inf, int8, int16, int32, int64, intp, nan,
     newaxis, pi, uint8, uint16, uint32, uint64)
 
-from . import _core, linalg, random
+from . import _core, algorithms, linalg, random, sparse
 from ._array import API_VERSIONS, ndarray
+from ._arrow import from_arrow, read_parquet, to_arrow, write_parquet
+from ._checkpoints import Checkpoint, save_checkpoint
 from ._conversion import array, asarray, asnumpy, astype, copy, copyto
 from ._creation import (
     arange, empty, empty_like, eye, full, full_like, identity, linspace, logspace, meshgrid, ones,
@@ -31,6 +33,7 @@ from ._elementwise import (
 from ._errors import (
     ArgumentError, ConflictError, DeviceError, Error, FileError, NumericError, OutOfMemory,
     RemoteError, ShapeError)
+from ._files import Table, load, read, read_table, save, savez, write
 from ._indexing import (
     argwhere, diag, diag_indices, diagonal, fill_diagonal, flatnonzero, nonzero, put_along_axis,
     take, take_along_axis, unravel_index, where)
@@ -96,5 +99,7 @@ __all__ = [
     "triu", "true_divide", "trunc", "ufunc", "uint16", "uint32", "uint64", "uint8", "unique",
     "unique_all", "unique_counts", "unique_inverse", "unique_values", "unravel_index", "unstack",
     "var", "vdot", "vecdot", "vstack", "where", "zeros", "zeros_like",
-    "from_dlpack", "store",
+    "Checkpoint", "Table", "algorithms", "from_arrow", "from_dlpack", "load", "read",
+    "read_parquet", "read_table", "save", "save_checkpoint", "savez", "sparse", "store", "to_arrow",
+    "write", "write_parquet",
 ]

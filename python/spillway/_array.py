@@ -16,6 +16,7 @@ from . import (_conversion, _core, _dispatch, _dlpack, _elementwise, _indexing, 
 from ._arguments import ArrayLike, Axes, check_choice
 from ._conversion import HostArray
 from ._runtime import Runtime
+from ._sparse_array import csr_array
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
@@ -313,10 +314,14 @@ class ndarray(_core.ArrayBase):
         return sys.modules["spillway"]
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
+        if any(isinstance(each, csr_array) for each in inputs):
+            return NotImplemented
         return _dispatch.call_ufunc(ufunc, method, inputs, kwargs)
 
     def __array_function__(self, function: Callable[..., Any], types: object, args: tuple[Any, ...],
                            kwargs: dict[str, Any]) -> Any:
+        if any(isinstance(each, csr_array) for each in args):
+            return NotImplemented
         return _dispatch.call_function(function, args, kwargs)
 
 

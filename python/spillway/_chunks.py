@@ -107,7 +107,7 @@ class Pieces:
     def _slot_for(self, place: Place) -> Cells:
         if self._scratch is None:
             count = math.prod(-(-extent // side) for extent, side in zip(self._shape, self._sides))
-            file = tempfile.TemporaryFile(dir=scratch_folder(self._runtime))
+            file: IO[bytes] = tempfile.TemporaryFile(dir=scratch_folder(self._runtime))
             self._scratch = file, np.memmap(file, np.uint8, "w+", 0, (count, self._piece_bytes))
         file, slots = self._scratch
         slot = self._free_slots.pop() if self._free_slots else len(self._slots)

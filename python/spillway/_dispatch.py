@@ -13,13 +13,11 @@ import numpy as np
 from ._conversion import stored
 
 _MODULES = {"numpy": "spillway", "numpy.linalg": "spillway.linalg"}
-# These have a name of ours, and another meaning or none for arrays.
-_NAMESAKES = {"numpy.save", "numpy.load"}
 
 
 def _ours(module: str, name: str) -> Callable[..., Any]:
     home = sys.modules.get(_MODULES.get(module, ""))
-    if home is None or name not in home.__all__ or f"{module}.{name}" in _NAMESAKES:
+    if home is None or name not in home.__all__:
         raise TypeError(f"spillway has no {module}.{name}. To call it on a copy in the host's "
                         "memory, pass spillway.asnumpy(x)")
     function: Callable[..., Any] = getattr(home, name)

@@ -92,8 +92,8 @@ def imported(runtime: _core.Runtime, x: Any, *, may_leave_gpu: bool = False) -> 
     elif may_leave_gpu and not runtime.on_gpu():
         capsule = x.__dlpack__(max_version=(1, 0), dl_device=_HOST)
     else:
-        raise BufferError(f"the array is on the DLPack device {source}, which {Runtime._of(runtime)}"
-                          " lacks. Give from_dlpack a runtime with that GPU, or one on the CPU")
+        raise BufferError(f"{Runtime._of(runtime)} lacks the array's DLPack device {source}. "
+                          "Give from_dlpack a runtime with that GPU, or one on the CPU")
     try:
         return _core.from_dlpack(runtime, capsule)
     except ArgumentError as error:

@@ -11,7 +11,8 @@ from ._conversion import array_of
 from ._errors import RemoteError
 
 
-def on_writers(runtime: _core.Runtime, work: Callable[[], object], every_rank: bool = False) -> None:
+def on_writers(runtime: _core.Runtime, work: Callable[[], object],
+               every_rank: bool = False) -> None:
     """Does some work on rank 0, or on all. Every rank waits for it, and raises if it does."""
     try:
         if every_rank or runtime.rank() == 0:
