@@ -11,11 +11,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import (_conversion, _core, _dispatch, _elementwise, _indexing, _joining, _printing,
-               _products, _reductions, _shaping, _sorting)
+from . import (_conversion, _core, _dispatch, _dlpack, _elementwise, _indexing, _joining,
+               _printing, _products, _reductions, _shaping, _sorting)
 from ._arguments import ArrayLike, Axes, check_choice
 from ._conversion import HostArray
 from ._runtime import Runtime
+from ._sparse_array import csr_array
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
@@ -301,15 +302,26 @@ class ndarray(_core.ArrayBase):
             raise ValueError("NumPy cannot have a spillway array's cells without a copy")
         return np.asarray(_conversion.asnumpy(self), dtype)
 
+    def __dlpack__(self, /, *, stream: Any = None, max_version: tuple[int, int] | None = None,
+                   dl_device: tuple[Any, int] | None = None, copy: bool | None = None) -> Any:
+        return _dlpack.export(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self, /) -> tuple[_dlpack.DeviceType, int]:
+        return _dlpack.device_of(self)
+
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         check_choice("__array_namespace__", "api_version", api_version, None, *API_VERSIONS)
         return sys.modules["spillway"]
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
+        if any(isinstance(each, csr_array) for each in inputs):
+            return NotImplemented
         return _dispatch.call_ufunc(ufunc, method, inputs, kwargs)
 
     def __array_function__(self, function: Callable[..., Any], types: object, args: tuple[Any, ...],
                            kwargs: dict[str, Any]) -> Any:
+        if any(isinstance(each, csr_array) for each in args):
+            return NotImplemented
         return _dispatch.call_function(function, args, kwargs)
 
 
