@@ -9,6 +9,7 @@
 #include "runtime/nd/dtypes.hpp"
 #include "runtime/ops/array/filter.hpp"
 #include "runtime/ops/call.hpp"
+#include "runtime/ops/indices.hpp"
 
 namespace spillway::runtime::nd {
 namespace {
@@ -139,9 +140,8 @@ Array Selection::checked_positions(const Chooser& chooser) const {
     return wrap(operation_, from_matrix(std::move(found), shape, {0}, {}));
   }
   const Array positions = cells.cast(DType::int64);
-  if (cells.size() == 0 || matrix_in(operation_, positions).node->has_indices_below(extent)) {
-    return positions;
-  }
+  const std::shared_ptr<Node>& node = matrix_in(operation_, positions).node;
+  if (cells.size() == 0 || is_known_below(node, extent)) return positions;
   const Array least = min(cells);
   const Array most = max(cells);
   // Both go to the host together.
@@ -154,7 +154,14 @@ Array Selection::checked_positions(const Chooser& chooser) const {
         has_wrapped ? fmt::to_string(static_cast<std::uint64_t>(stray)) : fmt::to_string(stray),
         axis, extent)};
   }
-  return ends[0] < 0 ? where(positions < 0, positions + extent, positions) : positions;
+  if (ends[0] < 0) return where(positions < 0, positions + extent, positions);
+  // The next use then need not wait. Nothing is known of cells in gaps.
+  const Dimensions axes = open(operation_, positions).axes;
+  if (!node->frozen() && std::ranges::none_of(axes, is_broadcast) &&
+      node->layout().cells() == positions.size()) {
+    node->note_indices_below(ends[1] + 1);
+  }
+  return positions;
 }
 
 Array Selection::positions() const {

@@ -11,9 +11,7 @@
 #include "runtime/ops/sparse/matrix.hpp"
 
 namespace spillway::runtime {
-namespace {
 
-/// Whether its cells are known to lie in [0, extent), or those of a matrix that it is a slice of.
 bool is_known_below(std::shared_ptr<Node> node, Index extent) {
   while (!node->has_indices_below(extent)) {
     const std::shared_ptr<const Expression> expression = node->state().expression;
@@ -22,8 +20,6 @@ bool is_known_below(std::shared_ptr<Node> node, Index extent) {
   }
   return true;
 }
-
-}  // namespace
 
 Index read_index(const Handle& matrix) {
   return read_numbers(*matrix.node->engine(), blocks_of(matrix)->all())[0][0];

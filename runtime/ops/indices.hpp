@@ -18,4 +18,7 @@ Handle as_column(std::string_view operation, const Handle& vector);
 Handle checked_indices(std::string_view operation, std::string_view what, const Handle& vector,
                        Index extent);
 
+/// Whether its cells are known to lie in [0, extent), or those of a matrix that it is a slice of.
+[[nodiscard]] bool is_known_below(std::shared_ptr<Node> node, Index extent);
+
 }  // namespace spillway::runtime

@@ -66,6 +66,20 @@ TEST_P(ArrayCosts, HeadsOfAttentionAreNotStackedOnTheWay) {
   EXPECT_LE(written_by(q, [&] { attend(q).eval(); }), 4 * alone + 1);
 }
 
+TEST_P(ArrayCosts, PositionsAreCheckedOnceOrNeverIfTheyAreKnown) {
+  spread_over(1);
+  const Array a = volume({4000, 8});
+  const auto tasks_for = [&](const Array& positions) {
+    return cost_of(rt(), [&] { a[positions].eval(); }).tasks;
+  };
+  const Array made = (arange(rt(), 500) * 7).eval();
+  const std::uint64_t checking = tasks_for(made);
+  EXPECT_LT(tasks_for(made), checking);
+  const Array order = argsort(a[{all, 0}]).eval();
+  EXPECT_LT(tasks_for(order[Slice{100, 600}]), checking);
+  EXPECT_THROW(std::ignore = a[Slice{.stop = 3000}][made], ArgumentError);
+}
+
 TEST_P(ArrayCosts, ViewsMoveNothing) {
   spread_over(1);
   const Array a = volume({8, 64, 16, 32});
