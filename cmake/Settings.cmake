@@ -5,6 +5,13 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+# pip hides the build's output, so a toolkit that is merely not on PATH would be missed in silence.
+if(SKBUILD AND NOT DEFINED ENV{CUDACXX})
+  find_program(spillway_nvcc nvcc PATHS /usr/local/cuda/bin NO_CACHE)
+  if(spillway_nvcc)
+    set(ENV{CUDACXX} ${spillway_nvcc})
+  endif()
+endif()
 if(NOT DEFINED SPILLWAY_CUDA)
   check_language(CUDA)
   if(CMAKE_CUDA_COMPILER)
