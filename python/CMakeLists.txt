@@ -22,7 +22,7 @@ foreach(module IN LISTS modules)
 endforeach()
 
 nanobind_add_stub(spillway_python_stub MODULE spillway._core OUTPUT ${package}/_core.pyi
-                  PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} DEPENDS spillway_python)
+                  PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} DEPENDS spillway_python INCLUDE_PRIVATE)
 
 # Under pip, the library goes beside the module. A wheel has no links, so it gets one name.
 if(SKBUILD)
