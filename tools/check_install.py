@@ -20,7 +20,9 @@ def loaded_libraries() -> set[Path]:
 
 
 def is_stray(library: Path) -> bool:
-    """Python's own modules, and what they load, belong to the interpreter."""
+    # The bundled TBB allocator asks for itself by its original name, and needs no answer.
+    if library.name.startswith("libtbbmalloc.so"):
+        return False
     return not (library.is_relative_to(Path(sys.prefix).resolve())
                 or library.parent.name == "lib-dynload" or ON_ANY_LINUX.match(library.name))
 
