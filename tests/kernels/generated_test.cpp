@@ -10,6 +10,8 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <optional>
+#include <span>
 #include <spillway/spillway.hpp>
 #include <string>
 #include <thread>
@@ -21,6 +23,7 @@
 #include "kernels/fused/cuda/emitter.hpp"
 #include "kernels/fused/cuda/region_table.hpp"
 #include "kernels/fused/cuda/tiles/emitter.hpp"
+#include "kernels/fused/pairwise.hpp"
 #include "tests/support/failure.hpp"
 #include "tests/support/gpu.hpp"
 #include "tests/support/scratch_folder.hpp"
@@ -78,6 +81,16 @@ class Builder {
     return add({Code::map, type, at(operands[0]).wide, varies, operation, {}, 0, operands});
   }
 
+  ValueId cast(ValueId value, ElementType type) { return map(Operation::cast, type, {value}); }
+
+  /// Makes the product of the first two inputs scale its left operand by a stored row of `weights`.
+  void weigh_left(ElementType type, ElementType weights) {
+    program_.adjustments[0] = {{.type = type, .wide = true, .varies = true},
+                               {.type = weights, .wide = true, .slot = program_.input_count++},
+                               {Code::map, type, true, false, Operation::cast, {}, 0, {1}},
+                               {Code::map, type, true, true, Operation::multiply, {}, 0, {0, 2}}};
+  }
+
   ValueId reduce_row(Reduction reduction, ValueId value) {
     return add({.code = Code::reduce_row,
                 .type = result_type(reduction, at(value).type),
@@ -125,6 +138,18 @@ void expect_compiles(const Builder& builder, int cols, int inner = 0) {
     EXPECT_TRUE(cubin.starts_with("\177ELF"));
     EXPECT_NE(cubin.find(region_entry), std::string::npos);
   }
+}
+
+Variant expect_compiles_for_hopper(const Program& program, const RegionProblem& problem) {
+  const Variant variant = GeometryPlanner(program).variant(problem);
+  EXPECT_TRUE(compile_for(emit_region(program, variant), 90).starts_with("\177ELF"));
+  return variant;
+}
+
+void expect_tiles_compile(const Program& program, const RegionProblem& problem) {
+  const TilePlanner planner(program);
+  EXPECT_NE(compile_for(emit_tiles(planner, planner.variant(problem)), 90).find(region_entry),
+            std::string::npos);
 }
 
 TEST(GeneratedKernels, EveryOperationCompiles) {
@@ -178,10 +203,114 @@ TEST(GeneratedKernels, ConversionsOfEveryTypeCompile) {
   }
   Builder builder;
   add_conversions(builder, builder.product(float32), std::array{Type::boolean, Type::float16});
-  const TilePlanner planner(builder.program());
-  const std::string source =
-      emit_tiles(planner, planner.variant(problem_for(builder.program(), 64)));
-  EXPECT_TRUE(compile_for(source, 90).starts_with("\177ELF"));
+  expect_tiles_compile(builder.program(), problem_for(builder.program(), 64));
+}
+
+/// The sum of loads of those types.
+ValueId sum_of_loads(Builder& builder, ElementType type, std::initializer_list<ElementType> types,
+                     bool wide = true, bool varies = true) {
+  std::optional<ValueId> sum;
+  for (const ElementType its : types) {
+    const ValueId term = builder.cast(builder.load(its, wide, varies), type);
+    sum = sum ? builder.map(Operation::add, type, {*sum, term}) : term;
+  }
+  return sum.value();
+}
+
+TEST(GeneratedKernels, NarrowCellsCompileShiftedAndTransposed) {
+  using Type = ElementType;
+  Builder builder;
+  const ValueId sum =
+      sum_of_loads(builder, float32, {Type::boolean, Type::float16, Type::int8, Type::bfloat16});
+  builder.output(builder.cast(sum, Type::float16));
+  const Program& program = builder.program();
+
+  RegionProblem transposed = problem_for(program, 100);
+  transposed.inputs.assign(4, {1, 1, transposed.rows});
+  transposed.transposed = 0b1111U;
+  const Variant turning = expect_compiles_for_hopper(program, transposed);
+  EXPECT_EQ(turning.turned_inputs, 0b1111U);
+
+  RegionProblem shifted = problem_for(program, 100);
+  shifted.inputs.assign(4, {3, 101, 1});
+  shifted.nearby = 0b1100U;
+  shifted.target = Strides{1, 101, 1};
+  const Quarters::Part part{0, shifted.inputs[0]};
+  shifted.quarters.assign(4, {1, 1, {part, part, part, part}});
+  const Variant stencil = expect_compiles_for_hopper(program, shifted);
+  EXPECT_EQ(stencil.geometry.width, 1);
+  EXPECT_EQ(stencil.prefetched_inputs, 0b0011U);
+}
+
+TEST(GeneratedKernels, NarrowCellsArePackedOnlyWhereTheyAreAligned) {
+  Builder builder;
+  const ValueId cells = builder.cast(builder.load(ElementType::uint8), int64);
+  builder.output(builder.cast(cells, ElementType::int16));
+  builder.output(cells, Sink::whole);
+  const GeometryPlanner planner(builder.program());
+  for (int cols = 60; cols < 64; ++cols) {
+    for (Index offset = 0; offset < 4; ++offset) {
+      for (Index pitch = 64; pitch < 68; ++pitch) {
+        RegionProblem problem = problem_for(builder.program(), cols);
+        problem.target = problem.inputs[0] = {offset, pitch, 1};
+        const Variant variant = planner.variant(problem);
+        const int width = variant.geometry.width;
+        ASSERT_EQ(cols % width, 0);
+        ASSERT_EQ(variant.packs_stores, offset % width == 0 && pitch % width == 0);
+        ASSERT_EQ(variant.packed_inputs != 0, variant.packs_stores);
+      }
+    }
+  }
+}
+
+TEST(GeneratedKernels, NarrowCellsCompileAroundReductions) {
+  using Type = ElementType;
+  Builder builder;
+  const ValueId cells = sum_of_loads(builder, float32, {Type::uint8, Type::bfloat16});
+  builder.output(builder.cast(builder.reduce_row(Reduction::max, cells), Type::float16));
+  builder.output(builder.cast(builder.reduce_row(Reduction::argmax, cells), Type::int8));
+  builder.output(cells, Sink::per_col);
+  const Variant variant =
+      expect_compiles_for_hopper(builder.program(), problem_for(builder.program(), 64));
+  EXPECT_EQ(variant.prefetched_inputs, 0b11U);
+
+  Builder pairs;
+  const std::array operands{
+      pairs.spread(sum_of_loads(pairs, float32, {Type::boolean, Type::float16}, /*wide=*/false)),
+      sum_of_loads(pairs, float32, {Type::int16}, /*wide=*/true, /*varies=*/false), ValueId{}};
+  pairs.output(pairs.map(Operation::subtract, float32, operands), Sink::per_row);
+  expect_compiles_for_hopper(turned(pairs.program()).value(),
+                             turned(problem_for(pairs.program(), 200)));
+}
+
+TEST(GeneratedKernels, NarrowCellsCompileAroundProducts) {
+  using Type = ElementType;
+  Builder builder;
+  const ValueId product = builder.product(float64);
+  builder.weigh_left(float64, Type::float16);
+  const ValueId bias =
+      sum_of_loads(builder, float64, {Type::int8, Type::uint16, Type::uint32, Type::uint64},
+                   /*wide=*/true, /*varies=*/false);
+  const ValueId biased = builder.map(Operation::add, float64, {product, bias});
+  builder.output(builder.cast(biased, Type::bfloat16));
+  builder.output(builder.cast(builder.reduce_row(Reduction::argmin, biased), Type::uint8));
+  RegionProblem problem = problem_for(builder.program(), 13);
+  problem.inner = 20;
+  expect_compiles_for_hopper(builder.program(), problem);
+  expect_tiles_compile(builder.program(), problem);
+}
+
+TEST(GeneratedKernels, NarrowCellsCompileAsTheOperandOfASecondProduct) {
+  for (const auto& [type, sink] : {std::pair(ElementType::uint8, Sink::per_col),
+                                   std::pair(ElementType::bfloat16, Sink::per_row)}) {
+    Builder builder;
+    builder.output(sum_of_loads(builder, float32, {type}), sink);
+    Program program = builder.program();
+    program.outputs[0].factor = program.input_count++;
+    RegionProblem problem = problem_for(program, 32);
+    problem.widths = {8};
+    expect_tiles_compile(program, problem);
+  }
 }
 
 TEST(GeneratedKernels, PositionsAndRandomCellsCompile) {
@@ -220,10 +349,7 @@ TEST(GeneratedKernels, TiledProductsCompileWithEveryEnding) {
     builder.output(top, Sink::whole, Reduction::argmax);
     builder.output(shifted, Sink::per_row, Reduction::argmin);
     builder.output(biased, Sink::per_col, Reduction::var);
-    const TilePlanner planner(builder.program());
-    const std::string source =
-        emit_tiles(planner, planner.variant(problem_for(builder.program(), cols)));
-    EXPECT_NE(compile_for(source, 90).find(region_entry), std::string::npos);
+    expect_tiles_compile(builder.program(), problem_for(builder.program(), cols));
   }
 }
 
@@ -236,9 +362,7 @@ TEST(GeneratedKernels, TheEndingsThatTakeWholeTilesCompile) {
     if (program.outputs[0].factor) ++program.input_count;
     RegionProblem problem = problem_for(program, 30);
     problem.widths.assign(program.outputs.size(), width);
-    const TilePlanner planner(program);
-    const std::string source = emit_tiles(planner, planner.variant(problem));
-    EXPECT_NE(compile_for(source, 90).find(region_entry), std::string::npos);
+    expect_tiles_compile(program, problem);
   };
   check(float32, {{Sink::per_row, Reduction::soft_mean, 0, 0, 2}}, 20);
   check(float64, {{Sink::per_col, Reduction::sum, 0, 0, 2}}, 40);
@@ -364,9 +488,7 @@ TEST(GeneratedKernels, ShiftedAndTransposedInputsCompile) {
     shifted.quarters.push_back({1, 1, {part, part, part, part}});
   }
   for (const RegionProblem& problem : {shifted, transposed}) {
-    const Variant variant = GeometryPlanner(program).variant(problem);
-    EXPECT_EQ(variant.turned_inputs, problem.transposed);
-    EXPECT_TRUE(compile_for(emit_region(program, variant), 90).starts_with("\177ELF"));
+    EXPECT_EQ(expect_compiles_for_hopper(program, problem).turned_inputs, problem.transposed);
   }
 }
 
