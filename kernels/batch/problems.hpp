@@ -30,7 +30,7 @@ struct Product {
 
   /// Whether each cell is summed by itself, in ascending k and as a reduction would.
   [[nodiscard]] bool is_plain() const {
-    return !is_real_type(type) || m == 1 || n == 1 || k == 1 || (m <= 8 && n <= 8);
+    return !is_real_type(type) || m == 1 || n == 1 || k == 1 || (m <= 8 && n <= 8 && k <= 64);
   }
 };
 

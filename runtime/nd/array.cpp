@@ -82,7 +82,7 @@ void Array::set(const Subscripts& subscripts, ArrayOrScalar value) & {
   assign(*this, subscripts, std::move(value));
 }
 
-Array& Array::update(const char* operation, Array result) {
+Array& Array::update(const char* operation, const Array& result) {
   if (result.shape() != shape()) {
     throw ShapeError{fmt::format("{}: {} cannot take a result of the shape {}", operation,
                                  describe(*this), text_of(result.shape()))};
@@ -92,6 +92,7 @@ Array& Array::update(const char* operation, Array result) {
   return *this = changed;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): these are operators
 #define SPILLWAY_UPDATE(name, sign)                               \
   Array& Array::operator name(ArrayOrScalar other)& {             \
     return update("operator" #name, *this sign std::move(other)); \
@@ -106,6 +107,7 @@ SPILLWAY_UPDATE(^=, ^)
 SPILLWAY_UPDATE(<<=, <<)
 SPILLWAY_UPDATE(>>=, >>)
 #undef SPILLWAY_UPDATE
+// NOLINTEND(bugprone-macro-parentheses)
 
 Array Array::eval() const {
   detail::eval({&matrix_in("eval", *this)});

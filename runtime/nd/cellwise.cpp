@@ -254,12 +254,13 @@ Array operator+(Array x) {
 
 Array square(Array x) {
   if (type_in("square", x) == DType::boolean) return x.cast(DType::int8);
-  return x * x;
+  Array same = x;
+  return std::move(same) * std::move(x);
 }
 
 Array reciprocal(Array x) {
   const DType type = real_type(type_in("reciprocal", x));
-  return 1 / x.cast(type);
+  return 1 / std::exchange(x, {}).cast(type);
 }
 
 Array logical_and(ArrayOrScalar a, ArrayOrScalar b) {

@@ -142,7 +142,7 @@ LogDetArrays log_det(Array squares) {
 }
 
 // In `double`, since the exponential magnifies the rounding of the logarithm.
-Array det(Array squares) {
+Array det(const Array& squares) {
   check_square("det", squares);
   const DType type = real_or_double(squares.dtype());
   auto [sign, log_abs] = log_det(squares.cast(DType::float64));

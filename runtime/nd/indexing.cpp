@@ -35,7 +35,7 @@ Array take(Array x, Array positions, std::optional<int> axis) {
   return x[on_axis(checked_axis("take", axis.value_or(0), x.ndim()), std::move(positions))];
 }
 
-Array take_along_axis(const Array& x, Array positions, int axis) {
+Array take_along_axis(const Array& x, const Array& positions, int axis) {
   constexpr const char* name = "take_along_axis";
   check_positions(name, x, positions);
   const int along = checked_axis(name, axis, x.ndim());
@@ -55,7 +55,7 @@ Array take_along_axis(const Array& x, Array positions, int axis) {
   return x[subscripts];
 }
 
-std::vector<Array> nonzero(Array x) {
+std::vector<Array> nonzero(const Array& x) {
   check_ndim_at_least("nonzero", x, 1);
   const Shape shape = x.shape();
   const Array numbers = all_positions(x, x.size())[reshape(x.cast(DType::boolean), {-1})];

@@ -37,7 +37,7 @@ struct Spectrum {
 
 }  // namespace
 
-Array pinv(Array matrices, std::optional<ArrayOrScalar> tolerance) {
+Array pinv(const Array& matrices, std::optional<ArrayOrScalar> tolerance) {
   const Spectrum spectrum("pinv", matrices, std::move(tolerance));
   const auto& [u, s, vt] = spectrum.parts;
   const Array scales = expand_dims(where(spectrum.counts, 1 / s, 0), -2);
@@ -45,11 +45,11 @@ Array pinv(Array matrices, std::optional<ArrayOrScalar> tolerance) {
       .cast(real_or_double(matrices.dtype()));
 }
 
-Array matrix_rank(Array matrices, std::optional<ArrayOrScalar> tolerance) {
+Array matrix_rank(const Array& matrices, std::optional<ArrayOrScalar> tolerance) {
   return count_nonzero(Spectrum("matrix_rank", matrices, std::move(tolerance)).counts, -1);
 }
 
-Array lstsq(Array a, Array b, const LstsqOptions& options) {
+Array lstsq(const Array& a, const Array& b, const LstsqOptions& options) {
   check_together("lstsq", a, b);
   if (a.ndim() != 2 || b.ndim() < 1 || b.ndim() > 2 || a.extent(0) != b.extent(0)) {
     throw ShapeError{fmt::format("lstsq: a is {} and b is {}; a must be one matrix, as high as b",

@@ -44,6 +44,10 @@ Array times_matrices(Array left, Array right, const Shape& shape) {
     return reshape(times_one_matrix(std::move(left), std::move(right)), shape);
   }
   const auto [m, k, n] = std::array{left.extent(-2), left.extent(-1), right.extent(-1)};
+  // A reduction shares a long sum out.
+  if (m == 1 && n == 1) {
+    return reshape(vecdot(std::move(left), matrix_transpose(std::move(right))), shape);
+  }
   const bool is_small = runtime::batch::is_small(*matrix_in("matmul", left).node->engine(),
                                                  left.dtype(), std::max({m * k, k * n, m * n}));
   if (product_of(batch_shape_of(left)) == 1 && (!is_small || n == 1)) {

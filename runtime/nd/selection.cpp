@@ -139,7 +139,7 @@ Array Selection::checked_positions(const Chooser& chooser) const {
     const Shape shape{rows(found)};
     return wrap(operation_, from_matrix(std::move(found), shape, {0}, {}));
   }
-  const Array positions = cells.cast(DType::int64);
+  Array positions = cells.cast(DType::int64);
   const std::shared_ptr<Node>& node = matrix_in(operation_, positions).node;
   if (cells.size() == 0 || is_known_below(node, extent)) return positions;
   const Array least = min(cells);

@@ -125,7 +125,7 @@ Shape broadcast_shapes(const std::vector<Shape>& shapes) {
   return common;
 }
 
-Array broadcast_to(Array x, const Shape& shape) {
+Array broadcast_to(const Array& x, const Shape& shape) {
   checked_size("broadcast_to", shape);
   std::optional<Shaped> cells = broadcast(open("broadcast_to", x), shape);
   if (cells) return wrap("broadcast_to", std::move(*cells));
@@ -137,11 +137,11 @@ std::vector<Array> broadcast_arrays(std::vector<Array> arrays) {
   std::vector<Shape> shapes(arrays.size());
   std::ranges::transform(arrays, shapes.begin(), &Array::shape);
   const Shape shape = broadcast_shapes(shapes);
-  for (Array& array : arrays) array = broadcast_to(std::move(array), shape);
+  for (Array& array : arrays) array = broadcast_to(array, shape);
   return arrays;
 }
 
-Array flip(Array x, const Axes& axes) {
+Array flip(const Array& x, const Axes& axes) {
   std::ignore = matrix_in("flip", x);
   std::vector<Subscript> subscripts(x.ndim(), all);
   for (const int axis : checked_axes("flip", axes, x.ndim())) subscripts[axis] = Slice{.step = -1};

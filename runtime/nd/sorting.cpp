@@ -42,20 +42,20 @@ void part_nans(UniqueArrays& found, const Array& x) {
 
 Array sort(Array x, int axis, const SortOptions& options) {
   Array ascending = sorted_along("sort", std::move(x), axis, detail::sort);
-  return options.descending ? flip(std::move(ascending), axis) : ascending;
+  return options.descending ? flip(ascending, axis) : ascending;
 }
 
 Array argsort(Array x, int axis, const SortOptions& options) {
   std::ignore = matrix_in("argsort", x);
   const Index count = x.extent(checked_axis("argsort", axis, x.ndim()));
   // From the end, the ties are in falling order, which the second flip undoes.
-  Array order = options.descending ? count - 1 - flip(argsort(flip(std::move(x), axis), axis), axis)
+  Array order = options.descending ? count - 1 - flip(argsort(flip(x, axis), axis), axis)
                                    : sorted_along("argsort", std::move(x), axis, detail::argsort);
   matrix_in("argsort", order).node->note_indices_below(count);
   return order;
 }
 
-Array searchsorted(Array sorted, ArrayOrScalar cells, SearchSide side) {
+Array searchsorted(const Array& sorted, ArrayOrScalar cells, SearchSide side) {
   constexpr const char* name = "searchsorted";
   const runtime::EnginePtr engine =
       matrix_in(name, leading_array(name, sorted, cells)).node->engine();
@@ -85,7 +85,7 @@ Array isin(ArrayOrScalar cells, ArrayOrScalar candidates) {
   return take(list, minimum(searchsorted(list, beside), list.size() - 1)) == beside;
 }
 
-UniqueArrays unique(Array x, const UniqueOptions& options) {
+UniqueArrays unique(const Array& x, const UniqueOptions& options) {
   const Shaped cells = open("unique", x);
   const Dimensions frame = without_gaps(cells.axes);
   auto [values, counts, inverse] = detail::unique(spread_in(cells, frame));

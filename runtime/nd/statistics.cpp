@@ -58,7 +58,7 @@ bool may_hold_nan(const char* name, const Array& x) {
 
 Array spread_of_numbers(const char* name, Array x, const Axes& axes, const SpreadOptions& options,
                         bool takes_root) {
-  if (!(options.ddof >= 0 && options.ddof < 0x1p62) || options.ddof != std::floor(options.ddof)) {
+  if (options.ddof < 0 || options.ddof >= 0x1p62 || options.ddof != std::floor(options.ddof)) {
     throw ArgumentError{
         fmt::format("{}: ddof is {}; it must be whole and not negative", name, options.ddof)};
   }

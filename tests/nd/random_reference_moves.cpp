@@ -19,7 +19,8 @@ HostArray by_points(DType type, const Shape& shape, const std::function<Cell(con
   Point point(shape.size());
   for (Cell& one : result.cells) {
     one = cell(point);
-    for (std::size_t axis = shape.size(); axis-- > 0 && ++point[axis] == shape[axis];) {
+    for (std::size_t axis = shape.size(); axis-- > 0;) {
+      if (++point[axis] < shape[axis]) break;
       point[axis] = 0;
     }
   }

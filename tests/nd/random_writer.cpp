@@ -186,7 +186,7 @@ Id Writer::fresh(const Shape& shape, DType type, const Cells& cells) {
                   [=](auto& v) { return broadcast_to(v[0], shape); });
     default: break;
   }
-  const HostArray made(type, shape, [&](Index) { return cells(); });
+  HostArray made(type, shape, [&](Index) { return cells(); });
   const auto upload = [=, bytes = to_bytes(made)](Operands& v) {
     return from_bytes(*v.owner, shape, type, bytes);
   };

@@ -119,7 +119,7 @@ class SPILLWAY_API Array {
   explicit Array(detail::Handle matrix);
   [[nodiscard]] detail::Handle to_handle(DType type) const;
   void read(const char* operation, DType type, void* to, std::size_t count) const;
-  Array& update(const char* operation, Array result);
+  Array& update(const char* operation, const Array& result);
 
   detail::Handle matrix_;
   detail::Frame frame_;

@@ -13,9 +13,10 @@ namespace spillway {
 
 /// For each line along an axis, its own positions, as `argsort` gives them. Along the other axes
 /// the two are broadcast.
-[[nodiscard]] SPILLWAY_API Array take_along_axis(const Array& x, Array positions, int axis = -1);
+[[nodiscard]] SPILLWAY_API Array take_along_axis(const Array& x, const Array& positions,
+                                                 int axis = -1);
 
 /// For each axis, the positions of the cells that are not zero, in row-major order.
-[[nodiscard]] SPILLWAY_API std::vector<Array> nonzero(Array x);
+[[nodiscard]] SPILLWAY_API std::vector<Array> nonzero(const Array& x);
 
 }  // namespace spillway

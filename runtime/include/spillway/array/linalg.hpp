@@ -19,7 +19,7 @@ struct LogDetArrays {
   Array sign, log_abs;
 };
 [[nodiscard]] SPILLWAY_API LogDetArrays log_det(Array squares);
-[[nodiscard]] SPILLWAY_API Array det(Array squares);
+[[nodiscard]] SPILLWAY_API Array det(const Array& squares);
 
 /// Whether orthogonal factors have only the columns that are needed, or are square.
 enum class FactorShape : unsigned char { thin, square };
@@ -41,12 +41,14 @@ struct SvdArrays {
 
 // Singular values of up to `tolerance` times the largest count as 0. That is one number, or an
 // array with one for each matrix. Its default is that of a matrix's `pinv`.
-[[nodiscard]] SPILLWAY_API Array pinv(Array matrices, std::optional<ArrayOrScalar> tolerance = {});
-[[nodiscard]] SPILLWAY_API Array matrix_rank(Array matrices,
+[[nodiscard]] SPILLWAY_API Array pinv(const Array& matrices,
+                                      std::optional<ArrayOrScalar> tolerance = {});
+[[nodiscard]] SPILLWAY_API Array matrix_rank(const Array& matrices,
                                              std::optional<ArrayOrScalar> tolerance = {});
 
 /// For one matrix `a`, and a `b` of one axis or two.
-[[nodiscard]] SPILLWAY_API Array lstsq(Array a, Array b, const LstsqOptions& options = {});
+[[nodiscard]] SPILLWAY_API Array lstsq(const Array& a, const Array& b,
+                                       const LstsqOptions& options = {});
 
 /// Diagonal 0 is the main one, and positive ones lie above it. These two keep integers so.
 [[nodiscard]] SPILLWAY_API Array diagonal(Array matrices, Index offset = 0);

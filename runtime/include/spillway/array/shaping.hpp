@@ -24,7 +24,7 @@ namespace spillway {
 [[nodiscard]] SPILLWAY_API Array squeeze(Array x, const Axes& axes = all_axes);
 
 [[nodiscard]] SPILLWAY_API Shape broadcast_shapes(const std::vector<Shape>& shapes);
-[[nodiscard]] SPILLWAY_API Array broadcast_to(Array x, const Shape& shape);
+[[nodiscard]] SPILLWAY_API Array broadcast_to(const Array& x, const Shape& shape);
 [[nodiscard]] SPILLWAY_API std::vector<Array> broadcast_arrays(std::vector<Array> arrays);
 
 /// Joins arrays along an axis, in their promoted type. With none, they are flattened first.
@@ -35,7 +35,7 @@ namespace spillway {
 /// The reverse of `stack`.
 [[nodiscard]] SPILLWAY_API std::vector<Array> unstack(const Array& x, int axis = 0);
 
-[[nodiscard]] SPILLWAY_API Array flip(Array x, const Axes& axes = all_axes);
+[[nodiscard]] SPILLWAY_API Array flip(const Array& x, const Axes& axes = all_axes);
 
 /// Moves cells towards the end of each axis, and those that leave it to its start. There is a shift
 /// for each axis, or one for all. With no axes named, the cells move in row-major order.

@@ -15,7 +15,7 @@ struct SortOptions {
 [[nodiscard]] SPILLWAY_API Array argsort(Array x, int axis = -1, const SortOptions& options = {});
 
 /// As for matrices. `sorted` has one axis, and the result the shape of `cells`.
-[[nodiscard]] SPILLWAY_API Array searchsorted(Array sorted, ArrayOrScalar cells,
+[[nodiscard]] SPILLWAY_API Array searchsorted(const Array& sorted, ArrayOrScalar cells,
                                               SearchSide side = SearchSide::left);
 
 /// Whether each of `cells` equals any of `candidates`.
@@ -34,6 +34,6 @@ struct UniqueOptions {
 };
 
 /// The distinct cells. It waits for their number.
-[[nodiscard]] SPILLWAY_API UniqueArrays unique(Array x, const UniqueOptions& options = {});
+[[nodiscard]] SPILLWAY_API UniqueArrays unique(const Array& x, const UniqueOptions& options = {});
 
 }  // namespace spillway
