@@ -39,9 +39,11 @@ def problem(sw: Any, rows: int) -> tuple[Any, Any]:
     return x, (x @ sw.linspace(-0.1, 0.1, FEATURES) > generator.normal(size=rows)).astype(int)
 
 
-def beside_torch(sw: Any, device: str, scale: float) -> None:
-    import torch
+def beside_torch(device: str, scale: float) -> None:
+    import torch  # First, since a build folder's Spillway would load the system's NCCL.
     from sklearn.linear_model import LogisticRegression
+
+    import spillway as sw
 
     def additions(x: Any) -> float:
         for _ in range(2000):
@@ -62,10 +64,12 @@ def beside_torch(sw: Any, device: str, scale: float) -> None:
     print(table(["Work", "Spillway, ms", "PyTorch, ms", "Ratio"], lines, text_columns=1))
 
 
-def beyond_the_budget(sw: Any, device: str, scale: float, path: Path) -> None:
+def beyond_the_budget(device: str, scale: float, path: Path) -> None:
     import h5py
     from sklearn.decomposition import PCA
     from sklearn.linear_model import LogisticRegression
+
+    import spillway as sw
 
     budget = int(BUDGET_BYTES * scale)
     runtime = sw.set_runtime(sw.Runtime(device, device_memory=budget))
@@ -92,13 +96,12 @@ def main() -> None:
     parser.add_argument("--beyond", type=Path, metavar="FILE")
     arguments = parser.parse_args()
     import sklearn
-    import spillway
 
     sklearn.set_config(array_api_dispatch=True)
     if arguments.beyond:
-        beyond_the_budget(spillway, arguments.device, arguments.scale, arguments.beyond)
+        beyond_the_budget(arguments.device, arguments.scale, arguments.beyond)
     else:
-        beside_torch(spillway, arguments.device, arguments.scale)
+        beside_torch(arguments.device, arguments.scale)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,13 @@ nanobind_add_stub(spillway_python_stub MODULE spillway._core OUTPUT ${package}/_
 # Under pip, the library goes beside the module. A wheel has no links, so it gets one name.
 if(SKBUILD)
   get_target_property(soversion spillway SOVERSION)
-  set_target_properties(spillway PROPERTIES VERSION ${soversion})
+  # A process has one copy of each of NVIDIA's libraries. If this environment has its own, others
+  # such as PyTorch need that one, whichever is imported first.
+  set(folders cu${CUDAToolkit_VERSION_MAJOR} cublas cuda_nvrtc cuda_runtime cudnn cusolver cusparse
+              nccl nvjitlink)
+  list(TRANSFORM folders REPLACE ".+" "$ORIGIN/../nvidia/\\0/lib")
+  list(APPEND folders ${spillway_cuda_runtime_dir})
+  set_target_properties(spillway PROPERTIES VERSION ${soversion} INSTALL_RPATH "${folders}")
   set_target_properties(spillway_python PROPERTIES INSTALL_RPATH $ORIGIN
                                                    INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS spillway spillway_python
