@@ -101,8 +101,12 @@ class Key {
   }
 
   static bool is_other_integer(nb::handle part) {
+    if (const Ndarray* array = ndarray_in(part)) {  // As with NumPy's, `x[i]` is then a view.
+      const DTypeKind kind = info_of(array->view.dtype()).kind;
+      return array->is_scalar && kind != DTypeKind::boolean && kind != DTypeKind::real;
+    }
     return PyIndex_Check(part.ptr()) != 0 && !PyBool_Check(part.ptr()) &&
-           PySequence_Check(part.ptr()) == 0 && ndarray_in(part) == nullptr;
+           PySequence_Check(part.ptr()) == 0;
   }
 
   void add_array(nb::handle part, const View& view) {
@@ -141,11 +145,13 @@ nb::object get_item(const Ndarray& self, nb::handle subscripts) {
   if (!key.is_basic())
     return nb::cast(with_positions([&] { return self.view.read()[key.read()]; }));
   View part = self.view.selected(key.basic());
-  if (!part.shape().empty() || key.has_ellipsis()) return to_python({std::move(part)});
-  return nb::cast(without_lock([&] { return part.read(); }));
+  const bool is_scalar = part.shape().empty() && !key.has_ellipsis();
+  if (!is_scalar && !self.is_scalar) return to_python({std::move(part)});
+  return to_python({View(without_lock([&] { return part.read(); })), is_scalar});
 }
 
 void set_item(const Ndarray& self, nb::handle subscripts, nb::handle given) {
+  if (self.is_scalar) throw nb::type_error("a scalar cannot be assigned to; asarray gives a copy");
   const Key key(subscripts, self.view);
   const Operand value(given, self.view);
   if (!value.is_valid()) {
@@ -164,6 +170,11 @@ void set_item(const Ndarray& self, nb::handle subscripts, nb::handle given) {
 }
 
 nb::object combine(Binary function, const Ndarray& self, nb::handle given, bool is_reflected) {
+  // `[0] * count` repeats the list.
+  const bool is_sequence = PyList_Check(given.ptr()) || PyTuple_Check(given.ptr());
+  if (self.is_scalar && is_sequence && function == static_cast<Binary>(operator*)) {
+    return nb::not_implemented();
+  }
   const Operand other(given, self.view);
   if (!other.is_valid()) return nb::not_implemented();
   return nb::cast(without_lock([&] {
@@ -276,6 +287,7 @@ void bind_array_class(nb::module_& module) {
           "dtype", [](const Ndarray& self) { return self.view.dtype(); }, "The type of the cells.")
       .def_ro("_is_scalar", &Ndarray::is_scalar)
       .def_prop_ro("_is_writable", [](const Ndarray& self) { return self.view.is_writable(); })
+      .def_prop_ro("_is_contiguous", [](const Ndarray& self) { return self.view.is_contiguous(); })
       .def("_item", only_cell, nb::sig("def _item(self, /) -> typing.Any"))
       .def("__getitem__", get_item, nb::arg().none(),
            nb::sig("def __getitem__(self, key: object, /) -> spillway._array.ndarray"))

@@ -152,6 +152,20 @@ View::Window View::window() const {
   return whole;
 }
 
+Shape View::strides() const {
+  const Window own = window();
+  Shape strides;
+  for (const auto& [axis, length] : own.steps) {
+    strides.push_back(axis < 0 ? 0 : own.strides[axis] * length);
+  }
+  return strides;
+}
+
+bool View::is_contiguous() const {
+  const Index count = cells_in(shape_);
+  return count <= 1 || strides_for(shape_, strides(), {count}) == Shape{1};
+}
+
 View View::through(Window window, Shape shape) const {
   if (shape.size() > Array::most_axes) {
     throw ShapeError{fmt::format("the shape ({}) has more than 8 axes", fmt::join(shape, ", "))};
@@ -190,7 +204,7 @@ Array View::read() const {
 }
 
 void View::check_writable() const {
-  if (!is_writable_) throw ArgumentError{"a broadcast array is read-only; assign to a copy of it"};
+  if (!is_writable_) throw ArgumentError{"this array is read-only; assign to a copy of it"};
 }
 
 void View::write(Array value) const {
@@ -308,11 +322,7 @@ std::optional<View> View::reshaped(const Shape& shape) const {
   Shape wanted = reshape(zeros(runtime(), shape_), shape).shape();
   if (wanted == shape_) return *this;
   const Window own = window();
-  Shape strides;
-  for (const auto& [axis, length] : own.steps) {
-    strides.push_back(axis < 0 ? 0 : own.strides[axis] * length);
-  }
-  const std::optional<Shape> found = strides_for(shape_, strides, wanted);
+  const std::optional<Shape> found = strides_for(shape_, strides(), wanted);
   if (!found) return std::nullopt;
 
   View view = *this;

@@ -21,6 +21,8 @@ class View {
   [[nodiscard]] DType dtype() const { return type_; }
   [[nodiscard]] bool is_whole() const { return !window_; }
   [[nodiscard]] bool is_writable() const { return is_writable_; }
+  /// Whether NumPy would have the cells in row-major order, without gaps.
+  [[nodiscard]] bool is_contiguous() const;
   [[nodiscard]] bool shares_cells_with(const View& other) const {
     return variable_ == other.variable_;
   }
@@ -50,6 +52,7 @@ class View {
   struct Window;
 
   [[nodiscard]] Window window() const;
+  [[nodiscard]] Shape strides() const;
   [[nodiscard]] View through(Window window, Shape shape) const;
   [[nodiscard]] Array source() const;
   void check_writable() const;

@@ -21,6 +21,11 @@ def integers_in(numbers: Any) -> list[int]:
     return [operator.index(numbers)]
 
 
+def is_count(value: Any) -> bool:
+    """Whether it is one whole number, where several could stand."""
+    return hasattr(value, "__index__") and getattr(value, "ndim", 0) == 0
+
+
 def axes_in(axis: Axes) -> list[int] | None:
     return None if axis is None else integers_in(axis)
 

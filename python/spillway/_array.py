@@ -11,8 +11,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import (_conversion, _core, _dispatch, _dlpack, _elementwise, _indexing, _joining,
-               _printing, _products, _reductions, _shaping, _sorting)
+from . import (_conversion, _core, _dispatch, _dlpack, _elementwise, _flat, _indexing,
+               _joining, _printing, _products, _reductions, _shaping, _sorting)
 from ._arguments import ArrayLike, Axes, check_choice
 from ._conversion import HostArray
 from ._runtime import Runtime
@@ -60,6 +60,11 @@ class ndarray(_core.ArrayBase):
     def mT(self) -> ndarray:
         """A view with the last two axes in each other's place."""
         return _shaping.matrix_transpose(self)
+
+    @property
+    def flat(self) -> _flat.Flat:
+        """The cells in row-major order, to read or to assign to."""
+        return _flat.Flat(self)
 
     @property
     def real(self) -> ndarray:
@@ -179,7 +184,7 @@ class ndarray(_core.ArrayBase):
 
     def copy(self, order: str | None = None) -> ndarray:
         """As `spillway.copy`."""
-        return _conversion.copy(self, order)
+        return self[()] if self._is_scalar else _conversion.copy(self, order)
 
     def nonzero(self) -> tuple[ndarray, ...]:
         """As `spillway.nonzero`."""
@@ -212,7 +217,7 @@ class ndarray(_core.ArrayBase):
 
     def sort(self, axis: int = -1, kind: str | None = None) -> None:
         """Sorts each line along an axis, in place."""
-        self[...] = _sorting.sort(self, axis, kind)
+        self[...] = _sorting.sort(self, operator.index(axis), kind)
 
     def eval(self) -> ndarray:
         """Starts its pending work, keeps the result, and returns the array. It does not wait."""
@@ -222,8 +227,9 @@ class ndarray(_core.ArrayBase):
     def item(self, *position: Any) -> Any:
         """Waits for the only cell, or the one at a position, and gives it as a Python number."""
         if len(position) == 1 and not isinstance(position[0], tuple):
-            return self.ravel()[position[0]]._item()
-        return (self[position[0] if len(position) == 1 else position] if position else self)._item()
+            return self.flat[position[0]]._item()
+        cell = self[position[0] if len(position) == 1 else position] if position else self
+        return cell._item()
 
     def tolist(self) -> Any:
         """Waits for the cells, and gives them as nested lists."""
@@ -289,12 +295,14 @@ class ndarray(_core.ArrayBase):
         return format(self._number("number"), spec) if spec else str(self)
 
     def __copy__(self) -> ndarray:
-        return self[()] if self._is_scalar else self.copy()
+        return self.copy()
 
     def __deepcopy__(self, memo: object) -> ndarray:
-        return self.__copy__()
+        return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self._is_scalar:
+            return operator.getitem, (self[...], ())
         return sys.modules["spillway"].asarray, (_conversion.asnumpy(self),)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> HostArray:

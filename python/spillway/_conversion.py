@@ -112,9 +112,10 @@ def asarray(obj: ArrayLike, /, dtype: Any = None, order: str | None = None, *,
     check_choice("asarray", "order", order, None, "C", "F", "A", "K")
     own = optional_dtype(dtype)
     stays = is_array(obj) and (device is None or device == obj.device)
-    if stays and (own is None or own == obj.dtype) and not copy and not obj._is_scalar:
+    fits = stays and (own is None or own == obj.dtype)
+    if fits and not copy and not obj._is_scalar:
         return obj  # type: ignore[no-any-return]
-    if copy is False and not (stays and (own is None or own == obj.dtype)):
+    if copy is False and not fits:
         raise ValueError("asarray: these cells cannot be had without a copy")
     if stays:
         return _core.cast(obj, own or obj.dtype)
@@ -130,6 +131,17 @@ def array(obj: ArrayLike, /, dtype: Any = None, *, copy: bool | None = True,
     return x if x.ndim >= ndmin else x[(None,) * (ndmin - x.ndim)]
 
 
+def ascontiguousarray(obj: ArrayLike, /, dtype: Any = None) -> ndarray:
+    """As `asarray`, with at least one axis. Where NumPy would copy a view, so does this."""
+    x = array(obj, dtype, copy=None, ndmin=1)
+    return x if x._is_contiguous else x.copy()
+
+
+def isscalar(x: object, /) -> bool:
+    """Whether it is a number, or an array that stands for one of NumPy's scalars."""
+    return x._is_scalar if is_array(x) else np.isscalar(x)
+
+
 def copy(x: ArrayLike, /, order: str | None = None) -> ndarray:
     """An independent array. It takes no memory until one of the two changes."""
     return asarray(x, None, order, copy=True)
@@ -138,11 +150,13 @@ def copy(x: ArrayLike, /, order: str | None = None) -> ndarray:
 def astype(x: ArrayLike, dtype: Any, /, *, copy: bool = True,
            device: Runtime | None = None) -> ndarray:
     """The cells in another type. The cast fuses into whatever reads them."""
-    return asarray(array_of(x), as_dtype(dtype), device=device, copy=copy or None)
+    cells = array_of(x)
+    result = asarray(cells, as_dtype(dtype), device=device, copy=copy or None)
+    return result[()] if cells._is_scalar else result
 
 
-def copyto(target: ndarray, value: ArrayLike, /) -> None:
-    """Assigns a value to all of an array, whose type must be of the same kind or a higher one."""
+def copyto(target: ndarray, value: ArrayLike, /, *, where: ArrayLike = True) -> None:
+    """Assigns a value to an array, whose type must be of the same kind or a higher one."""
     if not is_array(target):
         raise TypeError("a result cannot be stored into an array of another library, since that "
                         "would copy it to the host; use spillway.asnumpy, or make both spillway's")
@@ -150,6 +164,9 @@ def copyto(target: ndarray, value: ArrayLike, /) -> None:
     given = result_type(target, source) if is_number(source) else source.dtype
     if _rank_of_kind(given) > _rank_of_kind(target.dtype):
         raise TypeError(f"cells of {given} cannot be stored as {target.dtype}; cast them first")
+    if where is not True:
+        source = _core.where(arrays_of((target, where))[1],
+                             on_runtime(_core.runtime_of(target), source, target.dtype), target)
     target[...] = source
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import operator
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
 from . import _core
 from ._arguments import ArrayLike, ShapeLike, check_choice, integers_in
 from ._conversion import array_of, arrays_of, asarray, copy, is_array
-from ._dtypes import FLOAT64, as_dtype, is_real, optional_dtype
+from ._dtypes import FLOAT64, as_dtype, is_real, optional_dtype, result_type
 from ._runtime import Runtime, handle_of
 
 if TYPE_CHECKING:
@@ -75,21 +76,41 @@ def empty_like(x: ArrayLike, /, dtype: Any = None, order: str = "K", *,
     return full_like(x, 0, dtype, shape=shape, device=device)
 
 
-def arange(start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = None, *,
+def arange(start: Any = None, stop: Any = None, step: Any = 1, dtype: Any = None, *,
            device: Runtime | None = None) -> ndarray:
     """`start`, `start + step` and so on, short of `stop`. With one number, they start at 0."""
-    first, end = (0, start) if stop is None else (start, stop)
+    first, end = (0, start) if stop is None else (0 if start is None else start, stop)
     return _core.arange(handle_of(device), _number(first), _number(end), _number(step),
                         optional_dtype(dtype))
 
 
-def linspace(start: Any, stop: Any, /, num: int = 50, endpoint: bool = True, *, dtype: Any = None,
-             device: Runtime | None = None) -> ndarray:
-    """`num` evenly spaced numbers, of which the last is `stop` if `endpoint` is set."""
+@overload
+def linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, *, dtype: Any = None,
+             device: Runtime | None = None) -> ndarray: ...
+
+
+@overload
+def linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, retstep: bool = False,
+             dtype: Any = None, *, device: Runtime | None = None) -> Any: ...
+
+
+def linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, retstep: bool = False,
+             dtype: Any = None, *, device: Runtime | None = None) -> Any:
+    """`num` evenly spaced numbers, of which the last is `stop` if `endpoint` is set.
+
+    With `retstep`, their distance comes with them.
+    """
+    if device is None and (ends := [end for end in (start, stop) if is_array(end)]):
+        device = ends[0].device
     cells = _core.linspace(handle_of(device), float(start), float(stop), operator.index(num),
                            bool(endpoint))
     own = as_dtype(dtype)
-    return _core.cast(cells if is_real(own) else _core.floor(cells), own)
+    if dtype is None and is_real(promoted := result_type(start, stop)):
+        own = promoted
+    cells = _core.cast(cells if is_real(own) else _core.floor(cells), own)
+    gaps = len(cells) - bool(endpoint)
+    step = (float(stop) - float(start)) / gaps if gaps > 0 else math.nan
+    return (cells, step) if retstep else cells
 
 
 def logspace(start: Any, stop: Any, /, num: int = 50, endpoint: bool = True, base: float = 10.0, *,
@@ -108,6 +129,12 @@ def eye(n_rows: int, n_cols: int | None = None, /, k: int = 0, dtype: Any = None
 def identity(n: int, dtype: Any = FLOAT64, *, device: Runtime | None = None) -> ndarray:
     """A square with ones on its diagonal."""
     return eye(n, dtype=dtype, device=device)
+
+
+def tri(n_rows: int, n_cols: int | None = None, /, k: int = 0, dtype: Any = None, *,
+        device: Runtime | None = None) -> ndarray:
+    """Ones on and below diagonal `k`."""
+    return tril(ones((n_rows, n_rows if n_cols is None else n_cols), dtype, device=device), k)
 
 
 def tril(x: ArrayLike, /, k: int = 0) -> ndarray:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _core
 from ._arguments import ArrayLike
-from ._conversion import arrays_of, stored
+from ._conversion import arrays_of, asarray, stored
 from ._dtypes import as_dtype, result_type
 from ._errors import ShapeError
 from ._indexing import diagonal
@@ -102,7 +102,7 @@ def einsum(subscripts: str, /, *operands: ArrayLike, out: Any = None, dtype: Any
         raise ValueError(f"einsum: {subscripts!r} are no subscripts for {len(operands)} operands")
     arrays = arrays_of(operands)
     own = result_type(*arrays) if dtype is None else as_dtype(dtype)
-    terms = _unbroadcast([_labelled(_core.cast(cells, own), labels)
+    terms = _unbroadcast([_labelled(asarray(cells, own), labels)
                           for cells, labels in zip(arrays, inputs.split(","))])
     known = {label for term in terms for label in term.labels}
     spare = "".join(sorted(filter(str.isdigit, known), reverse=True))
@@ -113,6 +113,11 @@ def einsum(subscripts: str, /, *operands: ArrayLike, out: Any = None, dtype: Any
     if len(set(output)) < len(output) or not set(spare) <= set(output) <= known:
         raise ValueError(f"einsum: the result of {subscripts!r} does not follow from its operands")
     result = terms.pop(0)
+    if len(arrays) == 1 and output and set(output) == set(result.labels):
+        # NumPy gives a view. A diagonal is a copy here, so assigning to it must not pass for that.
+        view = _core.permuted(result.cells, [result.labels.index(label) for label in output])
+        return stored(view if view.ndim == arrays[0].ndim else _core.broadcast(view, view.shape),
+                      out)
     while terms:
         result = _multiplied(result, terms.pop(0), output + "".join(term.labels for term in terms))
     return stored(result.keeping(output).arranged(*output)[()], out)

@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from . import _core, _reductions
+from . import _core, _reductions, _statistics
 from ._arguments import ArrayLike, Axes
 from ._conversion import array_of, arrays_of, asarray, operands_of, stored
-from ._dtypes import finfo, is_number, is_real, result_type
+from ._dtypes import BOOL, as_dtype, finfo, is_number, is_real, result_type
 
 if TYPE_CHECKING:
     from ._array import ndarray
@@ -26,9 +26,9 @@ class ufunc:
         self._function = function
 
     def _with_options(self, operands: Any, out: Any, where: ArrayLike, dtype: Any) -> ndarray:
-        if dtype is not None:
-            operands = [asarray(operand, dtype) for operand in arrays_of(operands)]
         result = self._function(*operands)
+        if dtype is not None and not (result.dtype == as_dtype(dtype) == BOOL):
+            result = self._function(*(asarray(operand, dtype) for operand in arrays_of(operands)))
         if where is not True:
             kept = out[0] if isinstance(out, tuple) else out
             result = _core.where(arrays_of((result, where))[1], result,
@@ -70,6 +70,12 @@ class Binary(ufunc):
     def accumulate(self, x: ArrayLike, /, axis: int = 0, **options: Any) -> ndarray:
         """Of each cell with those before it."""
         return self._method("accumulate", self._accumulate)(x, axis, **options)
+
+    def at(self, x: ndarray, indices: Any, values: ArrayLike, /) -> None:
+        """In place, once for each time that a position is named. Only `add` and `subtract` can."""
+        if self not in (add, subtract):
+            raise TypeError(f"spillway has no {self.__name__}.at")
+        self(x, _statistics.sums_at(x, indices, values), out=x)
 
     def _method(self, name: str, found: Callable[..., ndarray] | None) -> Callable[..., ndarray]:
         if found is None:
@@ -121,7 +127,7 @@ logical_not = Unary("logical_not", _core.logical_not, "Whether it is zero.")
 negative = Unary("negative", _core.negative, "With the other sign.")
 positive = Unary("positive", _core.positive, "A copy.")
 reciprocal = Unary("reciprocal", _core.reciprocal, "1 divided by it, as a real number.")
-rint = Unary("rint", _core.rint, "The nearest whole number, or of two the even one.")
+rint = Unary("rint", lambda x: _core.rint(_as_real(x)), "The nearest whole number; halves to even.")
 sigmoid = Unary("sigmoid", _core.sigmoid, "The logistic function.")
 sign = Unary("sign", _core.sign, "-1, 0 or 1.")
 signbit = Unary("signbit", _core.signbit, "Whether its sign is a minus, as that of -0.0 is.")
@@ -134,7 +140,10 @@ tanh = Unary("tanh", _core.tanh, "The hyperbolic tangent.")
 trunc = Unary("trunc", _core.trunc, "Without its fraction.")
 exp2 = Unary("exp2", lambda x: 2.0 ** _as_real(x), "2 to that power.")
 deg2rad = Unary("deg2rad", lambda x: _as_real(x) * (math.pi / 180), "Degrees as radians.")
-rad2deg = Unary("rad2deg", lambda x: x * (180 / math.pi), "Radians as degrees.")
+rad2deg = Unary("rad2deg", lambda x: _as_real(x) * (180 / math.pi), "Radians as degrees.")
+fabs = Unary("fabs", lambda x: _core.abs(_as_real(x)), "The size, as a real number.")
+isposinf = Unary("isposinf", lambda x: x == math.inf, "Whether it is infinite and positive.")
+isneginf = Unary("isneginf", lambda x: x == -math.inf, "Whether it is infinite and negative.")
 
 add = Binary("add", _core.add, "The sum.", _reductions.sum, _reductions.cumsum)
 atan2 = Binary("atan2", _core.atan2, "The angle of the point (x2, x1).")
@@ -166,15 +175,17 @@ pow = Binary("pow", _core.pow, "x1 to the power of x2.")
 remainder = Binary("remainder", _core.remainder, "What floor_divide leaves, with the sign of x2.")
 right_shift = Binary("right_shift", _core.right_shift, "The bits of x1, moved down.")
 subtract = Binary("subtract", _core.subtract, "The difference.")
-fmax = Binary("fmax", _passing_nan(_core.maximum), "The higher of those that are not NaN.")
-fmin = Binary("fmin", _passing_nan(_core.minimum), "The lower of those that are not NaN.")
+fmax = Binary("fmax", _passing_nan(_core.maximum), "The higher of those that are not NaN.",
+              _reductions.nanmax)
+fmin = Binary("fmin", _passing_nan(_core.minimum), "The lower of those that are not NaN.",
+              _reductions.nanmin)
 
-absolute = fabs = abs
+absolute = abs
 arccos, arcsin, arctan, arctan2 = acos, asin, atan, atan2
 arccosh, arcsinh, arctanh = acosh, asinh, atanh
 bitwise_invert = bitwise_not = invert
 bitwise_left_shift, bitwise_right_shift = left_shift, right_shift
-conj = conjugate = Unary("conj", lambda x: x.copy(), "A copy, since there are no complex numbers.")
+conj = conjugate = Unary("conj", lambda x: x.copy()[()], "A copy, since there are no complex numbers.")
 expit, gammaln = sigmoid, lgamma
 mod, power, true_divide = remainder, pow, divide
 radians, degrees = deg2rad, rad2deg
@@ -186,8 +197,9 @@ def round(x: ArrayLike, /, decimals: int = 0) -> ndarray:
     if decimals == 0 or (decimals > 0 and not is_real(cells.dtype)):
         return _core.rint(cells)
     scale = 10.0 ** math.fabs(decimals)
-    rounded = _core.rint(cells * scale) / scale if decimals > 0 else _core.rint(cells / scale) * scale
-    return rounded.astype(cells.dtype, copy=False)
+    if decimals > 0:
+        return _core.rint(cells * scale) / scale
+    return (_core.rint(cells / scale) * scale).astype(cells.dtype, copy=False)
 
 
 around = round
@@ -213,26 +225,29 @@ def imag(x: ArrayLike, /) -> ndarray:
     return _core.full(_core.runtime_of(cells), cells.shape, False, cells.dtype)
 
 
-def nan_to_num(x: ArrayLike, /, *, nan: float = 0.0, posinf: float | None = None,
-               neginf: float | None = None) -> ndarray:
+def nan_to_num(x: ArrayLike, /, copy: bool = True, nan: ArrayLike = 0.0, posinf: ArrayLike = None,
+               neginf: ArrayLike = None) -> ndarray:
     """With numbers in place of NaN and the infinities; for those, by default the type's limits."""
     cells = array_of(x)
-    if not is_real(cells.dtype):
-        return cells.copy()
-    highest = finfo(cells).max
-    cells = _core.where(cells == math.inf, float(highest if posinf is None else posinf), cells)
-    cells = _core.where(cells == -math.inf, float(-highest if neginf is None else neginf), cells)
-    return _core.where(_core.isnan(cells), float(nan), cells)
+    result = cells.copy()
+    if is_real(cells.dtype):
+        highest = finfo(cells).max
+        for found, instead in ((isposinf(cells), highest if posinf is None else posinf),
+                               (isneginf(cells), -highest if neginf is None else neginf),
+                               (isnan(cells), nan)):
+            result = _core.where(found, asarray(instead, cells.dtype, device=cells.device), result)
+    return result[()] if copy or cells._is_scalar else stored(result, cells)
 
 
 def isclose(a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8,
             equal_nan: bool = False) -> ndarray:
     """Whether each cell of `a` is within `atol + rtol * abs(b)` of that of `b`."""
-    first, second = arrays_of((a, b))
+    first, second = operands_of(a, b)
     second = second * 1.0
-    near = (_core.abs(first - second) <= atol + rtol * _core.abs(second)) & _core.isfinite(second)
+    size = math.fabs(second) if is_number(second) else _core.abs(second)
+    near: ndarray = (_core.abs(first - second) <= atol + rtol * size) & (size < math.inf)
     near = near | (first == second)
-    return near | (_core.isnan(first) & _core.isnan(second)) if equal_nan else near
+    return near | ((first != first) & (second != second)) if equal_nan else near
 
 
 def allclose(a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8,

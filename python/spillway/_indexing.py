@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 from . import _core
-from ._arguments import ArrayLike, ShapeLike, checked_axis, integers_in, on_axis
-from ._conversion import array_of, arrays_of, on_runtime
-from ._creation import arange, eye, zeros
-from ._dtypes import INT64, is_number
+from ._arguments import ArrayLike, checked_axis, on_axis
+from ._conversion import array_of, arrays_of, asarray, on_runtime
+from ._creation import arange, eye, ones, zeros
+from ._dtypes import INT64, is_number, result_type
 from ._errors import ShapeError
 from ._shaping import moveaxis, ravel
 
@@ -21,7 +21,7 @@ def take(x: ArrayLike, /, indices: ArrayLike, axis: int | None = None) -> ndarra
     """Those positions of an axis. With none, `x` is flattened."""
     cells = ravel(x) if axis is None else array_of(x)
     along = checked_axis("take", axis or 0, cells.ndim)
-    return cells[on_axis(along, on_runtime(_core.runtime_of(cells), indices, _as_positions(indices)))]
+    return cells[on_axis(along, asarray(indices, _as_positions(indices), device=cells.device))]
 
 
 def _as_positions(indices: ArrayLike) -> Any:
@@ -73,13 +73,28 @@ def where(condition: ArrayLike, x1: Any = None, x2: Any = None, /) -> Any:
     return _core.where(mask, *(x if is_number(x) else arrays.pop(0) for x in (x1, x2)))
 
 
-def unravel_index(indices: ArrayLike, shape: ShapeLike) -> tuple[ndarray, ...]:
-    """For each axis of a shape, where those row-major positions lie along it."""
-    positions, extents = array_of(indices), integers_in(shape)
-    if _core.any((positions < 0) | (positions >= math.prod(extents)), None, False):
-        raise ShapeError(f"unravel_index: a position is out of bounds for the shape {shape}")
-    return tuple(positions // math.prod(extents[axis + 1:]) % extent
-                 for axis, extent in enumerate(extents))
+def select(condlist: Sequence[ArrayLike], choicelist: Sequence[ArrayLike],
+           default: ArrayLike = 0) -> ndarray:
+    """For each cell, the choice that goes with the first condition that holds."""
+    if len(condlist) != len(choicelist) or not len(condlist):
+        raise ValueError(f"select: {len(condlist)} conditions have {len(choicelist)} choices")
+    masks = arrays_of(condlist)
+    choices = [each if is_number(each) else arrays_of((masks[0], each))[1]
+               for each in (*choicelist, default)]
+    own, runtime = result_type(*choices), _core.runtime_of(masks[0])
+    *choices, result = (on_runtime(runtime, each, own) for each in choices)
+    for mask, choice in zip(masks[::-1], choices[::-1]):
+        result = _core.where(mask, choice, result)
+    return result
+
+
+def delete(x: ArrayLike, /, obj: Any, axis: int | None = None) -> ndarray:
+    """Without those positions of an axis. With none, `x` is flattened."""
+    cells = ravel(x) if axis is None else array_of(x)
+    along = checked_axis("delete", axis or 0, cells.ndim)
+    kept = ones(cells.shape[along], bool, device=cells.device)
+    kept[obj if isinstance(obj, slice) else (obj,)] = False
+    return cells[on_axis(along, kept)]
 
 
 def diagonal(x: ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> ndarray:
@@ -97,11 +112,6 @@ def diag(x: ArrayLike, /, k: int = 0) -> ndarray:
     line = _core.concat([cells, zeros(abs(k), cells.dtype, device=cells.device)], 0)
     return _core.where(eye(len(line), None, k, bool, device=cells.device),
                        line if k <= 0 else line[:, None], False)
-
-
-def diag_indices(n: int, ndim: int = 2) -> tuple[ndarray, ...]:
-    """The subscripts of the main diagonal."""
-    return (arange(n),) * ndim
 
 
 def fill_diagonal(x: ndarray, /, val: ArrayLike) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,8 +11,8 @@ from . import _core
 from ._arguments import ArrayLike, Axes, ShapeLike, axes_in, check_choice, integers_in, on_axis
 from ._conversion import array_of, arrays_of, asarray
 from ._creation import arange, full
-from ._dtypes import is_number
-from ._shaping import atleast_1d, atleast_2d
+from ._dtypes import is_number, result_type
+from ._shaping import atleast_1d, atleast_2d, atleast_3d
 
 if TYPE_CHECKING:
     from ._array import ndarray
@@ -43,10 +43,34 @@ def hstack(arrays: Sequence[ArrayLike], /) -> ndarray:
     return concat(parts, 0 if parts and parts[0].ndim == 1 else 1)
 
 
+def dstack(arrays: Sequence[ArrayLike], /) -> ndarray:
+    """One behind the other, along a third axis."""
+    return concat([atleast_3d(part) for part in arrays_of(list(arrays))], 2)
+
+
 def column_stack(arrays: Sequence[ArrayLike], /) -> ndarray:
     """Side by side. A vector is a column."""
     return concat([part if part.ndim > 1 else _core.reshape(part, (-1, 1))
                    for part in arrays_of(list(arrays))], 1)
+
+
+class _Joiner:
+    """Joins the arrays and numbers between its brackets."""
+
+    def __init__(self, join: Callable[[Sequence[ArrayLike]], ndarray]) -> None:
+        self._join = join
+
+    def __getitem__(self, key: Any) -> ndarray:
+        parts = key if isinstance(key, tuple) else (key,)
+        if any(isinstance(part, (slice, str)) for part in parts):
+            raise TypeError("r_ and c_ take arrays and numbers; for a slice, pass arange")
+        arrays = arrays_of(parts)
+        own = result_type(*(part if is_number(part) else its for part, its in zip(parts, arrays)))
+        return self._join([atleast_1d(asarray(part, own, device=arrays[0].device))
+                           for part in parts])
+
+
+r_, c_ = _Joiner(concat), _Joiner(column_stack)
 
 
 def append(x: ArrayLike, values: ArrayLike, axis: int | None = None) -> ndarray:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextvars
 import io
+import operator
 import pickle
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from . import _core, _ranks
-from ._arguments import ArrayLike
+from ._arguments import ArrayLike, is_count
 from ._conversion import array_of, is_array, on_runtime
 from ._errors import ShapeError
 from ._runtime import Runtime, choice_of, entered, handle_of
@@ -62,7 +63,7 @@ def _pickled(value: object) -> bytes:
     return buffer.getvalue()
 
 
-def parfor(items: int | Sequence[Any], body: Callable[[Any], Result], /, *,
+def parfor(items: Any, body: Callable[[Any], Result], /, *,
            workers: int | None = None,
            partitioner: Literal["factoring", "fixed", "even"] = "factoring",
            task_size: int | None = None, progress: bool = False,
@@ -74,7 +75,7 @@ def parfor(items: int | Sequence[Any], body: Callable[[Any], Result], /, *,
     array from outside. To write into one from several iterations, use a `Collector`. If bodies
     raise, no more start, and the exception of the earliest leaves the call.
     """
-    sequence = range(items) if isinstance(items, int) else items
+    sequence = range(operator.index(items)) if is_count(items) else items
     runtime = handle_of(device)
     options = _core.ParforOptions()
     options.partitioner = choice_of(_core.Partitioner, "partitioner", partitioner)
@@ -138,7 +139,7 @@ class Collector:
         self._collector.set(rows, cols, cells)
 
     def add(self, value: ArrayLike) -> None:
-        """Adds a value, which is broadcast. The order of the sums follows from the indices alone."""
+        """Adds a value, which is broadcast. The order of the sums follows from the indices."""
         self._collector.add(self._as_matrix(value, self._shape, self._shape))
 
     def result(self) -> ndarray:

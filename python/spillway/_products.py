@@ -71,6 +71,16 @@ def outer(x1: ArrayLike, x2: ArrayLike, /) -> ndarray:
     return _core.outer(*arrays_of((x1, x2)))
 
 
+def kron(a: ArrayLike, b: ArrayLike, /) -> ndarray:
+    """A block for each cell of `a`, which is that cell times `b`."""
+    first, second = arrays_of((a, b))
+    count = max(first.ndim, second.ndim)
+    left, right = ((1,) * (count - x.ndim) + x.shape for x in (first, second))
+    blocks = (_core.reshape(first, [side for extent in left for side in (extent, 1)])
+              * _core.reshape(second, [side for extent in right for side in (1, extent)]))
+    return _core.reshape(blocks, [one * other for one, other in zip(left, right)])
+
+
 def trace(x: ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: int = 1,
           dtype: Any = None) -> ndarray:
     """The sum of a diagonal."""

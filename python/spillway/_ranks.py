@@ -32,7 +32,7 @@ def start(options: _core.Options, comm: Any) -> _core.Runtime:
     global _rank_process
     mpi = _running_mpi()
     if comm is not None and (mpi is None or not isinstance(comm, mpi.Comm)):
-        raise ArgumentError(f"comm is {comm!r}; it must be a communicator of mpi4py, while MPI runs")
+        raise ArgumentError(f"comm is {comm!r}; it must be mpi4py's communicator, while MPI runs")
     if comm is None and mpi is not None and mpi.COMM_WORLD.size > 1 and not _stands_alone(options):
         comm = mpi.COMM_WORLD
     if comm is None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _core
 from ._arguments import (ArrayLike, Axes, ShapeLike, check_choice, checked_axes, checked_axis,
-                         integers_in, on_axis)
+                         integers_in, is_count, on_axis)
 from ._conversion import array_of, arrays_of, asarray
 from ._errors import ShapeError
 
@@ -34,7 +34,7 @@ def reshape(x: ArrayLike, /, shape: ShapeLike, order: str = "C", *,
             copy: bool | None = None) -> ndarray:
     """The same cells in row-major order, or with `order="F"` column-major. One extent may be -1."""
     check_choice("reshape", "order", order, "C", "F")
-    cells, extents = array_of(x), integers_in(shape)
+    cells, extents = asarray(x), integers_in(shape)
     if order == "F":
         return transpose(reshape(transpose(cells), extents[::-1], copy=copy))
     view = None if copy else _core.reshaped(cells, extents)
@@ -44,8 +44,10 @@ def reshape(x: ArrayLike, /, shape: ShapeLike, order: str = "C", *,
 
 
 def ravel(x: ArrayLike, /, order: str = "C") -> ndarray:
-    """The cells along one axis."""
-    return reshape(x, -1, order)
+    """The cells along one axis. Unlike `reshape`, it copies any view that has gaps."""
+    check_choice("ravel", "order", order, "C", "F")
+    cells = transpose(x) if order == "F" else array_of(x)
+    return reshape(cells, -1, copy=None if cells._is_contiguous else True)
 
 
 def permute_dims(x: ArrayLike, /, axes: Axes = None) -> ndarray:
@@ -119,6 +121,14 @@ def fliplr(x: ArrayLike, /) -> ndarray:
     return flip(x, 1)
 
 
+def rot90(x: ArrayLike, /, k: int = 1, axes: tuple[int, int] = (0, 1)) -> ndarray:
+    """Turned `k` quarters from the first of two axes towards the second."""
+    cells = array_of(x)
+    first, second = checked_axes("rot90", axes, cells.ndim)
+    flipped = flip(cells, [[], [second], [first, second], [first]][k % 4])
+    return swapaxes(flipped, first, second) if k % 2 else flipped
+
+
 def broadcast_shapes(*shapes: ShapeLike) -> tuple[int, ...]:
     """The shape of arithmetic on arrays of these."""
     return tuple(_core.broadcast_shapes([integers_in(each) for each in shapes]))
@@ -148,6 +158,12 @@ def atleast_2d(x: ArrayLike, /) -> ndarray:
     return cells[None] if cells.ndim == 1 else cells
 
 
+def atleast_3d(x: ArrayLike, /) -> ndarray:
+    """As `atleast_2d`, and then with a last axis if it has only two."""
+    cells = atleast_2d(x)
+    return cells[..., None] if cells.ndim == 2 else cells
+
+
 def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[ndarray, ...]:
     """An array for each position along an axis."""
     return tuple(moveaxis(x, axis, 0))
@@ -158,7 +174,7 @@ def array_split(x: ArrayLike, /, indices_or_sections: Any, axis: int = 0) -> lis
     cells = array_of(x)
     along = checked_axis("array_split", axis, cells.ndim)
     cuts = integers_in(indices_or_sections)
-    if _is_count(indices_or_sections):
+    if is_count(indices_or_sections):
         if cuts[0] < 1:
             raise ValueError(f"array_split: an array cannot be cut into {cuts[0]} parts")
         length, longer = divmod(cells.shape[along], cuts[0])
@@ -170,13 +186,19 @@ def array_split(x: ArrayLike, /, indices_or_sections: Any, axis: int = 0) -> lis
 def split(x: ArrayLike, /, indices_or_sections: Any, axis: int = 0) -> list[ndarray]:
     """As `array_split`, but so many parts must be equal."""
     parts = array_split(x, indices_or_sections, axis)
-    if _is_count(indices_or_sections) and parts[0].shape != parts[-1].shape:
+    if is_count(indices_or_sections) and parts[0].shape != parts[-1].shape:
         raise ShapeError(f"split: axis {axis} of {shape(x)} has no {len(parts)} equal parts")
     return parts
 
 
-def _is_count(sections: Any) -> bool:
-    return hasattr(sections, "__index__") and getattr(sections, "ndim", 0) == 0
+def vsplit(x: ArrayLike, /, indices_or_sections: Any) -> list[ndarray]:
+    """`split` along the first axis."""
+    return split(x, indices_or_sections, 0)
+
+
+def hsplit(x: ArrayLike, /, indices_or_sections: Any) -> list[ndarray]:
+    """`split` along the second axis, or the only one."""
+    return split(x, indices_or_sections, 1 if ndim(x) > 1 else 0)
 
 
 def may_share_memory(first: ArrayLike, second: ArrayLike, /) -> bool:

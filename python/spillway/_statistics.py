@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import operator
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _core
-from ._arguments import ArrayLike, Axes, axes_in, check_choice, checked_axis
-from ._conversion import array_of, arrays_of, asarray, asnumpy
-from ._creation import linspace, ones_like
-from ._dtypes import FLOAT64, INT64, is_real
+from ._arguments import ArrayLike, Axes, axes_in, check_choice, checked_axis, is_count
+from ._conversion import array_of, arrays_of, asarray, asnumpy, is_array
+from ._creation import arange, linspace, ones_like
+from ._dtypes import FLOAT64, INT64, is_number, is_real, result_type
 from ._errors import ShapeError
 from ._shaping import atleast_2d, broadcast_to, squeeze
 
@@ -74,14 +76,14 @@ def average(x: ArrayLike, /, axis: Axes = None, weights: ArrayLike = None, *,
             raise ShapeError(f"average: weights of the shape {each.shape} do not fit "
                              f"{cells.shape} with the axis {axis}")
         each = each[(..., *[None] * (cells.ndim - 1 - along))]
-    each = each if is_real(cells.dtype) else each * 1.0
+    each = each.astype(result_type(cells, each) if is_real(cells.dtype) else FLOAT64)
     total = broadcast_to(each, cells.shape).sum(axis, keepdims=keepdims)
     return (cells * each).sum(axis, keepdims=keepdims) / total
 
 
 def _observations(m: ArrayLike, y: ArrayLike, rowvar: bool) -> ndarray:
     """With a column for each variable."""
-    tables = [atleast_2d(part).astype(FLOAT64).T if rowvar or part.ndim < 2 else part.astype(FLOAT64)
+    tables = [(atleast_2d(part).T if rowvar or part.ndim < 2 else part).astype(FLOAT64)
               for part in arrays_of((m,) if y is None else (m, y))]
     return _core.concat(tables, 1)
 
@@ -94,7 +96,7 @@ def cov(m: ArrayLike, /, y: ArrayLike = None, rowvar: bool = True, bias: bool = 
 
 def corrcoef(x: ArrayLike, /, y: ArrayLike = None, rowvar: bool = True) -> ndarray:
     """Pearson's correlations of the rows, or with `rowvar=False` of the columns."""
-    return squeeze(_core.corrcoef(_observations(x, y, rowvar)))
+    return squeeze(_core.corrcoef(_observations(x, y, rowvar)))[()]
 
 
 def sum_by_group(x: ArrayLike, groups: ArrayLike, count: int) -> ndarray:
@@ -109,6 +111,22 @@ def sum_by_group(x: ArrayLike, groups: ArrayLike, count: int) -> ndarray:
     return _core.reshape(sums, (len(sums), *cells.shape[1:]))
 
 
+def sums_at(x: ndarray, key: Any, values: ArrayLike) -> ndarray:
+    """For each cell of `x`, the sum of the values that `x[key] = values` would assign to it."""
+    terms = arrays_of((x, values))[1]
+    if is_real(x.dtype):
+        terms = terms.astype(result_type(x, values if is_number(values) else terms))
+    parts = [part if part is None or isinstance(part, (slice, EllipsisType))
+             else arrays_of((x, part))[1] for part in (key if isinstance(key, tuple) else (key,))]
+    names_rows = all(is_array(part) and part.dtype.kind in "iu" for part in parts)
+    named = x.shape[:len(parts)] if names_rows else x.shape
+    rest, count = x.shape[len(named):], math.prod(named)
+    groups = _core.reshape(arange(count, device=x.device), named)[key]
+    rows = _core.reshape(broadcast_to(terms, groups.shape + rest), (groups.size, *rest))
+    sums = _core.reshape(sum_by_group(rows, groups.ravel(), count), x.shape)
+    return sums if is_real(terms.dtype) else sums.astype(x.dtype)
+
+
 def bincount(x: ArrayLike, /, weights: ArrayLike = None, minlength: int = 0) -> ndarray:
     """How often each whole number from 0 up occurs, or the sum of its weights. It waits."""
     labels = array_of(x)
@@ -118,18 +136,33 @@ def bincount(x: ArrayLike, /, weights: ArrayLike = None, minlength: int = 0) -> 
 
 
 def histogram(x: ArrayLike, /, bins: Any = 10, range: tuple[float, float] | None = None,
-              density: bool | None = None) -> tuple[ndarray, ndarray]:
+              density: bool | None = None, weights: ArrayLike = None) -> tuple[ndarray, ndarray]:
     """The count of cells in each bin, and the edges. `bins` is those edges, or their number."""
     cells = array_of(x)
-    if isinstance(bins, (int, np.integer)):
-        low, high = map(float, range or ((cells.min(), cells.max()) if cells.size else (0, 1)))
+    if isinstance(bins, str):
+        raise ValueError(f"histogram: spillway has no rule {bins!r}; pass a number or the edges")
+    if is_count(bins):
+        bins = operator.index(bins)
+        if range is None:
+            range = (float(cells.min()), float(cells.max())) if cells.size else (0, 1)
+        low, high = map(float, range)
         if bins < 1 or not (np.isfinite([low, high]).all() and low <= high):
             raise ValueError(f"histogram: there are no {bins} bins from {low} to {high}")
         margin = 0.5 if low == high else 0
-        edges = linspace(low - margin, high + margin, int(bins) + 1, device=cells.device,
+        edges = linspace(low - margin, high + margin, bins + 1, device=cells.device,
                          dtype=cells.dtype if is_real(cells.dtype) else FLOAT64)
     else:
         edges = arrays_of((cells, bins))[1]
     rows = _core.reshape(cells, (-1, cells.shape[-1] if cells.size and cells.ndim > 1 else 1))
     counts = _core.histogram(rows.astype(FLOAT64), edges.astype(FLOAT64)[:, None])[:, 0]
+    if weights is not None:
+        counts = _weights_in_bins(*arrays_of((cells, weights, edges)))
     return (counts / (edges[1:] - edges[:-1]) / counts.sum() if density else counts), edges
+
+
+def _weights_in_bins(cells: ndarray, weights: ndarray, edges: ndarray) -> ndarray:
+    if weights.shape != cells.shape:
+        raise ShapeError(f"histogram: weights of {weights.shape} do not fit {cells.shape}")
+    places = _core.searchsorted(edges, cells, True) - (cells == edges[-1])
+    sums = sum_by_group(weights.ravel(), places.ravel(), len(edges) + 1)
+    return sums[1:-1].astype(weights.dtype)

@@ -9,12 +9,12 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
 from . import _core, _loops, _ranks
-from ._arguments import ArrayLike, ShapeLike, check_choice, checked_axis, integers_in
+from ._arguments import ArrayLike, ShapeLike, check_choice, checked_axis, integers_in, is_count
 from ._conversion import is_array, on_runtime
 from ._dtypes import FLOAT32, FLOAT64, INT64, as_dtype, iinfo, is_number
 from ._errors import ConflictError
@@ -23,10 +23,13 @@ from ._runtime import Runtime, handle_of
 if TYPE_CHECKING:
     from ._array import ndarray
 
-__all__ = ["Generator", "choice", "default_rng", "normal", "permutation", "rand", "randint",
-           "randn", "random", "seed", "shuffle", "standard_normal", "uniform"]
+__all__ = ["Generator", "beta", "binomial", "choice", "default_rng", "exponential", "gamma",
+           "lognormal", "multivariate_normal", "normal", "permutation", "poisson", "rand",
+           "randint", "randn", "random", "seed", "shuffle", "standard_normal", "uniform"]
 
 Size = ShapeLike | None
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 class Generator:
@@ -105,6 +108,31 @@ class Generator:
         _check_within("scale", scale, 0, math.inf)
         return self._draw(_core.gamma, _shape_for(size, shape, scale), parameters=(shape,)) * scale
 
+    def beta(self, a: ArrayLike, b: ArrayLike, size: Size = None) -> ndarray:
+        """Beta, with the mean `a / (a + b)`."""
+        shape = _shape_for(size, a, b)
+        return _core.sigmoid(self._log_gamma("a", a, shape) - self._log_gamma("b", b, shape))
+
+    def _log_gamma(self, name: str, k: ArrayLike, shape: list[int]) -> ndarray:
+        """For a small `k`, the draw itself would often round to zero."""
+        _check_within(name, k, math.ulp(0), math.inf)
+        own = on_runtime(handle_of(self._device), k, FLOAT64)
+        return _core.log(self.gamma(own + 1, 1.0, shape)) - self.exponential(1.0, shape) / own
+
+    def multivariate_normal(self, mean: ArrayLike, cov: ArrayLike, size: Size = None) -> ndarray:
+        """Normal vectors along a last axis. It waits to check the covariances."""
+        runtime = handle_of(self._device)
+        centre, spread = on_runtime(runtime, mean, FLOAT64), on_runtime(runtime, cov, FLOAT64)
+        if centre.ndim != 1 or spread.shape != centre.shape * 2:
+            raise ValueError(f"multivariate_normal: the shapes {centre.shape} and {spread.shape} "
+                             "are not those of a mean and its covariances")
+        values, vectors = _core.eigh(spread)
+        slack = 1e-6 * values.max()
+        if values.min() < -slack or abs(spread - spread.T).max() > slack:
+            raise ValueError("multivariate_normal: cov is not symmetric and positive semidefinite")
+        draws = self.standard_normal([*_shape_for(size), len(centre)])
+        return draws @ (vectors * _core.sqrt(values.clip(0))).T + centre
+
     def poisson(self, lam: ArrayLike = 1.0, size: Size = None) -> ndarray:
         """Counts with the mean `lam`."""
         _check_within("lam", lam, 0, 2.0 ** 62)
@@ -129,7 +157,7 @@ class Generator:
     def permutation(self, x: ArrayLike, axis: int = 0) -> ndarray:
         """An array in a random order along an axis, or for a number its `arange`."""
         runtime = handle_of(self._device)
-        if isinstance(x, (int, np.integer)):
+        if is_count(x):
             return _core.reshape(_core.permutation(runtime, int(x), self._next_seed()), [-1])
         cells = on_runtime(runtime, x)
         extent = cells.shape[checked_axis("permutation", axis, cells.ndim)]
@@ -137,13 +165,15 @@ class Generator:
 
     def shuffle(self, x: ndarray, axis: int = 0) -> None:
         """Puts an array into a random order along an axis, in place."""
+        if not is_array(x):
+            raise TypeError(f"shuffle: a {type(x).__name__} is not one of spillway's arrays")
         x[...] = self.permutation(x, axis)
 
     def choice(self, a: ArrayLike, size: Size = None, replace: bool = True,
                p: ArrayLike = None) -> ndarray:
-        """Entries of an array's first axis, or numbers below `a`, with chances in proportion to p."""
+        """Entries of an array's first axis, or numbers below `a`, in proportion to `p`."""
         runtime = handle_of(self._device)
-        cells = None if isinstance(a, (int, np.integer)) else on_runtime(runtime, a)
+        cells = None if is_count(a) else on_runtime(runtime, a)
         count, shape = int(a) if cells is None else len(cells), _shape_for(size)
         wanted = math.prod(shape)
         if not replace and wanted > count:
@@ -157,8 +187,8 @@ class Generator:
                 raise ValueError(f"choice: p has the shape {weights.shape}, not ({count},)")
             positions = _core.choice(runtime, wanted, self._next_seed(), weights[:, None],
                                      bool(replace))
-        positions = _core.reshape(positions, shape)[()]
-        return positions if cells is None else cells[positions]
+        positions = _core.reshape(positions, shape)
+        return positions[()] if cells is None else cells[positions]
 
 
 def _shape_for(size: Size, *parameters: ArrayLike) -> list[int]:
@@ -179,7 +209,7 @@ def _check_within(name: str, value: ArrayLike, low: float, high: float) -> None:
 
 
 def default_rng(seed: Any = None, *, device: Runtime | None = None) -> Generator:
-    """A `Generator`. The seed is anything that NumPy's takes; without one, the ranks agree on one."""
+    """A `Generator`. It takes the seeds that NumPy's does; with none, the ranks agree on one."""
     return seed if isinstance(seed, Generator) else Generator(seed, device=device)
 
 
@@ -211,41 +241,27 @@ def randn(*shape: int) -> ndarray:
     return _generator().standard_normal(shape)
 
 
-def random(size: Size = None) -> ndarray:
-    """As `Generator.random`."""
-    return _generator().random(size)
+def _on_shared(method: Callable[Concatenate[Generator, Arguments], Result]
+               ) -> Callable[Arguments, Result]:
+    def draw(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return method(_generator(), *args, **kwargs)
+    draw.__name__ = draw.__qualname__ = method.__name__
+    draw.__doc__ = method.__doc__
+    return draw
 
 
-def standard_normal(size: Size = None) -> ndarray:
-    """As `Generator.standard_normal`."""
-    return _generator().standard_normal(size)
-
-
-def uniform(low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: Size = None) -> ndarray:
-    """As `Generator.uniform`."""
-    return _generator().uniform(low, high, size)
-
-
-def normal(loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: Size = None) -> ndarray:
-    """As `Generator.normal`."""
-    return _generator().normal(loc, scale, size)
-
-
-def randint(low: int, high: int | None = None, size: Size = None, dtype: Any = INT64) -> ndarray:
-    """As `Generator.integers`."""
-    return _generator().integers(low, high, size, dtype)
-
-
-def permutation(x: ArrayLike) -> ndarray:
-    """As `Generator.permutation`."""
-    return _generator().permutation(x)
-
-
-def shuffle(x: ndarray) -> None:
-    """As `Generator.shuffle`."""
-    _generator().shuffle(x)
-
-
-def choice(a: ArrayLike, size: Size = None, replace: bool = True, p: ArrayLike = None) -> ndarray:
-    """As `Generator.choice`."""
-    return _generator().choice(a, size, replace, p)
+beta = _on_shared(Generator.beta)
+binomial = _on_shared(Generator.binomial)
+choice = _on_shared(Generator.choice)
+exponential = _on_shared(Generator.exponential)
+gamma = _on_shared(Generator.gamma)
+lognormal = _on_shared(Generator.lognormal)
+multivariate_normal = _on_shared(Generator.multivariate_normal)
+normal = _on_shared(Generator.normal)
+permutation = _on_shared(Generator.permutation)
+poisson = _on_shared(Generator.poisson)
+randint = _on_shared(Generator.integers)
+random = _on_shared(Generator.random)
+shuffle = _on_shared(Generator.shuffle)
+standard_normal = _on_shared(Generator.standard_normal)
+uniform = _on_shared(Generator.uniform)

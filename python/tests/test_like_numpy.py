@@ -151,7 +151,7 @@ def test_programs(program):
 
 @pytest.mark.parametrize("call, name", [
     (np.fft.fft, "numpy.fft.fft"), (np.linalg.eig, "numpy.linalg.eig"), (np.cbrt, "numpy.cbrt"),
-    (np.subtract.reduce, "subtract.reduce"), (lambda x: np.add.at(x, [0], 1), "numpy.add.at"),
+    (np.subtract.reduce, "subtract.reduce"), (lambda x: np.maximum.at(x, [0], 1), "maximum.at"),
     (lambda x: np.sum(x, initial=3), "initial")])
 def test_what_we_lack_is_refused_by_name(call, name):
     with pytest.raises(TypeError, match=name):
