@@ -17,7 +17,7 @@ using Binary = Array (*)(ArrayOrScalar, ArrayOrScalar);
 /// An operand, taken with the interpreter's lock and read without it.
 class Operand {
  public:
-  Operand(nb::handle object, const View& beside)
+  Operand(nb::handle object, const View& beside, std::optional<DType> listed_type = {})
       : array_(ndarray_in(object)), number_(array_ != nullptr ? std::nullopt : scalar_in(object)) {
     if (array_ != nullptr || number_) return;
     if (PyLong_Check(object.ptr())) {
@@ -27,7 +27,7 @@ class Operand {
       number_ = static_cast<double>(nb::float_(object));
       return;
     }
-    converted_ = coerced(object, beside.runtime());
+    converted_ = coerced(object, beside.runtime(), listed_type);
     array_ = ndarray_in(converted_);
   }
 
@@ -153,7 +153,7 @@ nb::object get_item(const Ndarray& self, nb::handle subscripts) {
 void set_item(const Ndarray& self, nb::handle subscripts, nb::handle given) {
   if (self.is_scalar) throw nb::type_error("a scalar cannot be assigned to; asarray gives a copy");
   const Key key(subscripts, self.view);
-  const Operand value(given, self.view);
+  const Operand value(given, self.view, self.view.dtype());
   if (!value.is_valid()) {
     throw nb::type_error(
         fmt::format("a {} cannot be assigned to cells", nb::inst_name(given).c_str()).c_str());

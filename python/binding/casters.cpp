@@ -65,9 +65,10 @@ std::optional<Scalar> scalar_in(nb::handle object) {
   return std::nullopt;
 }
 
-nb::object coerced(nb::handle object, Runtime& runtime) {
+nb::object coerced(nb::handle object, Runtime& runtime, std::optional<DType> listed_type) {
   if (ndarray_in(object) != nullptr) return nb::borrow(object);
-  return coercer(object, another_handle(runtime));
+  return coercer(object, another_handle(runtime),
+                 listed_type ? numpy_type(*listed_type) : nb::handle(Py_None));
 }
 
 nb::handle numpy_type(DType type) { return numpy_types.at(static_cast<std::size_t>(type)); }

@@ -27,8 +27,7 @@ struct Ndarray {
 
 /// Looks NumPy's types up.
 void prepare_casters();
-/// The subclass of which all arrays are made, and a function of an object and a runtime that gives
-/// the object as an array, or None if it is nothing like one.
+/// The subclass of which all arrays are made, and the function behind `coerced`.
 void register_array_class(nb::handle type, nb::handle coerce);
 
 [[nodiscard]] nb::object to_python(Ndarray array);
@@ -37,7 +36,9 @@ void register_array_class(nb::handle type, nb::handle coerce);
 /// Of Python's own `bool`, `int` and `float`. NumPy's scalars have types, and are arrays.
 [[nodiscard]] std::optional<Scalar> scalar_in(nb::handle object);
 /// An array as it is, or a list or NumPy's array or scalar on that runtime. Otherwise None.
-[[nodiscard]] nb::object coerced(nb::handle object, Runtime& runtime);
+/// A list's numbers must fit `listed_type`, if there is one.
+[[nodiscard]] nb::object coerced(nb::handle object, Runtime& runtime,
+                                 std::optional<DType> listed_type = {});
 [[nodiscard]] nb::handle numpy_type(DType type);
 [[nodiscard]] std::optional<DType> type_in(nb::handle numpy_type);
 

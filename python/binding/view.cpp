@@ -36,6 +36,7 @@ struct View::Variable {
 struct View::Reshaping {
   View under;
   Shape shape;
+  int depth = 1;
   std::shared_ptr<std::optional<Array>> kept;
 };
 
@@ -76,6 +77,12 @@ struct View::Window {
     return order;
   }
 
+  [[nodiscard]] Shape view_strides() const {
+    Shape found;
+    for (const auto& [axis, length] : steps) found.push_back(axis < 0 ? 0 : strides[axis] * length);
+    return found;
+  }
+
   std::shared_ptr<const Reshaping> reshaping;
   Shape strides;  ///< Those that NumPy's source would have. They decide only what is a view.
   Shape first;
@@ -83,6 +90,9 @@ struct View::Window {
 };
 
 namespace {
+
+/// Reading a view recurses through them.
+constexpr int most_reshapes = 256;
 
 std::vector<int> inverse_of(const std::vector<int>& order) {
   std::vector<int> inverse(order.size());
@@ -118,6 +128,17 @@ std::optional<Shape> strides_for(const Shape& shape, const Shape& strides, const
   return found;
 }
 
+Shape row_major_strides(const Shape& shape) {
+  Shape strides(shape.size());
+  std::exclusive_scan(shape.rbegin(), shape.rend(), strides.rbegin(), Index{1}, std::multiplies{});
+  return strides;
+}
+
+bool has_no_gaps(const Shape& shape, const Shape& strides) {
+  const Index count = cells_in(shape);
+  return count <= 1 || strides_for(shape, strides, {count}) == Shape{1};
+}
+
 /// NumPy lets a value have more axes than its place, if those have one cell.
 Array fitted(Array value, const Shape& shape) {
   while (std::cmp_greater(value.ndim(), shape.size()) && value.extent(0) == 1) {
@@ -145,25 +166,25 @@ bool View::is_same(const View& other) const {
 
 View::Window View::window() const {
   if (window_) return *window_;
-  Window whole{nullptr, Shape(shape_.size()), Shape(shape_.size()), {}};
-  std::exclusive_scan(shape_.rbegin(), shape_.rend(), whole.strides.rbegin(), Index{1},
-                      std::multiplies{});
+  Window whole{nullptr, row_major_strides(shape_), Shape(shape_.size()), {}};
   for (int axis = 0; axis < std::ssize(shape_); ++axis) whole.steps.push_back({axis, 1});
   return whole;
 }
 
-Shape View::strides() const {
-  const Window own = window();
-  Shape strides;
-  for (const auto& [axis, length] : own.steps) {
-    strides.push_back(axis < 0 ? 0 : own.strides[axis] * length);
-  }
-  return strides;
-}
+bool View::is_contiguous() const { return has_no_gaps(shape_, window().view_strides()); }
 
-bool View::is_contiguous() const {
+View View::shallowest() const {
+  if (!window_ || !window_->reshaping) return *this;
+  const Reshaping& reshaping = *window_->reshaping;
+  Window own = *window_;
+  own.strides = row_major_strides(reshaping.shape);
+  if (!has_no_gaps(shape_, own.view_strides())) return *this;
   const Index count = cells_in(shape_);
-  return count <= 1 || strides_for(shape_, strides(), {count}) == Shape{1};
+  if (count == cells_in(reshaping.shape)) return reshaping.under;
+  if (reshaping.under.shape_.size() != 1) return *this;
+  const Index start =
+      std::inner_product(own.first.begin(), own.first.end(), own.strides.begin(), Index{0});
+  return reshaping.under.selected({Slice{start, start + count, 1}});
 }
 
 View View::through(Window window, Shape shape) const {
@@ -178,7 +199,7 @@ View View::through(Window window, Shape shape) const {
 
 Array View::source() const {
   if (!window_ || !window_->reshaping) return variable_->cells;
-  const auto& [under, shape, kept] = *window_->reshaping;
+  const auto& [under, shape, depth, kept] = *window_->reshaping;
   if (*kept) return **kept;
   Array cells = reshape(under.read(), shape);
   if (!Callback::is_running()) {  // What a loop's body makes is its own.
@@ -321,8 +342,7 @@ View View::broadcast(const Shape& shape) const {
 std::optional<View> View::reshaped(const Shape& shape) const {
   Shape wanted = reshape(zeros(runtime(), shape_), shape).shape();
   if (wanted == shape_) return *this;
-  const Window own = window();
-  const std::optional<Shape> found = strides_for(shape_, strides(), wanted);
+  const std::optional<Shape> found = strides_for(shape_, window().view_strides(), wanted);
   if (!found) return std::nullopt;
 
   View view = *this;
@@ -330,16 +350,18 @@ std::optional<View> View::reshaped(const Shape& shape) const {
   view.window_ = nullptr;
   Window next = view.window();
   next.strides = *found;
-  // A reshape of a whole reshape needs only the first one's source.
-  const bool is_chained = own.reshaping && own.reshaping->shape == shape_ && [&] {
-    View whole = *this;
-    whole.window_ = nullptr;
-    return whole.window().steps == own.steps;
-  }();
+  View under = shallowest();
+  const int depth = under.window_ && under.window_->reshaping ? under.window_->reshaping->depth : 0;
+  if (depth == most_reshapes) {
+    throw ShapeError{
+        fmt::format("reshape: at most {} reshapes of slices can be views of each "
+                    "other; reshape a copy",
+                    most_reshapes)};
+  }
   const auto lock = variable_->lock();
   next.reshaping = share_collected(
       variable_->cells,
-      std::make_shared<Reshaping>(Reshaping{is_chained ? own.reshaping->under : *this, wanted,
+      std::make_shared<Reshaping>(Reshaping{std::move(under), wanted, depth + 1,
                                             std::make_shared<std::optional<Array>>()}));
   return through(std::move(next), std::move(wanted));
 }

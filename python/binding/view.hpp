@@ -52,7 +52,8 @@ class View {
   struct Window;
 
   [[nodiscard]] Window window() const;
-  [[nodiscard]] Shape strides() const;
+  /// The same cells in the same order, in any shape, through fewer reshapes if that can be.
+  [[nodiscard]] View shallowest() const;
   [[nodiscard]] View through(Window window, Shape shape) const;
   [[nodiscard]] Array source() const;
   void check_writable() const;

@@ -10,6 +10,7 @@ import numpy as np
 from . import _core, _dlpack, _streams
 from ._arguments import ArrayLike, check_choice
 from ._dtypes import DType, as_dtype, is_number, optional_dtype, result_type
+from ._errors import ShapeError
 from ._runtime import Runtime, handle_of
 
 if TYPE_CHECKING:
@@ -68,9 +69,11 @@ def on_runtime(runtime: _core.Runtime, obj: Any, dtype: DType | None = None) -> 
     return obj if dtype is None or dtype == obj.dtype else _core.cast(obj, dtype)
 
 
-def coerce(obj: object, runtime: _core.Runtime) -> ndarray | None:
+def coerce(obj: object, runtime: _core.Runtime, listed_type: DType | None) -> ndarray | None:
     """An operand of an operator, or None to let the other side try."""
-    if isinstance(obj, (np.ndarray, np.generic, list, tuple, range, int, float)):
+    if isinstance(obj, (list, tuple, range)):
+        return _upload(runtime, obj, listed_type)
+    if isinstance(obj, (np.ndarray, np.generic, int, float)):
         return _upload(runtime, obj, None)
     return None
 
@@ -155,11 +158,16 @@ def astype(x: ArrayLike, dtype: Any, /, *, copy: bool = True,
     return result[()] if cells._is_scalar else result
 
 
-def copyto(target: ndarray, value: ArrayLike, /, *, where: ArrayLike = True) -> None:
-    """Assigns a value to an array, whose type must be of the same kind or a higher one."""
+def check_target(target: object) -> None:
+    """For a function that changes its argument."""
     if not is_array(target):
         raise TypeError("a result cannot be stored into an array of another library, since that "
                         "would copy it to the host; use spillway.asnumpy, or make both spillway's")
+
+
+def copyto(target: ndarray, value: ArrayLike, /, *, where: ArrayLike = True) -> None:
+    """Assigns a value to an array, whose type must be of the same kind or a higher one."""
+    check_target(target)
     source = value if is_number(value) else arrays_of((target, value))[1]
     given = result_type(target, source) if is_number(source) else source.dtype
     if _rank_of_kind(given) > _rank_of_kind(target.dtype):
@@ -174,10 +182,14 @@ def _rank_of_kind(dtype: DType) -> int:
     return "bui".find(dtype.kind) % 4
 
 
-def stored(result: ndarray, out: ndarray | tuple[ndarray] | None) -> ndarray:
+def stored(result: ndarray, out: ndarray | tuple[ndarray] | None,
+           broadcasts: bool = False) -> ndarray:
     """For an `out=` argument."""
     if out is None:
         return result
     target = out[0] if isinstance(out, tuple) else out
+    check_target(target)
+    if target.shape != result.shape and not broadcasts:
+        raise ShapeError(f"out has the shape {target.shape}, and the result {result.shape}")
     copyto(target, result)
     return target

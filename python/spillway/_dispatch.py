@@ -52,7 +52,7 @@ def call_function(theirs: Callable[..., Any], args: tuple[Any, ...], kwargs: dic
     defaults = inspect.signature(theirs).parameters if given else {}
     options = {name: value for name, value in given.items()
                if name not in defaults or value is not defaults[name].default}
-    return stored(ours(*leading, **options), out)
+    return stored(ours(*leading, **options), out, broadcasts=theirs is np.clip)
 
 
 def call_ufunc(theirs: np.ufunc, method: str, inputs: tuple[Any, ...],

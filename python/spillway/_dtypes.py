@@ -107,7 +107,7 @@ class IntegerLimits(NamedTuple):
 def finfo(type: Any, /) -> RealLimits:
     """The limits of a real type, or of an array's."""
     dtype = as_dtype(type)
-    limits = ml_dtypes.finfo(dtype)
+    limits = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     return RealLimits(limits.bits, float(limits.eps), float(limits.max), float(limits.min),
                       float(limits.tiny), float(limits.tiny), float(limits.resolution), dtype)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _core, _reductions, _statistics
 from ._arguments import ArrayLike, Axes
-from ._conversion import array_of, arrays_of, asarray, operands_of, stored
+from ._conversion import array_of, arrays_of, asarray, check_target, operands_of, stored
 from ._dtypes import BOOL, as_dtype, finfo, is_number, is_real, result_type
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class ufunc:
             kept = out[0] if isinstance(out, tuple) else out
             result = _core.where(arrays_of((result, where))[1], result,
                                  False if kept is None else kept)
-        return stored(result, out)
+        return stored(result, out, broadcasts=True)
 
     def __repr__(self) -> str:
         return f"<spillway.ufunc {self.__name__}>"
@@ -75,6 +75,7 @@ class Binary(ufunc):
         """In place, once for each time that a position is named. Only `add` and `subtract` can."""
         if self not in (add, subtract):
             raise TypeError(f"spillway has no {self.__name__}.at")
+        check_target(x)
         self(x, _statistics.sums_at(x, indices, values), out=x)
 
     def _method(self, name: str, found: Callable[..., ndarray] | None) -> Callable[..., ndarray]:
@@ -185,7 +186,7 @@ arccos, arcsin, arctan, arctan2 = acos, asin, atan, atan2
 arccosh, arcsinh, arctanh = acosh, asinh, atanh
 bitwise_invert = bitwise_not = invert
 bitwise_left_shift, bitwise_right_shift = left_shift, right_shift
-conj = conjugate = Unary("conj", lambda x: x.copy()[()], "A copy, since there are no complex numbers.")
+conj = conjugate = Unary("conj", lambda x: x.copy()[()], "A copy: no number here is complex.")
 expit, gammaln = sigmoid, lgamma
 mod, power, true_divide = remainder, pow, divide
 radians, degrees = deg2rad, rad2deg
@@ -196,7 +197,7 @@ def round(x: ArrayLike, /, decimals: int = 0) -> ndarray:
     cells = array_of(x)
     if decimals == 0 or (decimals > 0 and not is_real(cells.dtype)):
         return _core.rint(cells)
-    scale = 10.0 ** math.fabs(decimals)
+    scale: float = 10.0 ** math.fabs(decimals)
     if decimals > 0:
         return _core.rint(cells * scale) / scale
     return (_core.rint(cells / scale) * scale).astype(cells.dtype, copy=False)
@@ -211,7 +212,7 @@ def clip(x: ArrayLike, /, min: ArrayLike = None, max: ArrayLike = None, *,
     cells = array_of(x)
     low, high = (bound if bound is None or is_number(bound) else arrays_of((cells, bound))[1]
                  for bound in (a_min if min is None else min, a_max if max is None else max))
-    return stored(_core.clip(cells, low, high), out)
+    return stored(_core.clip(cells, low, high), out, broadcasts=True)
 
 
 def real(x: ArrayLike, /) -> ndarray:
@@ -247,7 +248,7 @@ def isclose(a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8,
     size = math.fabs(second) if is_number(second) else _core.abs(second)
     near: ndarray = (_core.abs(first - second) <= atol + rtol * size) & (size < math.inf)
     near = near | (first == second)
-    return near | ((first != first) & (second != second)) if equal_nan else near
+    return logical_or(near, (first != first) & (second != second)) if equal_nan else near
 
 
 def allclose(a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8,

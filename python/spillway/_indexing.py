@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from . import _core
 from ._arguments import ArrayLike, checked_axis, on_axis
-from ._conversion import array_of, arrays_of, asarray, on_runtime
+from ._conversion import array_of, arrays_of, asarray, check_target, on_runtime
 from ._creation import arange, eye, ones, zeros
 from ._dtypes import INT64, is_number, result_type
 from ._errors import ShapeError
@@ -38,6 +38,7 @@ def take_along_axis(x: ArrayLike, /, indices: ArrayLike, axis: int | None = -1) 
 
 def put_along_axis(x: ndarray, /, indices: ArrayLike, values: ArrayLike, axis: int) -> None:
     """Assigns to the cells that `take_along_axis` would give."""
+    check_target(x)
     along = checked_axis("put_along_axis", axis, x.ndim)
     x[tuple(indices if place == along else
             arange(extent, device=x.device)[(..., *[None] * (x.ndim - 1 - place))]
@@ -116,6 +117,7 @@ def diag(x: ArrayLike, /, k: int = 0) -> ndarray:
 
 def fill_diagonal(x: ndarray, /, val: ArrayLike) -> None:
     """Assigns a number, or a vector, to the main diagonal of a matrix."""
+    check_target(x)
     if x.ndim != 2:
         raise ShapeError(f"fill_diagonal: the shape {x.shape} is not a matrix's")
     side = min(x.shape)

@@ -54,7 +54,8 @@ def trapezoid(y: ArrayLike, /, x: ArrayLike = None, dx: ArrayLike = 1.0, axis: i
     if x is not None:
         places = arrays_of((cells, x))[1]
         dx = _core.diff(places if places.ndim == 1 else moveaxis(places, axis, -1), -1, 1)
-    return ((lines[..., 1:] + lines[..., :-1]) * dx / 2.0).sum(-1)
+    areas: ndarray = (lines[..., 1:] + lines[..., :-1]) * dx / 2.0
+    return areas.sum(-1)
 
 
 def interp(x: ArrayLike, xp: ArrayLike, fp: ArrayLike, left: ArrayLike = None,

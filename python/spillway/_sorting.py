@@ -90,7 +90,8 @@ def searchsorted(x1: ArrayLike, x2: ArrayLike, /, side: Literal["left", "right"]
 
 def digitize(x: ArrayLike, /, bins: ArrayLike, right: bool = False) -> ndarray:
     """The bin of each cell, between ascending edges."""
-    return searchsorted(*arrays_of((bins, x)), side="left" if right else "right")
+    edges, cells = arrays_of((bins, x))
+    return searchsorted(edges, cells, "left" if right else "right")
 
 
 def isin(x1: ArrayLike, x2: ArrayLike, /, assume_unique: bool = False,

@@ -25,7 +25,11 @@ def _quantiles(x: ArrayLike, q: ArrayLike, whole: int, axis: Axes, method: str, 
                skips_nan: bool) -> ndarray:
     check_choice("quantile", "method", method, "linear")
     shares = np.true_divide(asnumpy(q), whole, dtype=np.float64)
-    found = _core.quantiles(array_of(x), shares.ravel().tolist(), axes_in(axis), bool(keepdims),
+    cells = array_of(x)
+    if cells.size == 0:  # Such as a group without members. Its mean is NaN too.
+        nothing = cells.mean(axis, keepdims=keepdims)
+        return broadcast_to(nothing, shares.shape + nothing.shape).copy()[()]
+    found = _core.quantiles(cells, shares.ravel().tolist(), axes_in(axis), bool(keepdims),
                             skips_nan)
     return _core.reshape(found, shares.shape + found.shape[1:])[()]
 

@@ -15,8 +15,9 @@ import numpy as np
 
 from . import _core, _loops, _ranks
 from ._arguments import ArrayLike, ShapeLike, check_choice, checked_axis, integers_in, is_count
-from ._conversion import is_array, on_runtime
+from ._conversion import check_target, is_array, on_runtime
 from ._dtypes import FLOAT32, FLOAT64, INT64, as_dtype, iinfo, is_number
+from ._elementwise import add, multiply
 from ._errors import ConflictError
 from ._runtime import Runtime, handle_of
 
@@ -85,12 +86,13 @@ class Generator:
     def uniform(self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: Size = None) -> ndarray:
         """Uniform from `low` up to `high`."""
         shares = self.random(_shape_for(size, low, high))
-        return shares * (on_runtime(_core.runtime_of(shares), high, FLOAT64) - low) + low
+        span = on_runtime(_core.runtime_of(shares), high, FLOAT64) - low
+        return add(multiply(shares, span), low)
 
     def normal(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: Size = None) -> ndarray:
         """Normal, with a mean and a standard deviation."""
         _check_within("scale", scale, 0, math.inf)
-        return self.standard_normal(_shape_for(size, loc, scale)) * scale + loc
+        return add(multiply(self.standard_normal(_shape_for(size, loc, scale)), scale), loc)
 
     def lognormal(self, mean: ArrayLike = 0.0, sigma: ArrayLike = 1.0,
                   size: Size = None) -> ndarray:
@@ -100,13 +102,14 @@ class Generator:
     def exponential(self, scale: ArrayLike = 1.0, size: Size = None) -> ndarray:
         """Exponential, with the mean `scale`."""
         _check_within("scale", scale, 0, math.inf)
-        return -_core.log1p(-self.random(_shape_for(size, scale))) * scale
+        return multiply(-_core.log1p(-self.random(_shape_for(size, scale))), scale)
 
     def gamma(self, shape: ArrayLike, scale: ArrayLike = 1.0, size: Size = None) -> ndarray:
         """Gamma, with the mean `shape * scale`."""
         _check_within("shape", shape, 0, math.inf)
         _check_within("scale", scale, 0, math.inf)
-        return self._draw(_core.gamma, _shape_for(size, shape, scale), parameters=(shape,)) * scale
+        draws = self._draw(_core.gamma, _shape_for(size, shape, scale), parameters=(shape,))
+        return multiply(draws, scale)
 
     def beta(self, a: ArrayLike, b: ArrayLike, size: Size = None) -> ndarray:
         """Beta, with the mean `a / (a + b)`."""
@@ -165,8 +168,7 @@ class Generator:
 
     def shuffle(self, x: ndarray, axis: int = 0) -> None:
         """Puts an array into a random order along an axis, in place."""
-        if not is_array(x):
-            raise TypeError(f"shuffle: a {type(x).__name__} is not one of spillway's arrays")
+        check_target(x)
         x[...] = self.permutation(x, axis)
 
     def choice(self, a: ArrayLike, size: Size = None, replace: bool = True,

@@ -183,6 +183,17 @@ def sums_at_positions(np, X, labels, image):
     return X, image
 
 
+@program
+def a_loop_reshapes_its_own_views(np, X, labels, image):
+    w, rest = X[:2], np.concatenate([X] * 5).flatten()
+    for _ in range(300):
+        w = w.ravel()[:, None]
+        rest = rest[1:].reshape(-1, 1)[1:].ravel()
+    w += 1
+    rest[3:] = 0
+    return X, rest
+
+
 @pytest.mark.parametrize("np", [numpy, sw], ids=["numpy", "spillway"])
 @pytest.mark.parametrize("function", PROGRAMS)
 def test_program(function, np):
@@ -210,6 +221,7 @@ np.fabs(labels), np.rint(labels), np.rad2deg(image), np.isposinf(X / 0), np.isne
 np.fmax.reduce(np.sqrt(X)), np.less(X, 0.5, dtype=bool), np.add(image, image, dtype="int16")
 np.isclose(X.astype("float32") * 0 + 0.1, 0.1, 0, 0), np.isclose(1, X, 0.5), np.isclose(image, -1)
 np.linspace(X.min(), 1, 5, retstep=True)[0], np.linspace(0, X.astype("float32").max(), 3)
+np.median(X[labels > 5]), np.nanmedian(X[:0], 0), np.median(image[:0], 1)
 np.arange(start=2, stop=9, step=3), np.ascontiguousarray(X.T), X.T.flat[3:9], X.flat[7]
 """.strip().splitlines()
 
@@ -224,6 +236,24 @@ def test_expression(text):
 def test_a_diagonal_from_einsum_refuses_what_it_could_not_pass_on():
     with pytest.raises(ValueError, match="read-only"):
         numpy.einsum("ii->i", sw.eye(3))[:] += 1
+
+
+def test_views_of_views_have_a_limit():
+    rest = sw.zeros((300, 2))
+    with pytest.raises(sw.ShapeError, match="reshape a copy"):
+        while True:
+            rest = rest[1:].ravel().reshape(-1, 2)
+
+
+@pytest.mark.parametrize("change, error", [
+    (lambda x: x.__setitem__(0, [300, 1]), OverflowError),
+    (lambda x: numpy.max(x, 0, out=x), ValueError), (lambda x: sw.add.at(x, [2], 1), IndexError),
+    (lambda x: numpy.add.at(numpy.zeros(3), x, 1), TypeError)])
+def test_what_does_not_fit_changes_nothing(change, error):
+    x = sw.eye(2, dtype="uint8")
+    with pytest.raises(error):
+        change(x)
+    assert x.tolist() == [[1, 0], [0, 1]]
 
 
 def test_draws_have_their_moments():
