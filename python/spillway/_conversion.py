@@ -10,6 +10,7 @@ import numpy as np
 from . import _core, _dlpack, _streams
 from ._arguments import ArrayLike, check_choice
 from ._dtypes import DType, as_dtype, is_number, optional_dtype, result_type
+from ._errors import ShapeError
 from ._runtime import Runtime, handle_of
 
 if TYPE_CHECKING:
@@ -68,9 +69,11 @@ def on_runtime(runtime: _core.Runtime, obj: Any, dtype: DType | None = None) -> 
     return obj if dtype is None or dtype == obj.dtype else _core.cast(obj, dtype)
 
 
-def coerce(obj: object, runtime: _core.Runtime) -> ndarray | None:
+def coerce(obj: object, runtime: _core.Runtime, listed_type: DType | None) -> ndarray | None:
     """An operand of an operator, or None to let the other side try."""
-    if isinstance(obj, (np.ndarray, np.generic, list, tuple, range, int, float)):
+    if isinstance(obj, (list, tuple, range)):
+        return _upload(runtime, obj, listed_type)
+    if isinstance(obj, (np.ndarray, np.generic, int, float)):
         return _upload(runtime, obj, None)
     return None
 
@@ -112,9 +115,10 @@ def asarray(obj: ArrayLike, /, dtype: Any = None, order: str | None = None, *,
     check_choice("asarray", "order", order, None, "C", "F", "A", "K")
     own = optional_dtype(dtype)
     stays = is_array(obj) and (device is None or device == obj.device)
-    if stays and (own is None or own == obj.dtype) and not copy and not obj._is_scalar:
+    fits = stays and (own is None or own == obj.dtype)
+    if fits and not copy and not obj._is_scalar:
         return obj  # type: ignore[no-any-return]
-    if copy is False and not (stays and (own is None or own == obj.dtype)):
+    if copy is False and not fits:
         raise ValueError("asarray: these cells cannot be had without a copy")
     if stays:
         return _core.cast(obj, own or obj.dtype)
@@ -130,6 +134,17 @@ def array(obj: ArrayLike, /, dtype: Any = None, *, copy: bool | None = True,
     return x if x.ndim >= ndmin else x[(None,) * (ndmin - x.ndim)]
 
 
+def ascontiguousarray(obj: ArrayLike, /, dtype: Any = None) -> ndarray:
+    """As `asarray`, with at least one axis. Where NumPy would copy a view, so does this."""
+    x = array(obj, dtype, copy=None, ndmin=1)
+    return x if x._is_contiguous else x.copy()
+
+
+def isscalar(x: object, /) -> bool:
+    """Whether it is a number, or an array that stands for one of NumPy's scalars."""
+    return x._is_scalar if is_array(x) else np.isscalar(x)
+
+
 def copy(x: ArrayLike, /, order: str | None = None) -> ndarray:
     """An independent array. It takes no memory until one of the two changes."""
     return asarray(x, None, order, copy=True)
@@ -138,18 +153,28 @@ def copy(x: ArrayLike, /, order: str | None = None) -> ndarray:
 def astype(x: ArrayLike, dtype: Any, /, *, copy: bool = True,
            device: Runtime | None = None) -> ndarray:
     """The cells in another type. The cast fuses into whatever reads them."""
-    return asarray(array_of(x), as_dtype(dtype), device=device, copy=copy or None)
+    cells = array_of(x)
+    result = asarray(cells, as_dtype(dtype), device=device, copy=copy or None)
+    return result[()] if cells._is_scalar else result
 
 
-def copyto(target: ndarray, value: ArrayLike, /) -> None:
-    """Assigns a value to all of an array, whose type must be of the same kind or a higher one."""
+def check_target(target: object) -> None:
+    """For a function that changes its argument."""
     if not is_array(target):
         raise TypeError("a result cannot be stored into an array of another library, since that "
                         "would copy it to the host; use spillway.asnumpy, or make both spillway's")
+
+
+def copyto(target: ndarray, value: ArrayLike, /, *, where: ArrayLike = True) -> None:
+    """Assigns a value to an array, whose type must be of the same kind or a higher one."""
+    check_target(target)
     source = value if is_number(value) else arrays_of((target, value))[1]
     given = result_type(target, source) if is_number(source) else source.dtype
     if _rank_of_kind(given) > _rank_of_kind(target.dtype):
         raise TypeError(f"cells of {given} cannot be stored as {target.dtype}; cast them first")
+    if where is not True:
+        source = _core.where(arrays_of((target, where))[1],
+                             on_runtime(_core.runtime_of(target), source, target.dtype), target)
     target[...] = source
 
 
@@ -157,10 +182,14 @@ def _rank_of_kind(dtype: DType) -> int:
     return "bui".find(dtype.kind) % 4
 
 
-def stored(result: ndarray, out: ndarray | tuple[ndarray] | None) -> ndarray:
+def stored(result: ndarray, out: ndarray | tuple[ndarray] | None,
+           broadcasts: bool = False) -> ndarray:
     """For an `out=` argument."""
     if out is None:
         return result
     target = out[0] if isinstance(out, tuple) else out
+    check_target(target)
+    if target.shape != result.shape and not broadcasts:
+        raise ShapeError(f"out has the shape {target.shape}, and the result {result.shape}")
     copyto(target, result)
     return target
