@@ -169,10 +169,8 @@ Handle reduce(Reduction reduction, Handle matrix, Axis axis, Index ddof) {
 
 Handle matmul(Handle left, Handle right) {
   return call("matmul", {&left, &right}, [&] {
-    if ((is_sparse(left) || is_sparse(right)) && kernels::is_real_type(left.node->type())) {
-      return sparse::matmul(left, right);
-    }
-    return make_product(sparse::as_dense(std::move(left)), sparse::as_dense(std::move(right)));
+    return is_sparse(left) || is_sparse(right) ? sparse::matmul(left, right)
+                                               : make_product(std::move(left), std::move(right));
   });
 }
 

@@ -68,6 +68,17 @@ TEST_P(ArrayProducts, IntegersAreExactAndWrapAround) {
   }
   const auto counts = rt().from_rows<Index>({{0, 3}, {-2, 0}});
   EXPECT_THAT(matmul(counts.to_sparse(), counts).to_vector(), ElementsAre(-6, 0, 0, -6));
+  const auto both = matmul(counts.to_sparse(), counts.to_sparse());
+  EXPECT_TRUE(both.is_sparse());
+  EXPECT_THAT(both.to_vector(), ElementsAre(-6, 0, 0, -6));
+  const auto wide = (rt().random_normal<double>(90, 40, 1) * 1e15).cast<Index>();
+  const auto thinned = where(wide > 1'000'000'000'000'000, wide, 0).eval();
+  EXPECT_EQ(matmul(thinned.to_sparse().t(), wide).to_vector(),
+            matmul(thinned.t(), wide).to_vector());
+  EXPECT_EQ(matmul(thinned.to_sparse(), wide.t()).to_vector(),
+            matmul(thinned, wide.t()).to_vector());
+  EXPECT_EQ(matmul(thinned.to_sparse().t(), thinned.to_sparse()).to_vector(),
+            matmul(thinned.t(), thinned).to_vector());
   const Array step = from_host(rt(), {2, 2}, std::vector<Index>{1, 1, 1, 0});
   EXPECT_EQ((matrix_power(step, 90)[{0, 1}].item<Index>()), 2880067194370816120);
 }

@@ -45,8 +45,10 @@ Handle multiply_by_blas(const Handle& left, const Handle& right) {
 
 Handle matmul(const Handle& left, const Handle& right) {
   std::ignore = make_product(as_dense(left), as_dense(right));  // It checks the shapes.
+  // The BLAS would round whole numbers, and only reals have a kernel that folds several columns.
+  const bool is_real = kernels::is_real_type(left.node->type());
   if (is_sparse(left) && is_sparse(right)) {
-    if (density_of(left) * density_of(right) >= sparse_by_sparse_share &&
+    if (is_real && density_of(left) * density_of(right) >= sparse_by_sparse_share &&
         std::min(rows(left), cols(right)) >= fewest_blas_columns && is_finite(left) &&
         is_finite(right)) {
       return sparsify(multiply_by_blas(left, right));
@@ -61,6 +63,10 @@ Handle matmul(const Handle& left, const Handle& right) {
     const Handle alike = recut(*groups, {layout_of(dense).rows, Cuts(1)});
     Handle sums = array::sum_by_group(dense, alike, rows(sparse));
     return on_left ? sums : make_transpose(std::move(sums));
+  }
+  if (!is_real) {
+    const Handle sums = as_dense(sum_products(upright(sparse), upright(sparsify(dense))));
+    return on_left ? sums : make_transpose(sums);
   }
   if (density_of(sparse) >= dense_by_dense_share && cols(dense) >= fewest_blas_columns &&
       is_finite(dense)) {
