@@ -27,7 +27,7 @@ function(part_of path result)
   set(${result} ${position} PARENT_SCOPE)
 endfunction()
 
-foreach(folder IN LISTS layers ITEMS examples benchmarks)
+foreach(folder IN LISTS layers ITEMS examples benchmarks python)
   file(GLOB_RECURSE files RELATIVE ${root} ${root}/${folder}/*.[ch]pp ${root}/${folder}/*.cu
        ${root}/${folder}/*.cuh)
   if(NOT files)
