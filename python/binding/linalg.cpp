@@ -62,22 +62,19 @@ void bind_linalg(nb::module_& module) {
         return std::tuple(std::move(u), std::move(s), std::move(vt));
       },
       unlocked);
-  module.def("pinv", [](Array a) { return pinv(std::move(a)); }, unlocked);
+  module.def("pinv", [](const Array& a) { return pinv(a); }, unlocked);
   module.def(
-      "pinv",
-      [](Array a, ArrayOrScalar tolerance) { return pinv(std::move(a), std::move(tolerance)); },
+      "pinv", [](const Array& a, ArrayOrScalar tolerance) { return pinv(a, std::move(tolerance)); },
       unlocked);
-  module.def("matrix_rank", [](Array a) { return matrix_rank(std::move(a)); }, unlocked);
+  module.def("matrix_rank", [](const Array& a) { return matrix_rank(a); }, unlocked);
   module.def(
       "matrix_rank",
-      [](Array a, ArrayOrScalar tolerance) {
-        return matrix_rank(std::move(a), std::move(tolerance));
-      },
+      [](const Array& a, ArrayOrScalar tolerance) { return matrix_rank(a, std::move(tolerance)); },
       unlocked);
   module.def(
       "lstsq",
-      [](Array a, Array b, std::optional<double> tolerance) {
-        return lstsq(std::move(a), std::move(b), {tolerance, true});
+      [](const Array& a, const Array& b, std::optional<double> tolerance) {
+        return lstsq(a, b, {tolerance, true});
       },
       unlocked, nb::arg(), nb::arg(), nb::arg().none());
   nb::enum_<MatrixNorm>(module, "MatrixNorm")

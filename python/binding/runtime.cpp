@@ -21,7 +21,7 @@ void bind_options(nb::module_& module) {
       .value("auto", Transport::automatic)
       .value("nccl", Transport::nccl)
       .value("mpi", Transport::mpi);
-  nb::class_<Bytes>(module, "Bytes");
+  const nb::class_<Bytes> opaque(module, "Bytes");
   module.def("parse_bytes", parse_bytes);
 #define SPILLWAY_FIELD(name) def_rw(#name, &Options::name)
   nb::class_<Options>(module, "Options")

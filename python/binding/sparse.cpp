@@ -32,10 +32,11 @@ std::tuple<nb::bytearray, nb::bytearray, nb::bytearray> download_csr(const AnyMa
       values.insert(values.end(), more.begin(), more.end());
     });
   });
-  const auto bytes_of = [](const auto cells) {
-    return nb::bytearray(cells.data(), std::span(cells).size_bytes());
+  const auto bytes_of = [](auto& cells) {  // Each is freed before the next is copied.
+    const auto taken = std::move(cells);
+    return nb::bytearray(taken.data(), std::span(taken).size_bytes());
   };
-  return {bytes_of(std::move(offsets)), bytes_of(std::move(columns)), bytes_of(std::move(values))};
+  return {bytes_of(offsets), bytes_of(columns), bytes_of(values)};
 }
 
 AnyMatrix with_number(const AnyMatrix& self, detail::Operation operation, Scalar number,

@@ -95,16 +95,15 @@ void bind_sorting(nb::module_& module) {
       unlocked);
   module.def(
       "searchsorted",
-      [](Array sorted, ArrayOrScalar cells, bool right) {
-        return searchsorted(std::move(sorted), std::move(cells),
-                            right ? SearchSide::right : SearchSide::left);
+      [](const Array& sorted, ArrayOrScalar cells, bool right) {
+        return searchsorted(sorted, std::move(cells), right ? SearchSide::right : SearchSide::left);
       },
       unlocked);
   module.def("isin", isin, unlocked);
   module.def(
       "unique",
-      [](Array x, bool equal_nan, bool with_indices) {
-        UniqueArrays found = unique(std::move(x), {equal_nan, with_indices});
+      [](const Array& x, bool equal_nan, bool with_indices) {
+        UniqueArrays found = unique(x, {equal_nan, with_indices});
         return std::tuple(std::move(found.values), std::move(found.counts),
                           View(std::move(found.inverse)),
                           with_indices ? std::optional(std::move(found.indices)) : std::nullopt);

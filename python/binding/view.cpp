@@ -123,7 +123,8 @@ std::optional<Shape> strides_for(const Shape& shape, const Shape& strides, const
     if (extent % wanted[i] != 0) return std::nullopt;
     found[i] = stride;
     stride *= wanted[i];
-    if ((extent /= wanted[i]) == 1) runs.pop_back();
+    extent /= wanted[i];
+    if (extent == 1) runs.pop_back();
   }
   return found;
 }
@@ -144,7 +145,7 @@ Array fitted(Array value, const Shape& shape) {
   while (std::cmp_greater(value.ndim(), shape.size()) && value.extent(0) == 1) {
     value = squeeze(std::move(value), 0);
   }
-  return value.shape() == shape ? value : broadcast_to(std::move(value), shape);
+  return value.shape() == shape ? value : broadcast_to(value, shape);
 }
 
 }  // namespace
