@@ -85,7 +85,22 @@ def test_loops_of_in_place_steps_replay_one_schedule(runtime):
     assert runtime.stats()["schedules_built"] < 8
 
 
-def test_a_wait_lets_other_threads_run_and_ends_at_a_signal():
+def test_ctrl_c_ends_a_wait_that_would_be_long():
+    done = run("""
+        import os, signal, threading
+        x = sw.arange(2e7 if sw.get_runtime().on_gpu else 2e6)
+        total = sw.sin(x[:, None] * x).sum()
+        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            float(total)
+        except KeyboardInterrupt:
+            os._exit(7)
+    """)
+    assert done.returncode == 7, done.stderr
+
+
+def test_a_wait_lets_other_threads_run_and_its_value_outlives_a_signal():
     # The signal comes from a Python thread, so it is sent only if the wait gives up the lock.
     with sw.Runtime(block_size="1MiB"):
         count = 4 * 10 ** 10 if sw.get_runtime().on_gpu else 10 ** 8
@@ -98,6 +113,7 @@ def test_a_wait_lets_other_threads_run_and_ends_at_a_signal():
         thread = threading.Thread(target=interrupt)
         thread.start()
         interval = sys.getswitchinterval()
+        handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # A job may ignore it.
         sys.setswitchinterval(1000)
         try:
             with pytest.raises(KeyboardInterrupt):
@@ -105,6 +121,7 @@ def test_a_wait_lets_other_threads_run_and_ends_at_a_signal():
                 total._item()
         finally:
             sys.setswitchinterval(interval)
+            signal.signal(signal.SIGINT, handler)
         thread.join()
         exact = np.sin(count / 2) * np.sin((count - 1) / 2) / np.sin(0.5)
         assert float(total) == pytest.approx(exact, abs=1e-5)
