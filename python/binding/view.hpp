@@ -19,7 +19,6 @@ class View {
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] DType dtype() const { return type_; }
-  [[nodiscard]] bool is_whole() const { return !window_; }
   [[nodiscard]] bool is_writable() const { return is_writable_; }
   /// Whether NumPy would have the cells in row-major order, without gaps.
   [[nodiscard]] bool is_contiguous() const;

@@ -13,6 +13,7 @@ import numpy as np
 from ._conversion import stored
 
 _MODULES = {"numpy": "spillway", "numpy.linalg": "spillway.linalg"}
+_signature = functools.cache(inspect.signature)
 
 
 def _ours(module: str, name: str) -> Callable[..., Any]:
@@ -28,7 +29,7 @@ def _ours(module: str, name: str) -> Callable[..., Any]:
 def _positional_names(function: Callable[..., Any]) -> tuple[str, ...] | None:
     """None if it takes any number of arguments by position."""
     try:
-        parameters = inspect.signature(function).parameters.values()
+        parameters = _signature(function).parameters.values()
     except ValueError:
         return None
     if any(each.kind is each.VAR_POSITIONAL for each in parameters):
@@ -49,7 +50,7 @@ def call_function(theirs: Callable[..., Any], args: tuple[Any, ...], kwargs: dic
         if name not in given:
             break
         leading.append(given.pop(name))
-    defaults = inspect.signature(theirs).parameters if given else {}
+    defaults = _signature(theirs).parameters
     options = {name: value for name, value in given.items()
                if name not in defaults or value is not defaults[name].default}
     return stored(ours(*leading, **options), out, broadcasts=theirs is np.clip)
