@@ -1,11 +1,14 @@
 #include "device/parallel.hpp"
 
+#include <fmt/format.h>
 #include <oneapi/tbb/global_control.h>
 #include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <spillway/errors.hpp>
+#include <stdexcept>
 #include <thread>
 #include <utility>
 
@@ -58,7 +61,13 @@ void start_thread_pool() {
     while (arrived < threads && std::chrono::steady_clock::now() < deadline)
       std::this_thread::yield();
   };
-  isolated([&] { tbb::parallel_for(std::size_t{0}, threads, attend, tbb::simple_partitioner()); });
+  try {
+    isolated(
+        [&] { tbb::parallel_for(std::size_t{0}, threads, attend, tbb::simple_partitioner()); });
+  } catch (const std::runtime_error& error) {  // The room may have gone since it was checked.
+    throw OutOfMemory{
+        fmt::format("cannot start TBB's threads: {}. Raise ulimit -v or ulimit -u", error.what())};
+  }
 }
 
 bool lost_thread_pool() {
